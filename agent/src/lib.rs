@@ -1,0 +1,3 @@
+//! The program that runs hook steps, init steps and network waits inside users' containers.
+
+pub mod plan;

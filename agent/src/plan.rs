@@ -1,0 +1,248 @@
+//! What the operator tells the agent to do: JSON in one argument of the agent's command.
+//!
+//! Plans live in running Pods and in backups of them, so this is a stored format.
+//!
+//! | Command | Plan |
+//! |---|---|
+//! | `lifecycle-agent hook PLAN` | [`HookPlan`] |
+//! | `lifecycle-agent init PLAN` | [`InitPlan`] |
+//! | `lifecycle-agent step PLAN -- COMMAND…` | [`StepPlan`] |
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// The format that this build writes, and the newest that it reads.
+pub const VERSION: u32 = 1;
+/// Linux refuses to start a program with an argument of 128 KiB.
+pub const MAX_BYTES: usize = 120 * 1024;
+
+/// The agent in its own image.
+pub const IMAGE_PATH: &str = "/lifecycle-agent";
+/// Where the agent's own container mounts the whole volume.
+pub const VOLUME_DIR: &str = "/.managed-lifecycle";
+/// Where users' containers mount the volume's `bin`, read-only.
+pub const BIN_DIR: &str = "/.managed-lifecycle/bin";
+/// The agent in users' containers.
+pub const INSTALLED_PATH: &str = "/.managed-lifecycle/bin/lifecycle-agent";
+/// Where each container mounts its private, writable part of the volume.
+pub const STATE_DIR: &str = "/.managed-lifecycle/state";
+/// The bounded log of a container's hooks.
+pub const LOG_PATH: &str = "/.managed-lifecycle/state/hooks.log";
+/// Starts every line that the agent leaves in a termination message.
+pub const MESSAGE_PREFIX: &str = "managed-lifecycle: ";
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("the plan is damaged: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error("the plan has format {0}, and this agent reads up to {VERSION}: use the operator's own agent image")]
+    Newer(u32),
+    #[error("the plan has {0} bytes, and a command's argument holds at most {MAX_BYTES}")]
+    TooLarge(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    v: u32,
+    #[serde(flatten)]
+    plan: T,
+}
+
+/// Writes a plan with no `$` in it, so that the kubelet's expansion of a container's command leaves it intact.
+pub fn encode<T: Serialize>(plan: &T) -> Result<String, PlanError> {
+    let text = serde_json::to_string(&Versioned { v: VERSION, plan })?.replace('$', "\\u0024");
+    if text.len() > MAX_BYTES { Err(PlanError::TooLarge(text.len())) } else { Ok(text) }
+}
+
+pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T, PlanError> {
+    #[derive(Deserialize)]
+    struct Header {
+        v: u32,
+    }
+    match serde_json::from_str::<Header>(text)?.v {
+        newer if newer > VERSION => Err(PlanError::Newer(newer)),
+        _ => Ok(serde_json::from_str::<Versioned<T>>(text)?.plan),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HookKind {
+    PostStart,
+    PreStop,
+}
+
+impl HookKind {
+    /// The hook's key under a container's `lifecycle`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::PostStart => "postStart",
+            Self::PreStop => "preStop",
+        }
+    }
+}
+
+impl fmt::Display for HookKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// One hook of one container: its steps in order, then the container's own hook.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HookPlan {
+    pub hook: HookKind,
+    /// Caps the whole chain, the own hook included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own: Option<OwnHook>,
+    /// The container's `terminationMessagePath`, where it is not `/dev/termination-log`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub termination_log: Option<String>,
+    /// The Pod shares the node's PID namespace, so no other process may be signalled or written through.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub host_pid: bool,
+}
+
+/// The hook that the container came with. It keeps the kubelet's semantics: one attempt, no deadline of its own,
+/// no `$(VAR)`, any HTTP status passes, and HTTP goes to the Pod's IP.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum OwnHook {
+    Exec {
+        command: Vec<String>,
+    },
+    HttpGet(HttpRequest),
+    /// Already among the steps, at their front: kept here only so that the operator can unwrap the plan.
+    Sleep {
+        seconds: u32,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    /// Unique within its hook.
+    pub name: String,
+    #[serde(flatten)]
+    pub action: Action,
+    /// For the step with all its retries. Only a sleep goes without.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retries: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub once_per_pod: bool,
+    pub on_failure: OnFailure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OnFailure {
+    Fail,
+    Continue,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Action {
+    Exec {
+        command: Vec<String>,
+    },
+    HttpGet(HttpRequest),
+    HttpPost(HttpRequest),
+    Sleep {
+        seconds: u32,
+    },
+    WaitFor(Check),
+    Drain {
+        /// Empty where the container declares none: then every port that the Pod listens on.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        ports: Vec<u16>,
+        /// Set for `until: Idle`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        quiet_seconds: Option<u32>,
+    },
+    Signal {
+        /// With its `SIG` prefix.
+        name: String,
+    },
+}
+
+/// Something to poll until it passes. An absent host is this Pod: loopback, then its IP.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Check {
+    Dns {
+        name: String,
+    },
+    TcpSocket {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
+        port: u16,
+    },
+    HttpGet(HttpRequest),
+    Grpc {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
+        port: u16,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        service: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HttpRequest {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub https: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    pub port: u16,
+    /// As the user wrote it: it may be empty or lack its leading slash.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub path: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+}
+
+/// The work of the agent's own init container.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InitPlan {
+    /// Copy the agent to [`INSTALLED_PATH`] before waiting.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub install: bool,
+    /// Awaited all at once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<Wait>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wait {
+    #[serde(flatten)]
+    pub check: Check,
+    pub timeout_seconds: u32,
+    pub on_failure: OnFailure,
+}
+
+/// An init step. Its command follows the plan as ordinary arguments, which the kubelet has already expanded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepPlan {
+    pub name: String,
+    pub timeout_seconds: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub once_per_pod: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

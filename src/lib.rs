@@ -1,0 +1,9 @@
+pub mod api;
+pub mod cli;
+pub mod controller;
+pub mod mutate;
+pub mod observe;
+pub mod policy;
+pub mod rules;
+pub mod webhook;
+pub mod workload;
