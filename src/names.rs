@@ -1,0 +1,30 @@
+//! The labels, annotations and names that users' files and running Pods depend on.
+
+pub const GROUP: &str = "managed-lifecycle.dev";
+/// Our name as a field manager and as the source of Events.
+pub const MANAGER: &str = "managed-lifecycle";
+
+/// Pod label: `"true"` keeps every policy's changes off the Pod.
+pub const SKIP: &str = "managed-lifecycle.dev/skip";
+/// Pod label: the Pod is refused until the policy of this name is loaded.
+pub const REQUIRES: &str = "managed-lifecycle.dev/requires";
+/// Namespace label: `"true"` makes the webhook fail closed there.
+pub const REQUIRED: &str = "managed-lifecycle.dev/required";
+
+/// Pod annotation: the policies that shaped it, as a [`crate::policy::Stamp`].
+pub const POLICIES: &str = "managed-lifecycle.dev/policies";
+/// Pod annotation: the containers that it had when it was stamped, which a reinvocation leaves alone.
+pub const CONTAINERS: &str = "managed-lifecycle.dev/containers";
+/// Pod annotation: one line for each thing that could not be applied as the policy asked.
+pub const NOTES: &str = "managed-lifecycle.dev/notes";
+
+/// The scheduling gate that holds a Pod for `service` and `job` waits and for migrations.
+pub const GATE: &str = "managed-lifecycle.dev/init";
+
+/// The agent's init container, which installs it and runs the network waits.
+pub const AGENT_CONTAINER: &str = "lifecycle-agent";
+/// Installs the agent where a container needs it before the waits may run.
+pub const INSTALL_CONTAINER: &str = "lifecycle-install";
+pub const AGENT_VOLUME: &str = "managed-lifecycle";
+/// Marks an init container as one of our steps, where annotations may be gone. It holds a hash of the step.
+pub const STEP_ENV: &str = "MANAGED_LIFECYCLE_STEP";
