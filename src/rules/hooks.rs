@@ -1,0 +1,181 @@
+//! Rules about postStart, preStop and the grace period.
+
+use lifecycle_agent::plan::{Action, HookKind};
+
+use super::{
+    Findings, GraceLimit, Rule,
+    shell::{self, Joint, Script},
+    view::{Container, Hook, PodView},
+};
+
+/// What a finding suggests leaving the app after SIGTERM: all that it has by default.
+const USUAL_SHUTDOWN_SECONDS: i64 = 30;
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+pub fn check(pod: &PodView, findings: &mut Findings) {
+    for container in pod.long_running() {
+        for hook in &container.hooks {
+            let script = Script::new(&hook.own_command());
+            let mut add = |rule, message: Option<String>| {
+                if let Some(message) = message {
+                    findings.add(rule, container, &hook.field(), message);
+                }
+            };
+            add(Rule::HookTcpSocket, tcp_socket(hook));
+            add(Rule::HookVariableNotExpanded, unexpanded_variable(container, hook, &script));
+            add(Rule::SleepNeedsBinary, sleep_by_program(hook, &script));
+            match hook.kind {
+                HookKind::PreStop => add(Rule::PrestopExceedsGrace, exceeds_grace(pod, hook)),
+                HookKind::PostStart => {
+                    add(Rule::PoststartHttpRace, http_race(pod, container, hook, &script));
+                    add(Rule::UnboundedWait, unbounded_wait(hook, &script));
+                }
+            }
+        }
+    }
+    if let Some(message) = pod.subject.grace_limit.and_then(over_limit) {
+        findings.add_for_pod(Rule::GraceOverLimit, "/spec/terminationGracePeriodSeconds", message);
+    }
+}
+
+fn exceeds_grace(pod: &PodView, hook: &Hook) -> Option<String> {
+    let (known, grace) = (i64::from(crate::pod::known_hook_seconds(hook.json)), pod.grace_seconds());
+    // A plan's deadlines are upper bounds, so one that just fits is sound. A sleep always takes its whole time.
+    let fits = known == 0 || known < grace || (known == grace && hook.plan.is_some());
+    let takes = if hook.plan.is_some() { "may take" } else { "takes" };
+    (!fits).then(|| {
+        format!(
+            "preStop {takes} {known}s of a {grace}s grace period, which leaves the app 2s between SIGTERM and \
+             SIGKILL; set terminationGracePeriodSeconds to {} ({known}s + {USUAL_SHUTDOWN_SECONDS}s to shut down), \
+             or shorten the hook",
+            known + USUAL_SHUTDOWN_SECONDS
+        )
+    })
+}
+
+fn over_limit(GraceLimit { limit, own, pre_stop, after_sigterm }: GraceLimit) -> Option<String> {
+    let need = pre_stop.saturating_add(after_sigterm);
+    if need > limit && need > own {
+        Some(format!(
+            "the Pod needs {need}s to stop ({pre_stop}s of preStop + {after_sigterm}s after SIGTERM), but \
+             maxGracePeriodSeconds is {limit}; shorten preStop or shutdownSeconds, or raise the limit to {need}"
+        ))
+    } else {
+        (own > limit).then(|| {
+            format!(
+                "the Pod's own terminationGracePeriodSeconds is {own}, {}s above maxGracePeriodSeconds of {limit}; \
+                 lower it, or raise the limit",
+                own - limit
+            )
+        })
+    }
+}
+
+fn tcp_socket(hook: &Hook) -> Option<String> {
+    let outcome = if hook.kind == HookKind::PostStart { " and kills the container" } else { "" };
+    hook.json["tcpSocket"].is_object().then(|| {
+        format!("{} uses tcpSocket, which always fails on the node{outcome}; use exec, httpGet or sleep", hook.kind)
+    })
+}
+
+fn sleep_by_program(hook: &Hook, script: &Script) -> Option<String> {
+    let [command] = &script.commands[..] else { return None };
+    let seconds = match &command.words[..] {
+        [_, time] if command.program() == "sleep" => time.trim_end_matches('s').parse::<u32>().ok()?,
+        _ => return None,
+    };
+    let needs = if script.in_shell { "a shell and sleep" } else { "sleep" };
+    Some(format!(
+        "{} needs {needs} in the image only to wait; use the native action, sleep: {{seconds: {seconds}}}",
+        hook.kind
+    ))
+}
+
+fn unbounded_wait(hook: &Hook, script: &Script) -> Option<String> {
+    if hook.plan.as_ref().is_some_and(|plan| plan.timeout_seconds.is_some()) {
+        return None;
+    }
+    let what = match script.unbounded_poll() {
+        Some(condition) => format!("polls with no deadline ({})", condition.excerpt()),
+        None if script.is_endless() => "never ends".to_owned(),
+        None => return None,
+    };
+    Some(format!(
+        "postStart {what}, and while it runs the Pod can neither start nor be deleted; wrap it in timeout, or set \
+         postStart.timeoutSeconds in a policy"
+    ))
+}
+
+fn http_race(pod: &PodView, container: &Container, hook: &Hook, script: &Script) -> Option<String> {
+    let waits = |action: &Action| !matches!(action, Action::WaitFor(lifecycle_agent::plan::Check::Dns { .. }));
+    if hook.plan.as_ref().is_some_and(|plan| plan.steps.iter().any(|step| waits(&step.action))) {
+        return None;
+    }
+    let port = match hook.own_request() {
+        Some(request) if request.host.is_empty() => request.port,
+        Some(_) => return None,
+        None => single_local_call(script)?.into(),
+    };
+    // Only a port of this very container is sure to open late. A mesh's rewritten hook still ends up there.
+    let rewritten = hook.own_request().is_some_and(|request| request.path.starts_with("/app-lifecycle/"));
+    let own = container.declares_port(&port) || (port.is_number() && pod.long_running().count() == 1);
+    (own || rewritten).then(|| {
+        let port = port.as_str().map_or_else(|| port.to_string(), str::to_owned);
+        format!(
+            "postStart calls port {port} once, as the server is starting, and a refused connection kills the \
+             container; put a policy's waitFor: {{tcpSocket: {{port: {port}}}}} step before it"
+        )
+    })
+}
+
+/// The port of a `curl` or `wget` to loopback that is all the hook does.
+fn single_local_call(script: &Script) -> Option<u16> {
+    let [command] = &script.commands[..] else { return None };
+    let retries = command.arguments().any(|word| word.starts_with("--retry"));
+    if !["curl", "wget"].contains(&command.program()) || retries || command.followed_by != Joint::Next {
+        return None;
+    }
+    command.arguments().find_map(|word| {
+        let authority = word.rsplit("://").next()?.split('/').next()?;
+        match LOOPBACK.iter().find_map(|host| authority.strip_prefix(host))? {
+            "" => Some(if word.starts_with("https:") { 443 } else { 80 }),
+            port => port.strip_prefix(':')?.parse().ok(),
+        }
+    })
+}
+
+fn unexpanded_variable(container: &Container, hook: &Hook, script: &Script) -> Option<String> {
+    let kind = hook.kind;
+    // In a shell `$(hostname)` is meant as a command, so only a declared name, or one in capitals, counts.
+    let is_variable = |name: &&str| container.has_variable(name) || !name.contains(|c: char| c.is_ascii_lowercase());
+    if let Some(request) = hook.own_request() {
+        let texts = [request.host, request.path].into_iter().chain(request.header_values);
+        let name = texts.flat_map(|text| references(text, "$(", ")")).find(is_variable)?;
+        return Some(format!(
+            "{kind} sends $({name}) as it stands, since the kubelet expands nothing in a hook; make it a policy's \
+             httpGet step, which does"
+        ));
+    }
+    let argv = hook.own_command();
+    if let Some(name) = argv.iter().flat_map(|word| references(word, "$(", ")")).find(is_variable) {
+        return Some(if script.in_shell {
+            format!("the kubelet does not expand $({name}) in {kind}, so the shell runs it as a command; write ${name}")
+        } else {
+            format!("the kubelet does not expand $({name}) in {kind}; run the command with sh -c and write ${name}")
+        });
+    }
+    // Any interpreter may expand what it is given.
+    let interpreted = argv.iter().any(|word| shell::is_shell(word) || ["-c", "-e", "-Command"].contains(word));
+    let plain = argv.iter().flat_map(|word| references(word, "${", "}").chain(references(word, "$", "")));
+    let name = plain.filter(|_| !interpreted).find(|name| container.has_variable(name))?;
+    Some(format!("{kind} runs without a shell, so nothing expands ${name}; run the command with sh -c"))
+}
+
+/// The names that stand between `open` and `close`.
+fn references<'a>(text: &'a str, open: &'static str, close: &'static str) -> impl Iterator<Item = &'a str> {
+    text.split(open).skip(1).filter_map(move |rest| {
+        let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len());
+        let (name, after) = rest.split_at(end);
+        (name.starts_with(|c: char| c.is_ascii_alphabetic()) && after.starts_with(close)).then_some(name)
+    })
+}

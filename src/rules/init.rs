@@ -1,0 +1,200 @@
+//! Rules about what runs before the app, and about what keeps a Job from ending.
+
+use lifecycle_agent::plan::{self, Action, Check, HookKind, InitPlan, OnFailure, StepPlan};
+
+use super::{
+    Findings, Rule, Service,
+    shell::{Command, Joint, Script},
+    view::{Container, PodView, Role},
+};
+use crate::pod::items;
+
+const LOOKUPS: [&str; 4] = ["nslookup", "getent", "host", "dig"];
+const CLIENTS: [&str; 7] = ["nc", "ncat", "curl", "wget", "pg_isready", "redis-cli", "mysqladmin"];
+/// By container name or image name.
+const PROXIES: [&str; 8] = [
+    "istio-proxy",
+    "linkerd-proxy",
+    "cloud-sql-proxy",
+    "cloudsql-proxy",
+    "gce-proxy",
+    "alloydb-auth-proxy",
+    "consul-dataplane",
+    "kuma-sidecar",
+];
+/// Signs that one container stops another.
+const STOPPERS: [&str; 7] = ["quitquitquit", "/shutdown", "kill", "linkerd-await", "scuttle", "kubexit", "envoy_admin"];
+
+pub fn check(pod: &PodView, findings: &mut Findings) {
+    let blocked: Vec<&Service> = pod.own_services().filter(|service| !service.has_other_endpoints).collect();
+    for service in blocked.iter().filter(|service| pod.subject.awaited_services.contains(&service.name.as_str())) {
+        findings.add_for_pod(Rule::WaitForOwnService, "/metadata/labels", own_service("a policy", service));
+    }
+    for container in pod.with_role(Role::Init) {
+        let argv = container.argv();
+        let field = if container.json["command"].is_null() { "/args" } else { "/command" };
+        let (step, script) = match &argv[..] {
+            [plan::IMAGE_PATH, "init", text] | ["init", text] => {
+                let waits = plan::decode::<InitPlan>(text).map(|plan| plan.waits).unwrap_or_default();
+                let fatal = waits.iter().filter(|wait| wait.on_failure == OnFailure::Fail);
+                for service in fatal.filter_map(|wait| checked_service(pod, &wait.check, &blocked)) {
+                    findings.add(Rule::WaitForOwnService, container, field, own_service("a policy", service));
+                }
+                continue;
+            }
+            [plan::INSTALLED_PATH, "step", text, "--", command @ ..] => {
+                (plan::decode::<StepPlan>(text).ok(), Script::new(command))
+            }
+            command => (None, Script::new(command)),
+        };
+        if let Some(service) = polled_service(pod, &script, &blocked) {
+            findings.add(Rule::WaitForOwnService, container, field, own_service("the init container", service));
+        }
+        let has_deadline = step.is_some() || !pod.spec["activeDeadlineSeconds"].is_null();
+        if let Some(condition) = script.unbounded_poll().filter(|_| !has_deadline) {
+            let message = format!(
+                "the init container polls with no deadline ({}), so the Pod can hang in Init for ever; wrap it in \
+                 timeout, or use init.waitFor in a policy",
+                condition.excerpt()
+            );
+            findings.add(Rule::UnboundedWait, container, field, message);
+        }
+        let runs_once = step.is_some_and(|step| step.once_per_pod) || pod.spec["restartPolicy"] == "Never";
+        if let Some(message) = not_repeatable(container, &script).filter(|_| !runs_once) {
+            findings.add(Rule::InitNotRepeatable, container, field, message);
+        }
+    }
+    for container in pod.long_running() {
+        let Some(hook) = container.hook(HookKind::PostStart) else { continue };
+        let fatal = hook.plan.iter().flat_map(|plan| &plan.steps).filter(|step| step.on_failure == OnFailure::Fail);
+        let mut checked = fatal.filter_map(|step| match &step.action {
+            Action::WaitFor(check) => checked_service(pod, check, &blocked),
+            _ => None,
+        });
+        if let Some(service) =
+            checked.next().or_else(|| polled_service(pod, &Script::new(&hook.own_command()), &blocked))
+        {
+            findings.add(Rule::WaitForOwnService, container, &hook.field(), own_service("postStart", service));
+        }
+    }
+    if pod.is_job() {
+        endless_containers(pod, findings);
+    }
+}
+
+fn own_service(who: &str, service: &Service) -> String {
+    format!(
+        "{who} waits for Service {}, which has no endpoint until a Pod of this workload is ready, so the first one \
+         never starts; remove the wait, or set publishNotReadyAddresses on the Service",
+        service.name
+    )
+}
+
+fn checked_service<'a>(pod: &PodView, check: &Check, services: &[&'a Service]) -> Option<&'a Service> {
+    let (host, lookup) = match check {
+        Check::Dns { name } => (name.as_str(), true),
+        Check::TcpSocket { host, .. } | Check::Grpc { host, .. } => (host.as_deref()?, false),
+        Check::HttpGet(request) => (request.host.as_deref()?, false),
+    };
+    needed_service(pod, host, lookup, services)
+}
+
+fn polled_service<'a>(pod: &PodView, script: &Script, services: &[&'a Service]) -> Option<&'a Service> {
+    let condition = script.unbounded_poll().filter(|_| !script.has_keyword(&["if"]) && !script.runs(&["break"]))?;
+    let has = |keyword| condition.keywords.iter().any(|word| word == keyword);
+    let waits_for_success = has("until") != has("!") && condition.followed_by != Joint::Or;
+    let lookup = LOOKUPS.contains(&condition.program());
+    if !waits_for_success || !(lookup || CLIENTS.contains(&condition.program())) {
+        return None;
+    }
+    // The word after one of these is a user or a database, which is often named as the app is.
+    let arguments = condition.words.windows(2).filter(|pair| !["-U", "-u", "-d", "-o", "-O"].contains(&&*pair[0]));
+    arguments.map(|pair| &pair[1]).find_map(|word| {
+        let host = word.rsplit("://").next()?.split([':', '/']).next()?;
+        needed_service(pod, host, lookup, services)
+    })
+}
+
+/// The Service whose endpoints `host` needs. Only a headless Service needs one for a lookup.
+fn needed_service<'a>(pod: &PodView, host: &str, lookup: bool, services: &[&'a Service]) -> Option<&'a Service> {
+    let mut labels = host.split('.');
+    let name = labels.next()?;
+    let here = labels.next().is_none_or(|namespace| pod.subject.pod["metadata"]["namespace"] == namespace);
+    services.iter().copied().find(|service| here && service.name == name && (service.headless || !lookup))
+}
+
+fn not_repeatable(container: &Container, script: &Script) -> Option<String> {
+    let guarded = script.has_keyword(&["if", "until", "while"])
+        || script.runs(&["test", "[", "[[", "rm", "find", "dropdb", "case"])
+        || script.commands.iter().any(|command| matches!(command.followed_by, Joint::Or | Joint::Pipe));
+    if guarded {
+        return None;
+    }
+    script.commands.iter().enumerate().find_map(|(index, command)| {
+        let fix = repeatable_form(container, command)?;
+        // A failure counts where it becomes the script's exit status.
+        let rest = &script.commands[index..script.commands.len() - 1];
+        let fatal = rest.iter().all(|command| command.followed_by == Joint::And)
+            || (script.stops_on_error && command.followed_by == Joint::Next);
+        fatal.then(|| format!("{} fails when init containers run again, as after a reboot; {fix}", command.excerpt()))
+    })
+}
+
+fn repeatable_form(container: &Container, command: &Command) -> Option<&'static str> {
+    let mounts = items(&container.json["volumeMounts"]).iter().filter_map(|mount| mount["mountPath"].as_str());
+    // The container's own file system is new at each run.
+    let into_volume = || {
+        let target = std::path::Path::new(command.arguments().last().unwrap_or_default());
+        mounts.clone().any(|mount| target.starts_with(mount))
+    };
+    let creates_sql_object = |word: &str| {
+        let sql = word.to_ascii_uppercase();
+        (sql.contains("CREATE TABLE") || sql.contains("CREATE DATABASE")) && !sql.contains("EXISTS")
+    };
+    match (command.program(), command.arguments().next()) {
+        ("mkdir", _) if !command.has_flag('p', "--parents") && into_volume() => Some("use mkdir -p"),
+        ("ln", _) if !command.has_flag('f', "--force") && into_volume() => Some("use ln -sfn"),
+        ("git", Some("clone")) if into_volume() => Some("clone only if the directory has no .git yet"),
+        ("createdb", _) => Some("create the database only if it is missing"),
+        ("kubectl", Some("create"))
+            if !command.arguments().any(|word| word == "token" || word.starts_with("--dry")) =>
+        {
+            Some("use kubectl apply")
+        }
+        ("psql" | "mysql" | "mariadb", _) if command.arguments().any(creates_sql_object) => {
+            Some("create it only if it is missing")
+        }
+        _ => None,
+    }
+}
+
+fn endless_containers(pod: &PodView, findings: &mut Findings) {
+    let stops_another = |container: &Container| {
+        let variables = items(&container.json["env"]).iter().filter_map(|variable| variable["name"].as_str());
+        let mut texts = container.argv().into_iter().chain(variables).map(str::to_ascii_lowercase);
+        texts.any(|text| STOPPERS.iter().any(|sign| text.contains(sign)))
+    };
+    if pod.spec["shareProcessNamespace"] == true || pod.with_role(Role::Ordinary).any(stops_another) {
+        return;
+    }
+    let (endless, work): (Vec<_>, Vec<_>) = pod.with_role(Role::Ordinary).partition(|container| never_exits(container));
+    // With no work beside it, an endless container is what its author meant.
+    let Some(work) = work.first() else { return };
+    for container in endless {
+        let message = format!(
+            "{} keeps running after {} has exited, so the Job never completes; move it to initContainers with \
+             restartPolicy: Always, or name it in a policy's init.sidecars",
+            container.name, work.name
+        );
+        findings.add(Rule::JobNeverCompletes, container, "", message);
+    }
+}
+
+fn never_exits(container: &Container) -> bool {
+    let script = Script::new(&container.argv());
+    let image = container.json["image"].as_str().unwrap_or_default();
+    let image = image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()).unwrap_or_default();
+    // A script around a proxy is usually there to stop it.
+    let is_proxy = !script.in_shell && (PROXIES.contains(&container.name) || PROXIES.contains(&image));
+    is_proxy || script.is_endless()
+}

@@ -1,0 +1,248 @@
+//! Rules about probes, and about the actions that probes and hooks share.
+
+use serde_json::Value;
+
+use super::{
+    Findings, Rule,
+    view::{Container, PodView, Role},
+};
+use crate::pod::{PROBE_ACTIONS, items};
+
+const HOOK_ACTIONS: [&str; 4] = ["exec", "httpGet", "tcpSocket", "sleep"];
+const NUMBERS: [&str; 5] =
+    ["initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold"];
+/// What a liveness probe with default numbers is sure to leave for the start.
+const DEFAULT_ALLOWANCE_SECONDS: i64 = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Readiness,
+    Startup,
+    Liveness,
+}
+
+#[derive(Clone, Copy)]
+struct Probe<'a> {
+    kind: Kind,
+    json: &'a Value,
+}
+
+impl<'a> Probe<'a> {
+    fn of(container: &Container<'a>, kind: Kind) -> Option<Self> {
+        let probe = Self { kind, json: &Value::Null };
+        Some(Self { kind, json: &container.json[probe.key()] }).filter(|probe| probe.json.is_object())
+    }
+
+    fn key(self) -> &'static str {
+        match self.kind {
+            Kind::Readiness => "readinessProbe",
+            Kind::Startup => "startupProbe",
+            Kind::Liveness => "livenessProbe",
+        }
+    }
+
+    fn field(self, name: &str) -> String {
+        format!("/{}{name}", self.key())
+    }
+
+    /// The API server also replaces an explicit 0.
+    fn number(self, name: &str, default: i64) -> i64 {
+        self.json[name].as_i64().filter(|&number| number > 0).map_or(default, |number| number.min(i32::MAX.into()))
+    }
+
+    fn delay(self) -> i64 {
+        self.number("initialDelaySeconds", 0)
+    }
+
+    fn period(self) -> i64 {
+        self.number("periodSeconds", 10)
+    }
+
+    fn failures(self) -> i64 {
+        self.number("failureThreshold", 3)
+    }
+
+    /// The first attempt can come at once after the delay, so only the gaps between attempts are sure.
+    fn allowance(self) -> i64 {
+        self.delay() + (self.failures() - 1) * self.period()
+    }
+
+    fn same_check(self, other: Self) -> bool {
+        PROBE_ACTIONS.iter().all(|action| self.json[action] == other.json[action])
+    }
+}
+
+pub fn check(pod: &PodView, findings: &mut Findings) {
+    for container in &pod.containers {
+        let probes = [Kind::Readiness, Kind::Startup, Kind::Liveness].map(|kind| Probe::of(container, kind));
+        if container.role == Role::Init {
+            forbidden_on_init(container, probes, findings);
+            continue;
+        }
+        for hook in &container.hooks {
+            check_action(container, hook.kind.as_str(), &hook.field(), hook.json, HOOK_ACTIONS, findings);
+        }
+        for probe in probes.into_iter().flatten() {
+            check_action(container, probe.key(), &probe.field(""), probe.json, PROBE_ACTIONS, findings);
+            check_numbers(container, probe, findings);
+        }
+        if !container.is_mesh_proxy() {
+            check_timing(container, probes, findings);
+            check_liveness(container, probes, findings);
+        }
+    }
+}
+
+fn forbidden_on_init(container: &Container, probes: [Option<Probe>; 3], findings: &mut Findings) {
+    let lifecycle = container.json["lifecycle"].is_object().then_some("lifecycle");
+    for key in probes.into_iter().flatten().map(Probe::key).chain(lifecycle) {
+        let message = format!(
+            "an init container can have no {key}; remove it, or make this a sidecar with restartPolicy: Always"
+        );
+        findings.add(Rule::ProbeInvalid, container, &format!("/{key}"), message);
+    }
+}
+
+fn check_action(
+    container: &Container,
+    what: &str,
+    field: &str,
+    handler: &Value,
+    actions: [&str; 4],
+    findings: &mut Findings,
+) {
+    let present: Vec<&str> = actions.into_iter().filter(|action| !handler[action].is_null()).collect();
+    let [action] = present[..] else {
+        let has = if present.is_empty() { "no action".to_owned() } else { present.join(" and ") };
+        let message = format!("{what} has {has}; give it exactly one of {}", actions.join(", "));
+        return findings.add(Rule::ProbeInvalid, container, field, message);
+    };
+    let body = &handler[action];
+    let mut add = |rule, name: &str, message: String| {
+        findings.add(rule, container, &format!("{field}/{action}/{name}"), format!("{what} {message}"));
+    };
+    match (action, &body["port"]) {
+        ("exec", _) if items(&body["command"]).is_empty() => {
+            add(Rule::ProbeInvalid, "command", "has no command; give exec.command as a list".to_owned());
+        }
+        ("sleep", _) if body["seconds"].as_i64().is_some_and(|seconds| seconds < 0) => {
+            add(Rule::ProbeInvalid, "seconds", format!("sleeps for {}s; use 0 or more", body["seconds"]));
+        }
+        ("exec" | "sleep", _) => {}
+        (_, Value::Null) => add(Rule::ProbeInvalid, "port", format!("has no port; set {action}.port")),
+        (_, port) if port.as_i64().is_some_and(|number| (1..=65535).contains(&number)) => {}
+        (_, Value::String(name)) if name.parse::<i64>().is_ok() => {
+            add(
+                Rule::ProbeInvalid,
+                "port",
+                format!("has port {name:?} in quotes, which makes it a name; write {name}"),
+            );
+        }
+        ("grpc", Value::String(name)) => {
+            add(Rule::ProbeInvalid, "port", format!("names port {name:?}, but grpc takes only a number; use that"));
+        }
+        (_, port @ Value::String(_)) if container.declares_port(port) => {}
+        (_, Value::String(name)) => {
+            let names: Vec<&str> = container.ports().iter().filter_map(|port| port["name"].as_str()).collect();
+            let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            let message = format!(
+                "uses port {name:?}, which is not among the container's port names ({names}); use a number, or add \
+                 the name to ports"
+            );
+            add(Rule::ProbePortUnknown, "port", message);
+        }
+        (_, port) => add(Rule::ProbeInvalid, "port", format!("has port {port}; use a number from 1 to 65535")),
+    }
+    if let Some(scheme) = body["scheme"].as_str().filter(|scheme| !["", "HTTP", "HTTPS"].contains(scheme)) {
+        add(Rule::ProbeInvalid, "scheme", format!("has scheme {scheme:?}; use HTTP or HTTPS"));
+    }
+}
+
+fn check_numbers(container: &Container, probe: Probe, findings: &mut Findings) {
+    let mut add = |name: &str, fix: &str| {
+        let message = format!("{} has {name}: {}; {fix}", probe.key(), probe.json[name]);
+        findings.add(Rule::ProbeInvalid, container, &probe.field(&format!("/{name}")), message);
+    };
+    for name in NUMBERS {
+        let in_range = probe.json[name].as_i64().is_some_and(|number| (0..=i32::MAX.into()).contains(&number));
+        if !in_range && !probe.json[name].is_null() {
+            add(name, "use a whole number, 0 or more, with no unit or quotes");
+        }
+    }
+    if probe.kind != Kind::Readiness && probe.number("successThreshold", 1) != 1 {
+        add("successThreshold", "only a readiness probe can have more than 1");
+    }
+    match probe.json["terminationGracePeriodSeconds"].as_i64() {
+        Some(_) if probe.kind == Kind::Readiness => {
+            add("terminationGracePeriodSeconds", "remove it, since a readiness probe stops nothing");
+        }
+        Some(..=0) => add("terminationGracePeriodSeconds", "use 1 or more"),
+        _ => {}
+    }
+}
+
+fn check_timing(container: &Container, probes: [Option<Probe>; 3], findings: &mut Findings) {
+    for probe in probes.into_iter().flatten() {
+        let (timeout, period) = (probe.number("timeoutSeconds", 1), probe.period());
+        // A startup probe that fires every second with its liveness probe's timeout is the recommended shape.
+        if timeout > period && probe.kind != Kind::Startup {
+            let message = format!(
+                "{} has timeoutSeconds {timeout} over periodSeconds {period}, so a hang is noticed after {}s, not \
+                 {}s; lower the timeout or raise the period",
+                probe.key(),
+                timeout * probe.failures(),
+                period * probe.failures()
+            );
+            findings.add(Rule::ProbeTimeoutOverPeriod, container, &probe.field("/timeoutSeconds"), message);
+        }
+    }
+    // One fix serves all three probes, so one finding does too.
+    let is_long = |probe: &Probe| probe.delay() >= if probe.kind == Kind::Liveness { 30 } else { 10 };
+    if let Some(probe) = probes.into_iter().flatten().find(is_long) {
+        let cost = if probe.kind == Kind::Liveness { "a hang goes unnoticed" } else { "the Pod is never ready sooner" };
+        let message = format!(
+            "{} waits {}s after every start, so {cost}; replace the delay with a startupProbe that fires every \
+             second, or set probes.startupBudgetSeconds in a policy",
+            probe.key(),
+            probe.delay()
+        );
+        findings.add(Rule::InitialDelay, container, &probe.field("/initialDelaySeconds"), message);
+    }
+}
+
+fn check_liveness(container: &Container, [readiness, startup, liveness]: [Option<Probe>; 3], findings: &mut Findings) {
+    let Some(liveness) = liveness else { return };
+    let (allowance, field) = (liveness.allowance(), liveness.field(""));
+    let window = |probe: Probe| probe.failures() * probe.period();
+    match readiness {
+        Some(readiness) if startup.is_none() && allowance < readiness.delay() => {
+            let message = format!(
+                "livenessProbe can restart the container {allowance}s after its start, before readinessProbe's \
+                 initial delay of {}s is over; add a startupProbe",
+                readiness.delay()
+            );
+            return findings.add(Rule::LivenessBeforeReadiness, container, &field, message);
+        }
+        Some(readiness) if liveness.same_check(readiness) && window(liveness) < window(readiness) => {
+            let message = format!(
+                "livenessProbe restarts the container after {}s of failures, before readinessProbe, making the same \
+                 check, stops its traffic at {}s; raise livenessProbe.failureThreshold to {} or more",
+                window(liveness),
+                window(readiness),
+                window(readiness) / liveness.period() + 1
+            );
+            findings.add(Rule::LivenessBeforeReadiness, container, &field, message);
+        }
+        _ => {}
+    }
+    if startup.is_none() && allowance < DEFAULT_ALLOWANCE_SECONDS {
+        let message = format!(
+            "livenessProbe can kill a start that takes over {allowance}s ({}s delay + {} x {}s between failures); \
+             add a startupProbe, or set probes.startupBudgetSeconds in a policy",
+            liveness.delay(),
+            liveness.failures() - 1,
+            liveness.period()
+        );
+        findings.add(Rule::LivenessWithoutStartup, container, &field, message);
+    }
+}

@@ -1,0 +1,93 @@
+//! Rules for Pods that serve traffic.
+
+use lifecycle_agent::plan::{Action, HookKind};
+use serde_json::Value;
+
+use super::{
+    Findings, Rule,
+    view::{Container, PodView, Role},
+};
+use crate::pod::items;
+
+/// Parts of the names of ports that no client depends on.
+const SIDE_PORTS: [&str; 7] = ["metric", "health", "prom", "telemetry", "monitor", "pprof", "debug"];
+/// Parts of the options by which an app keeps serving after SIGTERM, in lower case with no `-` or `_`.
+const OWN_DELAYS: [&str; 5] = ["shutdowndelay", "lameduck", "draintime", "shutdownwait", "requestacceptgracetimeout"];
+
+pub fn check(pod: &PodView, findings: &mut Findings) {
+    if pod.is_batch() {
+        return;
+    }
+    drain_without_sleep(pod, findings);
+    let apps: Vec<&Container> = pod.long_running().filter(|container| !container.is_mesh_proxy()).collect();
+    let Some((server, why)) = server(pod, &apps) else { return };
+
+    let orders_readiness = |container: &&Container| {
+        ["readinessProbe", "startupProbe"].iter().any(|probe| container.json[probe].is_object())
+            || container.hook(HookKind::PostStart).is_some()
+    };
+    if !apps.iter().any(orders_readiness) && items(&pod.spec["readinessGates"]).is_empty() {
+        let message = format!("{why}, but the Pod counts as ready before it listens; add a readinessProbe");
+        findings.add(Rule::NoReadinessProbe, server, "", message);
+    }
+    if needs_drain(pod) && !apps.iter().any(|container| delays_stop(container)) {
+        let message = format!(
+            "{why}, but SIGTERM comes while new connections still arrive, so rollouts drop requests; add lifecycle: \
+             {{preStop: {{sleep: {{seconds: 5}}}}}}, here or by a policy"
+        );
+        findings.add(Rule::NoDrainDelay, server, "", message);
+    }
+}
+
+/// The container that takes the traffic, and the evidence.
+fn server<'a>(pod: &PodView, apps: &[&'a Container<'a>]) -> Option<(&'a Container<'a>, String)> {
+    let ordinary = || apps.iter().copied().filter(|container| container.role == Role::Ordinary);
+    let listening = ordinary().find_map(|container| Some((container, container.ports().iter().find(|p| serves(p))?)));
+    match (listening, pod.own_services().next()) {
+        (Some((container, _)), Some(service)) => Some((container, format!("Service {} sends traffic", service.name))),
+        (Some((container, port)), None) => Some((container, format!("it serves port {}", port["containerPort"]))),
+        // Where only side ports are declared, the Service is there for those.
+        (None, Some(service)) if apps.iter().all(|container| container.ports().is_empty()) => {
+            Some((ordinary().next()?, format!("Service {} sends traffic", service.name)))
+        }
+        (None, _) => None,
+    }
+}
+
+fn serves(port: &Value) -> bool {
+    let name = port["name"].as_str().unwrap_or_default();
+    !SIDE_PORTS.iter().any(|part| name.contains(part))
+}
+
+/// A delay helps only where a proxy can send the traffic to another Pod meanwhile.
+fn needs_drain(pod: &PodView) -> bool {
+    let balanced = pod.own_services().any(|service| !service.headless);
+    let known = pod.own_services().next().is_some();
+    pod.grace_seconds() > 0 && (balanced || (!known && pod.subject.kind != "DaemonSet"))
+}
+
+fn delays_stop(container: &Container) -> bool {
+    let variables = items(&container.json["env"]).iter().filter_map(|variable| variable["name"].as_str());
+    let mut options = container.argv().into_iter().chain(variables);
+    container.hook(HookKind::PreStop).is_some()
+        || options.any(|option| {
+            let option = option.to_ascii_lowercase().replace(['-', '_'], "");
+            OWN_DELAYS.iter().any(|part| option.contains(part))
+        })
+}
+
+fn drain_without_sleep(pod: &PodView, findings: &mut Findings) {
+    for container in pod.long_running() {
+        let Some(hook) = container.hook(HookKind::PreStop) else { continue };
+        let mut steps = hook.plan.iter().flat_map(|plan| &plan.steps);
+        let first = steps.find(|step| matches!(step.action, Action::Sleep { seconds: 1.. } | Action::Drain { .. }));
+        if let Some(step) = first.filter(|step| matches!(step.action, Action::Drain { .. })) {
+            let message = format!(
+                "preStop step {} has no sleep before it, so it can end while new connections still arrive; put \
+                 sleep: {{seconds: 5}} first",
+                step.name
+            );
+            findings.add(Rule::NoDrainDelay, container, &hook.field(), message);
+        }
+    }
+}
