@@ -1,0 +1,75 @@
+//! Why a step or a wait failed.
+//!
+//! These texts reach the Pod's status, so none holds a command's output or the value of a variable.
+
+use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus};
+
+use nix::{errno::Errno, sys::signal::Signal};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("timed out")]
+    TimedOut,
+    #[error("timed out: {0}")]
+    TimedOutOn(Box<Failure>),
+    #[error("not run: the hook's timeoutSeconds had passed")]
+    NoTimeLeft,
+
+    #[error("cannot run {program:?}: {}", describe(.source))]
+    CannotRun { program: String, source: io::Error },
+    #[error("{}", describe_exit(*.0))]
+    Exited(ExitStatus),
+
+    #[error("connection refused")]
+    Refused,
+    #[error("no answer")]
+    NoAnswer,
+    #[error("no such name in DNS")]
+    UnknownName,
+    #[error("not a valid host name")]
+    InvalidName,
+    #[error("the DNS server does not answer")]
+    DnsUnreachable,
+    #[error("the server does not speak TLS")]
+    NotTls,
+    #[error("HTTP status {0}")]
+    Status(hyper::StatusCode),
+    #[error("HTTP failed: {0}")]
+    Http(#[from] hyper::Error),
+    #[error("the request is not valid: {0}")]
+    InvalidRequest(#[from] hyper::http::Error),
+    #[error("too many redirects")]
+    TooManyRedirects,
+    #[error("gRPC failed: {0}")]
+    Http2(#[from] h2::Error),
+    #[error(transparent)]
+    Grpc(#[from] crate::net::grpc::Unhealthy),
+    #[error(transparent)]
+    Signal(#[from] crate::hook::signal::Undelivered),
+
+    #[error("{}", describe(.0))]
+    Io(#[from] io::Error),
+}
+
+impl Failure {
+    /// The deadline came while `last` was the latest answer.
+    pub fn timed_out(last: Option<Self>) -> Self {
+        match last {
+            None | Some(Self::TimedOut) => Self::TimedOut,
+            Some(last) => Self::TimedOutOn(Box::new(last)),
+        }
+    }
+}
+
+/// An error without its "(os error 2)".
+fn describe(error: &io::Error) -> String {
+    error.raw_os_error().map_or_else(|| error.to_string(), |code| Errno::from_raw(code).desc().to_lowercase())
+}
+
+fn describe_exit(status: ExitStatus) -> String {
+    match (status.code(), status.signal().map(Signal::try_from)) {
+        (Some(code), _) => format!("exit code {code}"),
+        (None, Some(Ok(signal))) => format!("killed by {signal}"),
+        (None, _) => status.to_string(),
+    }
+}

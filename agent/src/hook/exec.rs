@@ -1,0 +1,91 @@
+//! Runs a command in a process group of its own and logs what it prints.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::fd::OwnedFd,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use tokio::{
+    io::AsyncReadExt,
+    net::unix::pipe::Receiver,
+    process::{Child, Command},
+    time::timeout,
+};
+
+use super::Context;
+use crate::{
+    failure::Failure,
+    log::{Output, relay},
+    signals::ProcessGroup,
+};
+
+const READ_BYTES: usize = 8192;
+/// The most that an unprivileged process can make a pipe hold.
+const MAX_PIPE_BYTES: usize = 1024 * 1024;
+/// A process stuck in the kernel outlives SIGKILL, and must not hold up the hook.
+const REAP_PATIENCE: Duration = Duration::from_millis(500);
+
+pub async fn run(context: &Context<'_>, command: &[String], expand: fn(&str) -> String) -> Result<(), Failure> {
+    let (mut child, mut pipe) = spawn(command.iter().map(|word| expand(word)))
+        .map_err(|source| Failure::CannotRun { program: command.first().cloned().unwrap_or_default(), source })?;
+    let group = ProcessGroup::led_by(child.id());
+    let mut output = Output::new(context.log, context.label);
+
+    let status = context.deadline.limit(follow(&mut child, &mut pipe, &mut output)).await.transpose()?;
+    if status.is_some_and(|status| status.success()) {
+        group.spare();
+        if let Some(pipe) = read_rest(pipe, &mut output)?
+            && let Err(error) = relay::start(context.log, context.label, pipe)
+        {
+            context.say(format_args!("left a process behind whose output cannot be kept: {error}"));
+        }
+        return Ok(());
+    }
+
+    drop(group);
+    // The command may have left the group that it was given.
+    let _ = timeout(REAP_PATIENCE, child.kill()).await;
+    read_rest(pipe, &mut output)?;
+    Err(status.map_or(Failure::TimedOut, Failure::Exited))
+}
+
+fn spawn(mut words: impl Iterator<Item = String>) -> io::Result<(Child, Receiver)> {
+    let program = words.next().ok_or_else(|| io::Error::other("the command is empty"))?;
+    // One pipe for both streams keeps their order.
+    let (reader, writer) = io::pipe()?;
+    let pipe = Receiver::from_owned_fd(reader.into())?;
+    let mut command = Command::new(program);
+    command.args(words).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
+    Ok((command.spawn()?, pipe))
+}
+
+/// Ends with the command, not with its output, which a background child may hold open.
+async fn follow(child: &mut Child, pipe: &mut Receiver, output: &mut Output<'_>) -> io::Result<ExitStatus> {
+    let mut buffer = vec![0; READ_BYTES];
+    loop {
+        tokio::select! {
+            biased;
+            status = child.wait() => return status,
+            Ok(length @ 1..) = pipe.read(&mut buffer) => output.write(&buffer[..length]),
+        }
+    }
+}
+
+/// Logs what the pipe holds now, and gives it back if some process can still write to it.
+fn read_rest(pipe: Receiver, output: &mut Output<'_>) -> io::Result<Option<OwnedFd>> {
+    let mut pipe = File::from(pipe.into_nonblocking_fd()?);
+    let mut buffer = vec![0; READ_BYTES];
+    for _ in 0..=MAX_PIPE_BYTES / READ_BYTES {
+        match pipe.read(&mut buffer) {
+            Ok(0) => return Ok(None),
+            Ok(length) => output.write(&buffer[..length]),
+            Err(_) => break,
+        }
+    }
+    fcntl(&pipe, FcntlArg::F_SETFL(OFlag::empty()))?;
+    Ok(Some(pipe.into()))
+}

@@ -1,0 +1,190 @@
+//! Runs one postStart or preStop hook: its steps in order, then the container's own hook.
+
+mod action;
+mod drain;
+mod exec;
+mod instance;
+mod ledger;
+pub mod signal;
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+
+use lifecycle_agent::plan::{HookKind, HookPlan, OnFailure};
+
+use self::{
+    action::Work,
+    ledger::{Ledger, Outcome},
+};
+use crate::{
+    deadline::Deadline,
+    failure::Failure,
+    log::{self, Console, Log},
+    main_process::MainProcess,
+    termination,
+};
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// An earlier delivery reaches its deadline before this one does, but needs a moment to record that.
+const LOCK_GRACE: Duration = Duration::from_secs(2);
+
+pub async fn run(plan: &HookPlan) -> ExitCode {
+    let cap = Deadline::after_seconds(plan.timeout_seconds);
+    let main = if plan.host_pid { None } else { MainProcess::find() };
+    let log = open_log(plan, main);
+    let message = termination::Message::at(plan.termination_log.as_deref());
+
+    let instance = instance::identify(message.path(), main);
+    let mut ledger = match cap.extended(LOCK_GRACE).limit(Ledger::open(plan.hook, instance)).await {
+        Some(Ok(ledger)) => ledger,
+        Some(Err(error)) => {
+            log.say(format_args!("{}: cannot use the agent's state, so steps may be repeated: {error}", plan.hook));
+            Ledger::default()
+        }
+        None => return fail(format_args!("{} timed out behind an earlier delivery of itself", plan.hook)),
+    };
+
+    let links = Link::chain(plan);
+    for (position, link) in links.iter().enumerate() {
+        let context = Context {
+            log: &log,
+            label: &link.label,
+            deadline: Deadline::after_seconds(link.timeout_seconds).earlier(cap),
+            main,
+            host_pid: plan.host_pid,
+            precedes_stop: plan.hook == HookKind::PreStop && position + 1 == links.len(),
+        };
+        let outcome = if let Some(outcome) = ledger.outcome(position) {
+            context.say("skipped: it has already run in this container");
+            outcome.clone()
+        } else if link.once_per_pod.is_some_and(|name| ledger.has_succeeded_in_pod(name)) {
+            context.say("skipped: it has already succeeded in this Pod");
+            Outcome::Succeeded
+        } else {
+            let outcome = link.run(&context).await;
+            if let Outcome::Failed(cause) = &outcome {
+                message.add(format_args!("{} failed: {cause}", link.label));
+            }
+            if let Err(error) = ledger.record(position, link.once_per_pod, outcome.clone()) {
+                context.say(format_args!("cannot be recorded, so it may be repeated: {error}"));
+            }
+            outcome
+        };
+        if let (Outcome::Failed(cause), OnFailure::Fail) = (outcome, link.on_failure) {
+            return fail(format_args!("{} failed: {cause}", link.label));
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn open_log(plan: &HookPlan, main: Option<MainProcess>) -> Log {
+    let console = match main {
+        Some(main) => Console::of(main).map_err(|error| format!("cannot open the main process's output: {error}")),
+        None if plan.host_pid => Err("the Pod has hostPID".to_owned()),
+        None => Err("cannot find the main process".to_owned()),
+    };
+    match console {
+        Ok(console) => Log::new(Some(console)),
+        Err(reason) => {
+            let log = Log::new(None);
+            log.say(format_args!("{} logs to this file only: {reason}", plan.hook));
+            log
+        }
+    }
+}
+
+/// The kubelet copies a failed hook's own output into the Pod's status.
+fn fail(cause: impl Display) -> ExitCode {
+    let _ = io::stderr().write_all(log::line(cause).as_bytes());
+    ExitCode::FAILURE
+}
+
+/// What a running step knows of its surroundings.
+struct Context<'a> {
+    log: &'a Log,
+    label: &'a str,
+    deadline: Deadline,
+    main: Option<MainProcess>,
+    host_pid: bool,
+    /// The kubelet sends the stop signal as soon as this step ends.
+    precedes_stop: bool,
+}
+
+impl Context<'_> {
+    fn say(&self, message: impl Display) {
+        self.log.say(format_args!("{} {message}", self.label));
+    }
+}
+
+/// A step, or the container's own hook.
+struct Link<'a> {
+    label: String,
+    work: Work<'a>,
+    timeout_seconds: Option<u32>,
+    retries: u32,
+    /// The name under which success is remembered across restarts.
+    once_per_pod: Option<&'a str>,
+    on_failure: OnFailure,
+}
+
+impl<'a> Link<'a> {
+    fn chain(plan: &'a HookPlan) -> Vec<Self> {
+        let steps = plan.steps.iter().map(|step| Self {
+            label: format!("{} step \"{}\"", plan.hook, step.name),
+            work: Work::Step(&step.action),
+            timeout_seconds: step.timeout_seconds,
+            retries: step.retries,
+            once_per_pod: step.once_per_pod.then_some(&step.name),
+            on_failure: step.on_failure,
+        });
+        let own = plan.own.as_ref().and_then(Work::own).map(|work| Self {
+            label: format!("{} own hook", plan.hook),
+            work,
+            timeout_seconds: None,
+            retries: 0,
+            once_per_pod: None,
+            on_failure: OnFailure::Fail,
+        });
+        steps.chain(own).collect()
+    }
+
+    async fn run(&self, context: &Context<'_>) -> Outcome {
+        context.say(format_args!("started: {}", self.work));
+        let started = Instant::now();
+        let result = self.attempts(context).await;
+        let seconds = started.elapsed().as_secs_f64();
+        match result {
+            Ok(()) => {
+                context.say(format_args!("succeeded in {seconds:.2}s"));
+                Outcome::Succeeded
+            }
+            Err(failure) => {
+                let next = if self.on_failure == OnFailure::Continue { "; continuing" } else { "" };
+                context.say(format_args!("failed after {seconds:.2}s: {failure}{next}"));
+                Outcome::Failed(failure.to_string())
+            }
+        }
+    }
+
+    async fn attempts(&self, context: &Context<'_>) -> Result<(), Failure> {
+        if context.deadline.has_passed() && self.work.needs_time() {
+            return Err(Failure::NoTimeLeft);
+        }
+        for retry in 1..=self.retries {
+            match self.work.attempt(context).await {
+                Err(failure) if !context.deadline.has_passed() => {
+                    context.say(format_args!("will retry ({retry} of {}): {failure}", self.retries));
+                    if !context.deadline.pause(RETRY_PAUSE).await {
+                        return Err(Failure::timed_out(Some(failure)));
+                    }
+                }
+                result => return result,
+            }
+        }
+        self.work.attempt(context).await
+    }
+}

@@ -1,0 +1,121 @@
+//! Sends a signal to the container's main process.
+
+use std::time::Duration;
+
+use nix::{
+    errno::Errno,
+    sys::signal::{Signal, kill},
+};
+
+use super::Context;
+use crate::main_process::MainProcess;
+
+const EXIT_POLL: Duration = Duration::from_millis(50);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Undelivered {
+    #[error("{0:?} is not a signal")]
+    Unknown(String),
+    #[error("{0} is refused, since no process can handle it")]
+    Refused(Signal),
+    #[error("no signal is sent in a Pod with hostPID")]
+    HostPid,
+    #[error("cannot find the container's main process")]
+    NoMainProcess,
+    #[error("cannot send {0} to the main process: {cause}", cause = .1.desc())]
+    Denied(Signal, Errno),
+    #[error("nothing handles {0}: the main process has no handler for it, so it had no effect")]
+    Unhandled(Signal),
+}
+
+pub(super) async fn send(context: &Context<'_>, name: &str) -> Result<(), Undelivered> {
+    let signal: Signal = name.parse().map_err(|_| Undelivered::Unknown(name.to_owned()))?;
+    if matches!(signal, Signal::SIGKILL | Signal::SIGSTOP) {
+        return Err(Undelivered::Refused(signal));
+    }
+    let main = context.main.ok_or(if context.host_pid { Undelivered::HostPid } else { Undelivered::NoMainProcess })?;
+
+    let reception = Disposition::of(main).map_or(Reception::Handled, |disposition| disposition.reception(signal));
+    if reception == Reception::Default {
+        // Said first, since the default action may end the container, and us with it.
+        context.say(format_args!("finds that nothing handles {signal}: it has its default effect, if any"));
+    }
+    kill(main.pid, signal).map_err(|errno| Undelivered::Denied(signal, errno))?;
+    if reception == Reception::Dropped {
+        return Err(Undelivered::Unhandled(signal));
+    }
+
+    // The kubelet's SIGTERM would cut short the graceful stop that we have just asked for.
+    let asks_to_stop = matches!(signal, Signal::SIGQUIT | Signal::SIGINT | Signal::SIGTERM);
+    if context.precedes_stop && asks_to_stop && reception == Reception::Handled {
+        context.say(format_args!("sent {signal}, and waits for the main process to exit"));
+        while main.is_running() && context.deadline.pause(EXIT_POLL).await {}
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Reception {
+    Handled,
+    /// The signal's default action, or too little is known to tell.
+    Default,
+    Dropped,
+}
+
+/// Each mask has one bit for each signal.
+#[derive(Clone, Copy, Default)]
+struct Disposition {
+    caught: u64,
+    blocked: u64,
+    ignored: u64,
+    is_init: bool,
+    /// Inits such as tini take signals by `sigtimedwait`, during which no mask shows them. `None` if we can't see.
+    is_in_sigwait: Option<bool>,
+}
+
+impl Disposition {
+    fn of(main: MainProcess) -> Option<Self> {
+        let mask = |key| u64::from_str_radix(&main.status(key)?, 16).ok();
+        Some(Self {
+            caught: mask("SigCgt")?,
+            blocked: mask("SigBlk")?,
+            ignored: mask("SigIgn")?,
+            is_init: main.pid.as_raw() == 1,
+            is_in_sigwait: main.read("wchan").filter(|call| call != "0").map(|call| call.contains("sigtimedwait")),
+        })
+    }
+
+    fn reception(self, signal: Signal) -> Reception {
+        let bit = 1 << (signal as i32 - 1);
+        if (self.caught | self.blocked) & bit != 0 || self.is_in_sigwait == Some(true) {
+            Reception::Handled
+        } else if self.ignored & bit != 0 || self.is_init && self.is_in_sigwait == Some(false) {
+            // The kernel spares PID 1 the default action.
+            Reception::Dropped
+        } else {
+            Reception::Default
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_what_becomes_of_a_signal() {
+        let quit = 0b100;
+        let init = Disposition { is_init: true, is_in_sigwait: Some(false), ..Disposition::default() };
+        for (disposition, expected) in [
+            (Disposition { caught: quit, ..init }, Reception::Handled),
+            (Disposition { blocked: quit, ..init }, Reception::Handled),
+            (Disposition { is_in_sigwait: Some(true), ..init }, Reception::Handled),
+            (Disposition { caught: !quit, ..init }, Reception::Dropped),
+            (Disposition { ignored: quit, is_init: false, ..init }, Reception::Dropped),
+            (Disposition { is_init: false, ..init }, Reception::Default),
+            (Disposition { is_in_sigwait: None, ..init }, Reception::Default),
+        ] {
+            assert_eq!(disposition.reception(Signal::SIGQUIT), expected);
+        }
+    }
+}

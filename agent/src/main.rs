@@ -1,0 +1,90 @@
+//! Runs hook steps, init steps and network waits inside users' containers, which may have no shell, libc or root.
+
+mod deadline;
+mod expand;
+mod failure;
+mod hook;
+mod init;
+mod log;
+mod main_process;
+mod net;
+mod paths;
+mod signals;
+mod step;
+mod termination;
+
+use std::{
+    env,
+    ffi::OsString,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use lifecycle_agent::plan::{self, MESSAGE_PREFIX, PlanError};
+use serde::de::DeserializeOwned;
+
+const USAGE: &str = "\
+Usage: lifecycle-agent COMMAND
+
+  log                      Print the log of this container's hooks
+  --version                Print the agent's version and the newest plan format that it reads
+
+The operator writes these into Pods:
+  hook PLAN                Run a postStart or preStop hook
+  init PLAN                Install the agent and wait for dependencies
+  step PLAN -- COMMAND...  Run an init step";
+
+#[derive(Debug, thiserror::Error)]
+enum StartError {
+    #[error("unknown command or missing argument\n\n{USAGE}")]
+    Usage,
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = env::args_os().skip(1).collect();
+    dispatch(&arguments).unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "{MESSAGE_PREFIX}{error}");
+        if matches!(error, StartError::Plan(_)) {
+            termination::Message::at(None).add(&error);
+        }
+        ExitCode::from(2)
+    })
+}
+
+fn dispatch(arguments: &[OsString]) -> Result<ExitCode, StartError> {
+    let (command, rest) = arguments.split_first().ok_or(StartError::Usage)?;
+    match (command.to_str().unwrap_or_default(), rest) {
+        ("hook", [plan]) => block_on(signals::until_stopped(hook::run(&decode(plan)?))),
+        ("init", [plan]) => block_on(signals::until_stopped(init::run(&decode(plan)?))),
+        ("step", [plan, dashes, program, arguments @ ..]) if dashes == "--" => {
+            block_on(step::run(&decode(plan)?, program, arguments))
+        }
+        (log::relay::COMMAND, [label, console]) => {
+            log::relay::run(&label.to_string_lossy(), console);
+            Ok(ExitCode::SUCCESS)
+        }
+        ("log", []) => print(&log::file::read(&paths::log())?),
+        ("--version", []) => {
+            print(format!("lifecycle-agent {} (plan format {})\n", env!("CARGO_PKG_VERSION"), plan::VERSION).as_bytes())
+        }
+        ("--help" | "-h", []) => print(format!("{USAGE}\n").as_bytes()),
+        _ => Err(StartError::Usage),
+    }
+}
+
+fn decode<T: DeserializeOwned>(argument: &OsString) -> Result<T, PlanError> {
+    plan::decode(&argument.to_string_lossy())
+}
+
+fn block_on(work: impl Future<Output = io::Result<ExitCode>>) -> Result<ExitCode, StartError> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)?)
+}
+
+fn print(text: &[u8]) -> Result<ExitCode, StartError> {
+    io::stdout().write_all(text)?;
+    Ok(ExitCode::SUCCESS)
+}

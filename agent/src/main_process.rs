@@ -1,0 +1,115 @@
+//! Finds the container's main process, which is not PID 1 where the Pod shares a PID namespace.
+
+use std::{fs, path::PathBuf, process};
+
+use nix::unistd::Pid;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MainProcess {
+    /// In clock ticks since boot.
+    pub started: u64,
+    pub pid: Pid,
+}
+
+impl MainProcess {
+    /// The oldest process of this container that the runtime started, which is what a parent of 0 shows.
+    /// In the node's PID namespace that would be the node's init: don't ask there.
+    pub fn find() -> Option<Self> {
+        let own_cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        fs::read_dir("/proc")
+            .ok()?
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok())
+            .filter(|pid| pid.cast_unsigned() != process::id())
+            .filter_map(|pid| {
+                let stat = Stat::parse(&read(Pid::from_raw(pid), "stat")?)?;
+                (stat.parent == 0).then_some(Self { started: stat.started, pid: Pid::from_raw(pid) })
+            })
+            .filter(|found| found.read("cgroup").is_some_and(|cgroups| is_within(&cgroups, &own_cgroups)))
+            .min()
+    }
+
+    pub fn path(self, file: &str) -> PathBuf {
+        path(self.pid, file)
+    }
+
+    pub fn read(self, file: &str) -> Option<String> {
+        read(self.pid, file)
+    }
+
+    /// The value of one line of `/proc/PID/status`.
+    pub fn status(self, key: &str) -> Option<String> {
+        let status = self.read("status")?;
+        status.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim().to_owned()))
+    }
+
+    pub fn is_running(self) -> bool {
+        let stat = self.read("stat").and_then(|text| Stat::parse(&text));
+        stat.is_some_and(|stat| stat.started == self.started && !stat.is_zombie)
+    }
+}
+
+fn path(pid: Pid, file: &str) -> PathBuf {
+    format!("/proc/{pid}/{file}").into()
+}
+
+/// Lossy, since a process's name is any bytes.
+fn read(pid: Pid, file: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(path(pid, file)).ok()?).into_owned())
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Stat {
+    is_zombie: bool,
+    parent: i32,
+    started: u64,
+}
+
+impl Stat {
+    fn parse(text: &str) -> Option<Self> {
+        // The name before the last bracket may hold spaces and brackets.
+        let mut fields = text.rsplit_once(')')?.1.split_whitespace();
+        Some(Self {
+            is_zombie: fields.next()? == "Z",
+            parent: fields.next()?.parse().ok()?,
+            started: fields.nth(17)?.parse().ok()?,
+        })
+    }
+}
+
+/// Whether a process is in our cgroup, or in one that it made below it, in every hierarchy.
+fn is_within(theirs: &str, ours: &str) -> bool {
+    theirs.lines().zip(ours.lines()).all(|(theirs, ours)| {
+        // From inside a cgroup namespace, another container's cgroup reads `/../other`.
+        theirs
+            .strip_prefix(ours.trim_end_matches('/'))
+            .is_some_and(|below| below.is_empty() || below.starts_with('/') && !below.starts_with("/.."))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_stat_past_an_odd_name() {
+        let stat = "7 (a) R 9 (b) S 0 7 7 0 -1 4194560 120 0 0 0 1 2 0 0 20 0 1 0 98765 2433024 200 0";
+        assert_eq!(Stat::parse(stat), Some(Stat { is_zombie: false, parent: 0, started: 98765 }));
+        assert_eq!(Stat::parse("7 (a) S 0"), None);
+    }
+
+    #[test]
+    fn tells_containers_apart_on_cgroup_v1() {
+        let ours = "4:memory:/kubepods/pod1/abc\n1:cpu:/kubepods/pod1/abc\n0::/\n";
+        assert!(is_within(ours, ours));
+        assert!(!is_within(&ours.replace("abc", "def"), ours));
+        assert!(!is_within(&ours.replace("abc", "abcd"), ours));
+    }
+
+    #[test]
+    fn tells_containers_apart_on_cgroup_v2() {
+        assert!(is_within("0::/\n", "0::/\n"));
+        assert!(is_within("0::/init.scope\n", "0::/\n"));
+        assert!(!is_within("0::/../cri-containerd-pause.scope\n", "0::/\n"));
+        assert!(!is_within("0::/kubepods.slice/pause.scope\n", "0::/kubepods.slice/app.scope\n"));
+    }
+}

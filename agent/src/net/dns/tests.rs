@@ -1,0 +1,101 @@
+use simple_dns::{QTYPE, ResourceRecord};
+use tokio::net::TcpListener;
+
+use super::*;
+
+const POD: &str = "search shop.svc.cluster.local svc.cluster.local\nnameserver 10.96.0.10\noptions odd ndots:5\n";
+const V4: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 7);
+const V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 7);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Quirk {
+    None,
+    LosesEveryOtherQuery,
+    Truncates,
+    Refuses,
+}
+
+fn reply(query: &[u8], quirk: Quirk) -> Vec<u8> {
+    let mut reply = Packet::parse(query).unwrap().into_reply();
+    let Question { qname, qtype, .. } = reply.questions[0].clone();
+    let mut add = |data| reply.answers.push(ResourceRecord::new(qname.clone(), CLASS::IN, 5, data));
+    match (quirk, qname.to_string().as_str(), qtype) {
+        (Quirk::Truncates, ..) => reply.set_flags(PacketFlag::TRUNCATION),
+        (Quirk::Refuses, ..) => *reply.rcode_mut() = RCODE::Refused,
+        (_, "db.data.svc.cluster.local", QTYPE::TYPE(TYPE::A)) => add(RData::A(V4.into())),
+        (_, "six.shop.svc.cluster.local", QTYPE::TYPE(TYPE::AAAA)) => add(RData::AAAA(V6.into())),
+        (_, "db.data.svc.cluster.local" | "six.shop.svc.cluster.local", _) => {}
+        _ => *reply.rcode_mut() = RCODE::NameError,
+    }
+    reply.build_bytes_vec().unwrap()
+}
+
+async fn server(quirk: Quirk) -> SocketAddr {
+    let (udp, tcp) = loop {
+        let udp = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        if let Ok(tcp) = TcpListener::bind(udp.local_addr().unwrap()).await {
+            break (udp, tcp);
+        }
+    };
+    let address = udp.local_addr().unwrap();
+    tokio::spawn(async move {
+        let mut query = [0; 512];
+        for count in 0_u32.. {
+            let (length, client) = udp.recv_from(&mut query).await.unwrap();
+            if quirk != Quirk::LosesEveryOtherQuery || count % 2 == 1 {
+                udp.send_to(&reply(&query[..length], quirk), client).await.unwrap();
+            }
+        }
+    });
+    tokio::spawn(async move {
+        while let Ok((mut stream, _)) = tcp.accept().await {
+            let mut query = vec![0; stream.read_u16().await.unwrap().into()];
+            stream.read_exact(&mut query).await.unwrap();
+            let reply = reply(&query, Quirk::None);
+            stream.write_u16(reply.len().try_into().unwrap()).await.unwrap();
+            stream.write_all(&reply).await.unwrap();
+        }
+    });
+    address
+}
+
+async fn resolver(quirks: &[Quirk]) -> Resolver {
+    let mut servers = Vec::new();
+    for &quirk in quirks {
+        servers.push(server(quirk).await);
+    }
+    Resolver { servers, ..Resolver::parse(POD.as_bytes()) }
+}
+
+#[test]
+fn searches_as_resolv_conf_says() {
+    let pod = Resolver::parse(POD.as_bytes());
+    assert_eq!(pod.servers, ["10.96.0.10:53".parse().unwrap()]);
+    assert_eq!(pod.candidates("db"), ["db.shop.svc.cluster.local", "db.svc.cluster.local", "db"]);
+    assert_eq!(pod.candidates("db.example."), ["db.example"]);
+    assert_eq!(pod.candidates("a.b.c.d.e.f")[0], "a.b.c.d.e.f");
+}
+
+#[tokio::test]
+async fn finds_both_families_through_the_search_list() {
+    let resolver = resolver(&[Quirk::None]).await;
+    assert_eq!(resolver.resolve("db.data").await.unwrap(), [V4]);
+    assert_eq!(resolver.resolve("six").await.unwrap(), [V6]);
+    assert!(matches!(resolver.resolve("absent").await, Err(Failure::UnknownName)));
+    for invalid in ["", "a..b", "$(UNSET)", "a b"] {
+        assert!(matches!(resolver.resolve(invalid).await, Err(Failure::InvalidName)), "{invalid}");
+    }
+}
+
+#[tokio::test]
+async fn gets_past_lost_truncated_and_refused_queries() {
+    for quirks in [&[Quirk::LosesEveryOtherQuery][..], &[Quirk::Truncates], &[Quirk::Refuses, Quirk::None]] {
+        assert_eq!(resolver(quirks).await.resolve("db.data").await.unwrap(), [V4]);
+    }
+}
+
+#[tokio::test]
+async fn asks_by_tcp_where_told_to() {
+    let resolver = Resolver { only_tcp: true, ..resolver(&[Quirk::Refuses]).await };
+    assert_eq!(resolver.resolve("db.data").await.unwrap(), [V4]);
+}

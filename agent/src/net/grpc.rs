@@ -1,0 +1,102 @@
+//! The standard gRPC health check, without TLS, as in a `grpc` probe.
+
+use hyper::{HeaderMap, Request, StatusCode};
+
+use super::{authority, connect, drive};
+use crate::failure::Failure;
+
+/// The key of field 1 in a protocol buffer, for text and for a number.
+const SERVICE_KEY: u8 = 0x0a;
+const STATUS_KEY: u8 = 0x08;
+const MAX_REPLY_BYTES: usize = 1024;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unhealthy {
+    #[error("gRPC health is NOT_SERVING")]
+    NotServing,
+    #[error("gRPC health is UNKNOWN")]
+    Unknown,
+    #[error("the gRPC server does not know the service")]
+    UnknownService,
+    #[error("the server has no gRPC health service")]
+    NoHealthService,
+    #[error("gRPC status {0}")]
+    Status(u8),
+}
+
+pub async fn check(host: Option<&str>, port: u16, service: &str) -> Result<(), Failure> {
+    let stream = connect(host, port).await?;
+    let authority = authority(host.filter(|host| !host.is_empty()).unwrap_or("localhost"), port);
+    let request = Request::post(format!("http://{authority}/grpc.health.v1.Health/Check"))
+        .header("content-type", "application/grpc")
+        .header("te", "trailers")
+        .body(())?;
+    let (client, connection) = h2::client::handshake(stream).await?;
+    drive(connection, async {
+        let (response, mut sender) = client.ready().await?.send_request(request, false)?;
+        // A server may answer and close the stream before it has read this.
+        let _ = sender.send_data(encode(service).into(), true);
+        let (head, mut body) = response.await?.into_parts();
+        if head.status != StatusCode::OK {
+            return Err(Failure::Status(head.status));
+        }
+        if let Some(code) = status(&head.headers) {
+            return Ok(judge(Some(code), &[])?);
+        }
+        let mut reply = Vec::new();
+        while let Some(data) = body.data().await {
+            reply.extend(data?.iter().take(MAX_REPLY_BYTES - reply.len()));
+        }
+        Ok(judge(body.trailers().await?.as_ref().and_then(status), &reply)?)
+    })
+    .await
+}
+
+fn status(headers: &HeaderMap) -> Option<u8> {
+    headers.get("grpc-status")?.to_str().ok()?.parse().ok()
+}
+
+/// A `HealthCheckRequest`, behind the five bytes that say "not compressed" and how long it is.
+fn encode(service: &str) -> Vec<u8> {
+    let mut message = vec![SERVICE_KEY];
+    let mut length = service.len();
+    while length >= 0x80 {
+        message.push(length.to_le_bytes()[0] | 0x80);
+        length >>= 7;
+    }
+    message.push(length.to_le_bytes()[0]);
+    message.extend(service.as_bytes());
+    [&[0][..], &u32::try_from(message.len()).unwrap_or(u32::MAX).to_be_bytes(), &message].concat()
+}
+
+fn judge(status: Option<u8>, reply: &[u8]) -> Result<(), Unhealthy> {
+    match (status, reply) {
+        (Some(0), [0, _, _, _, _, STATUS_KEY, 1, ..]) => Ok(()),
+        (Some(0), [0, _, _, _, _, STATUS_KEY, 2, ..]) => Err(Unhealthy::NotServing),
+        (Some(0), [0, _, _, _, _, STATUS_KEY, 3, ..]) | (Some(5), _) => Err(Unhealthy::UnknownService),
+        (Some(0), _) => Err(Unhealthy::Unknown),
+        (Some(12) | None, _) => Err(Unhealthy::NoHealthService),
+        (Some(code), _) => Err(Unhealthy::Status(code)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn encodes_short_and_long_service_names() {
+        assert_eq!(encode("db"), b"\0\0\0\0\x04\x0a\x02db");
+        assert_eq!(encode(&"x".repeat(300))[..8], [0, 0, 0, 1, 47, 0x0a, 0xac, 0x02]);
+    }
+
+    #[test]
+    fn only_serving_passes() {
+        assert_eq!(judge(Some(0), b"\0\0\0\0\x02\x08\x01"), Ok(()));
+        assert_eq!(judge(Some(0), b"\0\0\0\0\x02\x08\x02"), Err(Unhealthy::NotServing));
+        assert_eq!(judge(Some(0), b"\0\0\0\0\0"), Err(Unhealthy::Unknown));
+        assert_eq!(judge(Some(5), b""), Err(Unhealthy::UnknownService));
+        assert_eq!(judge(Some(14), b"\0\0\0\0\x02\x08\x01"), Err(Unhealthy::Status(14)));
+        assert_eq!(judge(None, b"\0\0\0\0\x02\x08\x01"), Err(Unhealthy::NoHealthService));
+    }
+}

@@ -1,0 +1,33 @@
+//! The network as the agent sees it from inside a Pod.
+
+mod connect;
+mod dns;
+pub mod grpc;
+mod hosts;
+pub mod http;
+pub mod sockets;
+mod tls;
+pub mod wait;
+
+pub use self::{connect::connect, hosts::pod_addresses};
+
+/// Runs `exchange` while `connection` moves its bytes. A connection's error reaches the exchange by itself.
+async fn drive<T>(connection: impl Future, exchange: impl Future<Output = T>) -> T {
+    let connection = async {
+        connection.await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        result = exchange => result,
+        never = connection => never,
+    }
+}
+
+/// A host and port as a URL has them.
+fn authority(host: &str, port: u16) -> String {
+    if host.contains(':') && !host.starts_with('[') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
+fn without_brackets(host: &str) -> &str {
+    host.trim_start_matches('[').trim_end_matches(']')
+}

@@ -1,0 +1,87 @@
+//! The Pod's TCP sockets.
+
+mod diag;
+mod proc;
+
+use std::{io, time::Duration};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Socket {
+    /// The local one.
+    pub port: u16,
+    pub state: State,
+    /// Bytes that the app has not read.
+    pub unread: u32,
+    /// Bytes that the peer has not acknowledged.
+    pub unsent: u32,
+    pub traffic: Option<Traffic>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Traffic {
+    pub has_received: bool,
+    pub has_sent: bool,
+    pub since_received: Duration,
+    pub since_sent: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Listening,
+    Opening,
+    /// The app can still send, even if the peer has finished.
+    Open,
+    /// The app has finished, and the kernel is sending what is left.
+    Closing,
+    Closed,
+}
+
+impl State {
+    /// From the numbers of the kernel's `tcp_states.h`.
+    fn from_kernel(state: u8) -> Self {
+        match state {
+            10 => Self::Listening,
+            3 | 12 => Self::Opening,
+            1 | 8 => Self::Open,
+            4 | 9 | 11 => Self::Closing,
+            _ => Self::Closed,
+        }
+    }
+}
+
+/// Sandboxed runtimes and some kernels have no `sock_diag`. There the list has no [`Traffic`].
+pub fn list() -> io::Result<Vec<Socket>> {
+    diag::list().or_else(|_| proc::list())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        io::Write,
+        net::{TcpListener, TcpStream},
+    };
+
+    use super::*;
+
+    #[test]
+    fn both_sources_show_a_connection_with_an_unread_request() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let mut client = TcpStream::connect(address).unwrap();
+        let (server, _) = listener.accept().unwrap();
+        client.write_all(b"hello").unwrap();
+        server.peek(&mut [0]).unwrap();
+
+        let find = |sockets: &[Socket], state| {
+            *sockets.iter().find(|socket| socket.port == address.port() && socket.state == state).unwrap()
+        };
+        let (from_diag, from_proc) = (diag::list().unwrap(), proc::list().unwrap());
+        for sockets in [&from_diag, &from_proc] {
+            find(sockets, State::Listening);
+            let connection = find(sockets, State::Open);
+            assert_eq!((connection.unread, connection.unsent), (5, 0));
+        }
+        let traffic = find(&from_diag, State::Open).traffic.unwrap();
+        assert!(traffic.has_received && !traffic.has_sent);
+    }
+}

@@ -1,0 +1,28 @@
+//! Sockets from `/proc/net/tcp`, which has no times.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader},
+};
+
+use super::{Socket, State};
+
+pub fn list() -> io::Result<Vec<Socket>> {
+    // The second file is absent where IPv6 is off.
+    let files = [Some(File::open("/proc/net/tcp")?), File::open("/proc/net/tcp6").ok()];
+    let lines = files.into_iter().flatten().flat_map(|file| BufReader::new(file).lines());
+    lines.filter_map(|line| line.map(|line| parse(&line)).transpose()).collect()
+}
+
+fn parse(line: &str) -> Option<Socket> {
+    let mut fields = line.split_whitespace();
+    let (local, state, queues) = (fields.nth(1)?, fields.nth(1)?, fields.next()?);
+    let (unsent, unread) = queues.split_once(':')?;
+    Some(Socket {
+        port: u16::from_str_radix(local.split_once(':')?.1, 16).ok()?,
+        state: State::from_kernel(u8::from_str_radix(state, 16).ok()?),
+        unread: u32::from_str_radix(unread, 16).ok()?,
+        unsent: u32::from_str_radix(unsent, 16).ok()?,
+        traffic: None,
+    })
+}

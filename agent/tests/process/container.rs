@@ -1,0 +1,97 @@
+//! Hooks beside a main process, in a PID namespace of the test's own.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::{Child, ChildStdout, Command, Output},
+};
+
+use lifecycle_agent::plan;
+use serde_json::{Value, json};
+
+use crate::sandbox::*;
+
+const NAMESPACES: [&str; 6] = ["--user", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"];
+
+struct Container {
+    sandbox: Sandbox,
+    unshare: Child,
+    stdout: BufReader<ChildStdout>,
+}
+
+impl Container {
+    /// The main process runs `script`, which prints a line when it is ready.
+    fn start(script: &str) -> Option<Self> {
+        if !Command::new("unshare").args(NAMESPACES).arg("true").status().is_ok_and(|status| status.success()) {
+            eprintln!("skipped: this machine does not allow user namespaces");
+            return None;
+        }
+        let sandbox = Sandbox::new();
+        let mut unshare = sandbox.command("unshare").args(NAMESPACES).args(["sh", "-c", script]).spawn().unwrap();
+        let mut stdout = BufReader::new(unshare.stdout.take().unwrap());
+        assert!(stdout.read_line(&mut String::new()).unwrap() > 0);
+        Some(Self { sandbox, unshare, stdout })
+    }
+
+    fn hook(&self, plan: Value) -> Output {
+        let id = self.unshare.id();
+        let mut nsenter = self.sandbox.command("nsenter");
+        nsenter.args(["--target", &id.to_string(), "--user", "--mount", "--preserve-credentials", "--wd"]);
+        nsenter.arg(format!("--pid=/proc/{id}/ns/pid_for_children"));
+        nsenter.args([AGENT, "hook", &plan::encode(&hook_plan(plan)).unwrap()]).output().unwrap()
+    }
+
+    fn await_output(&mut self, text: &str) {
+        assert!((&mut self.stdout).lines().any(|line| line.unwrap().contains(text)), "{text:?} was not printed");
+    }
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        let _ = self.unshare.kill();
+        let _ = self.unshare.wait();
+    }
+}
+
+#[test]
+fn output_reaches_the_main_processs_log_even_after_the_hook() {
+    let Some(mut container) = Container::start("echo ready; exec sleep 60") else { return };
+    let script = "echo early; (until [ -e go ]; do sleep 0.05; done; echo late) &";
+    assert_passed(&container.hook(json!({"steps": [{"exec": sh(script)}]})));
+    container.await_output("managed-lifecycle: postStart step \"s0\" | early");
+    container.sandbox.write("go", "");
+    container.await_output("managed-lifecycle: postStart step \"s0\" | late");
+}
+
+#[test]
+fn a_log_that_nobody_reads_does_not_hold_up_a_deadline() {
+    let Some(container) = Container::start("echo ready; exec yes") else { return };
+    assert_failed(&container.hook(json!({"steps": [{"exec": sh("yes"), "timeoutSeconds": 1}]})), "timed out");
+    assert_has(&container.sandbox.log(), "failed after");
+}
+
+#[test]
+fn a_file_that_the_app_writes_to_is_left_alone() {
+    let Some(container) = Container::start("exec 3>&1 > data; (echo ready >&3); exec sleep 60") else { return };
+    assert_passed(&container.hook(json!({"steps": [{"exec": sh("echo output")}]})));
+    assert_has(&container.sandbox.log(), "| output");
+    assert_eq!(container.sandbox.read("data"), "");
+}
+
+#[test]
+fn a_signal_reaches_its_handler_and_one_without_is_reported() {
+    let script = "trap 'echo handled' USR1; echo ready; sleep 60 & wait; wait";
+    let Some(mut container) = Container::start(script) else { return };
+    container.hook(json!({"steps": [{"signal": {"name": "SIGUSR1"}}, {"signal": {"name": "SIGUSR2"}}]}));
+    container.await_output("handled");
+    assert_has(&container.sandbox.log(), "\"s0\" succeeded");
+    assert_has(&container.sandbox.log(), "nothing handles SIGUSR2");
+}
+
+#[test]
+fn a_last_stop_signal_holds_back_the_kubelet_until_its_deadline() {
+    let Some(container) = Container::start("trap : TERM; echo ready; sleep 60 & wait; wait") else { return };
+    let plan = json!({"hook": "preStop", "steps": [{"signal": {"name": "SIGTERM"}, "timeoutSeconds": 1}]});
+    assert_passed(&container.hook(plan));
+    assert_has(&container.sandbox.log(), "sent SIGTERM, and waits for the main process to exit");
+    assert!(!container.sandbox.log().contains("succeeded in 0."));
+}

@@ -1,0 +1,50 @@
+//! Draining real connections.
+
+use std::{
+    io::{Read, Write},
+    net::{TcpListener, TcpStream},
+};
+
+use serde_json::json;
+
+use crate::sandbox::*;
+
+/// The server's port, its end and the client's end, after one request.
+fn connection() -> (u16, TcpStream, TcpStream) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let mut client = TcpStream::connect(address).unwrap();
+    let (mut server, _) = listener.accept().unwrap();
+    client.write_all(b"?").unwrap();
+    server.read_exact(&mut [0]).unwrap();
+    (address.port(), server, client)
+}
+
+#[test]
+fn ends_when_the_last_client_of_its_ports_has_gone() {
+    let (sandbox, (port, server, client), _on_another_port) = (Sandbox::new(), connection(), connection());
+    let hook = sandbox.start_hook(json!({"steps": [{"drain": {"ports": [port]}}]}));
+    sandbox.await_log("is waiting for 1 connection");
+    drop((server, client));
+    assert_passed(&hook.wait_with_output().unwrap());
+    assert!(!sandbox.log().contains("deadline"));
+}
+
+#[test]
+fn its_deadline_is_not_a_failure() {
+    let (sandbox, (port, _server, _client)) = (Sandbox::new(), connection());
+    assert_passed(&sandbox.hook(json!({"steps": [{"drain": {"ports": [port]}, "timeoutSeconds": 1}]})));
+    assert_has(&sandbox.log(), "reached its deadline with 1 connection open");
+    assert_eq!(sandbox.message(), "");
+}
+
+#[test]
+fn until_idle_waits_for_an_answer_but_not_for_a_close() {
+    let (sandbox, (port, mut server, _client)) = (Sandbox::new(), connection());
+    let drain = json!({"ports": [port], "quietSeconds": 1});
+    let hook = sandbox.start_hook(json!({"steps": [{"drain": drain, "timeoutSeconds": 2}, {"drain": drain}]}));
+    sandbox.await_log("\"s0\" reached its deadline");
+    server.write_all(b"!").unwrap();
+    assert_passed(&hook.wait_with_output().unwrap());
+    assert!(!sandbox.log().contains("\"s1\" reached its deadline"));
+}

@@ -1,0 +1,12 @@
+//! The agent as a process, against servers and files that each test sets up.
+#![cfg(test)]
+
+mod container;
+mod drain;
+mod exec;
+mod http;
+mod init;
+mod once;
+mod sandbox;
+mod server;
+mod step;

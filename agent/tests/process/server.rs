@@ -1,0 +1,124 @@
+//! Loopback servers.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use tokio::{net::TcpSocket, runtime};
+use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned, crypto::ring, pki_types::PrivateKeyDer};
+
+/// A port that is ours, and refuses connections until it is served.
+pub struct Port {
+    socket: TcpSocket,
+    pub number: u16,
+}
+
+#[derive(Clone, Default)]
+pub struct Requests(Arc<Mutex<Vec<String>>>);
+
+impl Requests {
+    pub fn all(&self) -> Vec<String> {
+        self.0.lock().unwrap().clone()
+    }
+
+    pub fn first_lines(&self) -> Vec<String> {
+        self.all().iter().map(|request| request.split(" HTTP/1.1").next().unwrap().to_owned()).collect()
+    }
+}
+
+impl Port {
+    pub fn reserve() -> Self {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        Self { number: socket.local_addr().unwrap().port(), socket }
+    }
+
+    pub fn listen(self) -> TcpListener {
+        let listener = block_on(async { self.socket.listen(64).unwrap().into_std().unwrap() });
+        listener.set_nonblocking(false).unwrap();
+        listener
+    }
+
+    /// Gives `answers` in turn, and the last from then on. Each is a status, and perhaps headers.
+    pub fn http(self, answers: &[&str]) -> Requests {
+        self.serve(answers, None)
+    }
+
+    pub fn https(self, answers: &[&str]) -> Requests {
+        let identity = rcgen::generate_simple_self_signed(["elsewhere.test".to_owned()]).unwrap();
+        let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
+        #[allow(deprecated, reason = "the agent has only ring")]
+        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
+        let config = config
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![identity.cert.into()], key);
+        self.serve(answers, Some(Arc::new(config.unwrap())))
+    }
+
+    fn serve(self, answers: &[&str], tls: Option<Arc<ServerConfig>>) -> Requests {
+        let (listener, requests) = (self.listen(), Requests::default());
+        let (seen, answers): (_, Vec<String>) = (requests.clone(), answers.iter().map(|&a| a.into()).collect());
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let status = &answers[seen.all().len().min(answers.len() - 1)];
+                let _ = match &tls {
+                    Some(tls) => {
+                        answer(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), status, &seen)
+                    }
+                    None => answer(stream, status, &seen),
+                };
+            }
+        });
+        requests
+    }
+
+    /// A gRPC health service that gives `statuses` in turn, and records the service asked for.
+    pub fn grpc(self, statuses: &'static [u8]) -> Requests {
+        let (listener, requests) = (self.listen(), Requests::default());
+        listener.set_nonblocking(true).unwrap();
+        let seen = requests.clone();
+        thread::spawn(move || {
+            block_on(async {
+                let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+                for &status in statuses {
+                    let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+                    let (request, mut respond) = connection.accept().await.unwrap().unwrap();
+                    tokio::spawn(async move { connection.accept().await.map(drop) });
+                    let (head, mut body) = request.into_parts();
+                    let service = String::from_utf8(body.data().await.unwrap().unwrap()[7..].to_vec()).unwrap();
+                    seen.0.lock().unwrap().push(format!("{} {service}", head.uri.path()));
+                    let mut reply = respond.send_response(hyper::Response::new(()), false).unwrap();
+                    reply.send_data(vec![0, 0, 0, 0, 2, 8, status].into(), false).unwrap();
+                    let ok = ("grpc-status".parse().unwrap(), 0.into());
+                    reply.send_trailers([ok].into_iter().collect()).unwrap();
+                }
+                std::future::pending::<()>().await;
+            });
+        });
+        requests
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+}
+
+fn answer(stream: impl Read + Write, status: &str, seen: &Requests) -> std::io::Result<()> {
+    let mut stream = BufReader::new(stream);
+    if !stream.fill_buf()?.first().is_some_and(u8::is_ascii_uppercase) {
+        return stream.get_mut().write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
+    }
+    let mut request = String::new();
+    while stream.read_line(&mut request)? > 2 {}
+    let length = request.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+    stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request)?;
+    seen.0.lock().unwrap().push(request);
+    let stream = stream.get_mut();
+    stream.write_all(format!("HTTP/1.1 {status}\r\nContent-Length: 8\r\n\r\nthe body").as_bytes())?;
+    stream.flush()
+}
