@@ -6,15 +6,21 @@
 //!               └──────────────────────── learned budgets ◄──────────────────────┘
 //! ```
 //!
+//! [`admission`], [`policy`], [`workload`], [`pod`], [`mutate`], [`rules`] and [`observe`] decide and do no I/O.
 
+pub mod admission;
 pub mod api;
+pub mod cache;
 pub mod cli;
 pub mod controller;
 pub mod digest;
+pub mod metrics;
 pub mod mutate;
 pub mod names;
 pub mod observe;
+pub mod operator;
 pub mod pod;
 pub mod policy;
 pub mod rules;
+pub mod webhook;
 pub mod workload;

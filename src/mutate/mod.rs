@@ -1,1 +1,200 @@
+//! Merged policy + Pod JSON → the Pod as it should be, and notes on what could not be applied.
+//!
+//! The Pod stays raw JSON throughout, so fields newer than this build survive. Mutating our own output changes
+//! nothing, even without its annotations: each pass recognises its earlier work from the spec alone.
 
+mod agent;
+mod annotations;
+mod edit;
+mod gate;
+mod grace;
+mod hooks;
+mod migration;
+mod notes;
+mod order;
+mod plans;
+mod probes;
+mod settings;
+mod sidecars;
+mod steps;
+mod summary;
+
+use std::collections::BTreeMap;
+
+use lifecycle_agent::plan::HookKind;
+pub use migration::{MigrationPod, migration_pod};
+pub use notes::{Note, Topic};
+use serde_json::Value;
+pub use settings::Settings;
+pub use summary::changes;
+
+use self::notes::Notes;
+use crate::{
+    names, pod,
+    policy::{ContainerRole, Merged, MergedContainer, Stamp},
+    rules::GraceLimit,
+};
+
+/// Recommended startup budgets of one workload, by container.
+pub type Budgets = BTreeMap<String, u32>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub policy: &'a Merged<'a>,
+    pub stamp: &'a Stamp,
+    /// The kind of the Pod's workload.
+    pub kind: &'a str,
+    pub learned: &'a Budgets,
+    pub settings: &'a Settings,
+}
+
+#[derive(Debug)]
+pub struct Mutation {
+    pub pod: Value,
+    pub notes: Vec<Note>,
+    /// The arithmetic behind `maxGracePeriodSeconds`, where a policy sets it.
+    pub grace_limit: Option<GraceLimit>,
+}
+
+/// The object is not shaped like a Pod.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{path} is not {expected}")]
+pub struct Malformed {
+    pub path: String,
+    pub expected: &'static str,
+}
+
+pub fn mutate(original: &Value, request: Request<'_>) -> Result<Mutation, Malformed> {
+    edit::check_shape(original)?;
+    let mut mutation = Pass::new(original, request).run(original);
+    if outgrows_pod_resources(original, &mutation.pod) {
+        mutation = within_pod_resources(original, request);
+    }
+    if pod::RESOURCES.iter().any(|resource| raises_request(original, &mutation.pod, resource)) {
+        let message =
+            "the Pod now requests more, since a sidecar's resources add to those of each init container after it";
+        mutation.notes.push(Note { topic: Topic::Order, message: message.to_owned() });
+    }
+    annotations::write(original, &mut mutation, request);
+    Ok(mutation)
+}
+
+fn raises_request(original: &Value, mutated: &Value, resource: &str) -> bool {
+    pod::init_containers(mutated).iter().any(pod::is_sidecar)
+        && pod::effective_request(mutated, resource) > pod::effective_request(original, resource)
+}
+
+fn outgrows_pod_resources(original: &Value, mutated: &Value) -> bool {
+    pod::RESOURCES.iter().any(|resource| {
+        pod::pod_level_request(original, resource)
+            .is_some_and(|allowed| pod::effective_request(mutated, resource) > allowed)
+            && raises_request(original, mutated, resource)
+    })
+}
+
+/// The API server refuses containers that request more than `spec.resources`. Only `order` and steps can cause that.
+fn within_pod_resources(original: &Value, request: Request<'_>) -> Mutation {
+    let without = |policy: &Merged<'_>, what: &str| {
+        let mut mutation = Pass::new(original, Request { policy, ..request }).run(original);
+        let message = format!("{what} left out: the containers would request more than spec.resources allows");
+        mutation.notes.push(Note { topic: Topic::Order, message });
+        mutation
+    };
+    let mut policy = request.policy.clone();
+    policy.order = &[];
+    let unordered = without(&policy, "init.order is");
+    if !outgrows_pod_resources(original, &unordered.pod) {
+        return unordered;
+    }
+    policy.steps.retain(|merged| merged.step.is_migration() && gate::migrations_run_as_jobs(original, request).is_ok());
+    without(&policy, "init.order and init.steps are")
+}
+
+/// What holds for one Pod throughout its mutation.
+struct Pass<'a> {
+    request: Request<'a>,
+    /// Containers that an earlier call in this admission has seen. Another webhook may have rewritten them since.
+    settled: Vec<&'a str>,
+    /// Why this Pod can't have the agent, if it can't.
+    no_agent: Option<&'static str>,
+    /// Why its migrations can't run as Jobs, if they can't.
+    no_jobs: Option<&'static str>,
+    host_pid: bool,
+    host_network: bool,
+}
+
+impl<'a> Pass<'a> {
+    fn new(original: &'a Value, request: Request<'a>) -> Self {
+        let is_reinvocation = pod::annotation(original, names::POLICIES) == Some(request.stamp.as_str());
+        let settled = pod::annotation(original, names::CONTAINERS).filter(|_| is_reinvocation);
+        Self {
+            request,
+            settled: settled.map(|names| names.split(',').collect()).unwrap_or_default(),
+            no_agent: agent::obstacle(original),
+            no_jobs: gate::migrations_run_as_jobs(original, request).err(),
+            host_pid: original["spec"]["hostPID"] == true,
+            host_network: original["spec"]["hostNetwork"] == true,
+        }
+    }
+
+    fn run(&self, original: &Value) -> Mutation {
+        let mut pod = original.clone();
+        let mut notes = Notes::default();
+        // Sidecars first: what a pattern matches must not depend on whether we have been here before.
+        sidecars::promote(&mut pod, self, &mut notes);
+        let mut grace = grace::Sizing::new(&pod, self.request.policy.termination);
+        for container in edit::long_running(&mut pod) {
+            let policy = self.policy_for(original, container);
+            if self.is_settled(container) {
+                grace.count_settled(container, &policy.pre_stop);
+                continue;
+            }
+            probes::apply(container, &policy.probes, probes::Surroundings::of(original, self), &mut notes);
+            let before = grace::pre_stop_seconds(container);
+            let timing =
+                hooks::apply(container, HookKind::PreStop, &policy.pre_stop, grace.ceiling(), self, &mut notes);
+            grace.count(container, before, timing, &policy);
+        }
+        let grace_limit = grace.apply(&mut pod);
+        let grace = pod::grace_seconds(&pod);
+        for container in edit::long_running(&mut pod).filter(|container| !self.is_settled(container)) {
+            let policy = self.policy_for(original, container);
+            hooks::apply(container, HookKind::PostStart, &policy.post_start, grace, self, &mut notes);
+        }
+        self.note_plain_init_containers(&pod, &mut notes);
+        steps::apply(&mut pod, self, &mut notes);
+        agent::deliver(&mut pod, self, &mut notes);
+        gate::apply(&mut pod, self, &mut notes);
+        Mutation { pod, notes: notes.into(), grace_limit }
+    }
+
+    fn is_settled(&self, container: &Value) -> bool {
+        self.settled.contains(&pod::name(container))
+    }
+
+    fn policy_for(&self, original: &Value, container: &Value) -> MergedContainer<'a> {
+        let name = pod::name(container);
+        let role = if pod::is_sidecar(container) && !is_ordinary(original, container) {
+            ContainerRole::Sidecar
+        } else if self.request.settings.is_mesh_proxy(name) {
+            ContainerRole::MeshProxy
+        } else {
+            ContainerRole::App
+        };
+        self.request.policy.container(name, role)
+    }
+
+    fn note_plain_init_containers(&self, pod: &Value, notes: &mut Notes) {
+        for container in pod::init_containers(pod).iter().filter(|container| !pod::is_sidecar(container)) {
+            let name = pod::name(container);
+            if self.request.policy.exact_names().any(|exact| exact == name) {
+                notes.add(Topic::Hook, format!("{name} is a plain init container, which can't have hooks or probes"));
+            }
+        }
+    }
+}
+
+/// An ordinary container may have `restartPolicy: Always` of its own, and is then never promoted.
+fn is_ordinary(original: &Value, container: &Value) -> bool {
+    pod::containers(original).iter().any(|own| pod::name(own) == pod::name(container) && pod::is_sidecar(own))
+}

@@ -1,0 +1,218 @@
+//! The whole decision on one new Pod: match, mutate, judge. The webhook, `preview`, `lint` and the reports share it.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde_json::Value;
+
+use crate::{
+    api::RulePolicy,
+    mutate::{self, Budgets, Malformed, Mutation, Note, Request, Settings},
+    names,
+    pod::{self, Labels},
+    policy::{Matched, Policy, PolicyId, PolicySet, Target},
+    rules::{self, Finding, Rule, Service, Subject},
+};
+
+const MIRROR: &str = "kubernetes.io/config.mirror";
+
+/// All that the decision depends on, but for the Pod.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub policies: &'a PolicySet,
+    pub settings: &'a Settings,
+    pub namespace: &'a str,
+    pub namespace_labels: &'a Labels,
+    /// The kind of the Pod's workload.
+    pub kind: &'a str,
+    /// What the workload's report recommends.
+    pub learned: &'a Budgets,
+    /// The namespace's Services, where they are known.
+    pub services: &'a [Service],
+}
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub matched: Matched,
+    /// The Pod as the enforcing policies leave it, if there are any.
+    pub mutated: Option<Value>,
+    pub notes: Vec<Note>,
+    /// On the Pod as it is left, less those that are ignored.
+    pub findings: Vec<Finding>,
+    /// Why the Pod is refused. Empty where it is admitted.
+    pub denials: Vec<Denial>,
+    pub audits: Vec<Audit>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Denial {
+    /// The Pod's `requires` label names a policy that is not loaded.
+    Missing(String),
+    Rule {
+        policy: PolicyId,
+        finding: Finding,
+    },
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing(policy) => write!(
+                f,
+                "the Pod requires the policy {policy}, which is not loaded: apply it, mend it if it is not Ready, or \
+                 remove the label {}",
+                names::REQUIRES
+            ),
+            Self::Rule { policy, finding } => {
+                write!(f, "the policy {policy} denies {}: {}", finding.rule, finding.message)
+            }
+        }
+    }
+}
+
+/// What an Audit policy would do if it alone were switched to Enforce.
+#[derive(Clone, Debug)]
+pub struct Audit {
+    pub policy: PolicyId,
+    /// Phrases that follow "would".
+    pub changes: Vec<String>,
+    pub denies: Vec<Finding>,
+}
+
+/// Decides on a Pod. Findings are given whether or not a policy matches it.
+pub fn decide(pod: &Value, context: Context<'_>) -> Result<Decision, Malformed> {
+    let labels = pod::labels(pod);
+    let target = Target {
+        namespace: context.namespace,
+        namespace_labels: context.namespace_labels,
+        labels: &labels,
+        kind: context.kind,
+    };
+    let is_mirror = pod::annotation(pod, MIRROR).is_some();
+    let selecting = if is_mirror { Matched::default() } else { context.policies.selecting(&target) };
+    let matched = if PolicySet::is_skipped(&labels) { Matched::default() } else { selecting.clone() };
+
+    let (mutation, findings) = apply(pod, &matched, context)?;
+    let ignored = ignored(pod, &matched);
+    let left = mutation.as_ref().map_or(pod, |mutation| &mutation.pod);
+    let mut denials: Vec<_> = missing_policy(&labels, context).filter(|_| !is_mirror).into_iter().collect();
+    for policy in &selecting.enforcing {
+        // A namespace's own denial is its to lift; the cluster's is a guard rail.
+        if policy.id.namespace.is_none() || !matched.is_empty() {
+            let denied = denied(policy, &findings, &ignored);
+            denials.extend(denied.map(|finding| Denial::Rule { policy: policy.id.clone(), finding }));
+        }
+    }
+    let mut audits = Vec::new();
+    for policy in &matched.auditing {
+        let if_enforced = matched.enforcing_also(policy);
+        let (mutation, findings) = apply(pod, &if_enforced, context)?;
+        audits.push(Audit {
+            policy: policy.id.clone(),
+            changes: mutation.map(|mutation| mutate::changes(left, &mutation.pod)).unwrap_or_default(),
+            denies: denied(policy, &findings, &self::ignored(pod, &if_enforced)).collect(),
+        });
+    }
+    let (mutated, notes) = mutation.map(|mutation| (Some(mutation.pod), mutation.notes)).unwrap_or_default();
+    let findings = findings.into_iter().filter(|finding| !ignored.contains(&finding.rule)).collect();
+    Ok(Decision { matched, mutated, notes, findings, denials, audits })
+}
+
+fn apply(pod: &Value, matched: &Matched, context: Context<'_>) -> Result<(Option<Mutation>, Vec<Finding>), Malformed> {
+    let policy = matched.merged();
+    let request = Request {
+        policy: &policy,
+        stamp: &matched.stamp(),
+        kind: context.kind,
+        learned: context.learned,
+        settings: context.settings,
+    };
+    let mutation = (!matched.enforcing.is_empty()).then(|| mutate::mutate(pod, request)).transpose()?;
+    let findings = rules::check(&Subject {
+        pod: mutation.as_ref().map_or(pod, |mutation| &mutation.pod),
+        kind: context.kind,
+        services: context.services,
+        awaited_services: &policy.awaited_services(),
+        grace_limit: mutation.as_ref().and_then(|mutation| mutation.grace_limit),
+    });
+    Ok((mutation, findings))
+}
+
+fn listed(policy: &Policy, list: fn(&RulePolicy) -> &Option<Vec<Rule>>) -> &[Rule] {
+    policy.spec.rules.as_ref().and_then(|rules| list(rules).as_deref()).unwrap_or_default()
+}
+
+fn ignored(pod: &Value, matched: &Matched) -> BTreeSet<Rule> {
+    let by_policies = matched.enforcing.iter().flat_map(|policy| listed(policy, |rules| &rules.ignore)).copied();
+    by_policies.chain(rules::ignored_by_annotation(pod)).collect()
+}
+
+fn denied<'a>(
+    policy: &'a Policy,
+    findings: &'a [Finding],
+    ignored: &'a BTreeSet<Rule>,
+) -> impl Iterator<Item = Finding> + 'a {
+    let is_lifted = |rule| policy.id.namespace.is_some() && ignored.contains(&rule);
+    let deny = listed(policy, |rules| &rules.deny);
+    findings.iter().filter(move |finding| deny.contains(&finding.rule) && !is_lifted(finding.rule)).cloned()
+}
+
+fn missing_policy(labels: &Labels, context: Context<'_>) -> Option<Denial> {
+    let name = labels.get(names::REQUIRES).filter(|_| !context.policies.leaves_alone(context.namespace))?;
+    let is_loaded = context.policies.reaching(context.namespace).any(|policy| policy.id.name == *name);
+    (!is_loaded).then(|| Denial::Missing(name.clone()))
+}
+
+impl Decision {
+    /// What the client that creates the Pod is told.
+    pub fn warnings(&self, original: &Value) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if let Some(name) = original["metadata"]["labels"][names::REQUIRES].as_str()
+            && self.matched.enforcing.iter().all(|policy| policy.id.name != name)
+        {
+            warnings.push(format!("the Pod requires the policy {name}, which is loaded but not enforced on it"));
+        }
+        if self.matched.is_empty() {
+            return warnings;
+        }
+        let is_bare = pod::items(&original["metadata"]["ownerReferences"]).is_empty();
+        if is_bare
+            && self.mutated.as_ref().is_some_and(|mutated| changes_own_fields(&original["spec"], &mutated["spec"]))
+        {
+            warnings.push(
+                "a policy changed fields that this Pod sets, so `kubectl apply` of the same file will be refused: use \
+                 `kubectl replace --force`, or a Deployment"
+                    .to_owned(),
+            );
+        }
+        warnings.extend(self.notes.iter().map(ToString::to_string));
+        for Audit { policy, changes, denies } in &self.audits {
+            if !changes.is_empty() {
+                warnings.push(format!("the Audit policy {policy} would {}", changes.join(", ")));
+            }
+            warnings
+                .extend(denies.iter().map(|finding| format!("the Audit policy {policy} would deny {}", finding.rule)));
+        }
+        let notable = self.findings.iter().filter(|finding| finding.rule.severity() != rules::Severity::Info);
+        warnings.extend(notable.map(|finding| format!("{}: {}", finding.rule, finding.message)));
+        warnings
+    }
+}
+
+/// Whether applying `own` again would try to change `mutated`. kubectl leaves alone what the file doesn't mention.
+fn changes_own_fields(own: &Value, mutated: &Value) -> bool {
+    match (own, mutated) {
+        (Value::Object(fields), Value::Object(_)) => fields.iter().any(|(key, value)| {
+            // The API server has filled in this default, so the file is unlikely to set it.
+            let is_default = key == "terminationGracePeriodSeconds" && value == pod::DEFAULT_GRACE_SECONDS;
+            !is_default && changes_own_fields(value, &mutated[key])
+        }),
+        (Value::Array(items), Value::Array(now)) if items.iter().all(|item| item["name"].is_string()) => {
+            // Each named item must still be there, in the same order.
+            let mut later = now.iter();
+            items
+                .iter()
+                .any(|item| later.find(|it| it["name"] == item["name"]).is_none_or(|it| changes_own_fields(item, it)))
+        }
+        _ => !own.is_null() && own != mutated,
+    }
+}

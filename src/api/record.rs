@@ -1,0 +1,45 @@
+//! What the gate controller has done for a workload: `status.gates` of its report.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct GateRecord {
+    /// The runs of OncePerRevision steps, oldest first. A revision that has succeeded does not run again.
+    pub migrations: Vec<Migration>,
+    /// Awaited Jobs that were seen Complete. They still count once they have been cleaned up.
+    pub completed_jobs: Vec<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Migration {
+    /// The policy: NAMESPACE/NAME, or NAME for a cluster policy.
+    pub policy: String,
+    /// The step's name.
+    pub step: String,
+    /// A hash of the step's image, command, args and environment.
+    pub revision: String,
+    /// The image that ran it.
+    pub image: String,
+    /// The Job that runs it.
+    pub job: String,
+    /// Blocked (its Job or the Job's Pod can't be created), Running, Succeeded or Failed.
+    pub state: MigrationState,
+    /// Why it is blocked or failed, and what to do.
+    pub message: Option<String>,
+    /// When it came into this state.
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum MigrationState {
+    Blocked,
+    Running,
+    Succeeded,
+    Failed,
+}

@@ -1,0 +1,214 @@
+//! What every replica knows of the cluster: all that the webhook needs to answer without a request of its own.
+
+mod table;
+
+use std::{collections::BTreeMap, fmt::Debug, sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{
+    Api, Client, Resource,
+    api::{ObjectMeta, PartialObjectMeta},
+    core::DeserializeGuard,
+};
+use serde::{Deserialize, de::DeserializeOwned};
+pub use table::{Key, Rows, Table, events, paged};
+use tokio::sync::watch;
+
+use crate::{
+    api::{ClusterManagedLifecycle, LifecycleReport, ManagedLifecycle, PolicyStatus},
+    mutate::Budgets,
+    pod::Labels,
+    policy::{InvalidPolicy, Policy, PolicyId, PolicySet},
+    workload::Workload,
+};
+
+/// A policy as the API server has it.
+#[derive(Clone, Debug)]
+pub struct StoredPolicy {
+    pub id: PolicyId,
+    pub uid: String,
+    pub generation: i64,
+    /// Absent where the policy can't be decoded.
+    pub status: Option<PolicyStatus>,
+    /// The policy, or why it can't be used.
+    pub policy: Result<Arc<Policy>, String>,
+}
+
+impl PartialEq for StoredPolicy {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.uid, self.generation, &self.status) == (&other.uid, other.generation, &other.status)
+    }
+}
+
+#[derive(Debug)]
+pub struct Caches {
+    /// Policies of both kinds, usable or not. These wake their subscribers for a change of status too.
+    pub namespaced_policies: Table<StoredPolicy>,
+    pub cluster_policies: Table<StoredPolicy>,
+    /// The labels of each namespace.
+    pub namespaces: Table<Arc<Labels>>,
+    /// By report.
+    budgets: Table<Arc<Budgets>>,
+    /// `None` until both kinds have been listed.
+    policies: watch::Sender<Option<Arc<PolicySet>>>,
+}
+
+impl Default for Caches {
+    fn default() -> Self {
+        Self {
+            namespaced_policies: Table::default(),
+            cluster_policies: Table::default(),
+            namespaces: Table::default(),
+            budgets: Table::default(),
+            policies: watch::Sender::new(None),
+        }
+    }
+}
+
+impl Caches {
+    /// Keeps the caches current, for ever.
+    pub async fn follow(&self, client: Client, own_namespace: &str) {
+        let namespaces = events(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), paged());
+        let reports = events(Api::<Recommendations>::all(client.clone()), paged());
+        tokio::join!(
+            follow_policies(&self.namespaced_policies, &client, |policy: &mut ManagedLifecycle| policy.status.take()),
+            follow_policies(&self.cluster_policies, &client, |policy: &mut ClusterManagedLifecycle| policy
+                .status
+                .take()),
+            self.namespaces.follow(namespaces, |namespace| namespace.metadata.labels.map(Arc::new), |_| ()),
+            self.budgets.follow(reports, Recommendations::budgets, |_| ()),
+            self.index_policies(own_namespace),
+        );
+    }
+
+    async fn index_policies(&self, own_namespace: &str) {
+        let (mut namespaced, mut cluster) = (self.namespaced_policies.subscribe(), self.cluster_policies.subscribe());
+        tokio::join!(self.namespaced_policies.synced(), self.cluster_policies.synced());
+        let mut indexed = None;
+        loop {
+            let stored = self.stored_policies();
+            let versions: BTreeMap<_, _> =
+                stored.iter().map(|stored| (stored.uid.clone(), stored.generation)).collect();
+            if indexed.as_ref() != Some(&versions) {
+                let mut set = PolicySet::new(own_namespace);
+                set.extend(stored.into_iter().filter_map(|stored| stored.policy.ok()));
+                self.policies.send_replace(Some(Arc::new(set)));
+                indexed = Some(versions);
+            }
+            tokio::select! {
+                _ = namespaced.changed() => {}
+                _ = cluster.changed() => {}
+            }
+        }
+    }
+
+    /// The caches that have not been filled yet.
+    pub fn unsynced(&self) -> Vec<&'static str> {
+        let caches = [
+            ("policies", self.policies.borrow().is_some()),
+            ("namespaces", self.namespaces.read(|rows| rows.synced)),
+            ("reports", self.budgets.read(|rows| rows.synced)),
+        ];
+        caches.into_iter().filter(|(_, synced)| !synced).map(|(name, _)| name).collect()
+    }
+
+    pub async fn synced(&self) {
+        let _ = self.policy_changes().wait_for(Option::is_some).await;
+        tokio::join!(self.namespaces.synced(), self.budgets.synced());
+    }
+
+    /// The usable policies.
+    pub fn policies(&self) -> Arc<PolicySet> {
+        self.policies.borrow().clone().unwrap_or_default()
+    }
+
+    /// Wakes when a policy comes, goes or changes its spec.
+    pub fn policy_changes(&self) -> watch::Receiver<Option<Arc<PolicySet>>> {
+        self.policies.subscribe()
+    }
+
+    pub fn stored_policies(&self) -> Vec<StoredPolicy> {
+        let tables = [&self.namespaced_policies, &self.cluster_policies];
+        tables.iter().flat_map(|table| table.read(|rows| rows.by_key.values().cloned().collect::<Vec<_>>())).collect()
+    }
+
+    pub fn stored_policy(&self, id: &PolicyId) -> Option<StoredPolicy> {
+        match &id.namespace {
+            Some(namespace) => self.namespaced_policies.get(namespace, &id.name),
+            None => self.cluster_policies.get("", &id.name),
+        }
+    }
+
+    /// A namespace's labels. One that the watch has not brought yet has the label that every namespace has.
+    pub fn namespace_labels(&self, namespace: &str) -> Arc<Labels> {
+        let name_only = || Arc::new([("kubernetes.io/metadata.name".to_owned(), namespace.to_owned())].into());
+        self.namespaces.get("", namespace).unwrap_or_else(name_only)
+    }
+
+    /// Gives the watch a moment to bring a namespace: one file often creates it and its first Pod.
+    pub async fn await_namespace(&self, namespace: &str, patience: Duration) {
+        let (key, mut rows) = (Key::new("", namespace), self.namespaces.subscribe());
+        let _ = tokio::time::timeout(patience, async {
+            rows.wait_for(|rows| rows.by_key.contains_key(&key)).await.is_ok()
+        })
+        .await;
+    }
+
+    /// The startup budgets that the workload's report recommends.
+    pub fn learned(&self, namespace: &str, workload: &Workload) -> Arc<Budgets> {
+        self.budgets.get(namespace, &workload.report_name()).unwrap_or_default()
+    }
+}
+
+/// The guard keeps one policy that can't be decoded from failing the whole list.
+async fn follow_policies<K>(table: &Table<StoredPolicy>, client: &Client, status: fn(&mut K) -> Option<PolicyStatus>)
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    Policy: TryFrom<K, Error = InvalidPolicy>,
+{
+    let record = |guard: DeserializeGuard<K>| {
+        let metadata = guard.meta();
+        let (id, uid, generation) = (PolicyId::of(metadata), metadata.uid.clone()?, metadata.generation?);
+        let (status, policy) = match guard.0 {
+            Ok(mut resource) => (status(&mut resource), Policy::try_from(resource).map_err(|error| error.to_string())),
+            Err(invalid) => (None, Err(invalid.error)),
+        };
+        if let Err(error) = &policy {
+            tracing::warn!(policy = %id, error, "the policy can't be used");
+        }
+        Some(StoredPolicy { id, uid, generation, status, policy: policy.map(Arc::new) })
+    };
+    table.follow(events(Api::all(client.clone()), paged()), record, |_| ()).await;
+}
+
+/// The one part of a report that admission uses.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = LifecycleReport)]
+struct Recommendations {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    status: RecommendingStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct RecommendingStatus {
+    containers: Vec<RecommendedContainer>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct RecommendedContainer {
+    name: String,
+    recommendation: serde_json::Value,
+}
+
+impl Recommendations {
+    fn budgets(self) -> Option<Arc<Budgets>> {
+        let budget = |container: RecommendedContainer| {
+            Some((container.name, crate::pod::seconds(&container.recommendation["startupBudgetSeconds"])?))
+        };
+        let budgets: Budgets = self.status.containers.into_iter().filter_map(budget).collect();
+        (!budgets.is_empty()).then(|| Arc::new(budgets))
+    }
+}

@@ -1,0 +1,175 @@
+//! A small record of each object of one kind, kept current by a watch.
+
+use std::{collections::BTreeMap, fmt::Debug, pin::pin, time::Duration};
+
+use futures::{Stream, StreamExt, stream};
+use kube::{
+    Api, Resource,
+    runtime::watcher::{self, Event},
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LAST_RETRY: Duration = Duration::from_secs(5);
+
+/// A watch that never ends: it logs its errors and backs off.
+pub fn events<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = Event<K>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    stream::unfold((watcher::watcher(api, config).boxed(), FIRST_RETRY), |(mut watch, mut delay)| async move {
+        loop {
+            match watch.next().await? {
+                // Every attempt to list starts with `Init`, so that is no sign of recovery.
+                Ok(event @ (Event::Init | Event::InitApply(_))) => return Some((event, (watch, delay))),
+                Ok(event) => return Some((event, (watch, FIRST_RETRY))),
+                Err(error) => {
+                    tracing::warn!(kind = %K::kind(&()), %error, "watch failed, and will be tried again");
+                    tokio::time::sleep(delay).await;
+                    delay = LAST_RETRY.min(delay * 2);
+                }
+            }
+        }
+    })
+}
+
+/// Small pages, since a page is decoded whole before anything in it can be dropped.
+pub fn paged() -> watcher::Config {
+    watcher::Config::default().page_size(100)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    /// Empty for a cluster-scoped object.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Key {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    pub fn of(object: &impl Resource) -> Self {
+        let metadata = object.meta();
+        Self::new(metadata.namespace.as_deref().unwrap_or_default(), metadata.name.as_deref().unwrap_or_default())
+    }
+}
+
+#[derive(Debug)]
+pub struct Rows<V> {
+    /// Whether the first list has been read.
+    pub synced: bool,
+    pub by_key: BTreeMap<Key, V>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Table<V>(watch::Sender<Rows<V>>);
+
+impl<V> Default for Table<V> {
+    fn default() -> Self {
+        Self(watch::Sender::new(Rows { synced: false, by_key: BTreeMap::new() }))
+    }
+}
+
+impl<V: Clone + PartialEq> Table<V> {
+    pub fn get(&self, namespace: &str, name: &str) -> Option<V> {
+        self.0.borrow().by_key.get(&Key::new(namespace, name)).cloned()
+    }
+
+    /// Each record in a namespace, with its object's name.
+    pub fn in_namespace(&self, namespace: &str) -> Vec<(String, V)> {
+        let rows = self.0.borrow();
+        let rows = rows.by_key.range(Key::new(namespace, "")..).take_while(|(key, _)| key.namespace == namespace);
+        rows.map(|(key, value)| (key.name.clone(), value.clone())).collect()
+    }
+
+    /// Reads the rows under their lock.
+    pub fn read<T>(&self, read: impl FnOnce(&Rows<V>) -> T) -> T {
+        read(&self.0.borrow())
+    }
+
+    /// Wakes when a record changes.
+    pub fn subscribe(&self) -> watch::Receiver<Rows<V>> {
+        self.0.subscribe()
+    }
+
+    pub async fn synced(&self) {
+        // This fails only once the sender has gone, and we hold it.
+        let _ = self.subscribe().wait_for(|rows| rows.synced).await;
+    }
+
+    /// Keeps what `record` makes of each object, and calls `changed` for each record that comes, changes or goes.
+    pub async fn follow<K: Resource>(
+        &self,
+        events: impl Stream<Item = Event<K>>,
+        record: impl Fn(K) -> Option<V>,
+        changed: impl Fn(&Key),
+    ) {
+        let mut events = pin!(events);
+        let mut listed = BTreeMap::new();
+        while let Some(event) = events.next().await {
+            let keys = match event {
+                Event::Init => {
+                    listed.clear();
+                    continue;
+                }
+                Event::InitApply(object) => {
+                    let key = Key::of(&object);
+                    listed.extend(record(object).map(|value| (key, value)));
+                    continue;
+                }
+                Event::InitDone => self.replace(std::mem::take(&mut listed)),
+                Event::Apply(object) => self.set(Key::of(&object), record(object)),
+                Event::Delete(object) => self.set(Key::of(&object), None),
+            };
+            keys.iter().for_each(&changed);
+        }
+    }
+
+    fn replace(&self, listed: BTreeMap<Key, V>) -> Vec<Key> {
+        let old = self.0.send_replace(Rows { synced: true, by_key: listed }).by_key;
+        let new = &self.0.borrow().by_key;
+        let changed = new.iter().filter(|(key, value)| old.get(key) != Some(value)).map(|(key, _)| key);
+        changed.chain(old.keys().filter(|key| !new.contains_key(key))).cloned().collect()
+    }
+
+    fn set(&self, key: Key, value: Option<V>) -> Vec<Key> {
+        let changed = self.0.send_if_modified(|rows| {
+            let changed = rows.by_key.get(&key) != value.as_ref();
+            match value {
+                Some(value) => rows.by_key.insert(key.clone(), value),
+                None => rows.by_key.remove(&key),
+            };
+            changed
+        });
+        changed.then_some(key).into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_relist_reports_only_what_differs() {
+        let map = |name, value| -> ConfigMap {
+            serde_json::from_value(json!({"metadata": {"namespace": "n", "name": name}, "data": {"v": value}})).unwrap()
+        };
+        let list =
+            |maps: [ConfigMap; 2]| [Event::Init].into_iter().chain(maps.map(Event::InitApply)).chain([Event::InitDone]);
+        let events = list([map("same", "1"), map("gone", "1")])
+            .chain([Event::Apply(map("same", "1"))])
+            .chain(list([map("same", "1"), map("new", "1")]));
+        let (table, changed) = (Table::default(), RefCell::new(Vec::new()));
+        table.follow(stream::iter(events), |map| map.data, |key| changed.borrow_mut().push(key.name.clone())).await;
+        assert_eq!(changed.into_inner(), ["gone", "same", "new", "gone"]);
+        assert_eq!(table.in_namespace("n").iter().map(|(name, _)| name).collect::<Vec<_>>(), ["new", "same"]);
+    }
+}

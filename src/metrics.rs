@@ -1,0 +1,138 @@
+//! The operator's own metrics. Those of the Pods that it observes are the observer's.
+
+use prometheus::{
+    Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder, core::Collector,
+};
+
+use crate::mutate::Topic;
+
+/// How an admission ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Mutated,
+    Unchanged,
+    Denied,
+    /// The engine failed on the Pod.
+    Fault,
+    /// The request was no AdmissionReview, or too large.
+    Invalid,
+}
+
+impl Verdict {
+    const ALL: [Self; 5] = [Self::Mutated, Self::Unchanged, Self::Denied, Self::Fault, Self::Invalid];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Mutated => "mutated",
+            Self::Unchanged => "unchanged",
+            Self::Denied => "denied",
+            Self::Fault => "fault",
+            Self::Invalid => "invalid",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Metrics {
+    /// Has no prefix of its own: give each metric its full name.
+    pub registry: Registry,
+    pub admission_seconds: Histogram,
+    pub admissions: IntCounterVec,
+    pub skipped_steps: IntCounterVec,
+    pub gated_pods: IntGauge,
+    pub gate_seconds: Histogram,
+    pub migrations: IntCounterVec,
+    reconciles: IntCounterVec,
+    pub leader: IntGauge,
+    pub certificate_expiry: IntGaugeVec,
+}
+
+fn opts(name: &str, help: &str) -> Opts {
+    Opts::new(name, help).namespace("managed_lifecycle")
+}
+
+fn histogram(name: &str, help: &str, buckets: &[f64]) -> prometheus::Result<Histogram> {
+    Histogram::with_opts(HistogramOpts::from(opts(name, help)).buckets(buckets.to_vec()))
+}
+
+/// A counter whose series all exist from the start, so that their first increase shows in a rate.
+fn counters(name: &str, help: &str, label: &str, values: &[&str]) -> prometheus::Result<IntCounterVec> {
+    let counters = IntCounterVec::new(opts(name, help), &[label])?;
+    for value in values {
+        counters.with_label_values(&[value]);
+    }
+    Ok(counters)
+}
+
+fn registered<C: Collector + Clone + 'static>(
+    registry: &Registry,
+    collector: prometheus::Result<C>,
+) -> prometheus::Result<C> {
+    let collector = collector?;
+    registry.register(Box::new(collector.clone()))?;
+    Ok(collector)
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        let registry = Registry::new();
+        #[cfg(target_os = "linux")]
+        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        let admission_seconds = histogram(
+            "admission_duration_seconds",
+            "Time to answer a review, from its last byte.",
+            &[0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5],
+        );
+        let admissions =
+            counters("admissions_total", "Reviews, by result.", "result", &Verdict::ALL.map(Verdict::as_str));
+        let skipped_steps = counters(
+            "admission_skipped_steps_total",
+            "Parts of a policy that could not be applied to a Pod as asked, by topic.",
+            "topic",
+            &Topic::ALL.map(Topic::as_str),
+        );
+        let gated_pods = IntGauge::with_opts(opts("gated_pods", "Pods held at our scheduling gate."));
+        let gate_seconds = histogram(
+            "gate_wait_seconds",
+            "Time from a Pod's creation to its release from our scheduling gate.",
+            &[1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0],
+        );
+        let migrations = counters(
+            "migrations_total",
+            "Migration Jobs that came into each state.",
+            "state",
+            &["blocked", "running", "succeeded", "failed"],
+        );
+        let reconciles = IntCounterVec::new(
+            opts("reconciles_total", "Reconciles, by controller and result."),
+            &["controller", "result"],
+        );
+        let leader = IntGauge::with_opts(opts("leader", "1 on the replica that holds the Lease."));
+        let certificate_expiry = IntGaugeVec::new(
+            opts("certificate_expiry_timestamp_seconds", "When the webhook's serving certificate and its CA expire."),
+            &["certificate"],
+        );
+        Ok(Self {
+            admission_seconds: registered(&registry, admission_seconds)?,
+            admissions: registered(&registry, admissions)?,
+            skipped_steps: registered(&registry, skipped_steps)?,
+            gated_pods: registered(&registry, gated_pods)?,
+            gate_seconds: registered(&registry, gate_seconds)?,
+            migrations: registered(&registry, migrations)?,
+            reconciles: registered(&registry, reconciles)?,
+            leader: registered(&registry, leader)?,
+            certificate_expiry: registered(&registry, certificate_expiry)?,
+            registry,
+        })
+    }
+
+    pub fn count_reconcile(&self, controller: &'static str, succeeded: bool) {
+        for (result, happened) in [("ok", succeeded), ("error", !succeeded)] {
+            self.reconciles.with_label_values(&[controller, result]).inc_by(happened.into());
+        }
+    }
+
+    pub fn render(&self) -> prometheus::Result<String> {
+        TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+}

@@ -1,0 +1,59 @@
+//! The stamp, and the annotations that keep other tools working as they did.
+
+use serde_json::{Map, Value};
+
+use super::{Mutation, Note, Request, Topic, agent, steps};
+use crate::{names, pod};
+
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+/// The API server's limit on all keys and values together.
+const MAX_BYTES: usize = 256 * 1024;
+const MAX_NOTES: usize = 16;
+
+pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
+    let pod = &mutation.pod;
+    let mut annotations = pod["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    let is_reinvocation = pod::annotation(original, names::POLICIES) == Some(request.stamp.as_str());
+    let mut set = |key: &str, value: String| annotations.insert(key.to_owned(), value.into());
+
+    set(names::POLICIES, request.stamp.to_string());
+    set(names::CONTAINERS, pod::all_containers(pod).map(pod::name).collect::<Vec<_>>().join(","));
+    let is_our_doing = |container: &Value| {
+        agent::is_ours(container)
+            || steps::is_ours(container)
+            || request.policy.sidecars.iter().any(|sidecar| sidecar.name == pod::name(container))
+    };
+    if pod::init_containers(pod).iter().any(is_our_doing) && pod::annotation(pod, DEFAULT_CONTAINER).is_none() {
+        set(DEFAULT_CONTAINER, pod::name(&original["spec"]["containers"][0]).to_owned());
+    }
+    if pod::init_containers(pod).iter().any(agent::is_ours) {
+        match pod::annotation(pod, SAFE_TO_EVICT).unwrap_or_default() {
+            "" => set(SAFE_TO_EVICT, names::AGENT_VOLUME.to_owned()),
+            volumes if volumes.split(',').any(|volume| volume == names::AGENT_VOLUME) => None,
+            volumes => set(SAFE_TO_EVICT, format!("{volumes},{}", names::AGENT_VOLUME)),
+        };
+    }
+    let earlier = pod::annotation(original, names::NOTES).filter(|_| is_reinvocation).unwrap_or_default();
+    let mut lines: Vec<&str> = earlier.lines().collect();
+    lines.extend(
+        mutation.notes.iter().map(|note| note.message.as_str()).filter(|new| earlier.lines().all(|old| old != *new)),
+    );
+    lines.truncate(MAX_NOTES);
+    if lines.is_empty() {
+        annotations.shift_remove(names::NOTES);
+    } else {
+        set(names::NOTES, lines.join("\n"));
+    }
+
+    if size(&annotations) <= MAX_BYTES {
+        mutation.pod["metadata"]["annotations"] = annotations.into();
+    } else {
+        let message = "the Pod is not stamped, and will count as stale: its annotations leave no room".to_owned();
+        mutation.notes.push(Note { topic: Topic::Stamp, message });
+    }
+}
+
+fn size(annotations: &Map<String, Value>) -> usize {
+    annotations.iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum()
+}

@@ -1,0 +1,109 @@
+//! Grace periods that cover the preStop time we add.
+
+use serde_json::Value;
+
+use super::hooks::Timing;
+use crate::{
+    api::{Action, ExistingProbe, Termination},
+    pod,
+    policy::{MergedContainer, MergedHook},
+    rules::GraceLimit,
+};
+
+const GRACE: &str = "terminationGracePeriodSeconds";
+
+pub fn pre_stop_seconds(container: &Value) -> u32 {
+    pod::known_hook_seconds(&container["lifecycle"]["preStop"])
+}
+
+/// Collects each container's preStop time, then sizes the Pod's grace period.
+pub struct Sizing {
+    own: u32,
+    termination: Termination,
+    longest: u32,
+    longest_of_ours: u32,
+    largest_increase: u32,
+    /// The increase that an earlier call in this admission has already made.
+    granted: u32,
+}
+
+impl Sizing {
+    pub fn new(pod: &Value, termination: Termination) -> Self {
+        Self {
+            own: pod::grace_seconds(pod),
+            termination,
+            longest: 0,
+            longest_of_ours: 0,
+            largest_increase: 0,
+            granted: 0,
+        }
+    }
+
+    /// The most that the Pod's grace period can become.
+    pub fn ceiling(&self) -> u32 {
+        if self.own == 0 { 0 } else { self.limited(self.own, u32::MAX) }
+    }
+
+    fn limited(&self, own: u32, need: u32) -> u32 {
+        own.max(need.min(self.termination.max_grace_period_seconds.unwrap_or(u32::MAX)))
+    }
+
+    pub fn count_settled(&mut self, container: &Value, policy: &MergedHook<'_>) {
+        let known = pre_stop_seconds(container);
+        let asked = policy.steps.iter().map(|named| match named.action {
+            Action::Sleep(sleep) => sleep.seconds,
+            _ => u32::MAX,
+        });
+        self.longest = self.longest.max(known);
+        self.granted = self.granted.max(known.min(asked.fold(0, u32::saturating_add)));
+    }
+
+    /// Counts a container whose preStop took `before`, and sizes its probes' own grace periods, since a probe's kill
+    /// runs preStop too.
+    pub fn count(&mut self, container: &mut Value, before: u32, timing: Timing, policy: &MergedContainer<'_>) {
+        self.longest = self.longest.max(timing.wanted);
+        self.largest_increase = self.largest_increase.max(timing.wanted.saturating_sub(before));
+        if timing.wanted != before {
+            self.longest_of_ours = self.longest_of_ours.max(timing.ours);
+        }
+        let after = pre_stop_seconds(container);
+        let probes = &policy.probes;
+        for (key, layers) in [("livenessProbe", &probes.liveness), ("startupProbe", &probes.startup)] {
+            let Some(own) = pod::seconds(&container[key][GRACE]) else { continue };
+            // A value that the policy writes each time has never been raised, even where the hook is already there.
+            let is_policys = probes.existing != Some(ExistingProbe::Keep)
+                && layers.iter().any(|layer| layer.termination_grace_period_seconds.is_some());
+            let need = match self.termination.shutdown_seconds {
+                Some(shutdown) => after.saturating_add(shutdown),
+                None if is_policys && policy.pre_stop.steps.is_empty() => own,
+                None if is_policys => own.saturating_add(after),
+                None => own.saturating_add(after.saturating_sub(before)),
+            };
+            if self.limited(own, need) > own {
+                container[key][GRACE] = self.limited(own, need).into();
+            }
+        }
+    }
+
+    pub fn apply(self, pod: &mut Value) -> Option<GraceLimit> {
+        if self.own == 0 {
+            return None;
+        }
+        let need = match self.termination.shutdown_seconds {
+            Some(shutdown) => self.longest.saturating_add(shutdown),
+            None => {
+                self.own.saturating_add(self.largest_increase.saturating_sub(self.granted)).max(self.longest_of_ours)
+            }
+        };
+        let grace = self.limited(self.own, need);
+        if grace > self.own {
+            pod["spec"][GRACE] = grace.into();
+        }
+        self.termination.max_grace_period_seconds.map(|limit| GraceLimit {
+            limit,
+            own: self.own,
+            pre_stop: self.longest,
+            after_sigterm: need.saturating_sub(self.longest),
+        })
+    }
+}

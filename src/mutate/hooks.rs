@@ -1,0 +1,200 @@
+//! A container's postStart or preStop: the native sleep where that is enough, else one exec of the agent.
+
+use lifecycle_agent::plan::{self, Action, HookKind, HookPlan, OwnHook, Step};
+use serde_json::{Value, json};
+
+use super::{Notes, Pass, Topic, agent, edit, plans};
+use crate::{api::ExistingHook, pod, policy::MergedHook};
+
+const DEFAULT_TERMINATION_LOG: &str = "/dev/termination-log";
+
+/// What a hook asks of the grace period.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
+    /// Its known time, before a native sleep was cut to fit.
+    pub wanted: u32,
+    /// The part of that which our steps take.
+    pub ours: u32,
+}
+
+/// Writes the hook. `grace` is the most that the Pod's grace period can be, which a native sleep must not exceed.
+pub fn apply(
+    container: &mut Value,
+    kind: HookKind,
+    policy: &MergedHook<'_>,
+    grace: u32,
+    pass: &Pass<'_>,
+    notes: &mut Notes,
+) -> Timing {
+    let subject = format!("{}'s {kind}", pod::name(container));
+    let mut note = |what: String| notes.add(Topic::Hook, format!("{subject}: {what}"));
+    let current = &container["lifecycle"][kind.as_str()];
+    let own = match pod::agent_plan(current) {
+        None => current.clone(),
+        Some(Ok(plan)) => plan.own.as_ref().map_or(Value::Null, plans::own_handler),
+        Some(Err(error)) => {
+            note(format!("left as it is, since {error}"));
+            return Timing::default();
+        }
+    };
+    let (handler, timing) =
+        Chain { container, kind, policy, grace, pass }.handler(&own, &mut note).unwrap_or_else(|| {
+            let timing = Timing { wanted: pod::known_hook_seconds(&own), ours: 0 };
+            (own, timing)
+        });
+    if handler != *current {
+        set_handler(container, kind, handler);
+    }
+    timing
+}
+
+fn set_handler(container: &mut Value, kind: HookKind, handler: Value) {
+    if handler.is_null() {
+        edit::remove(&mut container["lifecycle"], kind.as_str());
+        if container["lifecycle"] == json!({}) {
+            edit::remove(container, "lifecycle");
+        }
+    } else {
+        container["lifecycle"][kind.as_str()] = handler;
+    }
+}
+
+struct Chain<'a> {
+    container: &'a Value,
+    kind: HookKind,
+    policy: &'a MergedHook<'a>,
+    grace: u32,
+    pass: &'a Pass<'a>,
+}
+
+impl Chain<'_> {
+    /// The handler to write, null for none; or `None` where the container keeps its own.
+    fn handler(&self, own: &Value, note: &mut impl FnMut(String)) -> Option<(Value, Timing)> {
+        let existing = self.policy.existing.unwrap_or(ExistingHook::Chain);
+        let asks_nothing = self.policy.steps.is_empty() && self.policy.timeout_seconds.is_none();
+        match existing {
+            ExistingHook::Keep if !own.is_null() => return None,
+            ExistingHook::Chain | ExistingHook::Keep if asks_nothing => return None,
+            _ if self.kind == HookKind::PreStop && self.grace == 0 => {
+                note("nothing is added, since the grace period is 0".to_owned());
+                return None;
+            }
+            _ => {}
+        }
+        let own = if own.is_null() || existing == ExistingHook::Replace {
+            None
+        } else if let Some(own) = plans::own_hook(own, self.container) {
+            Some(own)
+        } else {
+            note("left as it is, since the agent can't run the container's own handler".to_owned());
+            return None;
+        };
+        let mut plan = self.plan(own, note);
+        if plan.steps.is_empty() {
+            match plan.own {
+                None => return Some((Value::Null, Timing::default())),
+                Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)) if plan.timeout_seconds.is_some() => {}
+                Some(_) => return None,
+            }
+        }
+        let sleep = native_sleep(&plan);
+        // A postStart sleep must fit in the grace period too, unless the agent does it.
+        if sleep.is_none_or(|seconds| self.kind == HookKind::PostStart && seconds > self.grace) {
+            match self.through_agent(&plan) {
+                Ok(handler) => return Some((handler, timing(&plan))),
+                Err(reason) => note(format!("what needs the agent is left out, since {reason}")),
+            }
+            plan.steps.truncate(1);
+            plan.steps.iter_mut().for_each(|step| step.once_per_pod = false);
+        }
+        let seconds = native_sleep(&plan)?.min(self.grace);
+        (seconds > 0).then(|| (json!({"sleep": {"seconds": seconds}}), timing(&plan)))
+    }
+
+    fn plan(&self, own: Option<OwnHook>, note: &mut impl FnMut(String)) -> HookPlan {
+        let mut steps = Vec::new();
+        for named in &self.policy.steps {
+            match plans::step(named, self.kind, self.container, self.pass) {
+                Ok(Step { action: Action::Sleep { seconds: 0 }, .. }) => {}
+                Ok(step) => steps.push(step),
+                Err(reason) => {
+                    note(format!("step {} is left out: {reason}", named.name.unwrap_or(named.action.keyword())))
+                }
+            }
+        }
+        if let Some(OwnHook::Sleep { seconds }) = own {
+            lead_with_sleep(&mut steps, seconds);
+        }
+        number_repeated_names(&mut steps);
+        let mut before_first_sleep = steps.iter().take_while(|step| !matches!(step.action, Action::Sleep { .. }));
+        if before_first_sleep.any(|step| matches!(step.action, Action::Drain { .. })) {
+            note("drain has no sleep before it, so new connections may still arrive after it ends".to_owned());
+        }
+        let termination_log = self.container["terminationMessagePath"].as_str();
+        HookPlan {
+            hook: self.kind,
+            timeout_seconds: self.policy.timeout_seconds,
+            steps,
+            own,
+            termination_log: termination_log.filter(|path| *path != DEFAULT_TERMINATION_LOG).map(str::to_owned),
+            host_pid: self.pass.host_pid,
+        }
+    }
+
+    fn through_agent(&self, plan: &HookPlan) -> Result<Value, String> {
+        if let Some(reason) = self.pass.no_agent.or_else(|| agent::mount_obstacle(self.container)) {
+            return Err(reason.to_owned());
+        }
+        let text = plan::encode(plan).map_err(|error| error.to_string())?;
+        Ok(json!({"exec": {"command": [plan::INSTALLED_PATH, "hook", text]}}))
+    }
+}
+
+/// The length of the chain, if it is nothing but one sleep.
+fn native_sleep(plan: &HookPlan) -> Option<u32> {
+    match (plan.steps.as_slice(), &plan.own) {
+        ([Step { action: Action::Sleep { .. }, once_per_pod: false, .. }], None | Some(OwnHook::Sleep { .. })) => {
+            Some(pod::known_plan_seconds(plan))
+        }
+        _ => None,
+    }
+}
+
+fn timing(plan: &HookPlan) -> Timing {
+    Timing {
+        wanted: pod::known_plan_seconds(plan),
+        ours: pod::known_plan_seconds(&HookPlan { own: None, ..plan.clone() }),
+    }
+}
+
+fn lead_with_sleep(steps: &mut Vec<Step>, own_seconds: u32) {
+    match steps.first_mut() {
+        Some(Step { action: Action::Sleep { seconds }, once_per_pod: false, .. }) => {
+            *seconds = own_seconds.max(*seconds)
+        }
+        _ if own_seconds == 0 => {}
+        _ => steps.insert(
+            0,
+            Step {
+                name: "own-sleep".to_owned(),
+                action: Action::Sleep { seconds: own_seconds },
+                timeout_seconds: None,
+                retries: 0,
+                once_per_pod: false,
+                on_failure: plan::OnFailure::Continue,
+            },
+        ),
+    }
+}
+
+/// The agent remembers what it has done by the step's name.
+fn number_repeated_names(steps: &mut [Step]) {
+    for index in 1..steps.len() {
+        let name = steps[index].name.clone();
+        let mut count = 1;
+        while steps[..index].iter().any(|earlier| earlier.name == steps[index].name) {
+            count += 1;
+            steps[index].name = format!("{name}-{count}");
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! A policy's steps and a container's own hook, in the agent's terms.
+
+use lifecycle_agent::plan::{self, HookKind, HttpRequest, OwnHook};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Pass;
+use crate::{
+    api::{Action, Check, Drain, DrainUntil, Header, HookRuns, HttpGet, OnFailure, Port, Scheme},
+    pod,
+    policy::NamedStep,
+};
+
+const DEFAULT_STEP_SECONDS: u32 = 30;
+const DEFAULT_QUIET_SECONDS: u32 = 2;
+
+/// Why a step can't run in this Pod.
+#[derive(Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error("there is no port named {0}")]
+    UnknownPort(String),
+    #[error("under hostPID the container's main process can't be told from the node's")]
+    SignalUnderHostPid,
+    #[error("under hostNetwork it would watch every port of the node: declare the container's ports, or set `ports`")]
+    DrainOfWholeNode,
+}
+
+/// Looks up a port by its name.
+pub type Ports<'a> = &'a dyn Fn(&str) -> Option<u16>;
+
+pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pass<'_>) -> Result<plan::Step, Unusable> {
+    let ports: Ports<'_> = &|name| pod::named_port(container, name);
+    let step = named.step;
+    let mut timeout_seconds = Some(step.timeout_seconds.unwrap_or(DEFAULT_STEP_SECONDS));
+    let action = match named.action {
+        Action::Exec(exec) => plan::Action::Exec { command: exec.command.clone() },
+        Action::HttpGet(get) => plan::Action::HttpGet(request(get, ports)?),
+        Action::HttpPost(post) => {
+            plan::Action::HttpPost(HttpRequest { body: post.body.clone(), ..request(&post.request, ports)? })
+        }
+        Action::Sleep(sleep) => {
+            timeout_seconds = None;
+            plan::Action::Sleep { seconds: sleep.seconds.min(step.timeout_seconds.unwrap_or(u32::MAX)) }
+        }
+        Action::WaitFor(wait) => plan::Action::WaitFor(check(wait, ports)?),
+        Action::Drain(options) => drain(options, container, pass)?,
+        Action::Signal(_) if pass.host_pid => return Err(Unusable::SignalUnderHostPid),
+        Action::Signal(signal) => {
+            plan::Action::Signal { name: format!("SIG{}", signal.name.trim_start_matches("SIG")) }
+        }
+    };
+    Ok(plan::Step {
+        name: named.name.unwrap_or(named.action.keyword()).to_owned(),
+        action,
+        timeout_seconds,
+        retries: step.retries.unwrap_or(0),
+        once_per_pod: step.runs == Some(HookRuns::OncePerPod),
+        on_failure: on_failure(step.on_failure.unwrap_or(match hook {
+            HookKind::PostStart => OnFailure::Fail,
+            HookKind::PreStop => OnFailure::Continue,
+        })),
+    })
+}
+
+pub fn on_failure(choice: OnFailure) -> plan::OnFailure {
+    match choice {
+        OnFailure::Fail => plan::OnFailure::Fail,
+        OnFailure::Continue => plan::OnFailure::Continue,
+    }
+}
+
+pub fn check(check: Check<'_>, ports: Ports<'_>) -> Result<plan::Check, Unusable> {
+    Ok(match check {
+        Check::Dns(dns) => plan::Check::Dns { name: dns.name.clone() },
+        Check::TcpSocket(tcp) => {
+            plan::Check::TcpSocket { host: host(tcp.host.as_ref()), port: number(&tcp.port, ports)? }
+        }
+        Check::HttpGet(get) => plan::Check::HttpGet(request(get, ports)?),
+        Check::Grpc(grpc) => plan::Check::Grpc {
+            host: host(grpc.host.as_ref()),
+            port: number(&grpc.port, ports)?,
+            service: grpc.service.clone(),
+        },
+    })
+}
+
+fn host(given: Option<&String>) -> Option<String> {
+    given.filter(|host| !host.is_empty()).cloned()
+}
+
+fn number(port: &Port, ports: Ports<'_>) -> Result<u16, Unusable> {
+    match port {
+        Port::Number(number) => Ok(*number),
+        Port::Name(name) => ports(name).ok_or_else(|| Unusable::UnknownPort(name.clone())),
+    }
+}
+
+fn request(get: &HttpGet, ports: Ports<'_>) -> Result<HttpRequest, Unusable> {
+    let headers = get.http_headers.iter().flatten().map(|Header { name, value }| (name.clone(), value.clone()));
+    Ok(HttpRequest {
+        https: get.scheme == Some(Scheme::Https),
+        host: host(get.host.as_ref()),
+        port: number(&get.port, ports)?,
+        path: get.path.clone().unwrap_or_default(),
+        headers: headers.collect(),
+        body: None,
+    })
+}
+
+fn drain(options: &Drain, container: &Value, pass: &Pass<'_>) -> Result<plan::Action, Unusable> {
+    let ports: Vec<u16> = if let Some(ports) = &options.ports {
+        ports.iter().map(|port| number(port, &|name| pod::named_port(container, name))).collect::<Result<_, _>>()?
+    } else {
+        let is_tcp = |port: &&Value| port["protocol"].is_null() || port["protocol"] == "TCP";
+        let declared = pod::items(&container["ports"]).iter().filter(is_tcp);
+        declared.filter_map(|port| pod::port_number(container, &port["containerPort"])).collect()
+    };
+    if ports.is_empty() && pass.host_network {
+        return Err(Unusable::DrainOfWholeNode);
+    }
+    let idle = options.until == Some(DrainUntil::Idle);
+    Ok(plan::Action::Drain {
+        ports,
+        quiet_seconds: idle.then(|| options.quiet_seconds.unwrap_or(DEFAULT_QUIET_SECONDS)),
+    })
+}
+
+/// A container's own handler as the agent would run it, unless that would lose a field or can't work.
+pub fn own_hook(handler: &Value, container: &Value) -> Option<OwnHook> {
+    let mut actions = handler.as_object()?.iter().filter(|(_, action)| !action.is_null());
+    let (kind, action) = actions.next().filter(|_| actions.next().is_none())?;
+    let has_only = |known: &[&str]| {
+        action.as_object().is_some_and(|fields| fields.keys().all(|key| known.contains(&key.as_str())))
+    };
+    match kind.as_str() {
+        "sleep" if has_only(&["seconds"]) => Some(OwnHook::Sleep { seconds: pod::seconds(&action["seconds"])? }),
+        "exec" if has_only(&["command"]) => Some(OwnHook::Exec { command: Vec::deserialize(&action["command"]).ok()? }),
+        "httpGet" if has_only(&["port", "path", "host", "scheme", "httpHeaders"]) => {
+            let get = HttpGet::deserialize(action).ok()?;
+            request(&get, &|name| pod::named_port(container, name)).ok().map(OwnHook::HttpGet)
+        }
+        _ => None,
+    }
+}
+
+/// The reverse of [`own_hook`].
+pub fn own_handler(own: &OwnHook) -> Value {
+    match own {
+        OwnHook::Sleep { seconds } => json!({"sleep": {"seconds": seconds}}),
+        OwnHook::Exec { command } => json!({"exec": {"command": command}}),
+        OwnHook::HttpGet(request) => {
+            let headers = request.headers.iter().cloned().map(|(name, value)| Header { name, value });
+            json!({"httpGet": HttpGet {
+                port: Port::Number(request.port),
+                path: Some(request.path.clone()).filter(|path| !path.is_empty()),
+                host: request.host.clone(),
+                scheme: Some(if request.https { Scheme::Https } else { Scheme::Http }),
+                http_headers: Some(headers.collect()).filter(|headers: &Vec<_>| !headers.is_empty()),
+            }})
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Probe overrides, the startup budget, and the startup probes that order sidecars.
+
+use serde_json::{Map, Value, json};
+
+use super::{Notes, Pass, Topic, edit};
+use crate::{
+    api::{ExistingProbe, LearnMode, Probe},
+    pod::{self, PROBE_ACTIONS},
+    policy::MergedProbes,
+};
+
+const READINESS: &str = "readinessProbe";
+const LIVENESS: &str = "livenessProbe";
+const STARTUP: &str = "startupProbe";
+/// The largest `failureThreshold`: 68 years at one probe a second.
+const NEVER: u64 = i32::MAX as u64;
+
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pass: &'a Pass<'a>,
+    /// A mesh answers this Pod's probes, and would refuse one that it doesn't know of.
+    mesh_rewrote: bool,
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn of(original: &Value, pass: &'a Pass<'a>) -> Self {
+        let is_rewritten = |container: &Value| {
+            let path = |probe: &&str| container[probe]["httpGet"]["path"].as_str();
+            [READINESS, LIVENESS, STARTUP].iter().filter_map(path).any(|path| path.starts_with("/app-health/"))
+                || pod::items(&container["env"]).iter().any(|variable| pod::name(variable) == "ISTIO_KUBE_APP_PROBERS")
+        };
+        Self { pass, mesh_rewrote: pod::long_running(original).any(is_rewritten) }
+    }
+}
+
+pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, around: Surroundings<'_>, notes: &mut Notes) {
+    let name = pod::name(container).to_owned();
+    let request = around.pass.request;
+    let had = killing_allowance(container);
+    let keep_startup = policy.existing == Some(ExistingProbe::Keep);
+    let [readiness, liveness, startup] =
+        [(READINESS, &policy.readiness), (LIVENESS, &policy.liveness), (STARTUP, &policy.startup)].map(
+            |(key, layers)| {
+                let fields = usable_fields(container, key, layers, around, notes);
+                let applies = container[key].is_null() || policy.existing != Some(ExistingProbe::Keep);
+                (fields, applies)
+            },
+        );
+    for (key, (fields, applies)) in [(READINESS, &readiness), (LIVENESS, &liveness), (STARTUP, &startup)] {
+        if *applies {
+            overlay(container, key, fields);
+        }
+    }
+
+    let listed = request.policy.sidecars.iter().find(|sidecar| sidecar.name == name && pod::is_sidecar(container));
+    let may_await_readiness = listed.is_none_or(|sidecar| sidecar.wait_for_ready != Some(false));
+    let learned = policy.learn.filter(|learn| learn.mode == Some(LearnMode::Apply)).and(request.learned.get(&name));
+    let budget = policy.startup_budget_seconds.max(learned.copied());
+
+    if container[STARTUP].is_null() {
+        let sources: &[&str] = match (listed.is_some() && may_await_readiness, budget.is_some()) {
+            (true, true) => &[READINESS, LIVENESS],
+            (true, false) => &[READINESS],
+            (false, true) if may_await_readiness => &[LIVENESS, READINESS],
+            (false, true) => &[LIVENESS],
+            (false, false) => &[],
+        };
+        if let Some(derived) = sources.iter().find_map(|source| derive_startup(container, source)) {
+            container[STARTUP] = derived;
+            if !keep_startup {
+                overlay(container, STARTUP, &startup.0);
+            }
+        } else if listed.is_some() && may_await_readiness {
+            notes.add(
+                Topic::Sidecar,
+                format!("sidecar {name} has no readiness probe, so nothing waits for it to be ready"),
+            );
+        } else if budget.is_some() && [READINESS, LIVENESS].iter().any(|key| !container[key].is_null()) {
+            notes.add(
+                Topic::Probe,
+                format!("{name} gets no startup budget: none of its probes can serve as a startup probe"),
+            );
+        }
+    }
+    if let Some(budget) = budget.filter(|_| !container[STARTUP].is_null()) {
+        // What the policy's startup fields allow is taken from them alone: the container's would differ next time.
+        let asked = startup.0.contains_key("failureThreshold").then(|| pod::probe_allowance(&startup.0.clone().into()));
+        let is_unbounded = pod::probe_allowance(&container[STARTUP]) >= NEVER;
+        let floor =
+            [had, allowance(container, LIVENESS), asked.filter(|_| !keep_startup), is_unbounded.then_some(u64::MAX)];
+        let added = (keep_startup && startup.1 && pod::probe_action(&startup.0.clone().into()).is_some())
+            .then(|| pod::probe_allowance(&container[STARTUP]));
+        spend_budget(container, budget, floor.into_iter().chain([added]).flatten().max().unwrap_or(0));
+    }
+}
+
+fn allowance(container: &Value, key: &str) -> Option<u64> {
+    container.get(key).filter(|probe| !probe.is_null()).map(pod::probe_allowance)
+}
+
+/// How long the container may take to start before one of its probes kills it, if one does.
+fn killing_allowance(container: &Value) -> Option<u64> {
+    allowance(container, STARTUP).max(allowance(container, LIVENESS))
+}
+
+/// The policies' fields for one probe, less an action that can't work in this container.
+fn usable_fields(
+    container: &Value,
+    key: &str,
+    layers: &[&Probe],
+    around: Surroundings<'_>,
+    notes: &mut Notes,
+) -> Map<String, Value> {
+    let mut fields = Map::new();
+    for layer in layers {
+        if let Value::Object(stronger) = json!(layer) {
+            merge_fields(&mut fields, &stronger);
+        }
+    }
+    let Some(kind) = PROBE_ACTIONS.into_iter().find(|kind| fields.contains_key(*kind)) else { return fields };
+    let obstacle = if !port_resolves(container, &fields[kind]) {
+        Some(format!("it has no port named {}", fields[kind]["port"]))
+    } else if around.mesh_rewrote && ["httpGet", "grpc"].contains(&kind) {
+        Some("a mesh has already rewritten the Pod's probes".to_owned())
+    } else {
+        None
+    };
+    if let Some(obstacle) = obstacle {
+        notes.add(
+            Topic::Probe,
+            format!("the {kind} action of {}'s {key} is left out: {obstacle}", pod::name(container)),
+        );
+        fields.shift_remove(kind);
+    } else if let Some(Value::Object(action)) = fields.get_mut(kind) {
+        // The API server's defaults, so that the action compares equal when it comes back.
+        let defaults: &[_] = match kind {
+            "httpGet" => &[("path", "/"), ("scheme", "HTTP")],
+            "grpc" => &[("service", "")],
+            _ => &[],
+        };
+        for (field, default) in defaults {
+            action.entry(*field).or_insert_with(|| (*default).into());
+        }
+    }
+    fields
+}
+
+/// A probe's action is one value: a new one displaces the old, whatever its kind.
+fn merge_fields(probe: &mut Map<String, Value>, stronger: &Map<String, Value>) {
+    if PROBE_ACTIONS.iter().any(|kind| stronger.contains_key(*kind)) {
+        probe.retain(|key, _| !PROBE_ACTIONS.contains(&key.as_str()) || stronger.contains_key(key));
+    }
+    probe.extend(stronger.clone());
+}
+
+fn overlay(container: &mut Value, key: &str, fields: &Map<String, Value>) {
+    if container[key].is_null() && PROBE_ACTIONS.iter().any(|kind| fields.contains_key(*kind)) {
+        container[key] = json!({});
+    }
+    if let Some(Value::Object(probe)) = container.get_mut(key) {
+        merge_fields(probe, fields);
+        if fields.get("initialDelaySeconds").is_some_and(|delay| delay == 0) {
+            probe.shift_remove("initialDelaySeconds");
+        }
+    }
+}
+
+/// A probe on an unknown port never passes and never fails, which as a startup probe would hold the container for ever.
+fn port_resolves(container: &Value, action: &Value) -> bool {
+    !action["port"].is_string() || pod::port_number(container, &action["port"]).is_some()
+}
+
+fn derive_startup(container: &Value, source: &str) -> Option<Value> {
+    let probe = &container[source];
+    let (kind, _) = pod::probe_action(probe).filter(|(_, action)| port_resolves(container, action))?;
+    let mut derived = edit::pick(probe, &[kind, "timeoutSeconds", "terminationGracePeriodSeconds"]);
+    derived["periodSeconds"] = startup_period(probe).into();
+    // A failing readiness probe never killed the container, so its stand-in must not.
+    derived["failureThreshold"] = if source == READINESS { NEVER } else { 1 }.into();
+    Some(derived)
+}
+
+/// An exec probe starts a process each time, which is too costly to do every second.
+fn startup_period(probe: &Value) -> u32 {
+    if probe["exec"].is_null() { 1 } else { pod::probe_period(probe) }
+}
+
+fn spend_budget(container: &mut Value, budget: u32, had: u64) {
+    let period = startup_period(&container[STARTUP]);
+    // The first probe may fire at once, so only the gaps between probes are sure to be waited.
+    let for_budget = u64::from(budget.saturating_sub(1).div_ceil(period)) + 1;
+    container[STARTUP]["periodSeconds"] = period.into();
+    container[STARTUP]["failureThreshold"] = for_budget.max(had.div_ceil(period.into())).min(NEVER).into();
+    for key in [STARTUP, LIVENESS, READINESS] {
+        if let Some(probe) = container.get_mut(key) {
+            edit::remove(probe, "initialDelaySeconds");
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! A mutation in words, for Audit policies.
+
+use serde_json::Value;
+
+use crate::{names, pod};
+
+/// What differs between the specs of a Pod and of its mutation, one phrase each.
+pub fn changes(before: &Value, after: &Value) -> Vec<String> {
+    let mut changes = Vec::new();
+    for container in pod::all_containers(after) {
+        let name = pod::name(container);
+        let Some(old) = pod::all_containers(before).find(|old| pod::name(old) == name) else {
+            changes.push(format!("add the init container {name}"));
+            continue;
+        };
+        if pod::is_sidecar(container) && !pod::is_sidecar(old) {
+            changes.push(format!("make {name} a sidecar"));
+        }
+        let hooks = ["postStart", "preStop"].map(|key| (key, &old["lifecycle"][key], &container["lifecycle"][key]));
+        let probes = ["startupProbe", "livenessProbe", "readinessProbe"].map(|key| (key, &old[key], &container[key]));
+        for (key, old, new) in hooks.into_iter().chain(probes).filter(|(_, old, new)| old != new) {
+            changes.push(match (old.is_null(), new.is_null()) {
+                (true, _) => format!("give {name} a {key}"),
+                (_, true) => format!("remove {name}'s {key}"),
+                _ => format!("change {name}'s {key}"),
+            });
+        }
+    }
+    let own: Vec<_> = pod::init_containers(before).iter().map(pod::name).collect();
+    let now: Vec<_> = pod::init_containers(after).iter().map(pod::name).filter(|name| own.contains(name)).collect();
+    if now.len() == own.len() && now != own {
+        changes.push(format!("start the init containers in the order {}", now.join(", ")));
+    }
+    let (old, new) = (pod::grace_seconds(before), pod::grace_seconds(after));
+    if old != new {
+        changes.push(format!("raise the grace period from {old} s to {new} s"));
+    }
+    let is_gated =
+        |pod: &Value| pod::items(&pod["spec"]["schedulingGates"]).iter().any(|gate| pod::name(gate) == names::GATE);
+    if is_gated(after) && !is_gated(before) {
+        changes.push("hold the Pod at a scheduling gate".to_owned());
+    }
+    changes
+}

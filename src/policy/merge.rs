@@ -1,0 +1,212 @@
+//! What overlapping policies say together: lists add up, weakest first, and a single value comes from the strongest.
+
+use std::sync::Arc;
+
+use wildmatch::WildMatch;
+
+use super::{Policy, PolicyId};
+use crate::api::{
+    Action, ContainerPolicy, Dependency, ExistingHook, ExistingProbe, Hook, HookStep, InitStep, Learn, Probe, Probes,
+    Sidecar, Termination, Wait,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Merged<'a> {
+    pub waits: Vec<(Dependency<'a>, &'a Wait)>,
+    pub steps: Vec<MergedStep<'a>>,
+    pub sidecars: Vec<Sidecar>,
+    pub order: &'a [String],
+    pub termination: Termination,
+    /// Weakest first.
+    containers: Vec<&'a ContainerPolicy>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct MergedStep<'a> {
+    pub policy: &'a PolicyId,
+    pub step: &'a InitStep,
+}
+
+/// How far a name pattern reaches into a container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContainerRole {
+    App,
+    /// An ordinary container that is a mesh's proxy: patterns give it only the preStop sleep.
+    MeshProxy,
+    /// Patterns give it nothing.
+    Sidecar,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MergedContainer<'a> {
+    pub post_start: MergedHook<'a>,
+    pub pre_stop: MergedHook<'a>,
+    pub probes: MergedProbes<'a>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MergedHook<'a> {
+    pub existing: Option<ExistingHook>,
+    pub timeout_seconds: Option<u32>,
+    pub steps: Vec<NamedStep<'a>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct NamedStep<'a> {
+    /// Only a step with a name can be replaced.
+    pub name: Option<&'a str>,
+    pub action: Action<'a>,
+    pub step: &'a HookStep,
+}
+
+/// Each probe's overrides are listed weakest first.
+#[derive(Clone, Debug, Default)]
+pub struct MergedProbes<'a> {
+    pub existing: Option<ExistingProbe>,
+    pub readiness: Vec<&'a Probe>,
+    pub liveness: Vec<&'a Probe>,
+    pub startup: Vec<&'a Probe>,
+    pub startup_budget_seconds: Option<u32>,
+    pub learn: Option<Learn>,
+}
+
+impl<'a> Merged<'a> {
+    pub(super) fn new(strongest_first: &'a [Arc<Policy>]) -> Self {
+        let mut merged = Self::default();
+        for policy in strongest_first.iter().rev() {
+            merged.add(policy);
+        }
+        merged
+    }
+
+    fn add(&mut self, stronger: &'a Policy) {
+        let spec = &stronger.spec;
+        if let Some(init) = &spec.init {
+            for wait in init.wait_for.iter().flatten() {
+                if let Some(dependency) = wait.dependency() {
+                    replace_or_push(&mut self.waits, (dependency, wait), |(weaker, _)| *weaker == dependency);
+                }
+            }
+            for step in init.steps.iter().flatten() {
+                let merged = MergedStep { policy: &stronger.id, step };
+                replace_or_push(&mut self.steps, merged, |weaker| weaker.step.name == step.name);
+            }
+            for sidecar in init.sidecars.iter().flatten() {
+                match self.sidecars.iter_mut().find(|weaker| weaker.name == sidecar.name) {
+                    Some(weaker) => prefer(&mut weaker.wait_for_ready, sidecar.wait_for_ready),
+                    None => self.sidecars.push(sidecar.clone()),
+                }
+            }
+            self.order = init.order.as_deref().unwrap_or(self.order);
+        }
+        if let Some(termination) = spec.termination {
+            prefer(&mut self.termination.shutdown_seconds, termination.shutdown_seconds);
+            prefer(&mut self.termination.max_grace_period_seconds, termination.max_grace_period_seconds);
+        }
+        let entries = || spec.containers.iter().flatten();
+        self.containers.extend(entries().filter(|entry| is_pattern(entry)));
+        self.containers.extend(entries().filter(|entry| !is_pattern(entry)));
+    }
+
+    /// The hooks and probes for the container of this name.
+    pub fn container(&self, name: &str, role: ContainerRole) -> MergedContainer<'a> {
+        let mut merged = MergedContainer::default();
+        let mut named_exactly = false;
+        for entry in self.containers.iter().filter(|entry| names_container(entry, name)) {
+            match (is_pattern(entry), role) {
+                (true, ContainerRole::Sidecar) => {}
+                (true, ContainerRole::MeshProxy) => {
+                    let mut steps = entry.pre_stop.iter().flat_map(named_steps);
+                    if let Some(sleep) = steps.find(|step| matches!(step.action, Action::Sleep(_))) {
+                        merged.pre_stop.add_step(sleep);
+                    }
+                }
+                (pattern, _) => {
+                    named_exactly |= !pattern && entry.pre_stop.is_some();
+                    entry.post_start.iter().for_each(|hook| merged.post_start.add(hook));
+                    entry.pre_stop.iter().for_each(|hook| merged.pre_stop.add(hook));
+                    entry.probes.iter().for_each(|probes| merged.probes.add(probes));
+                }
+            }
+        }
+        if role == ContainerRole::MeshProxy && !named_exactly {
+            // The mesh's own hook knows best how to stop its proxy.
+            merged.pre_stop.existing = Some(ExistingHook::Keep);
+        }
+        merged
+    }
+
+    /// The container names that policies give exactly.
+    pub fn exact_names(&self) -> impl Iterator<Item = &'a str> {
+        self.containers.iter().filter(|entry| !is_pattern(entry)).filter_map(|entry| entry.name.as_deref())
+    }
+
+    pub fn awaited_services(&self) -> Vec<&'a str> {
+        let name = |(dependency, _): &(Dependency<'a>, _)| match *dependency {
+            Dependency::Service(name) => Some(name),
+            _ => None,
+        };
+        self.waits.iter().filter_map(name).collect()
+    }
+}
+
+impl<'a> MergedHook<'a> {
+    fn add(&mut self, stronger: &'a Hook) {
+        prefer(&mut self.existing, stronger.existing);
+        prefer(&mut self.timeout_seconds, stronger.timeout_seconds);
+        named_steps(stronger).for_each(|step| self.add_step(step));
+    }
+
+    fn add_step(&mut self, step: NamedStep<'a>) {
+        replace_or_push(&mut self.steps, step, |weaker| step.name.is_some() && weaker.name == step.name);
+    }
+}
+
+impl<'a> MergedProbes<'a> {
+    fn add(&mut self, stronger: &'a Probes) {
+        prefer(&mut self.existing, stronger.existing);
+        prefer(&mut self.startup_budget_seconds, stronger.startup_budget_seconds);
+        self.readiness.extend(stronger.readiness.iter().map(|probe| &probe.0));
+        self.liveness.extend(stronger.liveness.iter().map(|probe| &probe.0));
+        self.startup.extend(stronger.startup.iter().map(|probe| &probe.0));
+        if let Some(stronger) = stronger.learn {
+            let learn = self.learn.get_or_insert_default();
+            prefer(&mut learn.mode, stronger.mode);
+            prefer(&mut learn.min_seconds, stronger.min_seconds);
+            prefer(&mut learn.max_seconds, stronger.max_seconds);
+        }
+    }
+}
+
+/// A hook's steps, its first sleep and first drain with their default names unless another step has taken them.
+fn named_steps(hook: &Hook) -> impl Iterator<Item = NamedStep<'_>> {
+    let steps = hook.steps.as_deref().unwrap_or_default();
+    let mut unused = vec!["sleep", "drain"];
+    unused.retain(|default| steps.iter().all(|step| step.name.as_deref() != Some(default)));
+    steps.iter().filter_map(move |step| {
+        let action = step.action()?;
+        let default = unused.iter().position(|name| *name == action.keyword()).map(|index| unused.remove(index));
+        Some(NamedStep { name: step.name.as_deref().or(default), action, step })
+    })
+}
+
+fn is_pattern(entry: &ContainerPolicy) -> bool {
+    entry.name.as_ref().is_none_or(|name| name.contains('*'))
+}
+
+fn names_container(entry: &ContainerPolicy, container: &str) -> bool {
+    entry.name.as_ref().is_none_or(|name| name == container || WildMatch::new(name).matches(container))
+}
+
+fn prefer<T>(weaker: &mut Option<T>, stronger: Option<T>) {
+    if stronger.is_some() {
+        *weaker = stronger;
+    }
+}
+
+fn replace_or_push<T>(list: &mut Vec<T>, item: T, is_same: impl Fn(&T) -> bool) {
+    match list.iter_mut().find(|other| is_same(other)) {
+        Some(weaker) => *weaker = item,
+        None => list.push(item),
+    }
+}
