@@ -1,0 +1,42 @@
+{{- define "managed-lifecycle.name" -}}
+{{- contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "managed-lifecycle.selectorLabels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
+{{- define "managed-lifecycle.labels" -}}
+{{ include "managed-lifecycle.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The metadata of a namespaced object that has the release's name. */}}
+{{- define "managed-lifecycle.metadata" -}}
+name: {{ include "managed-lifecycle.name" . }}
+namespace: {{ .Release.Namespace }}
+labels:
+  {{- include "managed-lifecycle.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "managed-lifecycle.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* What the operator's Pods and the uninstall Job have in common. */}}
+{{- define "managed-lifecycle.placement" -}}
+{{- pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" | toYaml }}
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+enableServiceLinks: false
+{{- end }}
+
+{{- define "managed-lifecycle.container" -}}
+image: {{ include "managed-lifecycle.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+command: [/lifecycle-operator]
+{{ pick .Values "resources" "securityContext" | toYaml }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}

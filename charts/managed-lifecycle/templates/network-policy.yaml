@@ -1,0 +1,25 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "managed-lifecycle.metadata" $ | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "managed-lifecycle.selectorLabels" $ | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    {{- range $port, $peers := dict "webhook" .webhookFrom "metrics" .metricsFrom }}
+    - ports: [{port: {{ $port }}}]
+      {{- with $peers }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- end }}
+  egress:
+    - ports:
+        {{- range .apiServerPorts }}
+        - port: {{ . }}
+        {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,89 @@
+{{- $name := include "managed-lifecycle.name" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "managed-lifecycle.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [managed-lifecycle.dev], resources: [managedlifecycles, clustermanagedlifecycles], verbs: [get, list, watch]}
+  - {apiGroups: [managed-lifecycle.dev], resources: [managedlifecycles/status, clustermanagedlifecycles/status], verbs: [patch]}
+  - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports/status], verbs: [patch]}
+  # patch removes our scheduling gate.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [namespaces, events], verbs: [get, list, watch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [services, replicationcontrollers], verbs: [get]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get, list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
+  {{- if .Values.jobs.enabled }}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create, patch]}
+  {{- end }}
+  {{- if .Values.rollouts.enabled }}
+  - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
+  {{- end }}
+  {{- if not .Values.certManager.enabled }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "managed-lifecycle.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-tls]
+    verbs: [get, list, watch{{ if not .Values.certManager.enabled }}, create, patch, update{{ end }}]
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, create, patch, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "managed-lifecycle.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}]
+{{- if .Values.rbac.aggregate }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-edit
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - {apiGroups: [managed-lifecycle.dev], resources: [managedlifecycles], verbs: [create, update, patch, delete, deletecollection]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-view
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [managed-lifecycle.dev]
+    resources: [managedlifecycles, clustermanagedlifecycles, lifecyclereports]
+    verbs: [get, list, watch]
+{{- end }}

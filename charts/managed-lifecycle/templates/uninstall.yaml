@@ -1,0 +1,45 @@
+{{- /* After the deletion, not before it: until the webhook has gone, it would gate new Pods behind the Job's back. */}}
+{{- if .Values.uninstall.releaseGates }}
+{{- $name := printf "%s-uninstall" (include "managed-lifecycle.name" .) }}
+{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  annotations: {{ toJson $hook }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  annotations: {{ toJson $hook }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  annotations: {{ toJson $hook }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}]
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  annotations: {{ merge (dict "helm.sh/hook-weight" "1") $hook | toJson }}
+spec:
+  backoffLimit: 3
+  template:
+    spec:
+      serviceAccountName: {{ $name }}
+      restartPolicy: Never
+      {{- include "managed-lifecycle.placement" . | nindent 6 }}
+      containers:
+        - name: release-gates
+          {{- include "managed-lifecycle.container" . | nindent 10 }}
+          args: [release-gates, --log-format={{ .Values.log.format }}]
+{{- end }}

@@ -1,0 +1,11 @@
+# Rollouts that drop no request: each Pod goes on serving for 5 s after its deletion, while proxies stop sending to it.
+apiVersion: managed-lifecycle.dev/v1alpha1
+kind: ManagedLifecycle
+metadata: {name: drain}
+spec:
+  selector: {}
+  kinds: [Deployment]
+  containers:
+    - preStop:
+        steps:
+          - sleep: {seconds: 5}
