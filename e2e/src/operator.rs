@@ -1,0 +1,91 @@
+//! The installed operator's replicas.
+
+use serde_json::{Value, json};
+
+use crate::{Run, items, kubectl, pod, run, try_kubectl, until};
+
+/// Also the name of the release and of its Deployment.
+pub const NAMESPACE: &str = "managed-lifecycle";
+/// Holds the markers of [`await_policies`], out of every test's sight.
+const MARKER_NAMESPACE: &str = "default";
+
+/// The Pods that take requests.
+pub fn replicas() -> Vec<Value> {
+    let list: Value = serde_json::from_str(&kubectl(&["get", "pods", "-n", NAMESPACE, "-o", "json"])).unwrap();
+    let serves = |replica: &&Value| {
+        replica["metadata"]["ownerReferences"][0]["kind"] == "ReplicaSet"
+            && replica["metadata"]["deletionTimestamp"].is_null()
+            && pod::is_ready(replica)
+    };
+    items(&list["items"]).iter().filter(serves).cloned().collect()
+}
+
+/// Through the API server, which reaches a Pod wherever the tests run.
+fn proxy_path(replica: &Value, scheme: &str, path: &str) -> String {
+    let ports = items(&replica["spec"]["containers"][0]["ports"]);
+    let port = &ports.iter().find(|port| (port["name"] == "metrics") == (scheme == "http")).unwrap()["containerPort"];
+    let name = replica["metadata"]["name"].as_str().unwrap();
+    format!("/api/v1/namespaces/{NAMESPACE}/pods/{scheme}:{name}:{port}/proxy{path}")
+}
+
+/// Posts `body` to one replica's webhook.
+pub fn review(replica: &Value, body: impl Into<String>) -> Run {
+    run("kubectl", &["create", "--raw", &proxy_path(replica, "https", "/mutate"), "-f", "-"]).input(body)
+}
+
+/// One replica's `/metrics`.
+pub fn scrape(replica: &Value) -> Result<String, String> {
+    try_kubectl(&["get", "--raw", &proxy_path(replica, "http", "/metrics")])
+}
+
+/// The sum, over every replica, of the series of `name` that have all of `labels`.
+pub fn metric(name: &str, labels: &[(&str, &str)]) -> f64 {
+    let value = |line: &str| {
+        let (series, value) = line.strip_prefix(name)?.rsplit_once(' ')?;
+        let has =
+            |(key, value): &(&str, &str)| ['{', ','].iter().any(|c| series.contains(&format!("{c}{key}=\"{value}\"")));
+        ((series.is_empty() || series.starts_with('{')) && labels.iter().all(has))
+            .then(|| value.parse::<f64>().unwrap())
+    };
+    let pages: Vec<_> = replicas().iter().filter_map(|replica| scrape(replica).ok()).collect();
+    pages.iter().flat_map(|page| page.lines()).filter_map(value).sum()
+}
+
+/// Returns once every replica has seen each change made so far to policies of `kind`.
+///
+/// A watch delivers changes in order, so a replica that knows a policy created now knows all before it.
+pub fn await_policies(kind: &str) {
+    let name = format!("marker-{}", crate::unique());
+    let marker = json!({
+        "apiVersion": "managed-lifecycle.dev/v1alpha1",
+        "kind": kind,
+        "metadata": {"name": name},
+        "spec": {"selector": {"matchLabels": {"marker": name}}},
+    });
+    run("kubectl", &["create", "-n", MARKER_NAMESPACE, "--validate=false", "-f", "-"])
+        .input(marker.to_string())
+        .succeed();
+
+    // The webhook refuses this Pod until it has loaded the policy that it requires.
+    let mut probe = pod::fixture("probe", "probe", "");
+    probe["metadata"]["labels"] = json!({"marker": name, "managed-lifecycle.dev/requires": name});
+    let request = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+        "uid": name,
+        "kind": {"group": "", "version": "v1", "kind": "Pod"},
+        "resource": {"group": "", "version": "v1", "resource": "pods"},
+        "namespace": MARKER_NAMESPACE,
+        "operation": "CREATE",
+        "dryRun": true,
+        "userInfo": {},
+        "object": probe,
+    }});
+    let admits = |replica: &Value| {
+        let answer = review(replica, request.to_string()).result().unwrap_or_default();
+        serde_json::from_str::<Value>(&answer).is_ok_and(|answer| answer["response"]["allowed"] == true)
+    };
+    until("every replica of the operator to load the policies", || {
+        let replicas = replicas();
+        !replicas.is_empty() && replicas.iter().all(admits)
+    });
+    kubectl(&["delete", "-n", MARKER_NAMESPACE, kind, &name, "--wait=false"]);
+}

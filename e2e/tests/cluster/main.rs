@@ -1,0 +1,15 @@
+//! Tests that share the installed operator, each in a namespace of its own, so that they can run at once.
+#![cfg(test)]
+
+mod corpus;
+mod gates;
+mod hook_stops;
+mod hooks;
+mod init_steps;
+mod main_job;
+mod migrations;
+mod monitoring;
+mod plugin;
+mod policies;
+mod reports;
+mod rollouts;

@@ -1,0 +1,8 @@
+//! Tests that stop, break or reconfigure the operator. Run them with `--test-threads 1`.
+#![cfg(test)]
+
+mod certificates;
+mod chart;
+mod migrations;
+mod observer;
+mod operator;
