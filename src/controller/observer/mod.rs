@@ -1,7 +1,133 @@
-//! Follows Pods for the status of policies.
+//! Follows every Pod, and writes what follows from them: policy status, reports, Events, metrics and restarts.
+//!
+//! The watches fold their events into one [`Fleet`]. Two loops write from it in rounds, so a burst of changes makes
+//! one write, and no object has two writes under way.
 
-use super::Context;
+mod metrics;
+mod policies;
+mod report_api;
+mod reports;
+mod rollouts;
+mod watches;
 
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use anyhow::Context as _;
+use jiff::Timestamp;
+use tokio::sync::{SetOnce, watch};
+
+use self::metrics::PodMetrics;
+use super::{API_TIMEOUT, Context};
+use crate::{
+    cache::{Caches, Rows},
+    observe::{Fleet, Moment, Scope, WorkloadKey},
+    pod::Labels,
+    policy::PolicyId,
+};
+
+/// How many requests each loop has under way.
+const CONCURRENCY: usize = 4;
+
+struct Observer {
+    context: Context,
+    state: Mutex<State>,
+}
+
+struct State {
+    fleet: Fleet,
+    metrics: PodMetrics,
+    namespaces: watch::Receiver<Rows<Arc<Labels>>>,
+    /// For each policy whose automatic rollout has stopped, the Deployment that stopped it.
+    halted: BTreeMap<PolicyId, Arc<WorkloadKey>>,
+    /// Whether anything that a policy's status rests on has changed since it was worked out.
+    policies_outdated: bool,
+}
+
+/// Runs until it is dropped, which takes its metrics with it.
 pub async fn run(context: Context) {
     context.caches.synced().await;
+    let metrics = match PodMetrics::new(&context.metrics.registry) {
+        Ok(metrics) => metrics,
+        Err(error) => return tracing::error!(%error, "Pods are not observed, since their metrics can't be registered"),
+    };
+    let state = State {
+        namespaces: context.caches.namespaces.subscribe(),
+        fleet: Fleet::new(scope(&context.caches)),
+        metrics,
+        halted: BTreeMap::new(),
+        policies_outdated: true,
+    };
+    let observer = Observer { context, state: Mutex::new(state) };
+
+    // Reports say what has been counted, so they come before any Pod; and no count is written from half a list.
+    let (reports_listed, pods_listed) = (SetOnce::new(), SetOnce::new());
+    let pods = async {
+        reports_listed.wait().await;
+        watches::pods(&observer, &pods_listed).await;
+    };
+    let rest = async {
+        pods_listed.wait().await;
+        tokio::join!(watches::hints(&observer), policies::run(&observer), reports::run(&observer));
+    };
+    tokio::join!(watches::reports(&observer, &reports_listed), pods, rest);
+}
+
+impl Observer {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The state, with every Pod matched against the policies and namespaces as they are now.
+    fn current_state(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        let policies = self.context.caches.policies();
+        let relabelled = state.namespaces.has_changed().unwrap_or(false);
+        state.namespaces.mark_unchanged();
+        if !Arc::ptr_eq(&policies, &state.fleet.scope().policies)
+            || (relabelled && policies.iter().any(|policy| policy.selects_namespaces()))
+        {
+            state.fleet.set_scope(scope(&self.context.caches));
+            state.policies_outdated = true;
+        }
+        state
+    }
+
+    /// Does one piece of work within a deadline, and counts and logs how it went.
+    async fn reconcile<T>(
+        &self,
+        controller: &'static str,
+        subject: &(impl std::fmt::Display + Sync),
+        work: impl Future<Output = anyhow::Result<T>>,
+    ) -> Option<T> {
+        let result = tokio::time::timeout(API_TIMEOUT, work).await.context("the API server did not answer").flatten();
+        self.context.metrics.count_reconcile(controller, result.is_ok());
+        result.inspect_err(|error| tracing::warn!(controller, %subject, "will try again: {error:#}")).ok()
+    }
+}
+
+fn scope(caches: &Caches) -> Scope {
+    let policies = caches.policies();
+    let invalid = caches.stored_policies().into_iter().filter(|stored| stored.policy.is_err());
+    Scope {
+        policies,
+        invalid: invalid.map(|stored| stored.id).collect(),
+        namespaces: caches
+            .namespaces
+            .read(|rows| rows.by_key.iter().map(|(key, labels)| (key.name.clone(), labels.clone())).collect()),
+    }
+}
+
+fn now() -> Moment {
+    Timestamp::now().into()
+}
+
+/// Turns "not found" into `None`.
+fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
 }

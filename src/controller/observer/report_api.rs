@@ -1,0 +1,182 @@
+//! The requests behind one workload's report. The gate controller writes `status.gates` of the same object, so every
+//! write here is a merge patch that leaves that field alone.
+
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::{
+    Api, ResourceExt,
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ObjectMeta, Patch, PatchParams, PostParams,
+        Preconditions,
+    },
+};
+use serde_json::{Value, json};
+
+use super::found;
+use crate::{
+    admission,
+    api::{
+        LifecycleReport,
+        report::{ReportSpec, ReportStatus},
+    },
+    controller::Context,
+    observe::{self, Draft, WorkloadKey, inspect::inspect},
+};
+
+/// Fields of a draft that can go from set to absent. A merge patch has to name them to remove them.
+const DRAFTED: [&str; 5] = ["message", "rollout", "containers", "recommendation", "incidents"];
+const INSPECTED: [&str; 3] = ["findings", "audit", "skipped"];
+/// The Pod controllers that the operator may read.
+const READABLE: [(&str, &str); 4] =
+    [("apps", "ReplicaSet"), ("apps", "StatefulSet"), ("apps", "DaemonSet"), ("batch", "Job")];
+
+pub struct Reports<'a> {
+    context: &'a Context,
+    key: &'a WorkloadKey,
+    api: Api<LifecycleReport>,
+    name: String,
+}
+
+pub enum Outcome {
+    Written(Box<LifecycleReport>),
+    /// The report that the draft was to update is gone.
+    Deleted,
+    /// There is no report, and nothing left to own one.
+    NoWorkload,
+}
+
+/// A whole Pod, with what owns it.
+struct Witness {
+    pod: DynamicObject,
+    /// The metadata of its controller, where that is of a kind that can be read.
+    controller: Option<ObjectMeta>,
+}
+
+impl<'a> Reports<'a> {
+    pub fn new(context: &'a Context, key: &'a WorkloadKey) -> Self {
+        let api = Api::namespaced(context.client.clone(), &key.namespace);
+        Self { context, key, api, name: key.workload.report_name() }
+    }
+
+    pub async fn write(&self, draft: &Draft) -> anyhow::Result<Outcome> {
+        let witness = match &draft.witness {
+            Some(pod) if !draft.exists || draft.inspect.is_some() => self.witness(pod).await?,
+            _ => None,
+        };
+        if !draft.exists {
+            let Some(owner) = witness.as_ref().and_then(|witness| self.owner(witness)) else {
+                return Ok(Outcome::NoWorkload);
+            };
+            if !self.create(owner).await? {
+                return Ok(Outcome::NoWorkload);
+            }
+        }
+        let mut status = draft.status.clone();
+        let mut removable = DRAFTED.to_vec();
+        if let Some((witness, revision)) = witness.zip(draft.inspect.clone()) {
+            self.inspect(&mut status, &witness, revision)?;
+            removable.extend(INSPECTED);
+        }
+        let mut patch = json!({"status": status});
+        for field in removable {
+            patch["status"][field] = patch["status"][field].take();
+        }
+        Ok(match self.patch(patch).await? {
+            Some(report) => Outcome::Written(Box::new(report)),
+            None if draft.exists => Outcome::Deleted,
+            None => anyhow::bail!("the report was deleted as soon as it was created"),
+        })
+    }
+
+    /// Deletes the report, or only empties it if it records migrations, which must not run again.
+    pub async fn retire(&self) -> anyhow::Result<()> {
+        let Some(report) = self.api.get_opt(&self.name).await? else { return Ok(()) };
+        if let Some(status) = report.status.as_ref().filter(|status| status.gates.is_some()) {
+            let fields = json!(status);
+            let ours = fields.as_object().into_iter().flatten().filter(|(field, _)| *field != "gates");
+            self.patch(json!({"status": ours.map(|(field, _)| (field, Value::Null)).collect::<Value>()})).await?;
+        } else {
+            let unchanged = Preconditions { resource_version: report.resource_version(), uid: report.uid() };
+            found(self.api.delete(&self.name, &DeleteParams::default().preconditions(unchanged)).await)?;
+        }
+        Ok(())
+    }
+
+    async fn patch(&self, patch: Value) -> kube::Result<Option<LifecycleReport>> {
+        found(self.api.patch_status(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await)
+    }
+
+    /// False if the namespace is going or gone.
+    async fn create(&self, owner: OwnerReference) -> kube::Result<bool> {
+        let workload = self.key.workload.clone();
+        let mut report = LifecycleReport::new(&self.name, ReportSpec { kind: workload.kind, name: workload.name });
+        report.metadata.owner_references = Some(vec![owner]);
+        match found(self.api.create(&PostParams::default(), &report).await) {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(true),
+            Err(kube::Error::Api(status))
+                if status
+                    .details
+                    .iter()
+                    .flat_map(|it| &it.causes)
+                    .any(|cause| cause.reason == "NamespaceTerminating") =>
+            {
+                Ok(false)
+            }
+            created => Ok(created?.is_some()),
+        }
+    }
+
+    /// None if the Pod or its controller is on its way out.
+    async fn witness(&self, name: &str) -> kube::Result<Option<Witness>> {
+        let api = |resource| {
+            Api::<DynamicObject>::namespaced_with(self.context.client.clone(), &self.key.namespace, &resource)
+        };
+        let Some(pod) = api(ApiResource::erase::<Pod>(&())).get_opt(name).await? else { return Ok(None) };
+        let readable = observe::controller(&pod.metadata).and_then(|owner| {
+            let is_it =
+                |(group, kind): &&(&str, &str)| owner.kind == *kind && owner.api_version == format!("{group}/v1");
+            READABLE.iter().find(is_it).map(|(group, kind)| (owner, GroupVersionKind::gvk(group, "v1", kind)))
+        });
+        // A name with other characters names no such object, and would change the request's path.
+        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'));
+        let Some((owner, kind)) = readable.filter(|(owner, _)| is_name(&owner.name)) else {
+            return Ok(Some(Witness { pod, controller: None }));
+        };
+        let controller =
+            api(ApiResource::from_gvk(&kind)).get_metadata_opt(&owner.name).await?.map(|found| found.metadata);
+        let controller =
+            controller.filter(|found| found.uid.as_ref() == Some(&owner.uid) && found.deletion_timestamp.is_none());
+        Ok(controller.map(|controller| Witness { pod, controller: Some(controller) }))
+    }
+
+    /// The workload, if it does own the Pod's controller; or else that controller, or the bare Pod.
+    fn owner(&self, witness: &Witness) -> Option<OwnerReference> {
+        let workload = &self.key.workload;
+        let parent = witness.controller.as_ref().and_then(observe::controller);
+        let parent = parent.filter(|parent| parent.kind == workload.kind && parent.name == workload.name);
+        Some(match parent.or(observe::controller(&witness.pod.metadata)) {
+            // Blocking the owner's deletion would need a right to its finalizers.
+            Some(owner) => OwnerReference { controller: None, block_owner_deletion: None, ..owner.clone() },
+            None => OwnerReference {
+                api_version: "v1".to_owned(),
+                kind: "Pod".to_owned(),
+                name: witness.pod.name_any(),
+                uid: witness.pod.uid()?,
+                ..OwnerReference::default()
+            },
+        })
+    }
+
+    fn inspect(&self, status: &mut ReportStatus, witness: &Witness, revision: String) -> anyhow::Result<()> {
+        let (caches, WorkloadKey { namespace, workload }) = (&self.context.caches, self.key);
+        let context = admission::Context {
+            policies: &caches.policies(),
+            settings: &self.context.settings,
+            namespace,
+            namespace_labels: &caches.namespace_labels(namespace),
+            kind: &workload.kind,
+            learned: &caches.learned(namespace, workload),
+            services: &[],
+        };
+        Ok(inspect(status, json!(witness.pod), &json!({"metadata": witness.controller}), revision, context)?)
+    }
+}

@@ -1,0 +1,120 @@
+//! Writes the reports that have changed, in rounds, and publishes their Events.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::ResourceExt;
+
+use super::{
+    CONCURRENCY, Observer,
+    report_api::{Outcome, Reports},
+    rollouts::Rollouts,
+};
+use crate::{
+    api::LifecycleReport,
+    controller::events::Tone,
+    observe::{Draft, Work, WorkloadKey, Written, rollout::Standing},
+};
+
+/// The pause between rounds, and so the least time between two writes of one report.
+const ROUND: Duration = Duration::from_secs(2);
+/// Failed writes are tried again, and unused memory is freed, once in this many rounds.
+const SLOW_ROUNDS: u32 = 5;
+
+/// What became of one workload in a round.
+struct Turn {
+    key: Arc<WorkloadKey>,
+    succeeded: bool,
+    standing: Option<Standing>,
+}
+
+pub async fn run(observer: &Observer) {
+    let mut rollouts = Rollouts::default();
+    let mut failed = HashSet::new();
+    for round in (0..SLOW_ROUNDS).cycle() {
+        let is_slow = round == 0;
+        let mut due = observer.current_state().fleet.take_changed();
+        if is_slow {
+            due.extend(failed.drain());
+        }
+        let mut turns = stream::iter(due).map(|key| take_turn(observer, key)).buffer_unordered(CONCURRENCY);
+        while let Some(Turn { key, succeeded, standing }) = turns.next().await {
+            rollouts.update(&key, standing, succeeded);
+            if !succeeded {
+                failed.insert(key);
+            }
+        }
+        if observer.context.rollouts {
+            rollouts.advance(observer, is_slow).await;
+        }
+        if is_slow {
+            sweep(observer);
+        }
+        tokio::time::sleep(ROUND).await;
+    }
+}
+
+fn sweep(observer: &Observer) {
+    let (caches, mut state) = (&observer.context.caches, observer.state());
+    let policies = caches.policies();
+    state
+        .metrics
+        .keep_namespaces(|name| caches.namespaces.get("", name).is_some() && policies.reaching(name).next().is_some());
+    state.fleet.sweep();
+}
+
+async fn take_turn(observer: &Observer, key: Arc<WorkloadKey>) -> Turn {
+    let work = observer.current_state().fleet.work(&key);
+    let reports = Reports::new(&observer.context, &key);
+    let (succeeded, standing) = match work {
+        None => {
+            observer.state().metrics.forget(&key);
+            (true, None)
+        }
+        Some(Work::Retire) => {
+            let retired = observer.reconcile("report", &key, reports.retire()).await;
+            (retired.map(|()| observer.state().fleet.report_gone(&key)).is_some(), None)
+        }
+        Some(Work::Write(draft)) => {
+            observer.state().metrics.set_workload(&key, &draft.status);
+            (draft.is_idle() || write(observer, &key, &reports, &draft).await, draft.standing)
+        }
+    };
+    Turn { key, succeeded, standing }
+}
+
+async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_>, draft: &Draft) -> bool {
+    let outcome = observer.reconcile("report", key, reports.write(draft)).await;
+    let mut workload = None;
+    match &outcome {
+        Some(Outcome::Written(report)) => {
+            observer.state().fleet.report_written(key, Written::of(report));
+            workload = owner(report);
+            let skipped = report.status.as_ref().map(|status| status.skipped.join("; ")).unwrap_or_default();
+            if let Some(workload) = workload.clone().filter(|_| draft.inspect.is_some() && !skipped.is_empty()) {
+                let note = format!("Not all of the policies could be applied: {skipped}");
+                observer.context.events.publish(workload, Tone::Warning, "PartlyApplied", &note);
+            }
+        }
+        Some(Outcome::Deleted) => observer.state().fleet.report_gone(key),
+        Some(Outcome::NoWorkload) | None => {}
+    }
+    for notice in &draft.notices {
+        if let Some(regarding) = workload.as_ref().or(notice.pod.as_ref()) {
+            observer.context.events.publish(regarding.clone(), Tone::Warning, &notice.reason, &notice.message);
+        }
+    }
+    matches!(outcome, Some(Outcome::Written(_) | Outcome::NoWorkload))
+}
+
+fn owner(report: &LifecycleReport) -> Option<ObjectReference> {
+    report.owner_references().first().map(|owner| ObjectReference {
+        api_version: Some(owner.api_version.clone()),
+        kind: Some(owner.kind.clone()),
+        namespace: report.namespace(),
+        name: Some(owner.name.clone()),
+        uid: Some(owner.uid.clone()),
+        ..ObjectReference::default()
+    })
+}

@@ -1,0 +1,333 @@
+//! One workload: its matched Pods, its history, and the report that they add up to.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    mem,
+};
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::{ResourceExt, api::ObjectMeta};
+use serde_json::json;
+
+use super::{
+    Moment, Scope, Transition,
+    history::History,
+    record::{self, PodRecord, Uid, WorkloadKey},
+    rollout::Standing,
+    state::Stage,
+    words,
+};
+use crate::{
+    api::{
+        LifecycleReport,
+        report::{ReportStatus, Role, RolloutRecord, RolloutState, WorkloadPods, WorkloadState},
+    },
+    digest,
+    policy::{ContainerRole, Matched, PolicyId},
+};
+
+const MAX_POLICIES: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct Group {
+    pub pods: HashSet<Uid>,
+    pub history: History,
+    /// What was counted before the Pods now being listed or matched were.
+    pub baseline: Option<Moment>,
+    /// The policies have let go of a Pod, or passed over a new one, since the last one joined.
+    pub has_unmatched_pods: bool,
+    pub rollout: Option<Box<RolloutRecord>>,
+    /// Events still to publish, one for each reason.
+    pub notices: Vec<Notice>,
+    /// Those that matched when it last had Pods.
+    policies: Vec<PolicyId>,
+    /// The revision for which stale Pods were announced.
+    announced: Option<u64>,
+    stored: Option<Stored>,
+}
+
+/// What the API server has.
+#[derive(Clone, Copy, Debug)]
+struct Stored {
+    uid: Uid,
+    content: Option<u64>,
+    inspected: Option<u64>,
+    /// The workload that the Pods' names claim does own them.
+    is_verified: bool,
+}
+
+/// A warning Event for the workload.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub reason: String,
+    pub message: String,
+    /// Where it goes if the workload is gone.
+    pub pod: Option<ObjectReference>,
+}
+
+#[derive(Debug)]
+pub enum Work {
+    Write(Box<Draft>),
+    /// No policy matches the workload any longer.
+    Retire,
+}
+
+#[derive(Debug)]
+pub struct Draft {
+    /// All but the gate controller's field and those that come from reading a Pod.
+    pub status: ReportStatus,
+    pub exists: bool,
+    /// Whether the stored status differs.
+    pub changed: bool,
+    /// The newest Pod that is not being deleted.
+    pub witness: Option<String>,
+    /// Set if the witness must be read, to the revision that it stands for.
+    pub inspect: Option<String>,
+    pub notices: Vec<Notice>,
+    /// Set for a Deployment under automatic rollout, or with a restart under way.
+    pub standing: Option<Standing>,
+}
+
+/// The proof of a successful write.
+#[derive(Clone, Copy, Debug)]
+pub struct Written(Stored);
+
+impl Written {
+    /// From the report as the API server has it.
+    pub fn of(report: &LifecycleReport) -> Self {
+        let status = report.status.as_ref();
+        Self(Stored {
+            uid: Uid::of(&report.metadata),
+            content: status.map(content_hash),
+            inspected: status.and_then(|status| status.inspected.as_ref()).map(|seen| record::hash(&seen.revision)),
+            is_verified: report.owner_references().iter().any(|owner| owner.kind == report.spec.kind),
+        })
+    }
+}
+
+impl Draft {
+    pub fn is_idle(&self) -> bool {
+        let can_write = self.exists || self.witness.is_some();
+        self.notices.is_empty() && !(can_write && (self.changed || self.inspect.is_some()))
+    }
+}
+
+impl Group {
+    /// None for a report that only the gate controller has written to.
+    pub fn restore(report: &LifecycleReport) -> Option<Self> {
+        let status =
+            report.status.as_ref().filter(|_| report.name_any() == WorkloadKey::from(report).workload.report_name())?;
+        let history = History::restore(status);
+        Some(Self {
+            policies: status.policies.as_ref()?.iter().map(|id| id.as_str().into()).collect(),
+            baseline: history.counted_through,
+            history,
+            rollout: status.rollout.clone().map(Box::new),
+            announced: status
+                .revision
+                .as_ref()
+                .filter(|_| status.pods.is_some_and(|pods| pods.stale > 0))
+                .map(record::hash),
+            stored: Some(Written::of(report).0),
+            ..Self::default()
+        })
+    }
+
+    pub fn admit(&mut self, uid: Uid) {
+        self.pods.insert(uid);
+        self.has_unmatched_pods = false;
+    }
+
+    /// Counts what has just happened, which unlike the past is worth an Event.
+    pub fn count_live(&mut self, record: &PodRecord, pod: &ObjectMeta, transition: &Transition) {
+        let Some(incident) = self.history.count(&record.name, record.tracker.state.created, transition) else { return };
+        let pod = ObjectReference {
+            api_version: Some("v1".to_owned()),
+            kind: Some("Pod".to_owned()),
+            namespace: pod.namespace.clone(),
+            name: pod.name.clone(),
+            uid: pod.uid.clone(),
+            ..ObjectReference::default()
+        };
+        self.notices.retain(|earlier| earlier.reason != incident.reason);
+        self.notices.push(Notice {
+            reason: incident.reason.clone(),
+            message: incident.message.clone(),
+            pod: Some(pod),
+        });
+    }
+
+    pub fn report_uid(&self) -> Option<Uid> {
+        self.stored.map(|stored| stored.uid)
+    }
+
+    pub fn written(&mut self, written: Written) {
+        self.stored = Some(written.0);
+    }
+
+    pub fn doubt_report(&mut self) {
+        self.stored = self.stored.map(|stored| Stored { content: None, ..stored });
+    }
+
+    pub fn work(&mut self, key: &WorkloadKey, pods: &[&PodRecord], scope: &Scope) -> Option<Work> {
+        if pods.is_empty() && self.notices.is_empty() {
+            self.stored?;
+            // What was learned outlasts a scale to zero, and a policy that is broken for a while.
+            let is_wanted = !self.has_unmatched_pods && self.policies.iter().any(|id| scope.policies.get(id).is_some());
+            if !is_wanted && !self.policies.iter().any(|id| scope.invalid.contains(id)) {
+                return Some(Work::Retire);
+            }
+        }
+        Some(Work::Write(Box::new(self.draft(key, pods, scope))))
+    }
+
+    fn draft(&mut self, key: &WorkloadKey, pods: &[&PodRecord], scope: &Scope) -> Draft {
+        let is_staying = |pod: &PodRecord| pod.tracker.state.stage != Stage::Deleting;
+        let newest = pods.iter().copied().max_by_key(|pod| (is_staying(pod), pod.tracker.state.created, &pod.name));
+        let verdict = newest.and_then(|pod| pod.verdict.as_deref());
+        if verdict.is_some() {
+            self.policies = policies_of(pods);
+        }
+        let matched = verdict.map_or_else(|| scope.recall(&self.policies), |verdict| verdict.matched.clone());
+        let revision = digest::of_text(matched.stamp().as_str());
+        let counts = count(pods);
+
+        let first_stale = pods.iter().filter(|pod| pod.is_stale()).map(|pod| &*pod.name).min();
+        let advice = first_stale.map(|pod| {
+            let mend = words::mend_stale(&key.namespace, &key.workload, pod);
+            format!("{} older than today's policies. {mend}", words::pods_are(counts.stale))
+        });
+        let announced_before = mem::replace(&mut self.announced, advice.as_ref().map(|_| record::hash(&revision)));
+        if let Some(message) = advice.clone().filter(|_| announced_before != self.announced) {
+            self.notices.push(Notice { reason: "StalePods".to_owned(), message, pod: None });
+        }
+        let rollout = self.rollout.as_deref().cloned();
+        let has_failed = rollout.as_ref().is_some_and(|rollout| rollout.state == RolloutState::Failed);
+        let (state, message) = sum_up(key, pods, counts, advice, has_failed);
+
+        let merged = matched.merged();
+        let status = ReportStatus {
+            state: Some(state),
+            message,
+            policies: Some(self.policies.iter().map(ToString::to_string).collect()),
+            revision: Some(revision.clone()),
+            pods: Some(counts),
+            rollout: rollout.clone(),
+            ..self.history.status(|container| {
+                let role = match container.role {
+                    Role::Init => return None,
+                    Role::Sidecar => ContainerRole::Sidecar,
+                    Role::App => ContainerRole::App,
+                };
+                Some(merged.container(&container.name, role).probes.learn.unwrap_or_default())
+            })
+        };
+        let witness = newest.filter(|pod| is_staying(pod));
+        let inspect = witness.zip(verdict).map(|(pod, verdict)| {
+            // A new release of the operator may have new rules.
+            let parts = [env!("CARGO_PKG_VERSION"), &pod.origin.template, pod.origin.stamp.as_str(), &verdict.digest];
+            digest::of_text(&parts.join(" "))
+        });
+        Draft {
+            exists: self.stored.is_some(),
+            changed: self.stored.and_then(|stored| stored.content) != Some(content_hash(&status)),
+            status,
+            witness: witness.map(|pod| pod.name.to_string()),
+            inspect: inspect.filter(|new| self.stored.and_then(|stored| stored.inspected) != Some(record::hash(new))),
+            notices: mem::take(&mut self.notices),
+            standing: standing(key, pods, witness, &matched, revision, rollout)
+                .filter(|_| self.stored.is_some_and(|stored| stored.is_verified)),
+        }
+    }
+}
+
+fn policies_of(pods: &[&PodRecord]) -> Vec<PolicyId> {
+    let verdicts = pods.iter().filter_map(|pod| pod.verdict.as_ref());
+    let ids: BTreeSet<_> = verdicts.flat_map(|verdict| verdict.matched.all()).map(|policy| &policy.id).collect();
+    let mut ids: Vec<_> = ids.into_iter().take(MAX_POLICIES).cloned().collect();
+    ids.shrink_to_fit();
+    ids
+}
+
+fn count(pods: &[&PodRecord]) -> WorkloadPods {
+    let mut counts = WorkloadPods::default();
+    for pod in pods {
+        let state = &pod.tracker.state;
+        // A lost node's Pods stay in deletion until the node is back or gone.
+        counts.lost += u32::from(state.lost.is_some() && state.stage != Stage::Finished);
+        if pod.is_active() {
+            counts.matched += 1;
+            counts.ready += u32::from(state.ready_since().is_some());
+            counts.stale += u32::from(pod.is_stale());
+            counts.gated += u32::from(state.gated);
+            counts.crash_looping += u32::from(pod.tracker.is_crash_looping());
+        }
+    }
+    counts
+}
+
+fn sum_up(
+    key: &WorkloadKey,
+    pods: &[&PodRecord],
+    counts: WorkloadPods,
+    stale: Option<String>,
+    rollout_failed: bool,
+) -> (WorkloadState, Option<String>) {
+    let explain = |count, what: &str, has_it: fn(&PodRecord) -> bool| {
+        let candidates = pods.iter().filter(|pod| has_it(pod));
+        let (_, pod) = candidates.map(|pod| (!pod.is_active(), &pod.name)).min()?;
+        Some(format!(
+            "{} {what}. See why: kubectl lifecycle explain -n {} {pod}",
+            words::pods_are(count),
+            key.namespace
+        ))
+    };
+    match counts {
+        _ if rollout_failed => (WorkloadState::RolloutFailed, Some(words::rollout_failed(key))),
+        WorkloadPods { lost: count @ 1.., .. } => {
+            (WorkloadState::NodeLost, explain(count, "on a silent node", |pod| pod.tracker.state.lost.is_some()))
+        }
+        WorkloadPods { crash_looping: count @ 1.., .. } => {
+            (WorkloadState::CrashLooping, explain(count, "in a crash loop", |pod| pod.tracker.is_crash_looping()))
+        }
+        WorkloadPods { gated: count @ 1.., .. } => {
+            (WorkloadState::Gated, explain(count, "held at a scheduling gate", |pod| pod.tracker.state.gated))
+        }
+        WorkloadPods { stale: 1.., .. } => (WorkloadState::Stale, stale),
+        WorkloadPods { matched: 0, .. } => (WorkloadState::Idle, None),
+        WorkloadPods { matched, ready, .. } if ready < matched => (
+            WorkloadState::NotReady,
+            explain(matched - ready, "not ready", |pod| pod.tracker.state.ready_since().is_none()),
+        ),
+        _ => (WorkloadState::Ready, None),
+    }
+}
+
+fn standing(
+    key: &WorkloadKey,
+    pods: &[&PodRecord],
+    newest: Option<&PodRecord>,
+    matched: &Matched,
+    revision: String,
+    record: Option<RolloutRecord>,
+) -> Option<Standing> {
+    let automatic = matched.enforcing.iter().filter(|policy| policy.rolls_out());
+    let policies: Vec<_> = automatic.map(|policy| policy.id.clone()).collect();
+    let is_open = record.as_ref().is_some_and(|record| record.state != RolloutState::Complete);
+    // Stale Pods of an older template are being replaced already.
+    let is_of_newest = |pod: &PodRecord| newest.is_some_and(|newest| newest.origin.template == pod.origin.template);
+    (key.workload.kind == "Deployment" && (is_open || !policies.is_empty())).then(|| Standing {
+        policies,
+        revision,
+        record,
+        is_stale: pods.iter().any(|pod| pod.is_stale() && is_of_newest(pod)),
+        is_healthy: pods.iter().all(|pod| !pod.is_active() || pod.tracker.state.ready_since().is_some()),
+    })
+}
+
+/// Of the fields that a [`Draft`] has.
+fn content_hash(status: &ReportStatus) -> u64 {
+    let (findings, audit, skipped) = Default::default();
+    let drafted = ReportStatus { findings, audit, skipped, inspected: None, gates: None, ..status.clone() };
+    record::hash(json!(drafted).to_string())
+}
