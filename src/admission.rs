@@ -216,3 +216,74 @@ fn changes_own_fields(own: &Value, mutated: &Value) -> bool {
         _ => !own.is_null() && own != mutated,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::testing::{Cluster, yaml};
+
+    const DENY: &str = "rules: {deny: [hook-tcp-socket]}";
+    const SLEEP: &str = "containers: [{preStop: {steps: [sleep: {seconds: 5}]}}]";
+
+    fn pod(metadata: &str) -> serde_json::Value {
+        json!({"metadata": yaml(metadata), "spec": yaml("containers: [{name: app, lifecycle: {postStart: {tcpSocket: {port: 1}}}}]")})
+    }
+
+    #[test]
+    fn only_a_namespaces_own_denial_can_be_lifted() {
+        let ignore = ("shop/lenient", "{priority: 9, rules: {ignore: [hook-tcp-socket]}}");
+        for (denier, stands) in [("fleet", true), ("shop/strict", false)] {
+            let is_denied = |others: &[_], metadata| {
+                !Cluster::new(&[&[(denier, DENY)], others].concat()).decide(&pod(metadata)).denials.is_empty()
+            };
+            assert!(is_denied(&[], "{}"));
+            assert_eq!(is_denied(&[ignore], "{}"), stands);
+            assert_eq!(is_denied(&[], "labels: {managed-lifecycle.dev/skip: 'true'}"), stands);
+            assert_eq!(is_denied(&[], "annotations: {managed-lifecycle.dev/ignore: hook-tcp-socket}"), stands);
+        }
+    }
+
+    #[test]
+    fn audit_changes_and_denies_nothing_and_says_what_it_would() {
+        let decision = Cluster::new(&[("fleet", &format!("mode: Audit\n{DENY}\n{SLEEP}"))]).decide(&pod("{}"));
+        assert!(decision.mutated.is_none() && decision.denials.is_empty());
+        assert_eq!(
+            decision.warnings(&pod("{}"))[..2],
+            [
+                "the Audit policy fleet would give app a preStop, raise the grace period from 30 s to 35 s",
+                "the Audit policy fleet would deny hook-tcp-socket",
+            ]
+        );
+    }
+
+    #[test]
+    fn mirror_pods_are_left_alone() {
+        let decision = Cluster::new(&[("fleet", &format!("{DENY}\n{SLEEP}"))])
+            .decide(&pod("annotations: {kubernetes.io/config.mirror: x}"));
+        assert!(decision.mutated.is_none() && decision.denials.is_empty());
+    }
+
+    #[test]
+    fn a_pod_is_refused_until_the_policy_it_requires_is_loaded() {
+        let pod = pod("labels: {managed-lifecycle.dev/requires: web}");
+        for (loaded, denials) in [("shop/other", 1), ("elsewhere/web", 1), ("shop/web", 0), ("web", 0)] {
+            assert_eq!(Cluster::new(&[(loaded, "{}")]).decide(&pod).denials.len(), denials, "{loaded}");
+        }
+    }
+
+    #[test]
+    fn a_bare_pod_is_warned_only_where_its_own_fields_change() {
+        let is_warned = |spec| {
+            let pod = json!({"spec": yaml(spec)});
+            Cluster::new(&[("fleet", SLEEP)])
+                .decide(&pod)
+                .warnings(&pod)
+                .iter()
+                .any(|warning| warning.contains("kubectl apply"))
+        };
+        assert!(!is_warned("{terminationGracePeriodSeconds: 30, containers: [name: app]}"));
+        assert!(is_warned("{terminationGracePeriodSeconds: 10, containers: [name: app]}"));
+        assert!(is_warned("containers: [{name: app, lifecycle: {preStop: {exec: {command: [x]}}}}]"));
+    }
+}

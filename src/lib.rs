@@ -22,5 +22,7 @@ pub mod operator;
 pub mod pod;
 pub mod policy;
 pub mod rules;
+#[cfg(test)]
+mod testing;
 pub mod webhook;
 pub mod workload;

@@ -4,7 +4,7 @@ use prometheus::{
     Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder, core::Collector,
 };
 
-use crate::mutate::Topic;
+use crate::{api::record::MigrationState, mutate::Topic};
 
 /// How an admission ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,7 +101,7 @@ impl Metrics {
             "migrations_total",
             "Migration Jobs that came into each state.",
             "state",
-            &["blocked", "running", "succeeded", "failed"],
+            &MigrationState::ALL.map(MigrationState::as_label),
         );
         let reconciles = IntCounterVec::new(
             opts("reconciles_total", "Reconciles, by controller and result."),

@@ -43,3 +43,16 @@ pub enum MigrationState {
     Succeeded,
     Failed,
 }
+
+impl MigrationState {
+    pub const ALL: [Self; 4] = [Self::Blocked, Self::Running, Self::Succeeded, Self::Failed];
+
+    pub fn as_label(self) -> &'static str {
+        match self {
+            Self::Blocked => "blocked",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+        }
+    }
+}

@@ -85,6 +85,15 @@ impl<V: Clone + PartialEq> Table<V> {
         rows.map(|(key, value)| (key.name.clone(), value.clone())).collect()
     }
 
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        self.0
+            .borrow()
+            .by_key
+            .range(Key::new(namespace, "")..)
+            .next()
+            .is_some_and(|(key, _)| key.namespace == namespace)
+    }
+
     /// Reads the rows under their lock.
     pub fn read<T>(&self, read: impl FnOnce(&Rows<V>) -> T) -> T {
         read(&self.0.borrow())

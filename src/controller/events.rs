@@ -81,12 +81,13 @@ async fn write(client: Client, mut queue: mpsc::Receiver<Event>) {
         }
         let api = Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
         match tokio::time::timeout(API_TIMEOUT, api.create(&PostParams::default(), &event)).await {
-            Ok(Ok(_)) => drop(written.insert(event.metadata.name)),
-            Ok(Err(kube::Error::Api(status))) if status.is_already_exists() => {
-                drop(written.insert(event.metadata.name))
+            Ok(Ok(_)) => {}
+            Ok(Err(kube::Error::Api(status))) if status.is_already_exists() => {}
+            failure => {
+                tracing::debug!(?failure, "an Event was not written");
+                continue;
             }
-            Ok(Err(error)) => tracing::debug!(%error, "an Event was not written"),
-            Err(_) => tracing::debug!("an Event was not written in time"),
         }
+        written.insert(event.metadata.name);
     }
 }

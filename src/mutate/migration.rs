@@ -47,7 +47,10 @@ pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) ->
     forget_other_containers(&mut pod, &mut container);
     pod["spec"]["containers"] = json!([container]);
 
-    // The app's hooks have gone with it, and so may the need for the agent.
+    // The app's hooks have gone with it, and so may the need for a longer grace period and for the agent.
+    if pod::init_containers(&pod).iter().all(|container| container["lifecycle"].is_null()) {
+        pod["spec"]["terminationGracePeriodSeconds"] = pod::grace_seconds(template).into();
+    }
     let mut remaining = policy.clone();
     if edit::position(pod::init_containers(&pod), names::AGENT_CONTAINER).is_none() {
         remaining.waits.clear();

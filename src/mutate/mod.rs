@@ -18,6 +18,8 @@ mod settings;
 mod sidecars;
 mod steps;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

@@ -1,0 +1,212 @@
+//! Migration Jobs: what they look like, and what their state means for the record.
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::apps::v1::DeploymentSpec,
+    apimachinery::pkg::{
+        apis::meta::v1::{OwnerReference, Time},
+        util::intstr::IntOrString,
+    },
+};
+use kube::api::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    api::record::{GateRecord, Migration, MigrationState},
+    digest,
+    mutate::MigrationPod,
+    names,
+};
+
+/// On a Job and its Pod: the same value for all that must not run together.
+pub const LOCK_LABEL: &str = "managed-lifecycle.dev/migration";
+/// On a Job: the [`Run`] that it is for, as JSON.
+const RUN_ANNOTATION: &str = "managed-lifecycle.dev/run";
+/// A rollback to a revision older than these runs its step again.
+const KEPT_SUCCESSES_PER_STEP: usize = 50;
+const KEPT_OTHERS_PER_STEP: usize = 5;
+const KEPT_IN_ALL: usize = 250;
+
+/// One revision of one step.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Run {
+    pub policy: String,
+    pub step: String,
+    pub revision: String,
+    pub image: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MigrationJob {
+    pub deployment: OwnerReference,
+    pub run: Run,
+}
+
+impl MigrationJob {
+    pub fn read(job: &ObjectMeta) -> Option<Self> {
+        let deployment = job.owner_references.iter().flatten().find(|owner| owner.kind == "Deployment")?.clone();
+        let found =
+            Self { deployment, run: serde_json::from_str(job.annotations.as_ref()?.get(RUN_ANNOTATION)?).ok()? };
+        // A copy made by hand is not ours.
+        (job.name == Some(found.name())).then_some(found)
+    }
+
+    /// The same on every leader, so that the API server refuses a second Job for one run.
+    pub fn name(&self) -> String {
+        let Run { policy, step, revision, .. } = &self.run;
+        let hash = digest::of_text(&format!("{}/{policy}/{step}/{revision}", self.deployment.uid));
+        digest::suffixed(&format!("{}-{step}", self.deployment.name.replace('.', "-")), &hash, 63)
+    }
+
+    pub fn lock(&self) -> String {
+        digest::of_text(&format!("{}/{}", self.run.policy, self.run.step))
+    }
+
+    pub fn manifest(&self, pod: &MigrationPod) -> Value {
+        let mut template = pod.template.clone();
+        template["metadata"]["labels"][LOCK_LABEL] = self.lock().into();
+        json!({
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": {
+                "name": self.name(),
+                "labels": {LOCK_LABEL: self.lock(), "app.kubernetes.io/managed-by": names::MANAGER},
+                "annotations": {RUN_ANNOTATION: json!(self.run).to_string()},
+                "ownerReferences": [self.deployment],
+            },
+            "spec": {
+                "backoffLimit": 0,
+                "activeDeadlineSeconds": pod.deadline_seconds,
+                // A drained or lost node is not the step's failure. With this, the next Pod waits until the last has gone.
+                "podFailurePolicy": {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]},
+                "template": template,
+            },
+        })
+    }
+
+    pub fn entry<'a>(&self, record: &'a GateRecord) -> Option<&'a Migration> {
+        record.migrations.iter().find(|entry| self.is_of_step(entry) && entry.revision == self.run.revision)
+    }
+
+    fn is_of_step(&self, entry: &Migration) -> bool {
+        entry.policy == self.run.policy && entry.step == self.run.step
+    }
+
+    /// Puts this run's state in the record. A success is final.
+    pub fn note(&self, record: &mut GateRecord, state: MigrationState, message: Option<&str>, now: Timestamp) {
+        let known = self.entry(record).map(|entry| (entry.state, entry.message.as_deref()));
+        if known.is_some_and(|known| known.0 == MigrationState::Succeeded || known == (state, message)) {
+            return;
+        }
+        let Run { policy, step, revision, image } = self.run.clone();
+        record.migrations.retain(|entry| !self.is_of_step(entry) || entry.revision != revision);
+        let message = message.map(str::to_owned);
+        record.migrations.push(Migration {
+            policy,
+            step,
+            revision,
+            image,
+            job: self.name(),
+            state,
+            message,
+            since: Time(now),
+        });
+        for (succeeded, kept) in [(true, KEPT_SUCCESSES_PER_STEP), (false, KEPT_OTHERS_PER_STEP)] {
+            let is_alike =
+                |entry: &Migration| self.is_of_step(entry) && (entry.state == MigrationState::Succeeded) == succeeded;
+            keep_newest(&mut record.migrations, kept, is_alike);
+        }
+        keep_newest(&mut record.migrations, KEPT_IN_ALL, |_| true);
+    }
+}
+
+/// Drops the first of the items that `counts` until `kept` of them remain.
+pub fn keep_newest<T>(items: &mut Vec<T>, kept: usize, counts: impl Fn(&T) -> bool) {
+    let mut excess = items.iter().filter(|item| counts(item)).count().saturating_sub(kept);
+    items.retain(|item| {
+        let goes = excess > 0 && counts(item);
+        excess -= usize::from(goes);
+        !goes
+    });
+}
+
+/// Whether a rollout takes down every old Pod before a new one is ready.
+pub fn leaves_none_serving(deployment: &DeploymentSpec) -> bool {
+    let replicas = deployment.replicas.unwrap_or(1);
+    let Some(strategy) = &deployment.strategy else { return false };
+    let count = |amount: Option<&IntOrString>| match amount {
+        Some(IntOrString::Int(count)) => (i64::from(*count), i64::from(*count)),
+        Some(IntOrString::String(percent)) => {
+            let hundredths = percent.trim_end_matches('%').parse().unwrap_or(0) * i64::from(replicas);
+            (hundredths / 100, hundredths)
+        }
+        None => (0, 1),
+    };
+    let rolling = strategy.rolling_update.as_ref();
+    let (unavailable, _) = count(rolling.and_then(|rolling| rolling.max_unavailable.as_ref()));
+    let (_, surge) = count(rolling.and_then(|rolling| rolling.max_surge.as_ref()));
+    // With no room either way, the Deployment controller takes one Pod down.
+    let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable };
+    strategy.type_.as_deref() == Some("Recreate") || unavailable >= replicas.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn job(revision: usize) -> MigrationJob {
+        MigrationJob {
+            deployment: OwnerReference {
+                kind: "Deployment".into(),
+                name: "web".into(),
+                uid: "u".into(),
+                ..OwnerReference::default()
+            },
+            run: Run {
+                policy: "shop/web".into(),
+                step: "migrate".into(),
+                revision: revision.to_string(),
+                image: "web:1".into(),
+            },
+        }
+    }
+
+    #[test]
+    fn a_job_is_read_back_from_its_manifest_but_not_from_a_copy() {
+        let pod =
+            MigrationPod { revision: "1".into(), image: "web:1".into(), deadline_seconds: 9, template: json!({}) };
+        let mut metadata: ObjectMeta = serde_json::from_value(job(1).manifest(&pod)["metadata"].take()).unwrap();
+        assert_eq!(MigrationJob::read(&metadata), Some(job(1)));
+        metadata.name = Some("copy".into());
+        assert_eq!(MigrationJob::read(&metadata), None);
+    }
+
+    #[test]
+    fn a_success_is_final_and_failures_never_push_it_out() {
+        let mut record = GateRecord::default();
+        job(0).note(&mut record, MigrationState::Succeeded, None, Timestamp::UNIX_EPOCH);
+        for revision in 0..100 {
+            job(revision).note(&mut record, MigrationState::Failed, Some("exit 1"), Timestamp::UNIX_EPOCH);
+        }
+        assert_eq!(job(0).entry(&record).unwrap().state, MigrationState::Succeeded);
+        assert_eq!(job(99).entry(&record).unwrap().state, MigrationState::Failed);
+        assert_eq!(record.migrations.len(), 1 + KEPT_OTHERS_PER_STEP);
+    }
+
+    #[test]
+    fn strategies_that_leave_no_old_pod_are_told_apart() {
+        let rolling = |unavailable, surge| json!({"rollingUpdate": {"maxUnavailable": unavailable, "maxSurge": surge}});
+        for (replicas, strategy, expected) in [
+            (3, json!({"type": "Recreate"}), true),
+            (1, rolling(json!("25%"), json!("25%")), false),
+            (1, rolling(json!(1), json!(1)), true),
+            (1, rolling(json!("25%"), json!(0)), true),
+            (4, rolling(json!("100%"), json!(1)), true),
+            (4, rolling(json!(3), json!(0)), false),
+        ] {
+            let spec = serde_json::from_value(json!({"replicas": replicas, "strategy": strategy})).unwrap();
+            assert_eq!(leaves_none_serving(&spec), expected, "{replicas} {strategy}");
+        }
+    }
+}

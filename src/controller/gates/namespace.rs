@@ -1,0 +1,213 @@
+//! One pass over a namespace: record what has finished, judge each gated Pod, release those that are free.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Namespace, Service, ServiceSpec};
+use kube::Api;
+
+use super::{
+    Gates,
+    jobs::keep_newest,
+    lock,
+    migrations::Migrations,
+    records::Records,
+    release::{CONCURRENT_RELEASES, release},
+    views::GatedPod,
+    waits::{self, Fact, Notice},
+};
+use crate::{
+    api::{ClusterManagedLifecycle, Dependency, ManagedLifecycle},
+    cache::Key,
+    policy::{Matched, PolicyId, PolicySet, Target},
+};
+
+const KEPT_COMPLETED_JOBS: usize = 100;
+/// How soon to look again for a report to keep a completed Job in, where its workloads have none yet.
+const REPORT_PATIENCE: Duration = Duration::from_secs(10);
+
+pub async fn reconcile(gates: &Gates, namespace: &str) -> anyhow::Result<()> {
+    let policies = gates.context.caches.policies();
+    let mut pass = Pass {
+        gates,
+        namespace,
+        policies: &policies,
+        records: Records::new(&gates.context.client, namespace),
+        migrations: Migrations::new(gates, namespace, &policies),
+        services: BTreeMap::new(),
+        completed_jobs: None,
+        confirmed: BTreeSet::new(),
+    };
+    // A failure holds only the Pod that it concerns; the first is returned at the end.
+    let mut results = vec![pass.migrations.record_jobs().await, pass.record_awaited_jobs().await];
+    let mut free = Vec::new();
+    for (_, pod) in gates.pods.in_namespace(namespace) {
+        match pass.holds(&pod).await {
+            Ok(true) => {}
+            Ok(false) => free.push(pod),
+            Err(error) => results.push(Err(error)),
+        }
+    }
+    let releases = stream::iter(free).map(|pod| async move {
+        if release(&gates.context.client, &pod).await? {
+            gates.context.metrics.gate_seconds.observe(age(&pod).as_secs_f64());
+            gates.tell(&pod.reference, &Notice::normal("Released", "Nothing is left to wait for.".to_owned()));
+        }
+        Ok(())
+    });
+    results.extend(releases.buffer_unordered(CONCURRENT_RELEASES).collect::<Vec<_>>().await);
+    results.into_iter().collect()
+}
+
+fn age(pod: &GatedPod) -> Duration {
+    Timestamp::now().duration_since(pod.created).try_into().unwrap_or_default()
+}
+
+/// Remembers what it has asked the API server, so that a thousand replicas cost what one does.
+struct Pass<'a> {
+    gates: &'a Gates,
+    namespace: &'a str,
+    policies: &'a PolicySet,
+    records: Records,
+    migrations: Migrations<'a>,
+    services: BTreeMap<String, Option<ServiceSpec>>,
+    completed_jobs: Option<BTreeSet<String>>,
+    /// Policies of which the cache is known to be current.
+    confirmed: BTreeSet<PolicyId>,
+}
+
+impl Pass<'_> {
+    async fn holds(&mut self, pod: &GatedPod) -> anyhow::Result<bool> {
+        let workload = pod.workload();
+        let namespace_labels = self.gates.context.caches.namespace_labels(self.namespace);
+        let target = Target {
+            namespace: self.namespace,
+            namespace_labels: &namespace_labels,
+            labels: &pod.labels,
+            kind: &workload.kind,
+        };
+        let matched = self.policies.matching(&target);
+        if matched.stamp() != pod.stamp && !self.trusts_change(pod, &matched).await? {
+            return Ok(true);
+        }
+        let policy = matched.merged();
+        let mut holds = false;
+        for (dependency, wait) in &policy.waits {
+            let fact = match *dependency {
+                Dependency::Service(name) => self.service_fact(name, pod).await?,
+                Dependency::Job(name) => self.job_fact(name, pod).await?,
+                Dependency::Network(_) => continue,
+            };
+            let judgement = waits::judge(wait, fact, age(pod));
+            holds |= judgement.holds;
+            judgement.notice.iter().for_each(|notice| self.gates.tell(&pod.reference, notice));
+            judgement.timeout_in.iter().for_each(|delay| self.gates.schedule(self.namespace, *delay));
+        }
+        if holds || workload.kind != "Deployment" {
+            return Ok(holds);
+        }
+        let obstacle = self.migrations.obstacle(pod, &policy).await?;
+        obstacle.iter().for_each(|notice| self.gates.tell(&pod.reference, notice));
+        Ok(obstacle.is_some())
+    }
+
+    /// The Pod was gated under other policies than we see. Either they have changed since, or the replica that admitted
+    /// it was ahead of our caches, and then releasing it would skip its migration.
+    async fn trusts_change(&mut self, pod: &GatedPod, matched: &Matched) -> anyhow::Result<bool> {
+        let (client, caches) = (&self.gates.context.client, &self.gates.context.caches);
+        for (id, hash) in pod.stamp.entries() {
+            let is_foreign = id.namespace.as_ref().is_some_and(|namespace| namespace != self.namespace);
+            if is_foreign || matched.enforcing.iter().any(|policy| policy.id == id && policy.hash == hash) {
+                continue;
+            }
+            let cached = caches.stored_policy(&id);
+            if let Some(Err(error)) = cached.as_ref().map(|stored| &stored.policy) {
+                let note = format!(
+                    "The policy {id} can't be used: {error}. The Pod stays gated until it is mended or deleted."
+                );
+                self.gates.tell(&pod.reference, &Notice::warning("PolicyInvalid", note));
+                return Ok(false);
+            }
+            if self.confirmed.contains(&id) {
+                continue;
+            }
+            let live = if id.namespace.is_some() {
+                let api = Api::<ManagedLifecycle>::namespaced(client.clone(), self.namespace);
+                api.get_metadata_opt(&id.name).await?.map(|policy| policy.metadata)
+            } else {
+                let namespace = Api::<Namespace>::all(client.clone()).get_metadata(self.namespace).await?;
+                let is_current = namespace.metadata.labels.as_ref() == Some(&caches.namespace_labels(self.namespace));
+                anyhow::ensure!(is_current, "the cache of namespaces is behind");
+                Api::<ClusterManagedLifecycle>::all(client.clone())
+                    .get_metadata_opt(&id.name)
+                    .await?
+                    .map(|policy| policy.metadata)
+            };
+            let in_use = self.policies.get(&id).map(|policy| (&policy.spec, &policy.hash));
+            let is_indexed =
+                in_use == cached.as_ref().and_then(|stored| stored.policy.as_ref().ok()).map(|it| (&it.spec, &it.hash));
+            let version = cached.map(|stored| (Some(stored.uid), Some(stored.generation)));
+            anyhow::ensure!(
+                is_indexed && version == live.map(|live| (live.uid, live.generation)),
+                "the cache of policies is behind"
+            );
+            self.confirmed.insert(id);
+        }
+        Ok(true)
+    }
+
+    async fn service_fact(&mut self, name: &str, pod: &GatedPod) -> kube::Result<Fact> {
+        let slices = self.gates.slices.in_namespace(self.namespace);
+        let is_ready = slices.iter().any(|(_, endpoints)| endpoints.service == name && endpoints.ready);
+        if !is_ready && !self.services.contains_key(name) {
+            let service =
+                Api::<Service>::namespaced(self.gates.context.client.clone(), self.namespace).get_opt(name).await?;
+            self.services.insert(name.to_owned(), service.and_then(|service| service.spec));
+        }
+        Ok(waits::service_fact(name, self.services.get(name).and_then(Option::as_ref), is_ready, &pod.labels))
+    }
+
+    async fn job_fact(&mut self, name: &str, pod: &GatedPod) -> kube::Result<Fact> {
+        let job = self.gates.jobs.get(self.namespace, name);
+        if job.is_none() && self.completed_jobs.is_none() {
+            let reports = self.records.list().await?;
+            self.completed_jobs =
+                Some(reports.into_iter().flat_map(|report| report.status.gates.completed_jobs).collect());
+        }
+        let remembered = self.completed_jobs.as_ref().is_some_and(|jobs| jobs.contains(name))
+            || lock(&self.gates.unrecorded).contains_key(&Key::new(self.namespace, name));
+        let is_own = pod.owner.as_ref().is_some_and(|owner| owner.kind == "Job" && owner.name == name);
+        Ok(waits::job_fact(name, job.as_ref().map(|job| &job.state), remembered, is_own))
+    }
+
+    /// Keeps each completed Job that a policy waits for in the reports of that policy's workloads.
+    async fn record_awaited_jobs(&self) -> anyhow::Result<()> {
+        for (job, _) in self.gates.unrecorded_in(self.namespace).into_iter().filter(|(_, job)| job.migration.is_none())
+        {
+            let awaiting: Vec<_> =
+                waits::awaiting_policies(self.policies, &job).map(|policy| policy.id.to_string()).collect();
+            let mut reports = self.records.list().await?;
+            reports.retain(|report| report.status.policies.iter().any(|policy| awaiting.contains(policy)));
+            let namespace_exists = self.gates.context.caches.namespaces.get("", self.namespace).is_some();
+            if reports.is_empty() && !awaiting.is_empty() && namespace_exists {
+                self.gates.schedule(self.namespace, REPORT_PATIENCE);
+                continue;
+            }
+            for report in reports {
+                let add = |record: &mut crate::api::record::GateRecord| {
+                    if !record.completed_jobs.contains(&job.name) {
+                        record.completed_jobs.push(job.name.clone());
+                        keep_newest(&mut record.completed_jobs, KEPT_COMPLETED_JOBS, |_| true);
+                    }
+                };
+                self.records.edit(report, add).await?;
+            }
+            lock(&self.gates.unrecorded).remove(&job);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Reads and writes `status.gates` of reports. Reads are live: a cached record could start a migration twice.
+
+use anyhow::ensure;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ListParams, ObjectMeta, Patch, PatchParams, PostParams},
+};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    api::{LifecycleReport, record::GateRecord, report::ReportSpec},
+    workload::Workload,
+};
+
+/// The parts of a report that gates use.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = LifecycleReport)]
+pub struct Report {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub policies: Vec<String>,
+    pub gates: GateRecord,
+}
+
+pub struct Records {
+    reports: Api<Report>,
+    whole: Api<LifecycleReport>,
+}
+
+impl Records {
+    pub fn new(client: &Client, namespace: &str) -> Self {
+        Self { reports: Api::namespaced(client.clone(), namespace), whole: Api::namespaced(client.clone(), namespace) }
+    }
+
+    pub async fn list(&self) -> kube::Result<Vec<Report>> {
+        Ok(self.reports.list(&ListParams::default()).await?.items)
+    }
+
+    /// The Deployment's report, made if there is none yet.
+    pub async fn of(&self, deployment: &OwnerReference) -> anyhow::Result<Report> {
+        let name = Workload::new(&deployment.kind, &deployment.name).report_name();
+        if self.reports.get_opt(&name).await?.is_none() {
+            let mut report = LifecycleReport::new(
+                &name,
+                ReportSpec { kind: deployment.kind.clone(), name: deployment.name.clone() },
+            );
+            report.metadata.owner_references = Some(vec![deployment.clone()]);
+            match self.whole.create(&PostParams::default(), &report).await {
+                Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+                result => drop(result?),
+            }
+        }
+        let report = self.reports.get(&name).await?;
+        // One with no owner was orphaned or restored from a backup, and its record still holds.
+        let is_its_own = report.owner_references().iter().all(|owner| owner.uid == deployment.uid);
+        ensure!(is_its_own, "the report {name} is still that of an earlier Deployment");
+        Ok(report)
+    }
+
+    /// Edits a report's record, and says whether that changed it.
+    pub async fn edit(&self, mut report: Report, edit: impl Fn(&mut GateRecord)) -> kube::Result<bool> {
+        let name = report.name_any();
+        loop {
+            let mut gates = report.status.gates.clone();
+            edit(&mut gates);
+            if gates == report.status.gates {
+                return Ok(false);
+            }
+            let patch =
+                json!({"metadata": {"resourceVersion": report.metadata.resource_version}, "status": {"gates": gates}});
+            match self.reports.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await {
+                // The observer writes the rest of the status.
+                Err(kube::Error::Api(status)) if status.is_conflict() => report = self.reports.get(&name).await?,
+                result => return result.map(|_| true),
+            }
+        }
+    }
+}

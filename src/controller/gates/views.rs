@@ -1,0 +1,170 @@
+//! The little that the gate controller keeps of Pods, EndpointSlices and Jobs.
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::{
+        batch::v1::{Job, JobStatus},
+        core::v1::{ObjectReference, Pod, PodSchedulingGate},
+        discovery::v1::{EndpointConditions, EndpointSlice},
+    },
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde::Deserialize;
+
+use super::jobs::MigrationJob;
+use crate::{names, pod::Labels, policy::Stamp, workload::Workload};
+
+/// No field selector can ask for gated Pods, but they are all among these.
+pub const UNSCHEDULED: &str = "spec.nodeName=,status.phase=Pending";
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = Pod)]
+pub struct SlimPod {
+    metadata: ObjectMeta,
+    spec: GatesSpec,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct GatesSpec {
+    #[serde(default)]
+    scheduling_gates: Vec<PodSchedulingGate>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GatedPod {
+    pub reference: ObjectReference,
+    /// Its resourceVersion.
+    pub version: Option<String>,
+    pub labels: Labels,
+    pub stamp: Stamp,
+    pub owner: Option<OwnerReference>,
+    pub created: Timestamp,
+}
+
+impl GatedPod {
+    pub fn of(pod: SlimPod) -> Option<Self> {
+        if pod.metadata.deletion_timestamp.is_some()
+            || pod.spec.scheduling_gates.iter().all(|gate| gate.name != names::GATE)
+        {
+            return None;
+        }
+        Some(Self {
+            reference: pod.object_ref(&()),
+            version: pod.resource_version(),
+            stamp: Stamp::read(pod.annotations().get(names::POLICIES).map(String::as_str)),
+            owner: controller(&pod.metadata).cloned(),
+            created: pod.metadata.creation_timestamp?.0,
+            labels: pod.metadata.labels.unwrap_or_default(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.reference.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn workload(&self) -> Workload {
+        match &self.owner {
+            Some(owner) => Workload::of_controller(&owner.kind, &owner.name, &self.labels),
+            None => Workload::new("Pod", self.name()),
+        }
+    }
+}
+
+pub fn controller(metadata: &ObjectMeta) -> Option<&OwnerReference> {
+    metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = EndpointSlice)]
+pub struct SlimSlice {
+    metadata: ObjectMeta,
+    endpoints: Option<Vec<SlimEndpoint>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct SlimEndpoint {
+    #[serde(default)]
+    conditions: EndpointConditions,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoints {
+    pub service: String,
+    pub ready: bool,
+}
+
+impl Endpoints {
+    pub fn of(slice: SlimSlice) -> Option<Self> {
+        // The API says to read an unknown readiness as ready.
+        let ready = slice.endpoints.iter().flatten().any(|endpoint| endpoint.conditions.ready != Some(false));
+        Some(Self { service: slice.metadata.labels?.remove("kubernetes.io/service-name")?, ready })
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = Job)]
+pub struct SlimJob {
+    metadata: ObjectMeta,
+    spec: ExpirySpec,
+    #[serde(default)]
+    status: JobStatus,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ExpirySpec {
+    ttl_seconds_after_finished: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobState {
+    /// It has no Pod, and has had none.
+    Pending,
+    Running,
+    Complete,
+    Failed {
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobView {
+    pub uid: String,
+    pub state: JobState,
+    /// Whether it has a time to live. We give our Jobs one once their success is recorded.
+    pub expires: bool,
+    pub migration: Option<Box<MigrationJob>>,
+}
+
+impl JobView {
+    pub fn of(job: &SlimJob) -> Self {
+        let status = &job.status;
+        let condition = |kind| status.conditions.iter().flatten().find(|it| it.type_ == kind && it.status == "True");
+        let has_pods = [status.active, status.succeeded, status.failed, status.terminating]
+            .iter()
+            .flatten()
+            .any(|count| *count > 0);
+        let state = match (condition("Complete"), condition("Failed")) {
+            (Some(_), _) => JobState::Complete,
+            (_, Some(failed)) => JobState::Failed { reason: failed.reason.clone().unwrap_or_default() },
+            _ if has_pods => JobState::Running,
+            _ => JobState::Pending,
+        };
+        Self {
+            uid: job.uid().unwrap_or_default(),
+            state,
+            expires: job.spec.ttl_seconds_after_finished.is_some(),
+            migration: MigrationJob::read(&job.metadata).map(Box::new),
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.state == JobState::Complete
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.state, JobState::Complete | JobState::Failed { .. })
+    }
+}

@@ -1,0 +1,237 @@
+use lifecycle_agent::plan::{self, InitPlan, StepPlan};
+
+use super::*;
+use crate::{
+    mutate::{MigrationPod, Request, migration_pod},
+    names,
+    policy::Target,
+};
+
+const WAIT: &str = "waitFor: [dns: {name: db}]";
+const STEP: &str = "steps: [{name: fetch, from: app, command: [get]}]";
+const MIGRATE: &str = "steps: [{name: migrate, from: app, command: [migrate], runs: OncePerRevision}]";
+
+fn init_plan(outcome: &Outcome, container: &str) -> InitPlan {
+    plan::decode(outcome.container(container)["command"][2].as_str().unwrap()).unwrap()
+}
+
+#[test]
+fn the_default_order_is_agent_own_sidecars_steps() {
+    let outcome = apply(
+        &format!("init: {{{WAIT}, {STEP}, sidecars: [name: proxy]}}"),
+        "{initContainers: [name: own], containers: [name: proxy, name: app]}",
+    );
+    assert_eq!(outcome.init_order(), "lifecycle-agent own proxy fetch");
+    assert!(init_plan(&outcome, "lifecycle-agent").install);
+    assert_eq!(pod::annotation(&outcome.pod, "kubectl.kubernetes.io/default-container"), Some("proxy"));
+}
+
+#[test]
+fn order_moves_containers_only_as_far_as_needed() {
+    for (order, expected) in [
+        ("[c, absent, b]", "lifecycle-agent a c b fetch"),
+        ("[fetch, c, a]", "lifecycle-agent fetch c a b"),
+        ("[b, waitFor]", "b lifecycle-agent a c fetch"),
+        ("[fetch, waitFor]", "lifecycle-install fetch lifecycle-agent a b c"),
+    ] {
+        let outcome = apply(
+            &format!("init: {{{WAIT}, {STEP}, order: {order}}}"),
+            "{initContainers: [name: a, name: b, name: c], containers: [name: app]}",
+        );
+        assert_eq!(outcome.init_order(), expected, "{order}");
+    }
+}
+
+#[test]
+fn the_agent_follows_restore_helpers_and_native_proxies_and_never_parts_a_redirect_from_its_proxy() {
+    for (init, expected) in [
+        ("[name: restore-wait, name: own]", "restore-wait lifecycle-agent own"),
+        (
+            "[name: istio-init, {name: istio-proxy, restartPolicy: Always}, name: own]",
+            "istio-init istio-proxy lifecycle-agent own",
+        ),
+        ("[name: istio-init, name: restore-wait]", "lifecycle-agent istio-init restore-wait"),
+        ("[name: istio-validation]", "istio-validation"),
+    ] {
+        assert_eq!(
+            apply(&format!("init: {{{WAIT}}}"), &format!("{{initContainers: {init}, containers: [name: app]}}"))
+                .init_order(),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_native_proxy_injected_after_us_still_precedes_the_waits() {
+    let cluster = Cluster::new(&[("shop/p", &format!("init: {{{WAIT}}}"))]);
+    let mut pod = run(&cluster, &json!({"spec": yaml("containers: [name: app]")})).pod;
+    pod["spec"]["initContainers"].as_array_mut().unwrap().push(yaml("{name: istio-proxy, restartPolicy: Always}"));
+    assert_eq!(run(&cluster, &pod).init_order(), "istio-proxy lifecycle-agent");
+}
+
+#[test]
+fn a_sidecar_that_needs_the_agent_gets_it_before_the_waits() {
+    let policy = format!(
+        "{{init: {{{WAIT}, sidecars: [name: proxy], order: [proxy, waitFor]}}, containers: [{{name: proxy, postStart: {{steps: [exec: {{command: [x]}}]}}}}]}}"
+    );
+    let outcome = apply(&policy, "containers: [name: app, name: proxy]");
+    assert_eq!(outcome.init_order(), "lifecycle-install proxy lifecycle-agent");
+    assert!(init_plan(&outcome, "lifecycle-install").install && !init_plan(&outcome, "lifecycle-agent").install);
+}
+
+#[test]
+fn a_sidecar_is_awaited_by_its_readiness_unless_told_otherwise() {
+    let pod = "containers: [name: app, {name: proxy, readinessProbe: {tcpSocket: {port: 1}, successThreshold: 2}}, name: logs]";
+    let outcome = apply("init: {sidecars: [name: proxy, name: logs, name: app]}", pod);
+    assert_eq!(
+        outcome.container("proxy")["startupProbe"],
+        yaml("{tcpSocket: {port: 1}, periodSeconds: 1, failureThreshold: 2147483647}")
+    );
+    assert_eq!(outcome.init_order(), "proxy logs");
+    outcome.assert_noted("sidecar logs has no readiness probe");
+    outcome.assert_noted("a Pod needs one ordinary container");
+    let unawaited = "{init: {sidecars: [{name: proxy, waitForReady: false}]}, containers: [{name: proxy, probes: {startupBudgetSeconds: 9}}]}";
+    assert!(apply(unawaited, pod).container("proxy")["startupProbe"].is_null());
+}
+
+#[test]
+fn a_step_borrows_from_its_source_and_runs_under_the_agent() {
+    let outcome = apply(
+        "init: {steps: [{name: fetch, from: app, command: [get, $(URL)], env: [{name: A, value: new}], runs: OncePerPod}]}",
+        "containers: [{name: app, image: web, args: [serve], env: [{name: A, value: old}, {name: B, value: b}], ports: [containerPort: 1], securityContext: {runAsUser: 7}}]",
+    );
+    let step = outcome.container("fetch");
+    let command = pod::items(&step["command"]);
+    assert_eq!(
+        plan::decode::<StepPlan>(command[2].as_str().unwrap()).unwrap(),
+        StepPlan { name: "fetch".into(), timeout_seconds: 600, once_per_pod: true }
+    );
+    assert_eq!(command[3..], ["--", "get", "$(URL)"]);
+    assert_eq!(
+        (&step["image"], &step["env"][0]["value"], &step["env"][1]["value"]),
+        (&json!("web"), &json!("new"), &json!("b"))
+    );
+    assert_eq!(step["securityContext"]["runAsUser"], 7);
+    assert!(step["args"].is_null() && step["ports"].is_null());
+}
+
+#[test]
+fn a_step_with_its_own_image_keeps_the_apps_restrictions_but_not_its_privileges() {
+    let outcome = apply(
+        "init: {steps: [{name: fetch, image: curl, command: [get]}]}",
+        "containers: [{name: app, resources: {limits: {cpu: 1, nvidia.com/gpu: 1}}, securityContext: {privileged: true, runAsNonRoot: true, capabilities: {add: [X], drop: [ALL]}}}]",
+    );
+    assert_eq!(
+        outcome.container("fetch")["securityContext"],
+        yaml("{runAsNonRoot: true, capabilities: {drop: [ALL]}}")
+    );
+    assert_eq!(outcome.container("fetch")["resources"], yaml("limits: {cpu: 1}"));
+}
+
+#[test]
+fn what_would_collide_with_the_pods_own_is_left_out() {
+    let policy = format!("init: {{{WAIT}, {STEP}}}");
+    apply(&policy, "{initContainers: [name: fetch], containers: [name: app]}")
+        .assert_noted("a container of its own by that name");
+    apply(&policy, "containers: [name: web]").assert_noted("no container app");
+    let outcome = apply(&policy, "{volumes: [name: managed-lifecycle], containers: [name: app]}");
+    outcome.assert_noted("a volume of the Pod has the name");
+    assert_eq!(outcome.container("fetch")["command"], json!(["get"]));
+}
+
+#[test]
+fn an_order_that_would_outgrow_pod_level_resources_is_left_out() {
+    let outcome = apply(
+        "init: {sidecars: [name: proxy], order: [proxy, big]}",
+        "{resources: {requests: {cpu: 2}}, initContainers: [{name: big, resources: {requests: {cpu: 2}}}], containers: [name: app, {name: proxy, resources: {requests: {cpu: 1}}}]}",
+    );
+    assert_eq!(outcome.init_order(), "big proxy");
+    outcome.assert_noted("spec.resources");
+}
+
+#[test]
+fn the_agent_sees_the_apps_environment_only_where_a_wait_refers_to_it() {
+    let pod = "containers: [{name: app, env: [{name: DB, value: db}]}]";
+    assert!(apply(&format!("init: {{{WAIT}}}"), pod).container("lifecycle-agent")["env"].is_null());
+    assert_eq!(
+        apply("init: {waitFor: [dns: {name: $(DB)}]}", pod).container("lifecycle-agent")["env"][0]["name"],
+        "DB"
+    );
+}
+
+#[test]
+fn our_gate_joins_others_unless_the_pod_has_a_node() {
+    let policy = "init: {waitFor: [service: {name: db}]}";
+    let gated = apply(policy, "{schedulingGates: [name: other], containers: [name: app]}");
+    assert_eq!(gated.pod["spec"]["schedulingGates"], json!([{"name": "other"}, {"name": names::GATE}]));
+    let placed = apply(policy, "{nodeName: node, containers: [name: app]}");
+    assert!(placed.pod["spec"]["schedulingGates"].is_null());
+    placed.assert_noted("nodeName");
+}
+
+#[test]
+fn a_migration_gates_a_deployment_and_is_an_init_container_elsewhere() {
+    let pod = json!({"spec": yaml("containers: [{name: app, image: web}]")});
+    for (kind, jobs, order) in [
+        ("Deployment", true, ""),
+        ("StatefulSet", true, "lifecycle-agent migrate"),
+        ("Deployment", false, "lifecycle-agent migrate"),
+    ] {
+        let mut cluster = Cluster::new(&[("shop/p", &format!("init: {{{MIGRATE}}}"))]);
+        (cluster.kind, cluster.settings.jobs) = (kind, jobs);
+        let outcome = run(&cluster, &pod);
+        assert_eq!(
+            (outcome.init_order().as_str(), outcome.pod["spec"]["schedulingGates"].is_array()),
+            (order, order.is_empty())
+        );
+        assert_eq!(outcome.notes.contains("not once per revision"), !order.is_empty());
+    }
+}
+
+fn job_pod(policy: &str, template: &str) -> MigrationPod {
+    let cluster = Cluster::new(&[("shop/p", policy)]);
+    let labels = pod::Labels::new();
+    let matched = cluster.policies.matching(&Target {
+        namespace: "shop",
+        namespace_labels: &labels,
+        labels: &labels,
+        kind: "Deployment",
+    });
+    let policy = matched.merged();
+    let request = Request {
+        policy: &policy,
+        stamp: &matched.stamp(),
+        kind: "Deployment",
+        learned: &cluster.learned,
+        settings: &cluster.settings,
+    };
+    migration_pod(&yaml(template), policy.steps.last().unwrap().step, request).unwrap()
+}
+
+#[test]
+fn the_migrations_pod_has_what_precedes_the_step_and_joins_no_service() {
+    let policy = format!(
+        "{{init: {{{MIGRATE}, sidecars: [name: proxy], waitFor: [service: {{name: db}}]}}, containers: [preStop: {{steps: [drain: {{}}]}}]}}"
+    );
+    let job = job_pod(
+        &policy,
+        "{metadata: {labels: {app: web}}, spec: {serviceAccountName: web, subdomain: web, initContainers: [name: config], \
+        volumes: [{name: v, downwardAPI: {items: [resourceFieldRef: {containerName: app}]}}], containers: [{name: app, image: web}, name: proxy]}}",
+    );
+    let expected = "{serviceAccountName: web, restartPolicy: Never, terminationGracePeriodSeconds: 30, initContainers: [name: config, {name: proxy, restartPolicy: Always}], \
+        volumes: [{name: v, downwardAPI: {items: [resourceFieldRef: {containerName: migrate}]}}], \
+        containers: [{name: migrate, image: web, command: [migrate], terminationMessagePolicy: FallbackToLogsOnError}]}";
+    assert_eq!(job.template["spec"], yaml(expected));
+    assert_eq!(job.template["metadata"]["labels"], json!({names::SKIP: "true"}));
+}
+
+#[test]
+fn a_revision_is_the_steps_image_command_args_and_env() {
+    let revision = |app: &str| {
+        job_pod(&format!("init: {{{MIGRATE}}}"), &format!("spec: {{containers: [{{name: app, {app}}}]}}")).revision
+    };
+    assert_eq!(revision("image: web"), "5732d0b1b301", "stored in reports, so it must never change");
+    assert_eq!(revision("image: web, args: [serve], resources: {limits: {cpu: 1}}"), revision("image: web"));
+    assert_ne!(revision("image: web2"), revision("image: web"));
+    assert_ne!(revision("image: web, env: [{name: DB, value: b}]"), revision("image: web"));
+}

@@ -1,0 +1,95 @@
+use super::*;
+
+fn probes(policy: &str, container: &str) -> Outcome {
+    apply(
+        &format!("containers: [probes: {policy}]"),
+        &format!("containers: [{{name: app, ports: [{{name: web, containerPort: 80}}], {container}}}]"),
+    )
+}
+
+#[test]
+fn fields_override_and_an_action_displaces_the_old_one() {
+    let outcome = probes(
+        "{readiness: {tcpSocket: {port: web}}, liveness: {failureThreshold: 6}, startup: {periodSeconds: 2}}",
+        "readinessProbe: {exec: {command: [x]}, periodSeconds: 3}, livenessProbe: {grpc: {port: 1}}",
+    );
+    let app = outcome.container("app");
+    assert_eq!(app["readinessProbe"], yaml("{tcpSocket: {port: web}, periodSeconds: 3}"));
+    assert_eq!(app["livenessProbe"], yaml("{grpc: {port: 1}, failureThreshold: 6}"));
+    assert!(app["startupProbe"].is_null(), "a probe without an action only tunes one that exists");
+}
+
+#[test]
+fn keep_only_adds_what_is_missing() {
+    let outcome = probes(
+        "{existing: Keep, readiness: {tcpSocket: {port: 1}}, liveness: {tcpSocket: {port: 1}}}",
+        "livenessProbe: {grpc: {port: 2}}",
+    );
+    assert_eq!(outcome.container("app")["readinessProbe"], yaml("tcpSocket: {port: 1}"));
+    assert_eq!(outcome.container("app")["livenessProbe"], yaml("grpc: {port: 2}"));
+}
+
+#[test]
+fn a_budget_makes_a_startup_probe_from_liveness_and_takes_the_delays_away() {
+    let outcome = probes(
+        "{startupBudgetSeconds: 120}",
+        "livenessProbe: {tcpSocket: {port: web}, initialDelaySeconds: 20}, readinessProbe: {grpc: {port: 1}, initialDelaySeconds: 20, successThreshold: 2}",
+    );
+    let app = outcome.container("app");
+    assert_eq!(app["startupProbe"], yaml("{tcpSocket: {port: web}, periodSeconds: 1, failureThreshold: 120}"));
+    assert_eq!(app["livenessProbe"], yaml("tcpSocket: {port: web}"));
+    assert_eq!(app["readinessProbe"], yaml("{grpc: {port: 1}, successThreshold: 2}"));
+}
+
+#[test]
+fn the_budget_is_never_less_than_the_container_had() {
+    for (container, period, failures) in [
+        ("livenessProbe: {tcpSocket: {port: 1}, initialDelaySeconds: 300}", 1, 330),
+        ("startupProbe: {tcpSocket: {port: 1}, failureThreshold: 30}", 1, 300),
+        ("readinessProbe: {tcpSocket: {port: 1}}", 1, i32::MAX),
+        ("livenessProbe: {exec: {command: [x]}, periodSeconds: 10}", 10, 7),
+        ("readinessProbe: {exec: {command: [x]}, periodSeconds: 10}", 10, i32::MAX),
+    ] {
+        let outcome = probes("{startupBudgetSeconds: 60}", container);
+        let startup = &outcome.container("app")["startupProbe"];
+        assert_eq!(
+            (&startup["periodSeconds"], &startup["failureThreshold"]),
+            (&json!(period), &json!(failures)),
+            "{container}"
+        );
+    }
+}
+
+#[test]
+fn a_probe_on_an_unknown_port_is_neither_added_nor_copied() {
+    let outcome = probes(
+        "{startupBudgetSeconds: 60, readiness: {tcpSocket: {port: admin}}}",
+        "livenessProbe: {tcpSocket: {port: typo}}",
+    );
+    assert!(outcome.container("app")["readinessProbe"].is_null() && outcome.container("app")["startupProbe"].is_null());
+    outcome.assert_noted("no port named \"admin\"");
+    outcome.assert_noted("no startup budget");
+}
+
+#[test]
+fn no_http_action_is_added_beside_a_meshs_rewrites() {
+    let rewritten = "{httpGet: {port: 15020, path: /app-health/app/livez}}";
+    let outcome =
+        probes("{startupBudgetSeconds: 60, readiness: {httpGet: {port: web}}}", &format!("livenessProbe: {rewritten}"));
+    assert!(outcome.container("app")["readinessProbe"].is_null());
+    assert_eq!(outcome.container("app")["startupProbe"]["httpGet"], yaml(rewritten)["httpGet"]);
+    outcome.assert_noted("mesh");
+}
+
+#[test]
+fn only_apply_uses_what_was_learned_and_takes_the_greatest() {
+    let pod = json!({"spec": yaml("containers: [{name: app, livenessProbe: {tcpSocket: {port: 1}}}]")});
+    for (mode, learned, expected) in [("Recommend", 90, 40), ("Apply", 90, 90), ("Apply", 10, 40)] {
+        let mut cluster = Cluster::new(&[(
+            "shop/p",
+            &format!("containers: [probes: {{startupBudgetSeconds: 40, learn: {{mode: {mode}}}}}]"),
+        )]);
+        cluster.learned.insert("app".into(), learned);
+        assert_eq!(run(&cluster, &pod).container("app")["startupProbe"]["failureThreshold"], expected);
+    }
+}
