@@ -1,1 +1,194 @@
+//! preStop under the agent, beside a Pod that just gets SIGTERM.
 
+use std::thread;
+
+use e2e::{NGINX, Namespace, assert_contains, items, until};
+use serde_json::json;
+
+use crate::hooks::support::*;
+
+/// Leaves most of a request's time for the deletion to arrive in, however busy the machine.
+const SHORT_SLEEP: (&str, &str) = ("sleep: {seconds: 5}", "sleep: {seconds: 1}");
+const CLIENT: &str = "client";
+
+fn address(ns: &Namespace, pod: &str) -> String {
+    format!("http://{}:8080", ns.await_ready(pod)["status"]["podIP"].as_str().unwrap())
+}
+
+/// Runs `test` on each of the three Pods at once.
+fn on_each<T: Send>(test: impl Fn(&'static str) -> T + Sync) -> [T; 3] {
+    thread::scope(|scope| {
+        ALL.map(|name| {
+            scope.spawn({
+                let test = &test;
+                move || test(name)
+            })
+        })
+        .map(|run| run.join().unwrap())
+    })
+}
+
+/// Deletes a Pod once an 8 s request to it has `arrived`, and tells whether the request was answered.
+fn survives_deletion(ns: &Namespace, pod: &str, arrived: impl FnOnce()) -> bool {
+    let request = format!("get {}/slow/8", address(ns, pod));
+    ns.await_ready(CLIENT);
+    thread::scope(|scope| {
+        let answer = scope.spawn(|| act(ns, CLIENT, &request));
+        arrived();
+        delete(ns, &[pod]);
+        answer.join().unwrap().is_ok()
+    })
+}
+
+#[test]
+fn a_slow_request_survives_its_pods_deletion_under_drain() {
+    let ns = restricted("drain");
+    ns.apply(sample("drain-connections", &[SHORT_SLEEP]));
+    ns.apply_all(ALL.into_iter().chain([CLIENT]).map(|name| app(name, "serve")));
+
+    let survived = on_each(|name| {
+        let mut follower = Follower::start(&ns, name, "listening");
+        let survived = survives_deletion(&ns, name, || follower.await_text("GET /slow/8"));
+        if name != NATIVE {
+            assert_in_order(&follower.finish(), &["is waiting for 1 connection", "\"drain\" succeeded", "SIGTERM"]);
+        }
+        survived
+    });
+    assert_eq!(survived, [true, true, false]);
+}
+
+#[test]
+fn an_idle_pod_goes_as_soon_as_its_sleep_ends() {
+    let ns = restricted("idle");
+    ns.apply(sample("drain-connections", &[]));
+    ns.apply_all(MANAGED.map(|name| app(name, "serve")));
+    let followers = MANAGED.map(|name| Follower::start(&ns, name, "listening"));
+    assert_eq!(ns.get("pod/private-pids")["spec"]["terminationGracePeriodSeconds"], 30 + 5 + 60);
+
+    delete(&ns, &MANAGED);
+    for (name, follower) in MANAGED.into_iter().zip(followers) {
+        let log = follower.finish();
+        assert_in_order(&log, &["\"sleep\" succeeded", "\"drain\" succeeded", "SIGTERM"]);
+        assert!(!log.contains("is waiting"), "{log}");
+        assert!(time_of(&log, "SIGTERM") - time_of(&log, "\"sleep\" started") > 4.0, "{log}");
+        ns.await_gone(&format!("pod/{name}"));
+    }
+}
+
+#[test]
+fn until_idle_waits_for_an_answer_but_not_for_a_keep_alive_connection() {
+    let (ns, name) = (restricted("keep-alive"), MANAGED[0]);
+    ns.apply(sample("drain-until-idle", &[SHORT_SLEEP]));
+    ns.apply_all([app(name, "serve"), app(CLIENT, "serve")]);
+    let mut follower = Follower::start(&ns, name, "listening");
+    ns.apply(with_spec(app("holder", &format!("hold {}/", address(&ns, name))), "restartPolicy", "Never"));
+    ns.await_log("holder", "app", "holding");
+
+    assert!(survives_deletion(&ns, name, || follower.await_text("GET /slow/8")));
+    let log = follower.finish();
+    assert_in_order(&log, &["is waiting for", "\"drain\" succeeded", "SIGTERM"]);
+    assert!(!log.contains("deadline"), "{log}");
+    ns.await_log("holder", "app", "closed");
+}
+
+#[test]
+fn nginx_finishes_its_requests_on_a_signal() {
+    // nginx passes each request on to the fixture beside it, which outlasts it and shows that the request has arrived.
+    const CONFIG: &str = "daemon off; pid /data/pid; error_log stderr notice; events {}
+        http {
+            access_log off;
+            client_body_temp_path /data/a; proxy_temp_path /data/b; fastcgi_temp_path /data/c;
+            uwsgi_temp_path /data/d; scgi_temp_path /data/e;
+            server { listen 8080; location / { proxy_pass http://127.0.0.1:9090; } }
+        }";
+    let ns = restricted("nginx");
+    ns.apply(sample("nginx-quit", &[SHORT_SLEEP, ("app: nginx", "app: web")]));
+    let nginx = |name| {
+        let mut pod = with_init(app(name, ""), "backend", "serve 9090");
+        pod["spec"]["initContainers"][0]["restartPolicy"] = "Always".into();
+        pod["spec"]["volumes"].as_array_mut().unwrap().push(json!({"name": "etc", "configMap": {"name": "etc"}}));
+        let container = &mut pod["spec"]["containers"][0];
+        container["image"] = NGINX.into();
+        container["command"] = json!(["/usr/sbin/nginx", "-e", "stderr", "-c", "/config/nginx.conf"]);
+        container["volumeMounts"].as_array_mut().unwrap().push(json!({"name": "etc", "mountPath": "/config"}));
+        pod
+    };
+    let config =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "etc"}, "data": {"nginx.conf": CONFIG}});
+    ns.apply_all([config, app(CLIENT, "serve")].into_iter().chain(ALL.map(nginx)));
+
+    let survived = on_each(|name| {
+        let follower = Follower::start(&ns, name, "start worker process");
+        ns.await_log(name, "backend", "listening");
+        let survived = survives_deletion(&ns, name, || drop(ns.await_log(name, "backend", "GET /slow/8")));
+        let log = follower.finish();
+        assert_eq!(log.contains("gracefully shutting down"), name != NATIVE, "{log}");
+        survived
+    });
+    assert_eq!(survived, [true, true, false]);
+}
+
+#[test]
+fn a_shutdown_endpoint_is_called_before_sigterm_even_after_a_failed_step() {
+    let ns = restricted("shutdown");
+    ns.apply(sample("shutdown-endpoint", &[("/deregister", "/status/500"), ("/shutdown", "shutdown")]));
+    // A native chain needs a shell, or stops at its first failure as this one does.
+    let chain = "get http://127.0.0.1:8080/status/500 then get http://127.0.0.1:8080/shutdown";
+    ns.apply_all(MANAGED.map(|name| app(name, "serve")).into_iter().chain([with_hook(
+        app(NATIVE, "serve"),
+        "preStop",
+        chain,
+    )]));
+    let [private, shared, native] = ALL.map(|name| Follower::start(&ns, name, "listening"));
+
+    delete(&ns, &ALL);
+    for log in [private.finish(), shared.finish()] {
+        assert_in_order(&log, &["POST /status/500", "HTTP status 500", "continuing", "GET /shutdown", "SIGTERM"]);
+    }
+    let log = native.finish();
+    assert_in_order(&log, &["GET /status/500", "SIGTERM"]);
+    assert!(!log.contains("/shutdown"), "{log}");
+}
+
+#[test]
+fn a_hook_delivered_twice_at_once_works_once() {
+    let ns = restricted("twice");
+    ns.apply(sample("shutdown-endpoint", &[]));
+    ns.apply_all(ALL.map(|name| with_hook(app(name, "serve"), "preStop", "get http://127.0.0.1:8080/slow/2")));
+
+    let calls = on_each(|name| {
+        let follower = Follower::start(&ns, name, "listening");
+        let pod = ns.get(&format!("pod/{name}"));
+        let hook = items(&pod["spec"]["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]);
+        let hook: Vec<_> = hook.iter().map(|word| word.as_str().unwrap()).collect();
+        thread::scope(|scope| {
+            [(); 2].map(|()| scope.spawn(|| exec(&ns, name, &hook).unwrap())).map(|run| run.join().unwrap())
+        });
+        // The kubelet's own delivery is the third.
+        delete(&ns, &[name]);
+        let log = follower.finish();
+        ["GET /shutdown", "GET /slow/2"].map(|call| log.matches(call).count())
+    });
+    assert_eq!(calls, [[1, 1], [1, 1], [0, 3]]);
+}
+
+#[test]
+fn policies_chain_before_the_containers_own_hook_within_the_grace_period() {
+    let ns = restricted("chain");
+    ns.apply(sample("chained-hooks", &[]));
+    let own = json!({"preStop": {"httpGet": {"port": "http", "path": "status/404"}}});
+    ns.apply_all(
+        MANAGED.map(|name| {
+            with_spec(with(app(name, "serve"), "lifecycle", own.clone()), "terminationGracePeriodSeconds", 1)
+        }),
+    );
+    let followers = MANAGED.map(|name| Follower::start(&ns, name, "listening"));
+    assert_eq!(ns.get("pod/private-pids")["spec"]["terminationGracePeriodSeconds"], 1 + 2 + 10 + 20);
+
+    delete(&ns, &MANAGED);
+    for log in followers.map(Follower::finish) {
+        assert_contains(&log, "own hook succeeded");
+        assert_in_order(&log, &["sleep 2s", "POST /deregister", "POST /flush", "GET /status/404", "SIGTERM"]);
+    }
+    until("the Pods to go", || ns.list("pods", "").is_empty());
+}

@@ -1,0 +1,12 @@
+# nginx drops its requests at SIGTERM, and finishes them at SIGQUIT. The step waits for it to exit.
+apiVersion: managed-lifecycle.dev/v1alpha1
+kind: ManagedLifecycle
+metadata: {name: nginx-quit}
+spec:
+  selector: {matchLabels: {app: nginx}}
+  containers:
+    - preStop:
+        steps:
+          - sleep: {seconds: 5}
+          - signal: {name: SIGQUIT}
+            timeoutSeconds: 60

@@ -1,0 +1,15 @@
+# Tells the app to stop before it gets SIGTERM. In preStop, a step that fails does not keep the next from running.
+apiVersion: managed-lifecycle.dev/v1alpha1
+kind: ManagedLifecycle
+metadata: {name: shutdown-endpoint}
+spec:
+  selector: {matchLabels: {app: web}}
+  containers:
+    - preStop:
+        steps:
+          - name: deregister
+            httpPost: {port: http, path: /deregister}
+            timeoutSeconds: 10
+          - name: shutdown
+            httpGet: {port: http, path: /shutdown}
+            timeoutSeconds: 10

@@ -1,0 +1,177 @@
+//! Pods for the tests of the agent, and logs that outlive them.
+//!
+//! Each Pod is a scratch image run as non-root with a read-only root, in a `restricted` namespace. Under a policy there
+//! are two of them, one with `shareProcessNamespace`; beside them runs a native one that no policy touches.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::{Child, Stdio},
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
+    thread,
+};
+
+use e2e::{Namespace, PATIENCE, pod, seconds};
+use serde_json::{Value, json};
+
+pub const MANAGED: [&str; 2] = ["private-pids", "shared-pids"];
+pub const NATIVE: &str = "native";
+pub const ALL: [&str; 3] = [MANAGED[0], MANAGED[1], NATIVE];
+pub const AGENT: &str = "/.managed-lifecycle/bin/lifecycle-agent";
+
+pub fn restricted(hint: &str) -> Namespace {
+    Namespace::labelled(hint, &[("pod-security.kubernetes.io/enforce", "restricted")])
+}
+
+/// A file of `config/`, with each `(from, to)` replaced so that it suits the fixture.
+pub fn sample(name: &str, replacements: &[(&str, &str)]) -> String {
+    replacements.iter().fold(e2e::read(format!("config/{name}.yaml")), |text, (from, to)| {
+        assert!(text.contains(from), "{from:?} is not in the sample {name}");
+        text.replace(from, to)
+    })
+}
+
+/// A policy for the Pods of [`app`].
+pub fn policy(mut spec: Value) -> Value {
+    spec["selector"] = json!({"matchLabels": {"app": "web"}});
+    json!({"apiVersion": "managed-lifecycle.dev/v1alpha1", "kind": "ManagedLifecycle", "metadata": {"name": "test"}, "spec": spec})
+}
+
+/// Runs the fixture with `actions` and a writable `/data`. Only the names in [`MANAGED`] are open to policies.
+pub fn app(name: &str, actions: &str) -> Value {
+    let mut pod = pod::fixture(name, "web", actions);
+    if !MANAGED.contains(&name) {
+        pod["metadata"]["labels"] = json!({"app": name, "managed-lifecycle.dev/skip": "true"});
+    }
+    let spec = &mut pod["spec"];
+    spec["shareProcessNamespace"] = (name == MANAGED[1]).into();
+    spec["volumes"] = json!([{"name": "data", "emptyDir": {}}]);
+    let container = &mut spec["containers"][0];
+    container["volumeMounts"] = json!([{"name": "data", "mountPath": "/data"}]);
+    container["securityContext"] = json!({
+        "runAsNonRoot": true,
+        "runAsUser": 12000,
+        "readOnlyRootFilesystem": true,
+        "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    pod
+}
+
+/// Sets a field of the Pod's spec.
+pub fn with_spec(mut pod: Value, key: &str, value: impl Into<Value>) -> Value {
+    pod["spec"][key] = value.into();
+    pod
+}
+
+/// Sets a field of the Pod's first container.
+pub fn with(mut pod: Value, key: &str, value: impl Into<Value>) -> Value {
+    pod["spec"]["containers"][0][key] = value.into();
+    pod
+}
+
+/// Gives the container a hook of its own that runs the fixture.
+pub fn with_hook(pod: Value, hook: &str, actions: &str) -> Value {
+    with(pod, "lifecycle", json!({hook: {"exec": {"command": command(actions)}}}))
+}
+
+/// Gives the Pod an init container of its own that runs the fixture.
+pub fn with_init(pod: Value, name: &str, actions: &str) -> Value {
+    let mut init = pod["spec"]["containers"][0].clone();
+    init["name"] = name.into();
+    init["args"] = actions.split_whitespace().collect();
+    init["ports"] = json!([]);
+    with_spec(pod, "initContainers", [init])
+}
+
+pub fn command(actions: &str) -> Vec<&str> {
+    ["/fixture"].into_iter().chain(actions.split_whitespace()).collect()
+}
+
+pub fn exec(ns: &Namespace, pod: &str, command: &[&str]) -> Result<String, String> {
+    ns.try_kubectl(&[&["exec", pod, "-c", "app", "--"], command].concat())
+}
+
+/// Runs the fixture in a container.
+pub fn act(ns: &Namespace, pod: &str, actions: &str) -> Result<String, String> {
+    exec(ns, pod, &command(actions))
+}
+
+pub fn delete(ns: &Namespace, pods: &[&str]) {
+    ns.kubectl(&[&["delete", "pod", "--wait=false"], pods].concat());
+}
+
+/// How a container ended, once it has.
+pub fn await_end(ns: &Namespace, pod: &str, container: &str) -> Value {
+    let ended = ns.await_object(&format!("pod/{pod}"), "an end", |pod| !pod::termination(pod, container).is_null());
+    pod::termination(&ended, container).clone()
+}
+
+pub fn message(termination: &Value) -> &str {
+    termination["message"].as_str().unwrap_or_default()
+}
+
+#[track_caller]
+pub fn assert_in_order(log: &str, parts: &[&str]) {
+    parts.iter().fold(log, |rest, part| {
+        rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is missing or out of order in:\n{log}")).1
+    });
+}
+
+/// When the first line with `text` was written, in a log with timestamps.
+#[track_caller]
+pub fn time_of(log: &str, text: &str) -> f64 {
+    let line = log.lines().find(|line| line.contains(text)).unwrap_or_else(|| panic!("{text:?} is not in:\n{log}"));
+    seconds(&line.split(' ').next().into())
+}
+
+/// `kubectl logs --follow --timestamps`, which sees a container's last lines before its Pod is gone.
+pub struct Follower {
+    kubectl: Child,
+    lines: Receiver<String>,
+    log: String,
+}
+
+impl Follower {
+    /// Returns once the container has logged `text`.
+    pub fn start(ns: &Namespace, pod: &str, text: &str) -> Self {
+        ns.await_ready(pod);
+        let mut command = ns.command(&["logs", pod, "-c", "app", "--follow", "--timestamps"]).into_command();
+        let mut kubectl = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (stdout, (sender, lines)) = (kubectl.stdout.take().unwrap(), mpsc::channel());
+        thread::spawn(move || {
+            BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        let mut follower = Self { kubectl, lines, log: String::new() };
+        follower.await_text(text);
+        follower
+    }
+
+    pub fn await_text(&mut self, text: &str) {
+        while !self.log.contains(text) {
+            assert!(self.read_line(), "the log ended without {text:?}:\n{}", self.log);
+        }
+    }
+
+    /// The whole log, once the container has exited.
+    pub fn finish(mut self) -> String {
+        while self.read_line() {}
+        self.log.clone()
+    }
+
+    fn read_line(&mut self) -> bool {
+        match self.lines.recv_timeout(PATIENCE) {
+            Ok(line) => self.log.extend([&line, "\n"]),
+            Err(RecvTimeoutError::Disconnected) => return false,
+            Err(RecvTimeoutError::Timeout) => panic!("the log has stalled:\n{}", self.log),
+        }
+        true
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        let _ = self.kubectl.kill();
+        let _ = self.kubectl.wait();
+    }
+}
