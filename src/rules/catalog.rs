@@ -187,9 +187,9 @@ impl Rule {
                 severity: Warning,
                 summary: "A Pod that serves traffic is ready as soon as its process starts.",
                 why: "It gets requests before it listens, and a rollout goes on although the new Pods do not work. A \
-                      Pod serves traffic if a Service selects it or it declares a port, metrics and health ports \
-                      aside. Batch Pods, and Pods with a startup probe, postStart hook or readiness gate, are passed \
-                      over.",
+                      Pod serves traffic if a Service selects it or, with none known, if it declares a port and is no \
+                      DaemonSet or exporter. Metrics and health ports do not count. Batch Pods, and Pods with a \
+                      startup probe, postStart hook or readiness gate, are passed over.",
                 fix: "Add a `readinessProbe`, in the manifest or with a policy's `probes.readiness`.",
             },
             Self::NoDrainDelay => Entry {
@@ -197,9 +197,9 @@ impl Rule {
                 severity: Warning,
                 summary: "A Pod that serves traffic gets SIGTERM while it is still sent new connections.",
                 why: "Proxies learn of a deletion at the same time as the kubelet, so each rollout drops requests. \
-                      The rule also fires on a `drain` step with no sleep before it. It passes over batch Pods, \
-                      DaemonSets behind no known Service, Pods behind only headless Services, and \
-                      apps with a preStop hook or a shutdown delay of their own.",
+                      The rule also fires on a `drain` step with no sleep before it. It passes over batch Pods, bare \
+                      Pods and StatefulSets behind no known Service, Pods behind only headless Services, and apps \
+                      with a preStop hook or a shutdown delay of their own.",
                 fix: "Add `lifecycle: {preStop: {sleep: {seconds: 5}}}`, in the manifest or with a policy.",
             },
             Self::UnboundedWait => Entry {

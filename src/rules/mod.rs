@@ -19,6 +19,8 @@ use serde_json::Value;
 pub use catalog::{Rule, Severity, UnknownRule};
 use view::{Container, PodView};
 
+use crate::pod;
+
 /// Lists, separated by commas, the rules to pass over for one workload.
 pub const IGNORE_ANNOTATION: &str = "managed-lifecycle.dev/ignore";
 
@@ -64,14 +66,18 @@ pub struct Service {
     pub headless: bool,
     /// It can have an endpoint before this workload is ready: it publishes unready Pods, or also selects others.
     pub has_other_endpoints: bool,
+    /// It is there for metrics or health checks, which a missed request does not harm.
+    pub only_monitors: bool,
 }
 
 impl Service {
     pub fn from_json(service: &Value) -> Self {
         let spec = &service["spec"];
         let selector = spec["selector"].as_object().into_iter().flatten();
+        let (name, ports) = (pod::name(&service["metadata"]), pod::items(&spec["ports"]));
         Self {
-            name: service["metadata"]["name"].as_str().unwrap_or_default().to_owned(),
+            name: name.to_owned(),
+            only_monitors: name.ends_with("-metrics") || (!ports.is_empty() && !ports.iter().any(traffic::serves)),
             selector: selector.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
             headless: spec["clusterIP"] == "None",
             has_other_endpoints: spec["publishNotReadyAddresses"] == true,

@@ -135,7 +135,11 @@ fn traffic() {
     ]);
     let server = pod("containers: [{name: app, ports: [{containerPort: 80}]}]");
     assert_eq!(rules(&Subject { kind: "CronJob", ..subject(&server) }), []);
-    assert_eq!(rules(&Subject { kind: "DaemonSet", ..subject(&server) }), [NoReadinessProbe]);
+    assert_eq!(rules(&Subject { kind: "DaemonSet", ..subject(&server) }), []);
+    assert_eq!(rules(&Subject { kind: "Pod", ..subject(&server) }), [NoReadinessProbe]);
+    assert_eq!(rules(&Subject { kind: "StatefulSet", ..subject(&server) }), [NoReadinessProbe]);
+    assert_eq!(rules(&Subject { services: &[web_service("ports: [{name: metrics}]")], ..subject(&server) }), []);
+    assert_eq!(rules(&subject(&pod("containers: [{name: db-exporter, ports: [{containerPort: 80}]}]"))), []);
     assert_eq!(rules(&Subject { services: &[web_service("clusterIP: None")], ..subject(&server) }), [NoReadinessProbe]);
     let undeclared = pod("containers: [{name: app}]");
     assert_eq!(

@@ -43,27 +43,35 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
 fn server<'a>(pod: &PodView, apps: &[&'a Container<'a>]) -> Option<(&'a Container<'a>, String)> {
     let ordinary = || apps.iter().copied().filter(|container| container.role == Role::Ordinary);
     let listening = ordinary().find_map(|container| Some((container, container.ports().iter().find(|p| serves(p))?)));
-    match (listening, pod.own_services().next()) {
-        (Some((container, _)), Some(service)) => Some((container, format!("Service {} sends traffic", service.name))),
-        (Some((container, port)), None) => Some((container, format!("it serves port {}", port["containerPort"]))),
+    if let Some(service) = pod.own_services().find(|service| !service.only_monitors) {
         // Where only side ports are declared, the Service is there for those.
-        (None, Some(service)) if apps.iter().all(|container| container.ports().is_empty()) => {
-            Some((ordinary().next()?, format!("Service {} sends traffic", service.name)))
-        }
-        (None, _) => None,
+        let undeclared = ordinary().next().filter(|_| apps.iter().all(|container| container.ports().is_empty()));
+        let container = listening.map(|(container, _)| container).or(undeclared)?;
+        return Some((container, format!("Service {} sends it traffic", service.name)));
     }
+    // With no Service to go by, a port is evidence only outside the usual shapes of exporters and node agents.
+    let is_exporter = ordinary().next()?.name.ends_with("exporter")
+        || apps.iter().any(|container| container.name.starts_with("kube-rbac-proxy"));
+    let is_monitored_only = pod.own_services().next().is_some() || is_exporter || pod.subject.kind == "DaemonSet";
+    let (container, port) = listening.filter(|_| !is_monitored_only)?;
+    Some((container, format!("it serves port {}", port["containerPort"])))
 }
 
-fn serves(port: &Value) -> bool {
+/// For a container's port or a Service's.
+pub fn serves(port: &Value) -> bool {
     let name = port["name"].as_str().unwrap_or_default();
     !SIDE_PORTS.iter().any(|part| name.contains(part))
 }
 
-/// A delay helps only where a proxy can send the traffic to another Pod meanwhile.
+/// A delay helps only where a proxy can send the traffic to another Pod meanwhile. A bare Pod has no other, and a
+/// StatefulSet's clients usually choose a Pod themselves.
 fn needs_drain(pod: &PodView) -> bool {
-    let balanced = pod.own_services().any(|service| !service.headless);
-    let known = pod.own_services().next().is_some();
-    pod.grace_seconds() > 0 && (balanced || (!known && pod.subject.kind != "DaemonSet"))
+    let mut services = pod.own_services().filter(|service| !service.only_monitors).peekable();
+    let is_balanced = match services.peek() {
+        Some(_) => services.any(|service| !service.headless),
+        None => !["Pod", "StatefulSet"].contains(&pod.subject.kind),
+    };
+    is_balanced && pod.grace_seconds() > 0
 }
 
 fn delays_stop(container: &Container) -> bool {
