@@ -1,1 +1,60 @@
+//! `kubectl lifecycle`: preview, lint, explain and timeline.
 
+mod args;
+mod cluster;
+mod complete;
+mod explain;
+mod input;
+mod inventory;
+mod lint;
+mod manifest;
+mod observed;
+mod preview;
+mod terminal;
+mod timeline;
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::Result;
+use args::{Args, Command};
+use clap::Parser;
+use terminal::Output;
+
+/// How a command that ran to its end came out.
+#[derive(Clone, Copy)]
+enum Verdict {
+    Pass,
+    Fail,
+}
+
+/// Exits 0, or 1 for a denial or finding, or 2 where the command could not be carried out.
+pub fn main() -> ExitCode {
+    let mut out = Output::new();
+    let outcome = match complete::request() {
+        Some(words) => complete::answer(&words, &mut out),
+        None => run(&Args::parse(), &mut out),
+    };
+    let flushed = out.flush();
+    match outcome.and_then(|verdict| Ok(flushed.map(|()| verdict)?)) {
+        Ok(Verdict::Pass) => ExitCode::SUCCESS,
+        Ok(Verdict::Fail) => ExitCode::from(1),
+        Err(error) => {
+            terminal::error(&format!("{error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(args: &Args, out: &mut Output) -> Result<Verdict> {
+    match &args.command {
+        Command::Preview(preview) => preview::run(preview, &args.scope, out),
+        Command::Lint(lint) => lint::run(lint, &args.scope, out),
+        Command::Explain(explain) => block_on(explain::run(explain, &args.scope, out)),
+        Command::Timeline(timeline) => block_on(timeline::run(timeline, &args.scope, out)),
+        Command::Completion { shell } => complete::script(*shell, out),
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}

@@ -1,0 +1,71 @@
+//! What `explain` has to say about a state.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Health {
+    Fine,
+    Waiting,
+    Failing,
+}
+
+#[derive(Debug)]
+pub struct Diagnosis {
+    pub health: Health,
+    /// Near to the STATUS column of `kubectl get pods`.
+    pub state: String,
+    pub cause: String,
+    /// The evidence, often in the kubelet's words.
+    pub details: Vec<String>,
+    pub advice: Vec<String>,
+    pub commands: Vec<String>,
+    /// The log whose last lines belong on the screen.
+    pub log: Option<Log>,
+}
+
+#[derive(Debug)]
+pub struct Log {
+    pub container: String,
+    pub previous: bool,
+}
+
+/// Why a Pod is not as today's policies would make it, and how to replace it.
+pub struct Stale {
+    pub why: String,
+    pub advice: &'static str,
+    pub command: Option<String>,
+}
+
+impl Diagnosis {
+    pub fn new(health: Health, state: impl Into<String>, cause: impl Into<String>) -> Self {
+        let (details, advice, commands) = Default::default();
+        Self { health, state: state.into(), cause: cause.into(), details, advice, commands, log: None }
+    }
+
+    /// An empty text adds nothing.
+    pub fn detail(mut self, text: impl Into<String>) -> Self {
+        self.details.extend(Some(text.into()).filter(|text| !text.trim().is_empty()));
+        self
+    }
+
+    pub fn advise(mut self, text: impl Into<String>) -> Self {
+        self.advice.push(text.into());
+        self
+    }
+
+    pub fn command(mut self, command: String) -> Self {
+        self.commands.push(command);
+        self
+    }
+
+    pub fn log(mut self, container: &str, previous: bool) -> Self {
+        self.log = Some(Log { container: container.to_owned(), previous });
+        self
+    }
+
+    pub fn add_staleness(&mut self, Stale { why, advice, command }: Stale) {
+        self.state.push_str(", stale");
+        self.health = self.health.max(Health::Waiting);
+        self.details.push(format!("It is stale: {why}."));
+        self.advice.push(advice.to_owned());
+        self.commands.extend(command);
+    }
+}

@@ -1,0 +1,217 @@
+//! Builds values from the YAML parser's events, with anchors and merges, within the limits on depth and expansion.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{Event, ScalarStyle};
+
+use super::{
+    scalar,
+    yaml::{Lines, Remark},
+};
+
+pub const MAX_DEPTH: usize = 100;
+/// Anchors and aliases may copy this much, and [`ALIAS_FACTOR`] times the file's size.
+const ALIAS_BYTES: usize = 16 << 20;
+const ALIAS_FACTOR: usize = 8;
+/// About what a value takes in memory, without its text.
+const NODE_BYTES: usize = 64;
+
+pub const NO_BREAK_SPACE: &str = "the line has a no-break space, as text copied from a web page can; use plain spaces";
+pub const TEMPLATE: &str = "if this is a template, render it first, as with helm template";
+
+pub fn too_deep(line: usize) -> Remark {
+    Remark { line, message: format!("values are nested more than {MAX_DEPTH} deep") }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub value: Value,
+    pub lines: Lines,
+    bytes: usize,
+    height: usize,
+}
+
+/// A list or mapping that is still being read.
+struct Open {
+    value: Value,
+    line: usize,
+    children: Vec<Lines>,
+    bytes: usize,
+    height: usize,
+    anchor: usize,
+    key: Option<(String, usize)>,
+    /// Where each key's line is. Built only once a key repeats, which is rare without merges.
+    positions: Option<HashMap<String, usize>>,
+    key_is_merge: bool,
+    merged: bool,
+}
+
+#[derive(Default)]
+pub struct Builder {
+    open: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+    copy_budget: usize,
+    pub warnings: Vec<Remark>,
+}
+
+impl Builder {
+    pub fn new(file_bytes: usize) -> Self {
+        Self { copy_budget: ALIAS_BYTES + ALIAS_FACTOR * file_bytes, ..Self::default() }
+    }
+
+    pub fn abandon_document(&mut self) {
+        self.open.clear();
+        self.anchors.clear();
+    }
+
+    /// Returns a document that this event completes.
+    pub fn take(&mut self, event: Event, line: usize) -> Result<Option<Node>, Remark> {
+        let (node, anchor) = match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                let bytes = NODE_BYTES + text.len();
+                let is_plain = style == ScalarStyle::Plain;
+                if let Some(parent) = self.open.last_mut().filter(|parent| parent.key.is_none()) {
+                    parent.key_is_merge = is_plain && text == "<<";
+                }
+                let value = match tag.as_deref().map(|tag| tag.core_suffix().unwrap_or(tag.suffix())) {
+                    None if is_plain => scalar::resolve(&text),
+                    Some("int" | "float" | "bool" | "null") => scalar::resolve(&text),
+                    Some("binary") => scalar::binary(&text)
+                        .ok_or_else(|| Remark { line, message: "!!binary takes base64".to_owned() })?,
+                    _ => Value::String(text.into_owned()),
+                };
+                (Node { value, lines: Lines { line, ..Lines::default() }, bytes, height: 0 }, anchor)
+            }
+            Event::SequenceStart(_, anchor, _) => return self.start(Value::Array(Vec::new()), anchor, line),
+            Event::MappingStart(_, anchor, _) => return self.start(Value::Object(Map::new()), anchor, line),
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { value, line, children, bytes, height, anchor, .. }) = self.open.pop() else {
+                    return Ok(None);
+                };
+                (Node { value, lines: Lines { line, children: children.into() }, bytes, height }, anchor)
+            }
+            Event::Alias(anchor) => {
+                let unfinished = || Remark { line, message: "an alias stands inside its own anchor".to_owned() };
+                let node = self.anchors.get(&anchor).ok_or_else(unfinished)?;
+                if self.open.len() + node.height > MAX_DEPTH {
+                    return Err(too_deep(line));
+                }
+                (copy(node, &mut self.copy_budget, line)?, 0)
+            }
+            _ => return Ok(None),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, copy(&node, &mut self.copy_budget, line)?);
+        }
+        let Some(parent) = self.open.last_mut() else {
+            self.anchors.clear();
+            return Ok(Some(node));
+        };
+        parent.add(node, &mut self.warnings).map(|()| None)
+    }
+
+    fn start(&mut self, value: Value, anchor: usize, line: usize) -> Result<Option<Node>, Remark> {
+        if self.open.len() == MAX_DEPTH {
+            return Err(too_deep(line));
+        }
+        let (children, bytes) = (Vec::new(), NODE_BYTES);
+        self.open.push(Open {
+            value,
+            line,
+            children,
+            bytes,
+            height: 1,
+            anchor,
+            key: None,
+            positions: None,
+            key_is_merge: false,
+            merged: false,
+        });
+        Ok(None)
+    }
+}
+
+fn copy(node: &Node, budget: &mut usize, line: usize) -> Result<Node, Remark> {
+    *budget = budget.checked_sub(node.bytes).ok_or_else(|| Remark {
+        line,
+        message: format!(
+            "aliases expand to more than {} MiB plus {ALIAS_FACTOR} times the file's size",
+            ALIAS_BYTES >> 20
+        ),
+    })?;
+    Ok(node.clone())
+}
+
+impl Open {
+    fn add(&mut self, node: Node, warnings: &mut Vec<Remark>) -> Result<(), Remark> {
+        self.bytes += node.bytes;
+        self.height = self.height.max(node.height + 1);
+        if let Value::Array(items) = &mut self.value {
+            items.push(node.value);
+            self.children.push(node.lines);
+            return Ok(());
+        }
+        match self.key.take() {
+            None => self.key = Some((key(node.value, node.lines.line)?, node.lines.line)),
+            Some((_, line)) if std::mem::take(&mut self.key_is_merge) => self.merge(node.value, node.lines, line)?,
+            Some((key, line)) => {
+                if let Some(key) = self.set(key, node.value, Lines { line, ..node.lines }).filter(|_| !self.merged) {
+                    warnings.push(Remark { line, message: format!("{key} is given twice, and only this one counts") });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// As in kubectl, a merge replaces the keys written above it, and the first of several merged mappings wins.
+    fn merge(&mut self, source: Value, lines: Lines, line: usize) -> Result<(), Remark> {
+        self.merged = true;
+        let sources = match source {
+            Value::Array(sources) => sources.into_iter().zip(lines.children).rev().collect(),
+            source => vec![(source, lines)],
+        };
+        for (source, lines) in sources {
+            let Value::Object(fields) = source else {
+                return Err(Remark { line, message: "<< takes a mapping, or a list of mappings".to_owned() });
+            };
+            for ((key, value), lines) in fields.into_iter().zip(lines.children) {
+                self.set(key, value, lines);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the key if it was already there.
+    fn set(&mut self, key: String, value: Value, lines: Lines) -> Option<String> {
+        let fields = self.value.as_object_mut()?;
+        match fields.entry(key) {
+            serde_json::map::Entry::Vacant(entry) => {
+                if let Some(positions) = &mut self.positions {
+                    positions.insert(entry.key().clone(), self.children.len());
+                }
+                entry.insert(value);
+                self.children.push(lines);
+                None
+            }
+            serde_json::map::Entry::Occupied(mut entry) => {
+                entry.insert(value);
+                let key = entry.key().clone();
+                let positions = self.positions.get_or_insert_with(|| fields.keys().cloned().zip(0..).collect());
+                self.children[positions[&key]] = lines;
+                Some(key)
+            }
+        }
+    }
+}
+
+fn key(value: Value, line: usize) -> Result<String, Remark> {
+    match value {
+        Value::String(key) if key.starts_with('\u{a0}') || key.starts_with("-\u{a0}") => {
+            Err(Remark { line, message: NO_BREAK_SPACE.to_owned() })
+        }
+        Value::String(key) => Ok(key),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        _ => Err(Remark { line, message: format!("a key must be text; {TEMPLATE}") }),
+    }
+}

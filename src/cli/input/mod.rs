@@ -1,0 +1,214 @@
+//! Reads Kubernetes objects from files, folders and standard input, as kubectl does.
+
+mod builder;
+mod scalar;
+pub mod schema;
+pub mod shape;
+mod yaml;
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
+use walkdir::WalkDir;
+use yaml::{Lines, Remark};
+
+use super::terminal;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+pub const STANDARD_INPUT: &str = "<stdin>";
+
+/// Where an object was written.
+#[derive(Debug)]
+pub struct Source {
+    pub file: Rc<str>,
+    lines: Lines,
+}
+
+/// What is wrong at one place in an object.
+#[derive(Debug)]
+pub struct Fault {
+    pub pointer: String,
+    pub message: String,
+}
+
+impl Source {
+    pub fn line(&self, object: &Value, pointer: &str) -> usize {
+        self.lines.find(object, pointer)
+    }
+
+    /// `FILE:LINE` of the object's start.
+    pub fn start(&self) -> String {
+        format!("{}:{}", self.file, self.lines.line)
+    }
+
+    /// `FILE:LINE: MESSAGE`.
+    pub fn describe(&self, object: &Value, fault: &Fault) -> String {
+        format!("{}:{}: {}", self.file, self.line(object, &fault.pointer), fault.message)
+    }
+}
+
+/// The pointer to a field of what `parent` points to.
+pub fn child_pointer(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// The known word that `word` most likely misspells.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
+    let scored = known.into_iter().map(|known| (strsim::osa_distance(&word, &known.to_lowercase()), known));
+    scored.filter(|(distance, known)| *distance <= (known.len() / 4).clamp(1, 3)).min().map(|(_, known)| known)
+}
+
+/// Hands each object to `accept`, in order. A `List` gives its items.
+pub fn read(paths: &[PathBuf], recursive: bool, mut accept: impl FnMut(Value, Source) -> Result<()>) -> Result<()> {
+    for path in paths {
+        if path.as_os_str() == "-" {
+            read_file(STANDARD_INPUT, io::stdin(), false, &mut accept)?;
+            continue;
+        }
+        let in_folder = path.is_dir();
+        let files = if in_folder { manifests_in(path, recursive)? } else { vec![path.clone()] };
+        for file in files {
+            let name = file.display().to_string();
+            let opened = File::open(&file).with_context(|| format!("cannot read {name}"))?;
+            read_file(&name, opened, in_folder, &mut accept)?;
+        }
+    }
+    Ok(())
+}
+
+fn manifests_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
+    let walk = WalkDir::new(folder).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name();
+    let visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(visible) {
+        let path = entry.with_context(|| format!("cannot read {}", folder.display()))?.into_path();
+        let extension = path.extension().unwrap_or_default();
+        if ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)) && !path.is_dir() {
+            files.push(path);
+        }
+    }
+    if files.is_empty() {
+        bail!("{} has no .yaml, .yml or .json file", folder.display());
+    }
+    Ok(files)
+}
+
+enum Stop {
+    At(Remark),
+    Refused(anyhow::Error),
+}
+
+impl From<Remark> for Stop {
+    fn from(remark: Remark) -> Self {
+        Self::At(remark)
+    }
+}
+
+fn read_file(
+    name: &str,
+    reader: impl Read,
+    in_folder: bool,
+    accept: &mut impl FnMut(Value, Source) -> Result<()>,
+) -> Result<()> {
+    let mut bytes = Vec::new();
+    reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        bail!("{name} is larger than {} MiB; split it into several files", MAX_FILE_BYTES >> 20);
+    }
+    let text = decode(name, bytes)?;
+    let file = Rc::from(name);
+    let read = yaml::read(text.trim_start_matches('\u{feff}'), |value, lines| {
+        each_object(value, Source { file: Rc::clone(&file), lines }, in_folder, accept).map_err(Stop::Refused)
+    });
+    let locate = |Remark { line, message }| format!("{name}:{line}: {message}");
+    match read {
+        Ok(warnings) => warnings.into_iter().map(locate).for_each(|warning| terminal::warn(&warning)),
+        Err(Stop::At(remark)) => bail!(locate(remark)),
+        Err(Stop::Refused(error)) => return Err(error),
+    }
+    Ok(())
+}
+
+/// UTF-8, or UTF-16 with its byte-order mark, as Windows PowerShell writes it.
+fn decode(name: &str, bytes: Vec<u8>) -> Result<String> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let line_at = |text: &[u8], end: usize| text[..end].split(|&byte| byte == b'\n').count();
+    let text = match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => String::from_utf8(bytes).unwrap_or_else(|error| {
+            let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+            terminal::warn(&format!(
+                "{name}:{line}: not UTF-8, so kubectl would replace some characters; save it as UTF-8"
+            ));
+            String::from_utf8_lossy(error.as_bytes()).into_owned()
+        }),
+    };
+    // The parser takes a NUL for the end of the input, and would drop the rest in silence.
+    match text.find('\0') {
+        Some(at) => {
+            bail!("{name}:{}: not text, since it has a NUL byte; save it as UTF-8", line_at(text.as_bytes(), at))
+        }
+        None => Ok(text),
+    }
+}
+
+fn each_object(
+    mut value: Value,
+    source: Source,
+    in_folder: bool,
+    accept: &mut impl FnMut(Value, Source) -> Result<()>,
+) -> Result<()> {
+    if value.is_null() {
+        return Ok(());
+    }
+    let Some(missing) = ["kind", "apiVersion"].into_iter().find(|key| !value[key].is_string()) else {
+        let item_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+        let position = value.as_object().and_then(|fields| fields.keys().position(|key| key == "items"));
+        let (Some(item_kind), Some(position)) = (item_kind, position) else { return accept(value, source) };
+        let items = match value["items"].take() {
+            Value::Array(items) => items,
+            Value::Null => Vec::new(),
+            _ => bail!("{}: the items of a List must be a list, each starting with a dash", source.start()),
+        };
+        let lines = source.lines.children.into_iter().nth(position).unwrap_or_default();
+        for (mut item, lines) in items.into_iter().zip(lines.children) {
+            // The API server leaves these out of the items of a PodList and its like.
+            if let Some(fields) = item.as_object_mut().filter(|_| !item_kind.is_empty()) {
+                fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
+                fields.entry("kind").or_insert_with(|| item_kind.as_str().into());
+            }
+            each_object(item, Source { file: Rc::clone(&source.file), lines }, in_folder, accept)?;
+        }
+        return Ok(());
+    };
+    let problem = format!("{}: not a Kubernetes object, since it has no {missing} at its top level", source.start());
+    // A folder may hold other things, such as a chart's values.
+    if in_folder && (value["kind"].is_null() || value["spec"].is_null()) {
+        terminal::warn(&format!("{problem}; passed over"));
+        Ok(())
+    } else {
+        Err(anyhow!(problem))
+    }
+}
+
+/// The last document of a text.
+#[cfg(test)]
+pub fn parse(text: &str) -> Option<Value> {
+    let mut last = None;
+    let keep = |value, _| {
+        last = Some(value);
+        Ok(())
+    };
+    yaml::read::<Remark>(text, keep).ok().and(last)
+}

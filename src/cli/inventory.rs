@@ -1,0 +1,283 @@
+//! The policies, workloads and surroundings that `preview` and `lint` work on, from files or from the cluster.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Context as _, Result, anyhow, bail};
+use serde_json::Value;
+
+use super::{
+    args::{Files, Scope},
+    input::{self, Fault, Source, schema::PolicyValidator, shape},
+    manifest::{self, Kind},
+    terminal,
+};
+use crate::{
+    admission::{self, Context, Decision},
+    api::{ClusterManagedLifecycle, ManagedLifecycle},
+    mutate::{Budgets, Settings},
+    names,
+    pod::{self, Labels},
+    policy::{Matched, Policy, PolicyId, PolicySet, Target},
+    rules::{self, Service},
+    workload::Workload,
+};
+
+/// Where the chart installs the operator, which leaves its own namespace alone.
+pub const OPERATOR_NAMESPACE: &str = "managed-lifecycle";
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+pub struct Inventory {
+    /// All but the policies, in their order.
+    pub entries: Vec<Entry>,
+    pub settings: Settings,
+    pub policies: PolicySet,
+    /// The policies from files that have not matched yet, and where each was written.
+    unmatched: BTreeMap<PolicyId, String>,
+    default_namespace: String,
+    namespaces: HashMap<String, Labels>,
+    /// Given on the command line, for every namespace.
+    extra_labels: Labels,
+    /// By namespace and the first label of the selector, so that a workload finds its own without a scan.
+    services: HashMap<(String, String, String), Vec<Backed>>,
+}
+
+struct Backed {
+    service: Service,
+    /// The first workload that the Service was seen to select.
+    by: Option<Workload>,
+}
+
+pub struct Entry {
+    /// A policy may come last, so every object must be held. As text it takes a tenth of the memory.
+    json: Box<str>,
+    /// Absent for an object from the cluster.
+    pub source: Option<Source>,
+    pub pods: Option<Pods>,
+}
+
+/// What is known of a workload's Pods without reading it again.
+pub struct Pods {
+    pub kind: &'static Kind,
+    pub namespace: String,
+    pub workload: Workload,
+    labels: Labels,
+}
+
+/// A workload, and what admission says of its Pods.
+pub struct Judged {
+    pub object: Value,
+    /// As submitted.
+    pub pod: Value,
+    pub decision: Decision,
+}
+
+impl Entry {
+    pub fn object(&self) -> Result<Value> {
+        Ok(serde_json::from_str(&self.json)?)
+    }
+}
+
+impl Inventory {
+    pub fn new(default_namespace: &str) -> Self {
+        Self {
+            entries: Vec::new(),
+            settings: Settings::default(),
+            policies: PolicySet::new(OPERATOR_NAMESPACE),
+            unmatched: BTreeMap::new(),
+            default_namespace: default_namespace.to_owned(),
+            namespaces: HashMap::new(),
+            extra_labels: Labels::new(),
+            services: HashMap::new(),
+        }
+    }
+
+    pub fn from_files(files: &Files, scope: &Scope) -> Result<Self> {
+        let mut inventory = Self::new(scope.namespace.as_deref().unwrap_or("default"));
+        inventory.extra_labels = files.namespace_labels.iter().cloned().collect();
+        let mut validator = None;
+        input::read(&files.paths, files.recursive, |object, source| {
+            if is_policy(&object) {
+                inventory.add_policy(&object, &source, validator.get_or_insert_with(PolicyValidator::new))
+            } else {
+                inventory.add(&object, Some(source))
+            }
+        })?;
+        inventory.link_services();
+        Ok(inventory)
+    }
+
+    fn namespace_of(&self, object: &Value) -> String {
+        let own = object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
+        own.unwrap_or(&self.default_namespace).to_owned()
+    }
+
+    fn add_policy(&mut self, object: &Value, source: &Source, validator: &mut PolicyValidator) -> Result<()> {
+        let mut stored = validator.validate(object).map_err(|faults| {
+            let lines = faults.iter().map(|fault| terminal::harmless(&source.describe(object, fault)).into_owned());
+            anyhow!(lines.collect::<Vec<_>>().join("\n"))
+        })?;
+        stored["metadata"]["namespace"] = self.namespace_of(object).into();
+        let policy = decode_policy(stored).with_context(|| source.start())?;
+        if let Some(earlier) = self.unmatched.insert(policy.id.clone(), source.start()) {
+            terminal::warn(&format!("{}: the policy {} replaces the one at {earlier}", source.start(), policy.id));
+        }
+        self.policies.insert(policy);
+        Ok(())
+    }
+
+    /// Any object but a policy.
+    pub fn add(&mut self, object: &Value, source: Option<Source>) -> Result<()> {
+        let namespace = self.namespace_of(object);
+        match (object["apiVersion"].as_str(), object["kind"].as_str()) {
+            (Some("v1"), Some("Namespace")) => {
+                self.namespaces.insert(manifest::name(object).to_owned(), pod::labels(object));
+            }
+            (Some("v1"), Some("Service")) => {
+                let service = Service::from_json(object);
+                if let Some((key, value)) = service.selector.first_key_value() {
+                    let index = (namespace.clone(), key.clone(), value.clone());
+                    self.services.entry(index).or_default().push(Backed { service, by: None });
+                }
+            }
+            _ => {}
+        }
+        let mut kind = Kind::of(object);
+        if let Some((found, source)) = kind.zip(source.as_ref()) {
+            kind = is_readable(found, object, source)?.then_some(found);
+        }
+        let pods =
+            kind.map(|kind| Pods { kind, namespace, workload: kind.workload(object), labels: kind.pod_labels(object) });
+        self.entries.push(Entry { json: serde_json::to_string(object)?.into(), source, pods });
+        Ok(())
+    }
+
+    /// Marks the Services that more than one workload backs. Call it once all objects are in.
+    pub fn link_services(&mut self) {
+        for pods in self.entries.iter().filter_map(|entry| entry.pods.as_ref()) {
+            for index in pods.service_indexes() {
+                let candidates = self.services.get_mut(&index).into_iter().flatten();
+                for Backed { service, by } in candidates.filter(|backed| pods.selected_by(&backed.service)) {
+                    service.has_other_endpoints |= *by.get_or_insert_with(|| pods.workload.clone()) != pods.workload;
+                }
+            }
+        }
+    }
+
+    /// The policies that would shape this live Pod if it were created now.
+    pub fn matching(&self, pod: &Value) -> Matched {
+        if pod::annotation(pod, "kubernetes.io/config.mirror").is_some() {
+            return Matched::default();
+        }
+        let namespace = self.namespace_of(pod);
+        self.policies.matching(&Target {
+            namespace: &namespace,
+            namespace_labels: &self.namespace_labels(&namespace),
+            labels: &pod::labels(pod),
+            kind: &manifest::POD.workload(pod).kind,
+        })
+    }
+
+    fn namespace_labels(&self, namespace: &str) -> Labels {
+        let mut labels = self.namespaces.get(namespace).cloned().unwrap_or_default();
+        labels.extend(self.extra_labels.clone());
+        labels.insert(NAME_LABEL.to_owned(), namespace.to_owned());
+        labels
+    }
+
+    /// Puts the workload's Pod through the webhook's own engine.
+    fn judge(&self, entry: &Entry, pods: &Pods) -> Result<Judged> {
+        let object = entry.object()?;
+        let pod = pods.kind.pod(&object, &pods.namespace);
+        let candidates = pods.service_indexes().filter_map(|index| self.services.get(&index)).flatten();
+        let services: Vec<Service> =
+            candidates.map(|backed| &backed.service).filter(|service| pods.selected_by(service)).cloned().collect();
+        let context = Context {
+            policies: &self.policies,
+            settings: &self.settings,
+            namespace: &pods.namespace,
+            namespace_labels: &self.namespace_labels(&pods.namespace),
+            kind: &pods.workload.kind,
+            learned: &Budgets::new(),
+            services: &services,
+        };
+        let place = || entry.source.as_ref().map_or_else(|| pods.workload.to_string(), Source::start);
+        let mut decision = admission::decide(&pod, context).with_context(place)?;
+        let ignored = rules::ignored_by_annotation(&object);
+        decision.findings.retain(|finding| !ignored.contains(&finding.rule));
+        Ok(Judged { object, pod, decision })
+    }
+
+    /// Calls `visit` for each object, with the decision on it if it is a workload. Then warns of idle policies.
+    pub fn for_each(&self, mut visit: impl FnMut(&Entry, Option<(&Pods, Judged)>) -> Result<()>) -> Result<()> {
+        let mut matched = HashSet::new();
+        for entry in &self.entries {
+            let judged = entry.pods.as_ref().map(|pods| self.judge(entry, pods)).transpose()?;
+            matched
+                .extend(judged.iter().flat_map(|judged| judged.decision.matched.all()).map(|policy| policy.id.clone()));
+            visit(entry, entry.pods.as_ref().zip(judged))?;
+        }
+        let workloads = || self.entries.iter().filter_map(|entry| entry.pods.as_ref());
+        let namespaces: HashSet<&str> = workloads().map(|pods| pods.namespace.as_str()).collect();
+        for (id, place) in self.unmatched.iter().filter(|(id, _)| !matched.contains(*id)) {
+            let hint = match &id.namespace {
+                _ if namespaces.is_empty() => "the input has no workload".to_owned(),
+                Some(own) if !namespaces.contains(own.as_str()) => {
+                    format!("no workload is in its namespace; -n {own} puts those that name none there")
+                }
+                _ if self.policies.get(id).is_some_and(|policy| policy.selects_namespaces()) => {
+                    "check its selectors, and give the namespace's labels with --namespace-labels".to_owned()
+                }
+                _ => "check its selector against the labels of the Pod templates, and its kinds".to_owned(),
+            };
+            terminal::warn(&format!("{place}: the policy {id} matches nothing: {hint}"));
+        }
+        Ok(())
+    }
+}
+
+impl Pods {
+    fn service_indexes(&self) -> impl Iterator<Item = (String, String, String)> {
+        self.labels.iter().map(|(key, value)| (self.namespace.clone(), key.clone(), value.clone()))
+    }
+
+    fn selected_by(&self, service: &Service) -> bool {
+        service.selector.iter().all(|(key, value)| self.labels.get(key) == Some(value))
+    }
+}
+
+/// Also one with a slip in its kind or apiVersion, which must not pass for some other kind.
+fn is_policy(object: &Value) -> bool {
+    let kind = object["kind"].as_str().unwrap_or_default();
+    let in_our_group = object["apiVersion"].as_str().is_some_and(|version| manifest::group(version) == names::GROUP);
+    kind.ends_with("ManagedLifecycle") || (in_our_group && kind != "LifecycleReport")
+}
+
+pub fn decode_policy(object: Value) -> Result<Policy> {
+    Ok(if object["kind"] == "ManagedLifecycle" {
+        serde_json::from_value::<ManagedLifecycle>(object)?.try_into()?
+    } else {
+        serde_json::from_value::<ClusterManagedLifecycle>(object)?.try_into()?
+    })
+}
+
+/// Whether the workload has a Pod to judge. One without containers may be a Kustomize patch.
+fn is_readable(kind: &Kind, object: &Value, source: &Source) -> Result<bool> {
+    if let Err(fault) = shape::check(object, kind.template) {
+        bail!(terminal::harmless(&source.describe(object, &fault)).into_owned());
+    }
+    let warn = |pointer: String, message| terminal::warn(&source.describe(object, &Fault { pointer, message }));
+    let template = kind.template(object);
+    let holders = [("", object), (kind.template, template)];
+    for (pointer, holder) in &holders[usize::from(kind.template.is_empty())..] {
+        for unknown in rules::read_ignore_annotation(holder).filter_map(Result::err) {
+            let annotations = format!("{pointer}/metadata/annotations");
+            warn(input::child_pointer(&annotations, rules::IGNORE_ANNOTATION), unknown.to_string());
+        }
+    }
+    let has_containers = !pod::containers(template).is_empty();
+    if !has_containers {
+        let message = format!("{}/{} has no containers; passed over", kind.name, manifest::name(object));
+        warn(format!("{}/spec", kind.template), message);
+    }
+    Ok(has_containers)
+}

@@ -1,0 +1,56 @@
+//! The cluster's workloads, policies and Services, for `lint` without `-f`.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::cli::{
+    args::{Lint, Scope},
+    cluster::{self, Cluster, NAMESPACES, Reference, SERVICES},
+    inventory::Inventory,
+    manifest::{self, KINDS, Kind, POD},
+};
+
+pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
+    let cluster = Cluster::connect(scope).await?;
+    let namespace = (!args.all_namespaces).then_some(cluster.namespace.as_str());
+    let mut inventory = Inventory::new(&cluster.namespace);
+
+    for reference in Reference::parse_all(&args.workloads)? {
+        inventory.add(&cluster.require(&reference).await?, None)?;
+    }
+    let (mut seen, mut readable) = (HashSet::new(), false);
+    for kind in KINDS.iter().filter(|_| args.workloads.is_empty()) {
+        let listed = cluster.each(kind.into(), namespace, &[], |object| {
+            let identity = (object["metadata"]["namespace"].to_string(), kind.workload(&object));
+            if stands_for_itself(&object) && seen.insert(identity) { inventory.add(&object, None) } else { Ok(()) }
+        });
+        match listed.await {
+            Ok(()) => readable = true,
+            // With no kind readable, silence would pass for a clean cluster.
+            Err(error) if kind.name == POD.name && !readable => return Err(error),
+            refused => drop(cluster::unless_forbidden(refused)?),
+        }
+    }
+    cluster::unless_forbidden(cluster.each(SERVICES, namespace, &[], |service| inventory.add(&service, None)).await)?;
+    let policies = cluster.policies(namespace).await?;
+    if policies.set.iter().any(|policy| policy.selects_namespaces()) {
+        let namespaces = match namespace {
+            Some(name) => cluster.get(NAMESPACES, None, name).await.map(Vec::from_iter),
+            None => cluster.list(NAMESPACES, None, &[]).await,
+        };
+        for namespace in cluster::unless_forbidden(namespaces)?.unwrap_or_default() {
+            inventory.add(&namespace, None)?;
+        }
+    }
+    inventory.policies = policies.set;
+    inventory.link_services();
+    Ok(inventory)
+}
+
+/// What a Deployment or its like owns is judged through that owner. Any other controller is judged by what it made.
+fn stands_for_itself(object: &Value) -> bool {
+    let is_idle = object["kind"] == "ReplicaSet" && object["spec"]["replicas"] == 0;
+    manifest::controller(object).is_none_or(|owner| Kind::of(owner).is_none() && !is_idle)
+}

@@ -1,0 +1,77 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+const CREATED: i64 = 1_800_000_000;
+
+fn at(offset: i64) -> Value {
+    jiff::Timestamp::from_second(CREATED + offset).unwrap().to_string().into()
+}
+
+fn ready_pod() -> Value {
+    let conditions = [("PodScheduled", 3), ("ContainersReady", 15), ("Ready", 15)]
+        .map(|(kind, time)| json!({"type": kind, "status": "True", "lastTransitionTime": at(time)}));
+    json!({
+        "metadata": {"name": "web", "creationTimestamp": at(0)},
+        "spec": {
+            "initContainers": [{"name": "migrate"}],
+            "containers": [{"name": "app", "readinessProbe": {}, "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}],
+        },
+        "status": {
+            "phase": "Running",
+            "conditions": conditions,
+            "initContainerStatuses": [
+                {"name": "migrate", "state": {"terminated": {"exitCode": 0, "startedAt": at(4), "finishedAt": at(9)}}},
+            ],
+            "containerStatuses": [{"name": "app", "state": {"running": {"startedAt": at(10)}}}],
+        },
+    })
+}
+
+fn text(history: &History) -> String {
+    history.chart().iter().map(|line| line.iter().map(|(_, text)| text.as_str()).collect::<String>() + "\n").collect()
+}
+
+#[test]
+fn a_followed_stop_keeps_its_start_and_its_grace_period() {
+    let mut history = History::new(Observed::new(ready_pod(), &[], CREATED + 1000));
+    let mut pod = ready_pod();
+    pod["metadata"]["deletionTimestamp"] = at(1013);
+    pod["metadata"]["deletionGracePeriodSeconds"] = 13.into();
+    history.update(pod.clone());
+    history.observed.now += 2;
+    assert!(text(&history).contains("Stop: 2s of a 13s grace period so far"));
+    assert!(!text(&history).contains("SIGTERM"));
+
+    pod["metadata"]["deletionTimestamp"] = at(1016);
+    pod["metadata"]["deletionGracePeriodSeconds"] = 0.into();
+    pod["status"]["phase"] = "Failed".into();
+    pod["status"]["conditions"] = json!([]);
+    pod["status"]["containerStatuses"][0]["state"] =
+        json!({"terminated": {"exitCode": 137, "startedAt": at(10), "finishedAt": at(1015)}});
+    history.update(pod);
+    assert_eq!(
+        text(&history),
+        "\
+Start: ready after 15s
+  scheduling       ░░░░░░                            3s
+  sandbox, volumes       ░░                          1s
+  migrate                  ██████████                5s  exit 0
+  app                                  ██████████    5s  ready
+                   0s ─────────────────────── 15s
+
+Stop: took 15s of a 13s grace period
+  app: preStop     ░░░░░░░░░░                        5s  sleep
+  app: SIGTERM               ▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓   10s  SIGKILL
+                   0s ─────────────────────── 15s
+"
+    );
+}
+
+#[test]
+fn clocks_that_disagree_still_give_a_chart() {
+    let mut pod = ready_pod();
+    pod["status"]["conditions"] = json!([{"type": "PodScheduled", "status": "True", "lastTransitionTime": at(-50)}]);
+    let chart = text(&History::new(Observed::new(pod, &[], CREATED - 100)));
+    assert!(chart.lines().all(|line| line.chars().count() <= 80), "{chart}");
+}
