@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::missing_panics_doc)]
 
 mod command;
+pub mod gated;
 mod load;
 mod namespace;
 pub mod operator;

@@ -88,3 +88,16 @@ fn only<T>(candidates: impl IntoIterator<Item = Option<T>>) -> Option<T> {
 
 const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_crd_files_are_current() {
+        for folder in ["crds", "charts/managed-lifecycle/files"] {
+            for (name, text) in super::crd_files().unwrap() {
+                let path = format!("{}/{folder}/{name}", env!("CARGO_MANIFEST_DIR"));
+                assert!(std::fs::read_to_string(&path).unwrap() == text, "{path} is out of date: run `make generate`");
+            }
+        }
+    }
+}

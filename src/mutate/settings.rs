@@ -55,3 +55,17 @@ impl Settings {
         self.mesh_proxies.iter().any(|proxy| proxy == container)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_defaults_are_the_charts() {
+        let chart = crate::testing::yaml(include_str!("../../charts/managed-lifecycle/Chart.yaml"));
+        let mut values = crate::testing::yaml(include_str!("../../charts/managed-lifecycle/values.yaml"));
+        let image = [&values["image"]["repository"], &chart["appVersion"]].map(|part| part.as_str().unwrap()).join(":");
+        values["agent"]["image"] = image.into();
+        assert_eq!(Settings::deserialize(&values["agent"]).unwrap(), Settings::default());
+    }
+}

@@ -31,6 +31,7 @@ use rustls::{
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
+use serde_json::json;
 
 use self::review::{Answer, Request};
 use crate::{
@@ -44,6 +45,7 @@ use crate::{
 
 /// The API server takes objects of up to 3 MiB, which JSON's escapes and the envelope can more than double.
 const MAX_REVIEW_BYTES: usize = 7 << 20;
+const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
 const NAMESPACE_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -146,12 +148,14 @@ async fn mutate(State(webhook): State<Arc<Webhook>>, body: Result<Bytes, BytesRe
             for topic in answer.skipped {
                 webhook.metrics.skipped_steps.with_label_values(&[topic.as_str()]).inc();
             }
-            (answer.verdict, ([(header::CONTENT_TYPE, "application/json")], answer.body).into_response())
+            (answer.verdict, (JSON, answer.body).into_response())
         }
         Err((status, error)) => {
             tracing::warn!(%status, error, "a review got no answer");
             let verdict = if status.is_server_error() { Verdict::Fault } else { Verdict::Invalid };
-            (verdict, (status, error + "\n").into_response())
+            // Kubernetes's clients show a body only if it is a Status.
+            let body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": status.as_u16(), "message": error});
+            (verdict, (status, JSON, body.to_string()).into_response())
         }
     };
     webhook.metrics.admissions.with_label_values(&[verdict.as_str()]).inc();

@@ -1,1 +1,186 @@
+//! `OncePerRevision`. Each migration calls a stand-in database, whose log is the count of its runs.
 
+use e2e::{
+    BUSYBOX, FIXTURE, Namespace, assert_contains, eventually,
+    gated::{GATE, deployment, gates, policy},
+    items, pod, seconds, until,
+};
+use serde_json::{Value, json};
+
+/// A policy for every Pod, whose migration has these fixture actions and any further fields.
+fn migrating(actions: &str, fields: &str) -> Value {
+    let args = json!(actions.split_whitespace().collect::<Vec<_>>());
+    policy(
+        "web",
+        &format!(
+            "{{selector: {{}}, init: {{steps: [{{name: migrate, from: web, args: {args}, runs: OncePerRevision, {fields}}}]}}}}"
+        ),
+    )
+}
+
+fn release(ns: &Namespace, release: &str) {
+    ns.kubectl(&["set", "env", "deployment/web", &format!("RELEASE={release}")]);
+}
+
+fn job_of(migration: &Value) -> String {
+    format!("job/{}", migration["job"].as_str().unwrap())
+}
+
+#[test]
+fn a_migration_runs_once_for_each_revision_and_before_its_pods() {
+    let ns = Namespace::new("migrate-once");
+    ns.start_db();
+    ns.apply_file("config/migration.yaml");
+    ns.apply(deployment("web", 3));
+    ns.await_rollout("deployment/web");
+    let first = ns.await_migration("web", "Succeeded");
+    let completed = seconds(&ns.get(&job_of(&first))["status"]["completionTime"]);
+    for pod in ns.list("pods", "app=web") {
+        assert!(seconds(&pod::status(&pod, "web")["state"]["running"]["startedAt"]) >= completed);
+    }
+
+    let runs_after = |arguments: &[&str]| {
+        ns.kubectl(arguments);
+        ns.await_rollout("deployment/web");
+        ns.db_requests().len()
+    };
+    assert_eq!(runs_after(&["delete", &job_of(&first)]), 1);
+    assert_eq!(runs_after(&["scale", "deployment/web", "--replicas=4"]), 1);
+    assert_eq!(runs_after(&["scale", "deployment/web", "--replicas=1"]), 1);
+    assert_eq!(runs_after(&["rollout", "restart", "deployment/web"]), 1);
+    let retagged = "localhost/fixture:next";
+    e2e::cluster(&["runtime", "images", "tag", "--force", FIXTURE, retagged]).succeed();
+    assert_eq!(runs_after(&["set", "image", "deployment/web", &format!("web={retagged}")]), 2);
+    assert_eq!(runs_after(&["rollout", "undo", "deployment/web"]), 2);
+}
+
+#[test]
+fn two_deployments_take_turns_and_the_jobs_pod_joins_no_service() {
+    let ns = Namespace::new("migrate-turns");
+    ns.start_db();
+    ns.apply(migrating("get http://db/begin then sleep 3 then get http://db/end", ""));
+    ns.kubectl(&["create", "service", "clusterip", "web", "--tcp=80:8080"]);
+    ns.apply_all([deployment("web", 1), deployment("worker", 1)]);
+    ns.await_rollout("deployment/web");
+    ns.await_rollout("deployment/worker");
+    assert_eq!(ns.db_requests(), ["begin", "end", "begin", "end"]);
+    let pods = ns.list("pods", "managed-lifecycle.dev/migration");
+    assert_eq!(pods.len(), 2);
+    assert!(pods.iter().all(|pod| pod["metadata"]["labels"]["app"].is_null()));
+}
+
+#[test]
+fn a_failed_migration_leaves_old_pods_serving_and_is_retried_by_deleting_its_job() {
+    let ns = Namespace::new("migrate-fail");
+    ns.start_db();
+    ns.apply(migrating("get http://db/status/$(RELEASE)", ""));
+    let mut web = deployment("web", 2);
+    web["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] = "200".into();
+    ns.apply(web);
+    ns.await_rollout("deployment/web");
+
+    release(&ns, "500");
+    let failed = ns.await_migration("web", "Failed");
+    assert_contains(&failed["message"].to_string(), "migrate exited with code 1");
+    assert_contains(&ns.await_event("web", "MigrationFailed"), "kubectl delete job web-migrate-");
+    ns.await_event(&ns.await_gated("web", 1)[0], "MigrationFailed");
+    assert_eq!(ns.get("deployment/web")["status"]["availableReplicas"], 2);
+
+    ns.kubectl(&["delete", &job_of(&failed)]);
+    until("the second try", || ns.db_requests() == ["status/200", "status/500", "status/500"]);
+    ns.kubectl(&["rollout", "undo", "deployment/web"]);
+    ns.kubectl(&["scale", "deployment/web", "--replicas=3"]);
+    ns.await_rollout("deployment/web");
+    assert_eq!(ns.db_requests().len(), 3);
+}
+
+#[test]
+fn a_migration_that_hangs_is_cut_at_its_deadline_and_blocks_no_rollback() {
+    let ns = Namespace::new("migrate-hang");
+    ns.apply(migrating("sleep $(RELEASE)", "timeoutSeconds: 20"));
+    let mut web = deployment("web", 1);
+    web["spec"]["strategy"] = json!({"type": "Recreate"});
+    ns.apply(web);
+    ns.await_rollout("deployment/web");
+    release(&ns, "3600");
+    ns.await_event("web", "MigrationDowntime");
+    let hanging = ns.await_migration("web", "Running");
+    ns.kubectl(&["rollout", "undo", "deployment/web"]);
+    ns.await_rollout("deployment/web");
+    let failed = ns.await_migration("web", "Failed");
+    assert_eq!(failed["job"], hanging["job"]);
+    assert_contains(&failed["message"].to_string(), "did not end within its deadline");
+}
+
+#[test]
+fn a_job_that_quota_keeps_from_starting_is_reported() {
+    for (resource, most, cause) in
+        [("pods", 1, "its Job can't create a Pod"), ("count/jobs.batch", 0, "its Job was refused")]
+    {
+        let ns = Namespace::new("migrate-quota");
+        ns.kubectl(&["create", "quota", "tight", &format!("--hard={resource}={most}")]);
+        ns.await_object("resourcequota/tight", "its usage", |quota| quota["status"]["used"].is_object());
+        ns.apply(migrating("exit 0", ""));
+        ns.apply(deployment("web", 1));
+        let message = ns.await_migration("web", "Blocked")["message"].to_string();
+        assert!(message.contains(cause) && message.contains("exceeded quota"), "{message}");
+        ns.await_event("web", "MigrationBlocked");
+        ns.kubectl(&["delete", "quota", "tight"]);
+        ns.await_rollout("deployment/web");
+    }
+}
+
+#[test]
+fn a_migration_reaches_its_database_through_a_sidecar() {
+    let ns = Namespace::new("migrate-sidecar");
+    let mut policy = migrating("get http://127.0.0.1:5432/migrate", "");
+    policy["spec"]["init"]["sidecars"] = json!([{"name": "proxy"}]);
+    ns.apply(policy);
+    let mut web = deployment("web", 1);
+    let proxy = json!({"name": "proxy", "image": FIXTURE, "args": ["sleep", "2", "then", "serve", "5432"], "readinessProbe": {"tcpSocket": {"port": 5432}}});
+    web["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().push(proxy);
+    ns.apply(web);
+    let job = job_of(&ns.await_migration("web", "Succeeded"));
+    assert_contains(&ns.kubectl(&["logs", &job, "-c", "proxy"]), "GET /migrate");
+    ns.await_rollout("deployment/web");
+}
+
+#[test]
+fn a_pod_with_a_forged_owner_gets_no_job() {
+    let ns = Namespace::new("migrate-forged");
+    ns.apply(deployment("web", 1));
+    ns.await_rollout("deployment/web");
+    let mut policy = migrating("exit 0", "");
+    policy["spec"]["selector"] = json!({"matchLabels": {"forged": "yes"}});
+    ns.apply(policy);
+    let set = &ns.list("replicasets", "app=web")[0]["metadata"];
+    // A second, true owner keeps the garbage collector from deleting the Pod.
+    let keeper = ns.get("serviceaccount/default")["metadata"].clone();
+    let mut forged = pod::fixture("forged", "other", "serve");
+    forged["spec"]["containers"][0] = json!({"name": "web", "image": BUSYBOX});
+    forged["metadata"]["labels"] = json!({"forged": "yes", "pod-template-hash": set["labels"]["pod-template-hash"]});
+    forged["metadata"]["ownerReferences"] = json!([
+        {"apiVersion": "example.com/v1", "kind": "ReplicaSet", "name": set["name"], "uid": "0", "controller": true},
+        {"apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": keeper["uid"]},
+    ]);
+    ns.apply(forged);
+    ns.await_event("forged", "OwnerNotVerified");
+    assert_eq!(gates(&ns.get("pod/forged")), [GATE]);
+    assert!(ns.list("jobs", "").is_empty());
+}
+
+#[test]
+fn other_kinds_run_the_step_as_an_init_container_and_are_told() {
+    let ns = Namespace::new("migrate-statefulset");
+    ns.apply(migrating("say migrated", "command: [/fixture]"));
+    let mut set = deployment("web", 1);
+    set["kind"] = "StatefulSet".into();
+    ns.apply(set);
+    ns.await_ready("web-0");
+    ns.await_log("web-0", "migrate", "migrated");
+    eventually("the note in an Event", || {
+        let events = ns.list("events", "");
+        events.iter().find(|event| event["message"].to_string().contains("not once per revision")).cloned()
+    });
+    assert!(items(&ns.get("pod/web-0")["spec"]["schedulingGates"]).is_empty());
+}

@@ -1,0 +1,19 @@
+# Defaults for every Deployment in the cluster. A namespace's own policy can shorten the sleep, or remove it with 0,
+# but can't lift the denial.
+apiVersion: managed-lifecycle.dev/v1alpha1
+kind: ClusterManagedLifecycle
+metadata: {name: fleet-defaults}
+spec:
+  namespaceSelector:
+    matchExpressions:
+      - {key: example.com/tier, operator: NotIn, values: [sandbox]}
+  selector: {}
+  kinds: [Deployment]
+  containers:
+    - preStop:
+        steps:
+          - sleep: {seconds: 10}
+  termination:
+    maxGracePeriodSeconds: 300
+  rules:
+    deny: [prestop-exceeds-grace]

@@ -1,0 +1,16 @@
+# Migrate once for each release of the Deployment, when the database is up and before any new Pod starts.
+# Label the Deployment's template `managed-lifecycle.dev/requires: migration`, so that no Pod starts without this.
+apiVersion: managed-lifecycle.dev/v1alpha1
+kind: ManagedLifecycle
+metadata: {name: migration}
+spec:
+  selector: {matchLabels: {app: web}}
+  init:
+    waitFor:
+      - service: {name: db}
+    steps:
+      - name: migrate
+        from: web
+        args: [get, "http://db/migrate"]
+        runs: OncePerRevision
+        timeoutSeconds: 900
