@@ -75,7 +75,7 @@ impl Candidate {
         let Some(spec) = claim(spec, replica, since.elapsed(), Timestamp::now()) else { return Ok(false) };
         match stored {
             Some(lease) => {
-                drop(self.api.replace(name, &PostParams::default(), &Lease { spec: Some(spec), ..lease }).await?)
+                drop(self.api.replace(name, &PostParams::default(), &Lease { spec: Some(spec), ..lease }).await?);
             }
             None => self.installation.create(name, Lease { spec: Some(spec), ..Lease::default() }).await?,
         }

@@ -118,7 +118,7 @@ impl Chain<'_> {
                 Ok(Step { action: Action::Sleep { seconds: 0 }, .. }) => {}
                 Ok(step) => steps.push(step),
                 Err(reason) => {
-                    note(format!("step {} is left out: {reason}", named.name.unwrap_or(named.action.keyword())))
+                    note(format!("step {} is left out: {reason}", named.name.unwrap_or(named.action.keyword())));
                 }
             }
         }
@@ -170,7 +170,7 @@ fn timing(plan: &HookPlan) -> Timing {
 fn lead_with_sleep(steps: &mut Vec<Step>, own_seconds: u32) {
     match steps.first_mut() {
         Some(Step { action: Action::Sleep { seconds }, once_per_pod: false, .. }) => {
-            *seconds = own_seconds.max(*seconds)
+            *seconds = own_seconds.max(*seconds);
         }
         _ if own_seconds == 0 => {}
         _ => steps.insert(

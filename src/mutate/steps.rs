@@ -95,7 +95,7 @@ pub fn container(pod: &Value, step: &InitStep) -> Result<Value, Unusable> {
         }
     }
     edit::list(&mut container, "env", |env| {
-        step.env.iter().flatten().for_each(|variable| edit::upsert(env, json!(variable)))
+        step.env.iter().flatten().for_each(|variable| edit::upsert(env, json!(variable)));
     });
     Ok(container)
 }

@@ -131,7 +131,7 @@ async fn lead(context: controller::Context) {
     }
     context.metrics.leader.set(1);
     let _leading = Leading(context.metrics.clone());
-    controller::run(context).await;
+    Box::pin(controller::run(context)).await;
 }
 
 #[cfg(unix)]

@@ -102,6 +102,7 @@ impl Matched {
     }
 
     /// The match as it would be if this one Audit policy were enforced.
+    #[must_use]
     pub fn enforcing_also(&self, audit: &Arc<Policy>) -> Self {
         let mut enforcing: Vec<_> = self.enforcing.iter().chain([audit]).cloned().collect();
         enforcing.sort_by(|a, b| a.rank().cmp(&b.rank()));

@@ -11,7 +11,9 @@ const SHAPED: [&str; 4] = ["lifecycle", "startupProbe", "livenessProbe", "readin
 type Pods = BTreeMap<String, Value>;
 
 fn collect(document: &Value, origin: &str, pods: &mut Pods) {
-    items(&document["items"]).iter().for_each(|item| collect(item, origin, pods));
+    for item in items(&document["items"]) {
+        collect(item, origin, pods);
+    }
     let templates = [document, &document["spec"]["template"], &document["spec"]["jobTemplate"]["spec"]["template"]];
     let Some(template) = templates.into_iter().find(|template| template["spec"]["containers"].is_array()) else {
         return;
@@ -86,7 +88,7 @@ fn assert_kept(before: &Value, after: &Value, path: &str) {
         }
         Value::Array(list) => assert!(items(after).starts_with(list), "{path}: {before} became {after}"),
         _ if path.ends_with("safe-to-evict-local-volumes") => {
-            assert!(after.as_str().unwrap().starts_with(before.as_str().unwrap()))
+            assert!(after.as_str().unwrap().starts_with(before.as_str().unwrap()));
         }
         _ => assert_eq!(before, after, "{path}"),
     }

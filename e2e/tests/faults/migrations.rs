@@ -86,8 +86,8 @@ fn a_policy_that_cannot_be_decoded_stalls_no_other_and_keeps_its_pods_gated() {
     ns.apply_file("config/wait-for-service.yaml");
     ns.apply(pod::fixture("held", "web", "serve"));
     let set_minimum = |minimum: i32| {
-        let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/termination/properties/shutdownSeconds/minimum";
-        let patch = json!([{"op": "replace", "path": path, "value": minimum}]).to_string();
+        let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/termination/properties/shutdownSeconds/minimum";
+        let patch = json!([{"op": "replace", "path": field, "value": minimum}]).to_string();
         run("kubectl", &["patch", "crd", "managedlifecycles.managed-lifecycle.dev", "--type=json", "--patch", &patch])
             .succeed();
     };

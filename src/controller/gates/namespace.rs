@@ -111,8 +111,7 @@ impl Pass<'_> {
             return Ok(holds);
         }
         let obstacle = self.migrations.obstacle(pod, &policy).await?;
-        obstacle.iter().for_each(|notice| self.gates.tell(&pod.reference, notice));
-        Ok(obstacle.is_some())
+        Ok(obstacle.inspect(|notice| self.gates.tell(&pod.reference, notice)).is_some())
     }
 
     /// The Pod was gated under other policies than we see. Either they have changed since, or the replica that admitted
@@ -124,8 +123,8 @@ impl Pass<'_> {
             if is_foreign || matched.enforcing.iter().any(|policy| policy.id == id && policy.hash == hash) {
                 continue;
             }
-            let cached = caches.stored_policy(&id);
-            if let Some(Err(error)) = cached.as_ref().map(|stored| &stored.policy) {
+            let known = caches.stored_policy(&id);
+            if let Some(Err(error)) = known.as_ref().map(|stored| &stored.policy) {
                 let note = format!(
                     "The policy {id} can't be used: {error}. The Pod stays gated until it is mended or deleted."
                 );
@@ -149,8 +148,8 @@ impl Pass<'_> {
             };
             let in_use = self.policies.get(&id).map(|policy| (&policy.spec, &policy.hash));
             let is_indexed =
-                in_use == cached.as_ref().and_then(|stored| stored.policy.as_ref().ok()).map(|it| (&it.spec, &it.hash));
-            let version = cached.map(|stored| (Some(stored.uid), Some(stored.generation)));
+                in_use == known.as_ref().and_then(|stored| stored.policy.as_ref().ok()).map(|it| (&it.spec, &it.hash));
+            let version = known.map(|stored| (Some(stored.uid), Some(stored.generation)));
             anyhow::ensure!(
                 is_indexed && version == live.map(|live| (live.uid, live.generation)),
                 "the cache of policies is behind"
