@@ -38,6 +38,13 @@ image() {
 
 load() { kind load image-archive --name "$NAME" "$1"; }
 
+restart-apiserver() {
+  local old
+  old=$(docker exec "$NAME-control-plane" crictl ps --quiet --name kube-apiserver)
+  docker exec "$NAME-control-plane" crictl stop --timeout 0 "$old" >/dev/null
+  await "the API server" kubectl get --raw /readyz
+}
+
 run() {
   [[ -f $KUBECONFIG ]] || die "not running"
   exec "$@"

@@ -9,16 +9,6 @@ NODE_IP=10.200.0.1 POD_CIDR=10.244.0.0/16 SERVICE_CIDR=10.96.0.0/16
 CGROUP=$(basename "$STATE")
 export PATH=$TOOLS/bin:$PATH
 
-# await WHAT COMMAND...: retry for up to two minutes.
-await() {
-  local what=$1 deadline=$((SECONDS + 120))
-  shift
-  until "$@" >/dev/null 2>&1; do
-    ((SECONDS < deadline)) || die "$what did not come up; see $STATE/log"
-    sleep 0.3
-  done
-}
-
 # The cluster's PID 1, as the host numbers it; fails when the cluster is not running.
 leader() {
   local pid
@@ -100,6 +90,15 @@ isolate() {
 
 start() { "$@" >"$STATE/log/$1.log" 2>&1 & }
 
+# Like start, but starts it again whenever it ends. Its PID, as the cluster numbers it, is kept in a file.
+keep() {
+  while :; do
+    "$@" >>"$STATE/log/$1.log" 2>&1 &
+    echo $! >"$STATE/$1.pid"
+    wait $! || sleep 1
+  done &
+}
+
 control_plane() {
   local pki=$STATE/etc/pki config=$STATE/etc/kubeadm.yaml
   cat >"$config" <<YAML
@@ -119,7 +118,7 @@ YAML
   mv "$STATE/etc/super-admin.conf" "$KUBECONFIG"
   start etcd --data-dir "$STATE/etcd" --quota-backend-bytes 8000000000
   # shellcheck disable=SC2086  # APISERVER_FLAGS holds several flags
-  start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE_IP" \
+  keep kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE_IP" \
     --service-cluster-ip-range "$SERVICE_CIDR" --authorization-mode Node,RBAC --allow-privileged \
     --client-ca-file "$pki/ca.crt" --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" \
     --kubelet-client-certificate "$pki/apiserver-kubelet-client.crt" \
@@ -226,6 +225,15 @@ image() {
 }
 
 load() { runtime images import - <"$1" >/dev/null; }
+
+restart-apiserver() {
+  local cluster old
+  cluster=$(leader) || die "not running"
+  old=$(<"$STATE/kube-apiserver.pid")
+  nsenter -t "$cluster" -p bash -c "kill -KILL $old"
+  await "a new API server" grep -vx "$old" "$STATE/kube-apiserver.pid"
+  await "the API server" "$SELF" run kubectl get --raw /readyz
+}
 
 run() {
   local pid

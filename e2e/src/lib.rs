@@ -2,16 +2,19 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::missing_panics_doc)]
 
 mod command;
+mod creations;
 pub mod gated;
 mod load;
 mod namespace;
 pub mod operator;
 pub mod pod;
+mod release;
 mod wait;
 
 use std::path::{Path, PathBuf};
 
 pub use command::{Finished, Run, cluster, helm, kubectl, run, try_kubectl};
+pub use creations::{Created, Creations};
 pub use load::{Load, Tally};
 pub use namespace::Namespace;
 use serde_json::Value;

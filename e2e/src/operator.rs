@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{Run, items, kubectl, pod, run, try_kubectl, until};
+pub use crate::release::{CHART, Restore, settle, uninstall, upgrade};
+use crate::{Run, cluster, eventually, items, kubectl, pod, run, try_kubectl, until};
 
 /// Also the name of the release and of its Deployment.
 pub const NAMESPACE: &str = "managed-lifecycle";
@@ -18,6 +19,23 @@ pub fn replicas() -> Vec<Value> {
             && pod::is_ready(replica)
     };
     items(&list["items"]).iter().filter(serves).cloned().collect()
+}
+
+/// The replica that holds the Lease, once one that takes requests does.
+pub fn leader() -> Value {
+    eventually("a leader", || {
+        let holder =
+            try_kubectl(&["get", "lease", NAMESPACE, "-n", NAMESPACE, "-o=jsonpath={.spec.holderIdentity}"]).ok()?;
+        replicas().into_iter().find(|replica| replica["metadata"]["name"] == holder)
+    })
+}
+
+/// Ends a replica as a lost node would: no handover, and its successor has another name.
+pub fn kill(replica: &Value) {
+    let container = pod::status(replica, "operator")["containerID"].as_str().unwrap();
+    cluster(&["runtime", "tasks", "kill", "--signal", "SIGKILL", container.trim_start_matches("containerd://")])
+        .succeed();
+    kubectl(&["delete", "pod", "-n", NAMESPACE, replica["metadata"]["name"].as_str().unwrap(), "--force"]);
 }
 
 /// Through the API server, which reaches a Pod wherever the tests run.
@@ -88,4 +106,12 @@ pub fn await_policies(kind: &str) {
         !replicas.is_empty() && replicas.iter().all(admits)
     });
     kubectl(&["delete", "-n", MARKER_NAMESPACE, kind, &name, "--wait=false"]);
+}
+
+/// Returns once the API server trusts the webhook and gets its answers.
+pub fn await_webhook() {
+    let probe = ["run", "probe", "-n", MARKER_NAMESPACE, "--image", crate::FIXTURE, "--dry-run=server"];
+    let probe = [&probe[..], &["--labels=managed-lifecycle.dev/requires=no-such-policy"]].concat();
+    let is_answered = || try_kubectl(&probe).is_err_and(|refusal| refusal.contains("which is not loaded"));
+    until("the webhook to answer", || (0..3).all(|_| is_answered()));
 }
