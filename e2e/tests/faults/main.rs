@@ -6,3 +6,5 @@ mod chart;
 mod migrations;
 mod observer;
 mod operator;
+mod other_webhooks;
+mod support;

@@ -1,1 +1,93 @@
+//! Replicas that come and go, and an API server that does, while Pods are being created.
 
+use e2e::{Creations, Namespace, assert_contains, cluster, operator, pod};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn name(replica: &Value) -> &str {
+    replica["metadata"]["name"].as_str().unwrap()
+}
+
+#[track_caller]
+fn await_counts(ns: &Namespace, matched: usize, stale: usize) {
+    let counts = json!({"matched": matched, "current": matched - stale, "stale": stale});
+    ns.await_object(POLICY, &counts.to_string(), |policy| policy["status"]["pods"] == counts);
+}
+
+#[test]
+fn an_upgrade_and_the_deletion_of_either_replica_refuse_and_miss_no_pod() {
+    let ns = managed("upgrade");
+    let before = operator::replicas();
+    let creations = Creations::start(&ns);
+
+    let restore = operator::upgrade(&["--set", "podAnnotations.upgraded=yes"]);
+    assert!(operator::replicas().iter().all(|new| before.iter().all(|old| name(old) != name(new))));
+    let leader = operator::leader();
+    let follower = operator::replicas().into_iter().find(|replica| name(replica) != name(&leader)).unwrap();
+    for replica in [follower, leader] {
+        own(&["delete", "pod", name(&replica)]);
+        operator::settle();
+    }
+    drop(restore);
+
+    let created = creations.stop();
+    created.assert_none_refused_or_missed();
+    await_counts(&ns, created.count, 0);
+}
+
+#[test]
+fn work_resumes_after_the_leader_is_killed() {
+    let ns = managed("killed");
+    let (leader, creations) = (operator::leader(), Creations::start(&ns));
+    operator::kill(&leader);
+    assert_ne!(name(&operator::leader()), name(&leader));
+    operator::settle();
+
+    // A Pod that is sent to a replica as it dies is admitted as it is, and then counts as stale.
+    let created = creations.stop();
+    assert_eq!(created.refusals, [""; 0]);
+    await_counts(&ns, created.count, created.missed.len());
+}
+
+#[test]
+fn work_resumes_after_the_api_server_restarts() {
+    let ns = managed("api-server");
+    let restarts = || operator::replicas().iter().map(|replica| pod::restarts(replica, "operator")).sum::<u64>();
+    let (before, creations) = (restarts(), Creations::start(&ns));
+    cluster(&["restart-apiserver"]).succeed();
+    let created = creations.stop();
+    assert!(!created.refusals.is_empty() && !created.refusals.concat().contains("webhook"), "{created:#?}");
+    assert_eq!(created.missed, [""; 0]);
+    await_counts(&ns, created.count, 0);
+
+    ns.apply(policy(7));
+    let admitted = ns.dry_run(pod::fixture("a", "a", "serve")).unwrap();
+    assert_eq!(admitted["spec"]["containers"][0]["lifecycle"]["preStop"]["sleep"]["seconds"], 7);
+    await_counts(&ns, created.count, created.count);
+    assert_eq!(restarts(), before);
+}
+
+#[test]
+fn with_every_replica_down_only_pods_that_ask_for_it_are_refused() {
+    let (ns, required) =
+        (managed("outage"), Namespace::labelled("required", &[("managed-lifecycle.dev/required", "true")]));
+    let mut insistent = pod::fixture("requires", "requires", "serve");
+    insistent["metadata"]["labels"]["managed-lifecycle.dev/requires"] = "all".into();
+    let strict = [(&ns, insistent), (&required, pod::fixture("plain", "plain", "serve"))];
+    let creations = Creations::start(&ns);
+
+    let outage = Outage::begin();
+    creations.await_more();
+    for (ns, pod) in &strict {
+        assert_contains(&ns.try_apply(pod).unwrap_err(), "failed calling webhook");
+    }
+    drop(outage);
+
+    let created = creations.stop();
+    assert!(created.refusals.is_empty() && (1..created.count).contains(&created.missed.len()), "{created:#?}");
+    await_counts(&ns, created.count, created.missed.len());
+    for (ns, pod) in strict {
+        ns.apply(pod);
+    }
+}
