@@ -10,6 +10,8 @@ use kube::{
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
+/// A connection that has died in silence is noticed when its watch fails to end in this time.
+const WATCH_SECONDS: u32 = 45;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
@@ -18,20 +20,23 @@ pub fn events<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = Eve
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    stream::unfold((watcher::watcher(api, config).boxed(), FIRST_RETRY), |(mut watch, mut delay)| async move {
-        loop {
-            match watch.next().await? {
-                // Every attempt to list starts with `Init`, so that is no sign of recovery.
-                Ok(event @ (Event::Init | Event::InitApply(_))) => return Some((event, (watch, delay))),
-                Ok(event) => return Some((event, (watch, FIRST_RETRY))),
-                Err(error) => {
-                    tracing::warn!(kind = %K::kind(&()), %error, "watch failed, and will be tried again");
-                    tokio::time::sleep(delay).await;
-                    delay = LAST_RETRY.min(delay * 2);
+    stream::unfold(
+        (watcher::watcher(api, config.timeout(WATCH_SECONDS)).boxed(), FIRST_RETRY),
+        |(mut watch, mut delay)| async move {
+            loop {
+                match watch.next().await? {
+                    // Every attempt to list starts with `Init`, so that is no sign of recovery.
+                    Ok(event @ (Event::Init | Event::InitApply(_))) => return Some((event, (watch, delay))),
+                    Ok(event) => return Some((event, (watch, FIRST_RETRY))),
+                    Err(error) => {
+                        tracing::warn!(kind = %K::kind(&()), %error, "watch failed, and will be tried again");
+                        tokio::time::sleep(delay).await;
+                        delay = LAST_RETRY.min(delay * 2);
+                    }
                 }
             }
-        }
-    })
+        },
+    )
 }
 
 /// Small pages, since a page is decoded whole before anything in it can be dropped.

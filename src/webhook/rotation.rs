@@ -67,19 +67,22 @@ impl Rotation {
     /// Does what is due, and says when to look again.
     async fn step(&mut self) -> anyhow::Result<Duration> {
         let now = Timestamp::now().as_second();
+        // Read first, so that its version guards against publishing a CA that has been replaced meanwhile.
+        let name = &self.installation.name;
+        let configuration = if self.issuance.is_some() { Some(self.configurations.get(name).await?) } else { None };
         let stored = self.installation.api::<Secret>().get_opt(&self.secret).await?;
         let data = stored.iter().flat_map(|secret| secret.data.iter().flatten());
         let mut material: Material =
             data.map(|(key, pem)| (key.clone(), String::from_utf8_lossy(&pem.0).into_owned())).collect();
         let mut pause = LONGEST_PAUSE;
-        if let Some(issuance) = &self.issuance {
+        if let Some((issuance, configuration)) = self.issuance.as_ref().zip(configuration) {
             pause = pause.min(Duration::from_secs(issuance.lifetimes.serving.min(issuance.lifetimes.ca).into()) / 15);
             if let Some(renewed) = certificates::renewed(&material, issuance, now)? {
                 self.store(stored, &renewed).await.context("can't write the Secret")?;
                 material = renewed;
             }
             let ca = &material[CA_CERTIFICATE];
-            self.publish(ca, now).await.context("can't write the caBundle")?;
+            self.publish(configuration, ca, now).await.context("can't write the caBundle")?;
             let known = self.published.take().filter(|(published, _)| published == ca);
             let (_, since) = self.published.insert(known.unwrap_or_else(|| (ca.clone(), Instant::now())));
             if let Some(unsettled) = SETTLE.checked_sub(since.elapsed()) {
@@ -102,9 +105,8 @@ impl Rotation {
         Ok(())
     }
 
-    async fn publish(&self, ca: &str, now: i64) -> kube::Result<()> {
+    async fn publish(&self, configuration: MutatingWebhookConfiguration, ca: &str, now: i64) -> kube::Result<()> {
         let name = &self.installation.name;
-        let configuration = self.configurations.get(name).await?;
         let outdated = configuration.webhooks.iter().flatten().filter_map(|webhook| {
             let published = webhook
                 .client_config

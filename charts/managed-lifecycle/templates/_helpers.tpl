@@ -4,7 +4,7 @@
 
 {{- define "managed-lifecycle.selectorLabels" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
-app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "managed-lifecycle.labels" -}}
@@ -16,13 +16,19 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{/* The metadata of a namespaced object that has the release's name. */}}
 {{- define "managed-lifecycle.metadata" -}}
 name: {{ include "managed-lifecycle.name" . }}
-namespace: {{ .Release.Namespace }}
+namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "managed-lifecycle.labels" . | nindent 2 }}
 {{- end }}
 
 {{- define "managed-lifecycle.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ .Values.image.repository }}:{{ kindIs "float64" .Values.image.tag | ternary (int64 .Values.image.tag) .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* The metadata of our Pods, given the chart's context and their own labels. */}}
+{{- define "managed-lifecycle.podMetadata" -}}
+{{- $values := (first .).Values -}}
+{{- dict "labels" (merge (last .) ($values.podLabels | default dict)) "annotations" ($values.podAnnotations | default dict) | toYaml }}
 {{- end }}
 
 {{/* What the operator's Pods and the uninstall Job have in common. */}}
@@ -39,4 +45,12 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 command: [/lifecycle-operator]
 {{ pick .Values "resources" "securityContext" | toYaml }}
 terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{- define "managed-lifecycle.egress" -}}
+egress:
+  - ports:
+      {{- range .Values.networkPolicy.apiServerPorts }}
+      - port: {{ . }}
+      {{- end }}
 {{- end }}

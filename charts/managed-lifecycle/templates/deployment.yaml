@@ -24,12 +24,7 @@ spec:
     rollingUpdate: {{ .Values.hostNetwork | ternary "{maxUnavailable: 1, maxSurge: 0}" "{maxUnavailable: 0, maxSurge: 1}" }}
   template:
     metadata:
-      labels:
-        {{- merge (include "managed-lifecycle.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "managed-lifecycle.podMetadata" (list . (include "managed-lifecycle.labels" . | fromYaml)) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "managed-lifecycle.name" . }}
       {{- include "managed-lifecycle.placement" . | nindent 6 }}
@@ -61,7 +56,7 @@ spec:
             - --ca-lifetime-seconds={{ int .Values.certificates.caLifetimeSeconds }}
             - --certificate-lifetime-seconds={{ int .Values.certificates.lifetimeSeconds }}
             {{- end }}
-            - {{ printf "--injection=%s" (toJson $agent) | squote }}
+            - {{ printf "--injection=%s" (toJson $agent) | quote }}
           env:
             - name: RUST_LOG
               value: {{ .Values.log.level | quote }}

@@ -16,10 +16,6 @@ spec:
       from: {{ toJson . }}
       {{- end }}
     {{- end }}
-  egress:
-    - ports:
-        {{- range .apiServerPorts }}
-        - port: {{ . }}
-        {{- end }}
+  {{- include "managed-lifecycle.egress" $ | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -17,12 +17,13 @@ rules:
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports/status], verbs: [patch]}
   # patch removes our scheduling gate.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
-  - {apiGroups: [""], resources: [namespaces, events], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
-  - {apiGroups: [""], resources: [services, replicationcontrollers], verbs: [get]}
+  - {apiGroups: [""], resources: [services], verbs: [get]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get, list, watch]}
-  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
   {{- if .Values.jobs.enabled }}
   - {apiGroups: [batch], resources: [jobs], verbs: [create, patch]}
   {{- end }}

@@ -6,7 +6,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ $name }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   annotations: {{ toJson $hook }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -24,16 +24,31 @@ metadata:
   annotations: {{ toJson $hook }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}]
+{{- if .Values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  annotations: {{ toJson $hook }}
+spec:
+  podSelector: {matchLabels: {app.kubernetes.io/name: {{ $name }}}}
+  policyTypes: [Egress]
+  {{- include "managed-lifecycle.egress" . | nindent 2 }}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: {{ $name }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   annotations: {{ merge (dict "helm.sh/hook-weight" "1") $hook | toJson }}
 spec:
   backoffLimit: 3
   template:
+    metadata:
+      {{- include "managed-lifecycle.podMetadata" (list . (dict "app.kubernetes.io/name" $name)) | nindent 6 }}
     spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never

@@ -31,14 +31,21 @@ fn pods_stay_gated_until_the_service_has_a_ready_endpoint() {
     ns.await_event(&pods[0], "Released");
 }
 
+/// A Job that exits with this code, and is cleaned up at once.
+fn seed(code: &str) -> serde_json::Value {
+    let container = json!({"name": "seed", "image": FIXTURE, "args": ["exit", code]});
+    let template = json!({"spec": {"restartPolicy": "Never", "containers": [container]}});
+    let spec = json!({"ttlSecondsAfterFinished": 0, "backoffLimit": 0, "template": template});
+    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "seed"}, "spec": spec})
+}
+
 #[test]
-fn a_job_wait_still_passes_after_the_job_is_cleaned_up() {
+fn a_job_wait_still_passes_after_the_job_is_cleaned_up_until_a_later_one_fails() {
     let ns = Namespace::new("gate-job");
     ns.apply(waiting_for("job: {name: seed}"));
     ns.apply(deployment("web", 1));
     ns.await_event(&ns.await_gated("web", 1)[0], "the Job seed, which does not exist yet");
-    let template = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "seed", "image": FIXTURE, "args": ["exit", "0"]}]}});
-    ns.apply(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "seed"}, "spec": {"ttlSecondsAfterFinished": 0, "template": template}}));
+    ns.apply(seed("0"));
     ns.await_rollout("deployment/web");
     ns.await_gone("job/seed");
     ns.await_object("lifecyclereport/deployment-web", "the Job", |report| {
@@ -46,6 +53,11 @@ fn a_job_wait_still_passes_after_the_job_is_cleaned_up() {
     });
     ns.kubectl(&["scale", "deployment/web", "--replicas=2"]);
     ns.await_rollout("deployment/web");
+
+    ns.apply(seed("1"));
+    ns.await_gone("job/seed");
+    ns.kubectl(&["scale", "deployment/web", "--replicas=3"]);
+    ns.await_event(&ns.await_gated("web", 1)[0], "the Job seed, which does not exist yet");
 }
 
 #[test]

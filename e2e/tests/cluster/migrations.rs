@@ -44,8 +44,11 @@ fn a_migration_runs_once_for_each_revision_and_before_its_pods() {
         ns.await_rollout("deployment/web");
         ns.db_requests().len()
     };
-    assert_eq!(runs_after(&["delete", &job_of(&first)]), 1);
+    // While its Job is there, a lost report is made again from that.
+    assert_eq!(runs_after(&["delete", "lifecyclereport/deployment-web"]), 1);
     assert_eq!(runs_after(&["scale", "deployment/web", "--replicas=4"]), 1);
+    assert_eq!(runs_after(&["delete", &job_of(&first)]), 1);
+    assert_eq!(runs_after(&["scale", "deployment/web", "--replicas=5"]), 1);
     assert_eq!(runs_after(&["scale", "deployment/web", "--replicas=1"]), 1);
     assert_eq!(runs_after(&["rollout", "restart", "deployment/web"]), 1);
     let retagged = "localhost/fixture:next";

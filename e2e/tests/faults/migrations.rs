@@ -77,6 +77,15 @@ fn with_jobs_switched_off_the_operator_has_no_right_to_them_and_the_policy_says_
     let policy =
         ns.await_object("mlc/migration", "not Ready", |policy| pod::condition(policy, "Ready")["status"] == "False");
     assert_contains(&pod::condition(&policy, "Ready")["message"].to_string(), "jobs.enabled");
+
+    // The step runs in the Pod instead, which is still gated for its wait.
+    let mut web = deployment("web", 1);
+    web["spec"]["template"]["spec"]["containers"][0]["command"] = json!(["/fixture"]);
+    ns.apply(web);
+    ns.await_gated("web", 1);
+    ns.start_db();
+    ns.await_rollout("deployment/web");
+    assert_eq!(ns.db_requests(), ["migrate"]);
 }
 
 /// Such a policy comes to be when an earlier schema was laxer, so the test makes the schema lax for a moment.

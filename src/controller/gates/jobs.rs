@@ -23,6 +23,8 @@ use crate::{
 pub const LOCK_LABEL: &str = "managed-lifecycle.dev/migration";
 /// On a Job: the [`Run`] that it is for, as JSON.
 const RUN_ANNOTATION: &str = "managed-lifecycle.dev/run";
+/// On a Job that has ended: its outcome is in the report.
+pub const RECORDED_ANNOTATION: &str = "managed-lifecycle.dev/recorded";
 /// A rollback to a revision older than these runs its step again.
 const KEPT_SUCCESSES_PER_STEP: usize = 50;
 const KEPT_OTHERS_PER_STEP: usize = 5;
@@ -59,8 +61,9 @@ impl MigrationJob {
         digest::suffixed(&format!("{}-{step}", self.deployment.name.replace('.', "-")), &hash, 63)
     }
 
+    /// One for all of a policy's steps: they are likely to work on one database.
     pub fn lock(&self) -> String {
-        digest::of_text(&format!("{}/{}", self.run.policy, self.run.step))
+        digest::of_text(&self.run.policy)
     }
 
     pub fn manifest(&self, pod: &MigrationPod) -> Value {

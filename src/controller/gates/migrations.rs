@@ -1,46 +1,37 @@
-//! Starts migration Jobs, and keeps their state in the Deployment's report.
+//! Decides what a Pod's migrations need next, and starts their Jobs.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use k8s_openapi::api::{
-    apps::v1::Deployment,
-    batch::v1::Job,
-    core::v1::{Event, ObjectReference, Pod},
-};
+use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job, core::v1::Pod};
 use kube::{
     Api, Resource, ResourceExt,
-    api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams},
+    api::{ApiResource, DynamicObject, ListParams, PostParams},
 };
-use serde_json::json;
 
 use super::{
     Gates,
     jobs::{LOCK_LABEL, MigrationJob, Run, leaves_none_serving},
     lock,
+    outcomes::{Outcomes, POLL, notice},
     records::{Records, Report},
     revision::Revision,
-    views::{GatedPod, JobState, JobView, SlimJob},
+    views::{GatedPod, JobView, SlimJob},
     waits::Notice,
 };
 use crate::{
-    api::record::{Migration, MigrationState},
+    api::record::MigrationState,
     cache::Key,
     mutate::{self, Budgets, MigrationPod, Request},
     pod,
     policy::{Merged, MergedStep, PolicySet, Target},
 };
 
-/// How long a Job that has succeeded stays, for its logs.
-const SUCCESS_TTL_SECONDS: u32 = 86_400;
-/// How soon to look again at what no watch of ours reports: a refused creation, or the last Pod of a deleted Job.
-const POLL: Duration = Duration::from_secs(2);
-
 pub struct Migrations<'a> {
     gates: &'a Gates,
     namespace: &'a str,
     policies: &'a PolicySet,
     records: Records,
+    outcomes: Outcomes<'a>,
     /// By the UID that Pods claim for their ReplicaSet.
     revisions: BTreeMap<String, Option<Revision>>,
     /// What holds each ReplicaSet's Pods, by its UID and the step's name.
@@ -50,16 +41,23 @@ pub struct Migrations<'a> {
 impl<'a> Migrations<'a> {
     pub fn new(gates: &'a Gates, namespace: &'a str, policies: &'a PolicySet) -> Self {
         let records = Records::new(&gates.context.client, namespace);
-        Self { gates, namespace, policies, records, revisions: BTreeMap::new(), obstacles: BTreeMap::new() }
-    }
-
-    fn api<K: Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
-        Api::namespaced(self.gates.context.client.clone(), self.namespace)
+        Self {
+            gates,
+            namespace,
+            policies,
+            records,
+            outcomes: Outcomes::new(gates, namespace),
+            revisions: BTreeMap::new(),
+            obstacles: BTreeMap::new(),
+        }
     }
 
     /// What still keeps the Pod from starting, of its policy's migrations. They run in order.
     pub async fn obstacle(&mut self, pod: &GatedPod, policy: &Merged<'_>) -> anyhow::Result<Option<Notice>> {
-        let mut steps = policy.steps.iter().filter(|merged| merged.step.is_migration()).peekable();
+        // Where admission could not use a Job, it has made the step an init container.
+        let needs_job =
+            |merged: &&MergedStep<'_>| merged.step.is_migration() && !pod.init_containers.contains(&merged.step.name);
+        let mut steps = policy.steps.iter().filter(needs_job).peekable();
         let (Some(_), Some(owner)) = (steps.peek(), &pod.owner) else { return Ok(None) };
         if !self.revisions.contains_key(&owner.uid) {
             let revision = Revision::verified(&self.gates.context.client, self.namespace, owner).await?;
@@ -114,7 +112,13 @@ impl<'a> Migrations<'a> {
             learned: &Budgets::new(),
             settings: &context.settings,
         };
-        let Some(pod) = mutate::migration_pod(&revision.template, merged.step, request) else { return Ok(None) };
+        let Some(pod) = mutate::migration_pod(&revision.template, merged.step, request) else {
+            let note = format!(
+                "The migration {step} is left out: the template lacks the container that it borrows from, or has one of its name."
+            );
+            self.gates.tell(&revision.deployment.object_ref(&()), &Notice::warning("MigrationLeftOut", note));
+            return Ok(None);
+        };
         let run = Run {
             policy: merged.policy.to_string(),
             step: step.clone(),
@@ -125,13 +129,18 @@ impl<'a> Migrations<'a> {
 
         // The Job is looked for before the record is read, so that one of the two shows a success.
         let key = Key::new(self.namespace, &job.name());
-        let exists =
-            self.gates.jobs.get(self.namespace, &key.name).is_some() || lock(&self.gates.unrecorded).contains_key(&key);
+        let view =
+            self.gates.jobs.get(self.namespace, &key.name).or_else(|| lock(&self.gates.unrecorded).get(&key).cloned());
         let report = self.records.of(&job.deployment).await?;
-        match job.entry(&report.status.gates) {
-            Some(entry) if entry.state == MigrationState::Succeeded => Ok(None),
-            Some(entry) if exists => Ok(Some(notice(&job, entry.state, entry.message.as_deref()))),
-            None if exists => Ok(Some(notice(&job, MigrationState::Running, None))),
+        match (job.entry(&report.status.gates), view) {
+            (Some(entry), _) if entry.state == MigrationState::Succeeded => Ok(None),
+            // The report has been lost since this Job ended, or it has ended just now.
+            (entry, Some(view)) if view.is_complete() || (view.is_finished() && entry.is_none()) => {
+                let notice = self.outcomes.record(&job, &view, report).await?;
+                Ok(Some(notice).filter(|_| !view.is_complete()))
+            }
+            (Some(entry), Some(_)) => Ok(Some(notice(&job, entry.state, entry.message.as_deref()))),
+            (None, Some(_)) => Ok(Some(notice(&job, MigrationState::Running, None))),
             _ if !revision.is_wanted => {
                 Ok(Some(Notice::normal("Waiting", "The Pod's ReplicaSet is scaled to 0.".to_owned())))
             }
@@ -149,14 +158,14 @@ impl<'a> Migrations<'a> {
         let step = &job.run.step;
         if !self.gates.context.settings.jobs {
             let why = "the operator may not create Jobs. Set the chart's jobs.enabled, or delete the Pod to have the step run in it";
-            return self.note(job, report, MigrationState::Blocked, Some(why)).await;
+            return self.outcomes.note(job, report, MigrationState::Blocked, Some(why)).await;
         }
         match self.lock_holder(job).await? {
             Some(holder) if holder == job.name() => return Ok(notice(job, MigrationState::Running, None)),
             Some(holder) => {
                 return Ok(Notice::normal(
                     "Waiting",
-                    format!("The migration {step} waits for the Job {holder} to end."),
+                    format!("The migration {step} waits for the Job {holder} to end or be deleted."),
                 ));
             }
             None => {}
@@ -174,6 +183,7 @@ impl<'a> Migrations<'a> {
             Err(kube::Error::Api(status)) if (400..500).contains(&status.code) => {
                 self.gates.schedule(self.namespace, POLL * 5);
                 return self
+                    .outcomes
                     .note(
                         job,
                         report,
@@ -193,168 +203,24 @@ impl<'a> Migrations<'a> {
             );
             self.gates.tell(&deployment.object_ref(&()), &Notice::warning("MigrationDowntime", note));
         }
-        self.note(job, report, MigrationState::Running, None).await
+        self.outcomes.note(job, report, MigrationState::Running, None).await
     }
 
     /// The Job of this policy and step that may still be at work. A Pod can outlive its Job, so both are looked for.
     async fn lock_holder(&self, job: &MigrationJob) -> kube::Result<Option<String>> {
         let same_lock = ListParams::default().labels(&format!("{LOCK_LABEL}={}", job.lock()));
-        let jobs = self.api::<SlimJob>().list(&same_lock).await?;
+        let jobs = self.gates.api::<SlimJob>(self.namespace).list(&same_lock).await?;
         if let Some(unfinished) = jobs.iter().find(|other| !JobView::of(other).is_finished()) {
             return Ok(Some(unfinished.name_any()));
         }
-        let pods =
-            self.api::<Pod>().list_metadata(&same_lock.fields("status.phase!=Succeeded,status.phase!=Failed")).await?;
+        let pods = self
+            .gates
+            .api::<Pod>(self.namespace)
+            .list_metadata(&same_lock.fields("status.phase!=Succeeded,status.phase!=Failed"))
+            .await?;
         Ok(pods.items.first().map(|pod| {
             self.gates.schedule(self.namespace, POLL);
             pod.labels().get("job-name").cloned().unwrap_or_else(|| pod.name_any())
         }))
-    }
-
-    /// Brings the reports up to date with our Jobs, whether or not a Pod still waits for them.
-    pub async fn record_jobs(&self) -> anyhow::Result<()> {
-        let mut jobs: BTreeMap<_, _> = self.gates.jobs.in_namespace(self.namespace).into_iter().collect();
-        jobs.extend(self.gates.unrecorded_in(self.namespace).into_iter().map(|(key, job)| (key.name, job)));
-        let mut results = Vec::new();
-        for (name, view) in jobs {
-            if let Some(job) = view.migration.as_ref().filter(|_| !view.expires) {
-                results.push(self.record_job(job, &view).await.map(|()| {
-                    if view.is_complete() {
-                        lock(&self.gates.unrecorded).remove(&Key::new(self.namespace, &name));
-                    }
-                }));
-            }
-        }
-        results.into_iter().collect()
-    }
-
-    async fn record_job(&self, job: &MigrationJob, view: &JobView) -> anyhow::Result<()> {
-        let owner = self.api::<Deployment>().get_metadata_opt(&job.deployment.name).await?;
-        if owner.and_then(|owner| owner.metadata.uid).as_ref() != Some(&job.deployment.uid) {
-            return Ok(());
-        }
-        let report = self.records.of(&job.deployment).await?;
-        let known = job.entry(&report.status.gates);
-        let (state, message) = match &view.state {
-            JobState::Complete => (MigrationState::Succeeded, None),
-            JobState::Running => (MigrationState::Running, None),
-            JobState::Failed { .. } if known.is_some_and(|entry| entry.state == MigrationState::Failed) => {
-                return Ok(());
-            }
-            JobState::Failed { reason } => {
-                (MigrationState::Failed, Some(self.cause_of_failure(job, view, reason, known).await?))
-            }
-            JobState::Pending => {
-                self.gates.schedule(self.namespace, POLL);
-                let refusal = self.refusal(view).await?;
-                (refusal.as_ref().map_or(MigrationState::Running, |_| MigrationState::Blocked), refusal)
-            }
-        };
-        self.note(job, report, state, message.as_deref()).await?;
-        if state == MigrationState::Succeeded && self.gates.context.settings.jobs {
-            let expire = Patch::Merge(json!({"spec": {"ttlSecondsAfterFinished": SUCCESS_TTL_SECONDS}}));
-            match self.api::<SlimJob>().patch(&job.name(), &PatchParams::default(), &expire).await {
-                Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                result => drop(result?),
-            }
-        }
-        Ok(())
-    }
-
-    /// Why the Job can't create its Pod. The Job controller says that only in an Event.
-    async fn refusal(&self, job: &JobView) -> kube::Result<Option<String>> {
-        let failures = ListParams::default().fields(&format!("involvedObject.uid={},reason=FailedCreate", job.uid));
-        let events = self.api::<Event>().list(&failures).await?.items;
-        // Each attempt names another Pod: keeping to the first keeps the message steady.
-        let first = events.into_iter().min_by_key(|event| event.metadata.creation_timestamp.clone());
-        Ok(first.and_then(|event| event.message).map(|message| format!("its Job can't create a Pod: {message}")))
-    }
-
-    /// Names the exit code, never the output, which may hold secrets.
-    async fn cause_of_failure(
-        &self,
-        job: &MigrationJob,
-        view: &JobView,
-        reason: &str,
-        known: Option<&Migration>,
-    ) -> kube::Result<String> {
-        if reason == "DeadlineExceeded" {
-            let blocked =
-                known.filter(|entry| entry.state == MigrationState::Blocked).and_then(|entry| entry.message.as_ref());
-            let deadline =
-                format!("it did not end within its deadline, the timeoutSeconds of the step {}", job.run.step);
-            return Ok(blocked.map_or(deadline, |why| format!("its deadline passed while {why}")));
-        }
-        let own = ListParams::default().labels(&format!("batch.kubernetes.io/controller-uid={}", view.uid));
-        let pods = self.api::<Pod>().list(&own).await?;
-        // Sidecars end with an error code when they are stopped, so the step itself comes first.
-        let statuses = pods
-            .iter()
-            .flat_map(|pod| &pod.status)
-            .flat_map(|status| [&status.container_statuses, &status.init_container_statuses]);
-        let mut exits = statuses
-            .flatten()
-            .flatten()
-            .filter_map(|status| Some((&status.name, status.state.as_ref()?.terminated.as_ref()?)));
-        Ok(exits.find(|(_, exit)| exit.exit_code != 0).map_or_else(
-            || format!("its Job ended with {reason}"),
-            |(container, exit)| {
-                format!(
-                    "{container} exited with code {} ({})",
-                    exit.exit_code,
-                    exit.reason.as_deref().unwrap_or("Error")
-                )
-            },
-        ))
-    }
-
-    /// Records the state and, if that is news, tells the Deployment.
-    async fn note(
-        &self,
-        job: &MigrationJob,
-        report: Report,
-        state: MigrationState,
-        message: Option<&str>,
-    ) -> anyhow::Result<Notice> {
-        let notice = notice(job, state, message);
-        let was = job.entry(&report.status.gates).map(|entry| entry.state);
-        if self.records.edit(report, |record| job.note(record, state, message, Timestamp::now())).await? {
-            if was != Some(state) {
-                self.gates.context.metrics.migrations.with_label_values(&[state.as_label()]).inc();
-            }
-            let owner = job.deployment.clone();
-            let deployment = ObjectReference {
-                api_version: Some(owner.api_version),
-                kind: Some(owner.kind),
-                namespace: Some(self.namespace.to_owned()),
-                name: Some(owner.name),
-                uid: Some(owner.uid),
-                ..ObjectReference::default()
-            };
-            self.gates.tell(&deployment, &notice);
-        }
-        Ok(notice)
-    }
-}
-
-fn notice(job: &MigrationJob, state: MigrationState, message: Option<&str>) -> Notice {
-    let (step, name, why) = (&job.run.step, job.name(), message.unwrap_or_default());
-    match state {
-        MigrationState::Running => {
-            Notice::normal("Migrating", format!("Waiting for the migration {step}, which runs as the Job {name}."))
-        }
-        MigrationState::Succeeded => {
-            Notice::normal("Migrated", format!("The migration {step} succeeded, as the Job {name}."))
-        }
-        MigrationState::Blocked => {
-            Notice::warning("MigrationBlocked", format!("The migration {step} can't start: {why}"))
-        }
-        MigrationState::Failed => Notice::warning(
-            "MigrationFailed",
-            format!(
-                "The migration {step} failed: {why}. New Pods stay gated. See `kubectl logs job/{name}`, then roll back, or \
-                 try again with `kubectl delete job {name}`."
-            ),
-        ),
     }
 }

@@ -3,9 +3,11 @@
 //! A namespace is reconciled as a whole, and never twice at once: that is what keeps two of its Deployments from
 //! starting migrations together. Each pass judges by today's policies, so editing or deleting one releases its Pods.
 
+mod awaited;
 mod jobs;
 mod migrations;
 mod namespace;
+mod outcomes;
 mod records;
 mod release;
 mod revision;
@@ -20,8 +22,8 @@ use std::{
 
 use anyhow::Context as _;
 use futures::{StreamExt, stream::FuturesUnordered};
-use k8s_openapi::api::core::v1::ObjectReference;
-use kube::{Api, runtime::watcher::Event};
+use k8s_openapi::{NamespaceResourceScope, api::core::v1::ObjectReference};
+use kube::{Api, Resource, runtime::watcher::Event};
 pub use release::release_all;
 use tokio::{
     sync::Notify,
@@ -44,8 +46,10 @@ struct Gates {
     pods: Table<GatedPod>,
     slices: Table<Endpoints>,
     jobs: Table<JobView>,
-    /// Jobs that have completed and are not in a report yet. They may be deleted before a reconcile gets to them.
+    /// Migration Jobs that have succeeded and are not in a report yet. They may be deleted before a pass gets to them.
     unrecorded: Mutex<BTreeMap<Key, JobView>>,
+    /// Likewise, whether each awaited Job was Complete when last seen.
+    awaited: Mutex<BTreeMap<Key, bool>>,
     /// When each namespace is next to be reconciled.
     due: Mutex<BTreeMap<String, Instant>>,
     wake: Notify,
@@ -58,6 +62,7 @@ pub async fn run(context: Context) {
         slices: Table::default(),
         jobs: Table::default(),
         unrecorded: Mutex::default(),
+        awaited: Mutex::default(),
         due: Mutex::default(),
         wake: Notify::new(),
     };
@@ -73,6 +78,14 @@ pub async fn run(context: Context) {
 /// No code panics while it holds one of these locks, and each holds a map that is valid after any step.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn in_namespace<V: Clone>(map: &Mutex<BTreeMap<Key, V>>, namespace: &str) -> Vec<(Key, V)> {
+    lock(map)
+        .iter()
+        .filter(|(key, _)| key.namespace == namespace)
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 impl Gates {
@@ -97,9 +110,8 @@ impl Gates {
         self.context.events.publish(object.clone(), notice.tone, notice.reason, &notice.note);
     }
 
-    fn unrecorded_in(&self, namespace: &str) -> Vec<(Key, JobView)> {
-        let all = lock(&self.unrecorded);
-        all.iter().filter(|(key, _)| key.namespace == namespace).map(|(key, job)| (key.clone(), job.clone())).collect()
+    fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self, namespace: &str) -> Api<K> {
+        Api::namespaced(self.context.client.clone(), namespace)
     }
 
     async fn follow_pods(&self) {
@@ -120,23 +132,20 @@ impl Gates {
     async fn follow_jobs(&self) {
         let events = cache::events(Api::<SlimJob>::all(self.context.client.clone()), cache::paged()).inspect(|event| {
             if let Event::Apply(job) | Event::InitApply(job) | Event::Delete(job) = event {
-                let (key, view) = (Key::of(job), JobView::of(job));
-                self.notice_completion(&key, &view);
-                if view.migration.is_some() {
-                    self.schedule(&key.namespace, Duration::ZERO);
-                }
+                self.notice_job(&Key::of(job), &JobView::of(job));
             }
         });
         self.jobs.follow(events, |job| Some(JobView::of(&job)), |key| self.schedule_if_gated(&key.namespace)).await;
     }
 
-    fn notice_completion(&self, key: &Key, job: &JobView) {
-        let matters = || match &job.migration {
-            Some(_) => !job.expires,
-            None => waits::awaiting_policies(&self.context.caches.policies(), key).next().is_some(),
-        };
-        if job.is_complete() && matters() {
-            lock(&self.unrecorded).insert(key.clone(), job.clone());
+    fn notice_job(&self, key: &Key, job: &JobView) {
+        if job.migration.is_some() && !job.is_recorded {
+            if job.is_complete() {
+                lock(&self.unrecorded).insert(key.clone(), job.clone());
+            }
+            self.schedule(&key.namespace, Duration::ZERO);
+        } else if !self.policies_awaiting(key).is_empty() {
+            lock(&self.awaited).insert(key.clone(), job.is_complete());
             self.schedule(&key.namespace, Duration::ZERO);
         }
     }
@@ -146,10 +155,9 @@ impl Gates {
             (self.context.caches.policy_changes(), self.context.caches.namespaces.subscribe());
         loop {
             tokio::select! {
-                _ = policies.changed() => {}
+                _ = policies.changed() => self.jobs.read(|rows| rows.by_key.iter().for_each(|(key, job)| self.notice_job(key, job))),
                 _ = namespaces.changed() => {}
             }
-            self.jobs.read(|rows| rows.by_key.iter().for_each(|(key, job)| self.notice_completion(key, job)));
             self.pods.read(|rows| rows.by_key.keys().for_each(|key| self.schedule(&key.namespace, Duration::ZERO)));
         }
     }
@@ -172,7 +180,7 @@ impl Gates {
                     lock(&self.due).remove(&namespace);
                     busy.insert(namespace.clone());
                     running.push(async move {
-                        let result = timeout(API_TIMEOUT, namespace::reconcile(self, &namespace)).await;
+                        let result = timeout(API_TIMEOUT * 3, namespace::reconcile(self, &namespace)).await;
                         (namespace, result.context("timed out").flatten())
                     });
                 }

@@ -11,10 +11,9 @@ use k8s_openapi::api::core::v1::{Namespace, Service, ServiceSpec};
 use kube::Api;
 
 use super::{
-    Gates,
-    jobs::keep_newest,
-    lock,
+    Gates, lock,
     migrations::Migrations,
+    outcomes::Outcomes,
     records::Records,
     release::{CONCURRENT_RELEASES, release},
     views::GatedPod,
@@ -26,41 +25,51 @@ use crate::{
     policy::{Matched, PolicyId, PolicySet, Target},
 };
 
-const KEPT_COMPLETED_JOBS: usize = 100;
-/// How soon to look again for a report to keep a completed Job in, where its workloads have none yet.
-const REPORT_PATIENCE: Duration = Duration::from_secs(10);
-
 pub async fn reconcile(gates: &Gates, namespace: &str) -> anyhow::Result<()> {
     let policies = gates.context.caches.policies();
     let mut pass = Pass {
         gates,
         namespace,
         policies: &policies,
-        records: Records::new(&gates.context.client, namespace),
         migrations: Migrations::new(gates, namespace, &policies),
         services: BTreeMap::new(),
         completed_jobs: None,
         confirmed: BTreeSet::new(),
     };
     // A failure holds only the Pod that it concerns; the first is returned at the end.
-    let mut results = vec![pass.migrations.record_jobs().await, pass.record_awaited_jobs().await];
-    let mut free = Vec::new();
-    for (_, pod) in gates.pods.in_namespace(namespace) {
-        match pass.holds(&pod).await {
-            Ok(true) => {}
-            Ok(false) => free.push(pod),
-            Err(error) => results.push(Err(error)),
+    let mut results =
+        vec![Outcomes::new(gates, namespace).record_all().await, gates.record_awaited_jobs(namespace).await];
+    // One owner's Pods at a time, so that none waits for all the others to be judged.
+    for siblings in gates.pods.in_namespace(namespace).chunk_by(|(_, a), (_, b)| a.owner == b.owner) {
+        let mut free = Vec::new();
+        for (_, pod) in siblings {
+            match pass.holds(pod).await {
+                Ok(true) => {}
+                Ok(false) => free.push(release_and_tell(gates, pod)),
+                Err(error) => results.push(Err(error)),
+            }
         }
+        results.extend(stream::iter(free).buffer_unordered(CONCURRENT_RELEASES).collect::<Vec<_>>().await);
     }
-    let releases = stream::iter(free).map(|pod| async move {
-        if release(&gates.context.client, &pod).await? {
-            gates.context.metrics.gate_seconds.observe(age(&pod).as_secs_f64());
+    results.into_iter().collect()
+}
+
+async fn release_and_tell(gates: &Gates, pod: &GatedPod) -> anyhow::Result<()> {
+    match release(&gates.context.client, pod).await {
+        Ok(true) => {
+            gates.context.metrics.gate_seconds.observe(age(pod).as_secs_f64());
             gates.tell(&pod.reference, &Notice::normal("Released", "Nothing is left to wait for.".to_owned()));
         }
-        Ok(())
-    });
-    results.extend(releases.buffer_unordered(CONCURRENT_RELEASES).collect::<Vec<_>>().await);
-    results.into_iter().collect()
+        Ok(false) => {}
+        Err(error) => {
+            gates.tell(
+                &pod.reference,
+                &Notice::warning("ReleaseRefused", format!("The gate can't be removed: {error}")),
+            );
+            return Err(error.into());
+        }
+    }
+    Ok(())
 }
 
 fn age(pod: &GatedPod) -> Duration {
@@ -72,7 +81,6 @@ struct Pass<'a> {
     gates: &'a Gates,
     namespace: &'a str,
     policies: &'a PolicySet,
-    records: Records,
     migrations: Migrations<'a>,
     services: BTreeMap<String, Option<ServiceSpec>>,
     completed_jobs: Option<BTreeSet<String>>,
@@ -171,42 +179,21 @@ impl Pass<'_> {
     }
 
     async fn job_fact(&mut self, name: &str, pod: &GatedPod) -> kube::Result<Fact> {
-        let job = self.gates.jobs.get(self.namespace, name);
-        if job.is_none() && self.completed_jobs.is_none() {
-            let reports = self.records.list().await?;
+        if self.gates.jobs.get(self.namespace, name).is_none() && self.completed_jobs.is_none() {
+            let reports = Records::new(&self.gates.context.client, self.namespace).list().await?;
             self.completed_jobs =
                 Some(reports.into_iter().flat_map(|report| report.status.gates.completed_jobs).collect());
         }
-        let remembered = self.completed_jobs.as_ref().is_some_and(|jobs| jobs.contains(name))
-            || lock(&self.gates.unrecorded).contains_key(&Key::new(self.namespace, name));
+        let key = Key::new(self.namespace, name);
+        let in_reports = self.completed_jobs.as_ref().is_some_and(|jobs| jobs.contains(name));
+        let remembered = lock(&self.gates.awaited).get(&key).copied().unwrap_or(in_reports);
         let is_own = pod.owner.as_ref().is_some_and(|owner| owner.kind == "Job" && owner.name == name);
-        Ok(waits::job_fact(name, job.as_ref().map(|job| &job.state), remembered, is_own))
-    }
-
-    /// Keeps each completed Job that a policy waits for in the reports of that policy's workloads.
-    async fn record_awaited_jobs(&self) -> anyhow::Result<()> {
-        for (job, _) in self.gates.unrecorded_in(self.namespace).into_iter().filter(|(_, job)| job.migration.is_none())
-        {
-            let awaiting: Vec<_> =
-                waits::awaiting_policies(self.policies, &job).map(|policy| policy.id.to_string()).collect();
-            let mut reports = self.records.list().await?;
-            reports.retain(|report| report.status.policies.iter().any(|policy| awaiting.contains(policy)));
-            let namespace_exists = self.gates.context.caches.namespaces.get("", self.namespace).is_some();
-            if reports.is_empty() && !awaiting.is_empty() && namespace_exists {
-                self.gates.schedule(self.namespace, REPORT_PATIENCE);
-                continue;
-            }
-            for report in reports {
-                let add = |record: &mut crate::api::record::GateRecord| {
-                    if !record.completed_jobs.contains(&job.name) {
-                        record.completed_jobs.push(job.name.clone());
-                        keep_newest(&mut record.completed_jobs, KEPT_COMPLETED_JOBS, |_| true);
-                    }
-                };
-                self.records.edit(report, add).await?;
-            }
-            lock(&self.gates.unrecorded).remove(&job);
+        // The Job may have changed while the reports were read.
+        let job = self.gates.jobs.get(self.namespace, name);
+        let fact = waits::job_fact(name, job.as_ref().map(|job| &job.state), remembered, is_own);
+        if fact == Fact::Met {
+            self.gates.pass_on(key);
         }
-        Ok(())
+        Ok(fact)
     }
 }

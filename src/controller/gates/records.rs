@@ -1,6 +1,6 @@
 //! Reads and writes `status.gates` of reports. Reads are live: a cached record could start a migration twice.
 
-use anyhow::ensure;
+use anyhow::bail;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{
     Api, Client, Resource, ResourceExt,
@@ -59,10 +59,20 @@ impl Records {
             }
         }
         let report = self.reports.get(&name).await?;
-        // One with no owner was orphaned or restored from a backup, and its record still holds.
-        let is_its_own = report.owner_references().iter().all(|owner| owner.uid == deployment.uid);
-        ensure!(is_its_own, "the report {name} is still that of an earlier Deployment");
-        Ok(report)
+        match report.owner_references().iter().find(|owner| owner.kind == deployment.kind) {
+            Some(owner) if owner.uid == deployment.uid => Ok(report),
+            // The garbage collector is about to delete it.
+            Some(_) => bail!("the report {name} is still that of an earlier Deployment"),
+            // It was orphaned or restored from a backup, and its record still holds.
+            None => {
+                let metadata =
+                    json!({"resourceVersion": report.metadata.resource_version, "ownerReferences": [deployment]});
+                Ok(self
+                    .reports
+                    .patch(&name, &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata})))
+                    .await?)
+            }
+        }
     }
 
     /// Edits a report's record, and says whether that changed it.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::{
     api::{
         batch::v1::{Job, JobStatus},
-        core::v1::{ObjectReference, Pod, PodSchedulingGate},
+        core::v1::{ObjectReference, Pod},
         discovery::v1::{EndpointConditions, EndpointSlice},
     },
     apimachinery::pkg::apis::meta::v1::OwnerReference,
@@ -12,7 +12,7 @@ use k8s_openapi::{
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::Deserialize;
 
-use super::jobs::MigrationJob;
+use super::jobs::{MigrationJob, RECORDED_ANNOTATION};
 use crate::{names, pod::Labels, policy::Stamp, workload::Workload};
 
 /// No field selector can ask for gated Pods, but they are all among these.
@@ -29,7 +29,14 @@ pub struct SlimPod {
 #[serde(rename_all = "camelCase")]
 struct GatesSpec {
     #[serde(default)]
-    scheduling_gates: Vec<PodSchedulingGate>,
+    scheduling_gates: Vec<Named>,
+    #[serde(default)]
+    init_containers: Vec<Named>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Named {
+    name: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +48,7 @@ pub struct GatedPod {
     pub stamp: Stamp,
     pub owner: Option<OwnerReference>,
     pub created: Timestamp,
+    pub init_containers: Vec<String>,
 }
 
 impl GatedPod {
@@ -57,6 +65,7 @@ impl GatedPod {
             owner: controller(&pod.metadata).cloned(),
             created: pod.metadata.creation_timestamp?.0,
             labels: pod.metadata.labels.unwrap_or_default(),
+            init_containers: pod.spec.init_containers.into_iter().map(|container| container.name).collect(),
         })
     }
 
@@ -107,15 +116,8 @@ impl Endpoints {
 #[resource(inherit = Job)]
 pub struct SlimJob {
     metadata: ObjectMeta,
-    spec: ExpirySpec,
     #[serde(default)]
     status: JobStatus,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ExpirySpec {
-    ttl_seconds_after_finished: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -133,8 +135,8 @@ pub enum JobState {
 pub struct JobView {
     pub uid: String,
     pub state: JobState,
-    /// Whether it has a time to live. We give our Jobs one once their success is recorded.
-    pub expires: bool,
+    /// Whether its outcome is in the report.
+    pub is_recorded: bool,
     pub migration: Option<Box<MigrationJob>>,
 }
 
@@ -155,7 +157,7 @@ impl JobView {
         Self {
             uid: job.uid().unwrap_or_default(),
             state,
-            expires: job.spec.ttl_seconds_after_finished.is_some(),
+            is_recorded: job.annotations().contains_key(RECORDED_ANNOTATION),
             migration: MigrationJob::read(&job.metadata).map(Box::new),
         }
     }

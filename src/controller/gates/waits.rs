@@ -1,16 +1,14 @@
 //! Whether a `service` or `job` wait still holds a Pod, and what to tell its owner.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ServiceSpec;
 
 use super::views::JobState;
 use crate::{
-    api::{Dependency, OnFailure, Wait},
-    cache::Key,
+    api::{OnFailure, Wait},
     controller::events::Tone,
     pod::Labels,
-    policy::{Policy, PolicySet},
 };
 
 /// What is known of the thing awaited.
@@ -101,14 +99,6 @@ pub fn judge(wait: &Wait, fact: Fact, waited: Duration) -> Judgement {
         }
     };
     Judgement { holds, notice: Some(notice), timeout_in: timeout_in.filter(|_| holds) }
-}
-
-/// The policies that have a wait for this Job.
-pub fn awaiting_policies<'a>(policies: &'a PolicySet, job: &'a Key) -> impl Iterator<Item = &'a Arc<Policy>> {
-    policies.reaching(&job.namespace).filter(|policy| {
-        let mut waits = policy.spec.init.iter().flat_map(|init| init.wait_for.iter().flatten());
-        waits.any(|wait| wait.dependency() == Some(Dependency::Job(&job.name)))
-    })
 }
 
 #[cfg(test)]
