@@ -1111,9 +1111,9 @@ spec:
                           description: >-
                             How long the container may take to start. It gets a startup probe that fires
                             every second, and its other probes lose their initial delay. It never gets less
-                            time than it had.
+                            time than it had. 0 switches a weaker policy's budget off.
                           maximum: 86400.0
-                          minimum: 1.0
+                          minimum: 0.0
                           type: integer
                       type: object
                   type: object
@@ -1174,126 +1174,110 @@ spec:
                         env:
                           description: Environment variables, which take the place of borrowed ones with the same name.
                           items:
-                            description: EnvVar represents an environment variable present in a Container.
                             properties:
                               name:
-                                description: >-
-                                  Name of the environment variable. May consist of any printable ASCII characters
-                                  except '='.
+                                description: The variable's name.
+                                pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
                                 type: string
                               value:
-                                description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                description: Its value, in which $(NAME) expands to an earlier variable's.
                                 type: string
                               valueFrom:
-                                description: >-
-                                  Source for the environment variable's value. Cannot be used if value is not
-                                  empty.
+                                description: Where its value comes from.
                                 properties:
                                   configMapKeyRef:
-                                    description: Selects a key of a ConfigMap.
+                                    description: A key of a ConfigMap in the Pod's namespace.
                                     properties:
                                       key:
-                                        description: >-
-                                          The key to select from the ConfigMap's Data field. Keys in the BinaryData field
-                                          are not currently propagated to container env vars.
+                                        description: The key.
+                                        maxLength: 253
+                                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                                         type: string
                                       name:
-                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        description: The object's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       optional:
-                                        description: Specify whether the ConfigMap or its key must be defined
+                                        description: Start without the variable if the object or key is missing.
                                         type: boolean
                                     required:
                                     - key
                                     - name
                                     type: object
                                   fieldRef:
-                                    description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                    description: A field of the Pod.
                                     properties:
                                       apiVersion:
-                                        description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                        description: v1.
+                                        pattern: ^v1$
                                         type: string
                                       fieldPath:
-                                        description: Path of the field to select in the specified API version.
+                                        description: Such as metadata.name, metadata.labels['KEY'], spec.nodeName or status.podIP.
+                                        pattern: >-
+                                          ^(metadata\.(name|namespace|uid)|spec\.(nodeName|serviceAccountName)|status\.(hostIP|podIP)s?|metadata\.(labels|annotations)\['([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?'\])$
                                         type: string
                                     required:
                                     - fieldPath
                                     type: object
-                                  fileKeyRef:
-                                    description: >-
-                                      FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to
-                                      be enabled.
-                                    properties:
-                                      key:
-                                        description: >-
-                                          The key within the env file. An invalid key will prevent the pod from starting.
-                                          The keys defined within a source may consist of any printable ASCII characters
-                                          except '='. During Alpha stage of the EnvFiles feature gate, the key size is
-                                          limited to 128 characters.
-                                        type: string
-                                      optional:
-                                        description: >-
-                                          Specify whether the file or its key must be defined. If the file or key does
-                                          not exist, then the env var is not published. If optional is set to true and the
-                                          specified key does not exist, the environment variable will not be set in the Pod's
-                                          containers.  If optional is set to false and the specified key does not exist,
-                                          an error will be returned during Pod creation.
-                                        type: boolean
-                                      path:
-                                        description: >-
-                                          The path within the volume from which to select the file. Must be relative and
-                                          may not contain the '..' path or start with '..'.
-                                        type: string
-                                      volumeName:
-                                        description: The name of the volume mount containing the env file.
-                                        type: string
-                                    required:
-                                    - key
-                                    - path
-                                    - volumeName
-                                    type: object
                                   resourceFieldRef:
-                                    description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                    description: A request or limit of a container.
                                     properties:
                                       containerName:
-                                        description: "Container name: required for volumes, optional for env vars"
+                                        description: "Default: the step's own container."
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                         type: string
                                       divisor:
-                                        description: Specifies the output format of the exposed resources, defaults to "1"
-                                        x-kubernetes-int-or-string: true
+                                        description: "The unit of the value, as a string. Default: '1'."
+                                        maxLength: 3
+                                        pattern: ^1(m|k|Ki|[MGTPE]i?)?$
+                                        type: string
                                       resource:
-                                        description: "Required: resource to select"
+                                        description: Such as limits.memory or requests.cpu.
+                                        maxLength: 32
+                                        pattern: ^(limits|requests)\.(cpu|memory|ephemeral-storage)$
                                         type: string
                                     required:
                                     - resource
                                     type: object
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        the divisor of cpu is '1m' or '1'; that of memory and storage is '1', '1k',
+                                        '1Mi' and so on
+                                      rule: "!has(self.divisor) || self.divisor == '1' || (self.divisor == '1m') == self.resource.endsWith('cpu')"
                                   secretKeyRef:
-                                    description: Selects a key of a secret in the pod's namespace
+                                    description: A key of a Secret in the Pod's namespace.
                                     properties:
                                       key:
-                                        description: The key of the secret to select from.  Must be a valid secret key.
+                                        description: The key.
+                                        maxLength: 253
+                                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                                         type: string
                                       name:
-                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        description: The object's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       optional:
-                                        description: Specify whether the Secret or its key must be defined
+                                        description: Start without the variable if the object or key is missing.
                                         type: boolean
                                     required:
                                     - key
                                     - name
                                     type: object
                                 type: object
+                                x-kubernetes-validations:
+                                - message: "set exactly one of secretKeyRef, configMapKeyRef, fieldRef, resourceFieldRef: a variable has one source"
+                                  rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.fieldRef) ? 1 : 0) + (has(self.resourceFieldRef) ? 1 : 0) == 1"
                             required:
                             - name
                             type: object
+                            x-kubernetes-validations:
+                            - message: "a variable has either value or valueFrom: remove one"
+                              rule: "!(has(self.value) && has(self.valueFrom))"
                           maxItems: 128
                           type: array
-                          x-kubernetes-validations:
-                          - message: "a variable has either value or valueFrom: remove one"
-                            rule: self.all(v, !(has(v.value) && has(v.valueFrom)))
-                          - message: a variable needs a name
-                            rule: self.all(v, v.name != '')
                         from:
                           description: >-
                             The container whose image, environment, mounts, resources and security context
@@ -1337,8 +1321,9 @@ spec:
                         rule: has(self.command) || has(self.args) || has(self.image)
                       - message: "set `command`: timeoutSeconds and OncePerPod wrap the command, and an image's entrypoint is unknown at admission"
                         rule: >-
-                          has(self.command) || (has(self.runs) && self.runs == 'OncePerRevision') ||
-                          (!has(self.timeoutSeconds) && (!has(self.runs) || self.runs == 'EveryStart'))
+                          has(self.command) || !has(self.image) || (has(self.runs) && self.runs ==
+                          'OncePerRevision') || (!has(self.timeoutSeconds) && (!has(self.runs) || self.runs ==
+                          'EveryStart'))
                       - message: "this name is taken by the agent's container: choose another"
                         rule: "!(self.name in ['lifecycle-agent', 'lifecycle-install'])"
                     maxItems: 16
@@ -1425,7 +1410,7 @@ spec:
                             name:
                               description: Its name, in the Pod's namespace.
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                           required:
                           - name
@@ -1444,7 +1429,7 @@ spec:
                             name:
                               description: Its name, in the Pod's namespace.
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                           required:
                           - name
@@ -1568,6 +1553,8 @@ spec:
                   Where policies overlap, the higher priority wins; then a namespaced policy over
                   a cluster policy; then the name that sorts first.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               rollout:
                 description: What happens to running Pods that don't have this policy as it is now.

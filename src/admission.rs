@@ -10,7 +10,7 @@ use crate::{
     names,
     pod::{self, Labels},
     policy::{Matched, Policy, PolicyId, PolicySet, Target},
-    rules::{self, Finding, Rule, Service, Subject},
+    rules::{self, Finding, GraceLimit, Rule, Service, Subject},
 };
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
@@ -98,7 +98,8 @@ pub fn decide(pod: &Value, context: Context<'_>) -> Result<Decision, Malformed> 
     for policy in &selecting.enforcing {
         // A namespace's own denial is its to lift; the cluster's is a guard rail.
         if policy.id.namespace.is_none() || !matched.is_empty() {
-            let denied = denied(policy, &findings, &ignored);
+            let own_limit = over_own_limit(policy, left, &findings, context);
+            let denied = denied(policy, &findings, &ignored).chain(denied(policy, &own_limit, &ignored));
             denials.extend(denied.map(|finding| Denial::Rule { policy: policy.id.clone(), finding }));
         }
     }
@@ -135,6 +136,20 @@ fn apply(pod: &Value, matched: &Matched, context: Context<'_>) -> Result<(Option
         grace_limit: mutation.as_ref().and_then(|mutation| mutation.grace_limit),
     });
     Ok((mutation, findings))
+}
+
+/// A stronger policy's limit, or a skip, must not lift the one that a cluster policy denies Pods by.
+fn over_own_limit(policy: &Policy, pod: &Value, found: &[Finding], context: Context<'_>) -> Vec<Finding> {
+    let is_it = |finding: &Finding| finding.rule == Rule::GraceOverLimit;
+    let limit = policy.spec.termination.and_then(|termination| termination.max_grace_period_seconds);
+    let own = pod::grace_seconds(pod);
+    let Some(limit) = limit.filter(|limit| own > *limit && policy.id.namespace.is_none() && !found.iter().any(is_it))
+    else {
+        return Vec::new();
+    };
+    let grace_limit = Some(GraceLimit { limit, own, pre_stop: 0, after_sigterm: own });
+    let subject = Subject { pod, kind: context.kind, services: &[], awaited_services: &[], grace_limit };
+    rules::check(&subject).into_iter().filter(is_it).collect()
 }
 
 fn listed(policy: &Policy, list: fn(&RulePolicy) -> &Option<Vec<Rule>>) -> &[Rule] {
@@ -241,6 +256,19 @@ mod tests {
             assert_eq!(is_denied(&[ignore], "{}"), stands);
             assert_eq!(is_denied(&[], "labels: {managed-lifecycle.dev/skip: 'true'}"), stands);
             assert_eq!(is_denied(&[], "annotations: {managed-lifecycle.dev/ignore: hook-tcp-socket}"), stands);
+        }
+    }
+
+    #[test]
+    fn nor_can_the_limit_that_a_cluster_policy_denies_by() {
+        let fleet = ("fleet", "{termination: {maxGracePeriodSeconds: 60}, rules: {deny: [grace-over-limit]}}");
+        let cluster = Cluster::new(&[fleet, ("shop/team", "termination: {maxGracePeriodSeconds: 4000}")]);
+        for (metadata, grace, denials) in
+            [("{}", 60, 0), ("{}", 3600, 1), ("labels: {managed-lifecycle.dev/skip: 'true'}", 3600, 1)]
+        {
+            let mut pod = pod(metadata);
+            pod["spec"]["terminationGracePeriodSeconds"] = grace.into();
+            assert_eq!(cluster.decide(&pod).denials.len(), denials, "{metadata} {grace}");
         }
     }
 

@@ -1,11 +1,10 @@
 //! What happens before a Pod's containers start.
 
-use k8s_openapi::api::core::v1::EnvVar;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Check, Checks, DNS_LABEL, DNS_SUBDOMAIN, MAX_SECONDS, OnFailure, cel, exactly_one, only};
+use super::{Check, Checks, DNS_LABEL, DNS_SUBDOMAIN, EnvVar, MAX_SECONDS, OnFailure, cel, exactly_one, only};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -87,7 +86,7 @@ impl Wait {
     cel("has(self.from) || has(self.image)", "a step needs an image: set `from` to one of the Pod's containers, or set `image`"),
     cel("has(self.command) || has(self.args) || has(self.image)", "set `command`: without it the step would run the app itself"),
     cel(
-        "has(self.command) || (has(self.runs) && self.runs == 'OncePerRevision') \
+        "has(self.command) || !has(self.image) || (has(self.runs) && self.runs == 'OncePerRevision') \
          || (!has(self.timeoutSeconds) && (!has(self.runs) || self.runs == 'EveryStart'))",
         "set `command`: timeoutSeconds and OncePerPod wrap the command, and an image's entrypoint is unknown at admission",
     ),
@@ -109,10 +108,7 @@ pub struct InitStep {
     /// Further arguments.
     pub args: Option<Vec<String>>,
     /// Environment variables, which take the place of borrowed ones with the same name.
-    #[schemars(length(max = 128), extend("x-kubernetes-validations" = [
-        cel("self.all(v, !(has(v.value) && has(v.valueFrom)))", "a variable has either value or valueFrom: remove one"),
-        cel("self.all(v, v.name != '')", "a variable needs a name"),
-    ]))]
+    #[schemars(length(max = 128))]
     pub env: Option<Vec<EnvVar>>,
     /// EveryStart (the default); OncePerPod, which is not repeated when the Pod's sandbox is made again; or
     /// OncePerRevision, which runs as one Job while a Deployment's new Pods wait at a scheduling gate.

@@ -1,6 +1,7 @@
 //! The custom resources. Doc comments on their fields are what `kubectl explain` prints.
 
 mod actions;
+mod env;
 mod hooks;
 mod init;
 mod policy;
@@ -10,6 +11,7 @@ pub mod report;
 mod selector;
 
 pub use actions::*;
+pub use env::*;
 pub use hooks::*;
 pub use init::*;
 use kube::CustomResourceExt;
@@ -87,7 +89,7 @@ fn only<T>(candidates: impl IntoIterator<Item = Option<T>>) -> Option<T> {
 }
 
 const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
-const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
+const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 #[cfg(test)]
 mod tests {

@@ -60,6 +60,7 @@ policy_resource! {
         /// Where policies overlap, the higher priority wins; then a namespaced policy over a cluster policy; then the
         /// name that sorts first.
         #[serde(default)]
+        #[schemars(range(min = i32::MIN, max = i32::MAX))]
         pub priority: i32,
         /// What happens to running Pods that don't have this policy as it is now.
         pub rollout: Option<Rollout>,

@@ -28,8 +28,8 @@ pub struct Probes {
     /// Fields of the startup probe. Without an action, they only tune a probe that exists.
     pub startup: Option<KillingProbe>,
     /// How long the container may take to start. It gets a startup probe that fires every second, and its other
-    /// probes lose their initial delay. It never gets less time than it had.
-    #[schemars(range(min = 1, max = MAX_SECONDS))]
+    /// probes lose their initial delay. It never gets less time than it had. 0 switches a weaker policy's budget off.
+    #[schemars(range(max = MAX_SECONDS))]
     pub startup_budget_seconds: Option<u32>,
     /// Learn the startup budget from the workload's starts.
     pub learn: Option<Learn>,

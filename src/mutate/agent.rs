@@ -3,9 +3,8 @@
 use lifecycle_agent::plan::{self, InitPlan};
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Settings, Topic, edit, order, plans};
+use super::{Notes, Pass, Settings, edit, order, waits};
 use crate::{
-    api::Dependency,
     names::{AGENT_CONTAINER, AGENT_VOLUME, INSTALL_CONTAINER},
     pod,
 };
@@ -68,7 +67,7 @@ pub fn resources_like(app: &Value) -> Value {
 /// init containers in order.
 pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     let (settings, wanted_order) = (pass.request.settings, pass.request.policy.order);
-    let waits = waits(pod, pass, notes);
+    let waits = waits::usable(pod, pass, notes);
     if pass.no_agent.is_some() {
         edit::list(&mut pod["spec"], "initContainers", |init| order::enforce(init, wanted_order, false));
         return;
@@ -79,9 +78,7 @@ pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     let wanted = |name, plan: &InitPlan| {
         let mut container =
             json!({"name": name, "command": [plan::IMAGE_PATH, "init", plan::encode(plan).unwrap_or_default()]});
-        if let (Value::Object(fields), Value::Object(rest)) = (&mut container, template.clone()) {
-            fields.extend(rest);
-        }
+        edit::extend(&mut container, template.clone());
         container
     };
     edit::list(&mut pod["spec"], "initContainers", |init| {
@@ -89,7 +86,7 @@ pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
             init.retain(|container| !is_ours(container));
             return order::enforce(init, wanted_order, false);
         }
-        let mut at = place(init, pass, has_waits);
+        let mut at = order::place_agent(init, pass, has_waits);
         let first_user = init.iter().position(uses_agent).unwrap_or(usize::MAX);
         let split = has_waits && first_user < at;
         if !has_waits {
@@ -106,25 +103,6 @@ pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     mount(pod, install || has_waits, settings);
 }
 
-/// Puts the init containers in order, the agent's among them, and says where that one stands.
-fn place(init: &mut Vec<Value>, pass: &Pass<'_>, has_waits: bool) -> usize {
-    let settings = pass.request.settings;
-    let has_newcomer = !pass.settled.is_empty()
-        && init.iter().any(|container| order::precedes_agent(container, settings) && !pass.is_settled(container));
-    let present = edit::position(init, AGENT_CONTAINER);
-    if present.is_none() || has_newcomer {
-        let container = present.map_or_else(|| json!({"name": AGENT_CONTAINER}), |index| init.remove(index));
-        init.insert(order::default_agent_position(init, settings), container);
-    }
-    order::enforce(init, pass.request.policy.order, has_waits);
-    let at = edit::position(init, AGENT_CONTAINER).unwrap_or(0);
-    let Some(redirect) = order::dead_network_since(init, at, &settings.mesh_redirects, settings) else { return at };
-    order::move_before(init, at, redirect);
-    // That may have put the waits ahead of what `order` wants before them.
-    order::enforce(init, pass.request.policy.order, has_waits);
-    edit::position(init, AGENT_CONTAINER).unwrap_or(0)
-}
-
 /// A container that is there already keeps what others have added to it, and within one admission also their image.
 fn refresh(present: &mut Value, wanted: Value, pass: &Pass<'_>) {
     if !is_ours(present) || (present["command"] != wanted["command"] && !pass.is_settled(present)) {
@@ -133,40 +111,6 @@ fn refresh(present: &mut Value, wanted: Value, pass: &Pass<'_>) {
         present["command"] = wanted["command"].clone();
         if !pass.is_settled(present) {
             present["image"] = wanted["image"].clone();
-        }
-    }
-}
-
-fn waits(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<plan::Wait> {
-    let settings = pass.request.settings;
-    let init = pod::init_containers(pod);
-    let redirected = order::dead_network_since(init, init.len(), &settings.mesh_validators, settings);
-    let obstacle = pass
-        .no_agent
-        .or(redirected.map(|_| "the mesh gives init containers no network unless its proxy is a native sidecar"));
-    let mut waits = Vec::new();
-    for (dependency, wait) in &pass.request.policy.waits {
-        let Dependency::Network(check) = *dependency else { continue };
-        let check =
-            plans::check(check, &|name| pod::long_running(pod).find_map(|container| pod::named_port(container, name)));
-        match (obstacle, check) {
-            (Some(reason), _) => notes.add(Topic::Wait, format!("the network waits are left out, since {reason}")),
-            (None, Err(reason)) => notes.add(Topic::Wait, format!("a wait is left out: {reason}")),
-            (None, Ok(check)) => {
-                waits.push(plan::Wait {
-                    check,
-                    timeout_seconds: wait.timeout(),
-                    on_failure: plans::on_failure(wait.on_timeout()),
-                });
-            }
-        }
-    }
-    let plan = InitPlan { install: true, waits };
-    match plan::encode(&plan) {
-        Ok(_) => plan.waits,
-        Err(error) => {
-            notes.add(Topic::Wait, format!("the network waits are left out, since {error}"));
-            Vec::new()
         }
     }
 }
@@ -186,11 +130,8 @@ fn template(pod: &Value, settings: &Settings, waits: &[plan::Wait]) -> Value {
     });
     edit::set_unless_empty(&mut template, "resources", resources_like(app));
     edit::set_unless_empty(&mut template, "securityContext", settings.security_context.clone());
-    // The app's environment may hold secrets, so the agent gets it only where a wait refers to it.
-    if json!(waits).to_string().contains("$(") {
-        for key in ["env", "envFrom"].into_iter().filter(|key| !app[key].is_null()) {
-            template[key] = app[key].clone();
-        }
+    if let Some(source) = waits::environment(pod, waits) {
+        edit::extend(&mut template, edit::pick(source, &["env", "envFrom"]));
     }
     template
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Mutation, Note, Request, Topic, agent, steps};
+use super::{Mutation, Note, Request, Topic, agent, is_reinvocation, steps};
 use crate::{names, pod};
 
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
@@ -14,7 +14,6 @@ const MAX_NOTES: usize = 16;
 pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
     let pod = &mutation.pod;
     let mut annotations = pod["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
-    let is_reinvocation = pod::annotation(original, names::POLICIES) == Some(request.stamp.as_str());
     let mut set = |key: &str, value: String| annotations.insert(key.to_owned(), value.into());
 
     set(names::POLICIES, request.stamp.to_string());
@@ -34,7 +33,8 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
             volumes => set(SAFE_TO_EVICT, format!("{volumes},{}", names::AGENT_VOLUME)),
         };
     }
-    let earlier = pod::annotation(original, names::NOTES).filter(|_| is_reinvocation).unwrap_or_default();
+    let earlier =
+        pod::annotation(original, names::NOTES).filter(|_| is_reinvocation(original, request)).unwrap_or_default();
     let mut lines: Vec<&str> = earlier.lines().collect();
     lines.extend(
         mutation.notes.iter().map(|note| note.message.as_str()).filter(|new| earlier.lines().all(|old| old != *new)),

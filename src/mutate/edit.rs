@@ -76,6 +76,13 @@ pub fn pick(from: &Value, keys: &[&str]) -> Value {
     )
 }
 
+/// Copies the fields of one map into another.
+pub fn extend(map: &mut Value, more: Value) {
+    if let (Value::Object(fields), Value::Object(more)) = (map, more) {
+        fields.extend(more);
+    }
+}
+
 /// Sets `key` unless the value is an empty map.
 pub fn set_unless_empty(holder: &mut Value, key: &str, value: Value) {
     if value.as_object().is_none_or(|fields| !fields.is_empty()) {

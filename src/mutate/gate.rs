@@ -31,7 +31,9 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
         waits = false;
     }
     let migrates = pass.no_jobs.is_none()
-        && policy.steps.iter().any(|merged| merged.step.is_migration() && steps::container(pod, merged.step).is_ok());
+        && policy.steps.iter().any(|merged| {
+            merged.step.is_migration() && steps::container(pod, merged.step, pass.request.settings).is_ok()
+        });
     edit::list(&mut pod["spec"], "schedulingGates", |gates| {
         if waits || migrates {
             edit::upsert(gates, json!({"name": names::GATE}));

@@ -1,10 +1,12 @@
 //! The Pod that runs a `OncePerRevision` step.
 
+use kube::core::{Selector, SelectorExt};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Notes, Pass, Request, agent, edit, steps};
 use crate::{
-    api::{Dependency, InitStep},
+    api::{Dependency, InitStep, LabelSelector},
     digest, names, pod,
 };
 
@@ -29,7 +31,7 @@ pub struct MigrationPod {
 /// where the step can't be added to this template.
 pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) -> Option<MigrationPod> {
     edit::check_shape(template).ok()?;
-    let mut container = steps::container(template, step).ok()?;
+    let mut container = steps::container(template, step, request.settings).ok()?;
     let revision = digest::of_json(edit::pick(&container, &["image", "command", "args", "env", "envFrom"]));
     let image = container["image"].as_str()?.to_owned();
     container["terminationMessagePolicy"] = "FallbackToLogsOnError".into();
@@ -59,6 +61,12 @@ pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) ->
         let pass = Pass { no_agent: None, ..Pass::new(template, Request { policy: &remaining, ..request }) };
         agent::deliver(&mut pod, &pass, &mut Notes::default());
     }
+    // A list of pull secrets, even ours alone, keeps the service account's from being added.
+    if !pod::init_containers(&pod).iter().any(agent::is_ours) {
+        let own = pod::items(&template["spec"]["imagePullSecrets"]);
+        edit::list(&mut pod["spec"], "imagePullSecrets", |secrets| secrets.retain(|secret| own.contains(secret)));
+    }
+    relax_affinity_to_itself(&mut pod);
     let network_waits = remaining.waits.iter().filter(|(dependency, _)| matches!(dependency, Dependency::Network(_)));
     let deadline_seconds = step.timeout() + network_waits.map(|(_, wait)| wait.timeout()).max().unwrap_or(0);
     Some(MigrationPod { revision, image, deadline_seconds, template: as_job_template(pod) })
@@ -85,6 +93,24 @@ fn forget_other_containers(pod: &mut Value, step: &mut Value) {
     let present: Vec<_> = pod::init_containers(pod).iter().map(|container| pod::name(container).to_owned()).collect();
     retarget(pod, &present, &name);
     retarget(step, &present, &name);
+}
+
+/// A workload's first Pod satisfies an affinity to its own labels by having them, which the Job's Pod does not.
+fn relax_affinity_to_itself(pod: &mut Value) {
+    let labels = pod::labels(pod);
+    let is_to_itself = |term: &mut Value| {
+        LabelSelector::deserialize(&term["labelSelector"])
+            .is_ok_and(|selector| Selector::from(&selector).matches(&labels))
+    };
+    let Some(affinity) = pod.pointer_mut("/spec/affinity/podAffinity").filter(|affinity| affinity.is_object()) else {
+        return;
+    };
+    let relaxed: Vec<_> = edit::list(affinity, "requiredDuringSchedulingIgnoredDuringExecution", |terms| {
+        terms.extract_if(.., is_to_itself).collect()
+    });
+    edit::list(affinity, "preferredDuringSchedulingIgnoredDuringExecution", |terms| {
+        terms.extend(relaxed.iter().map(|term| json!({"weight": 100, "podAffinityTerm": term})));
+    });
 }
 
 fn as_job_template(mut pod: Value) -> Value {

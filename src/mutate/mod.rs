@@ -20,6 +20,7 @@ mod steps;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod waits;
 
 use std::collections::BTreeMap;
 
@@ -112,6 +113,11 @@ fn within_pod_resources(original: &Value, request: Request<'_>) -> Mutation {
     without(&policy, "init.order and init.steps are")
 }
 
+/// Whether these same policies have already stamped the Pod.
+fn is_reinvocation(pod: &Value, request: Request<'_>) -> bool {
+    pod::annotation(pod, names::POLICIES) == Some(request.stamp.as_str())
+}
+
 /// What holds for one Pod throughout its mutation.
 struct Pass<'a> {
     request: Request<'a>,
@@ -127,8 +133,7 @@ struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     fn new(original: &'a Value, request: Request<'a>) -> Self {
-        let is_reinvocation = pod::annotation(original, names::POLICIES) == Some(request.stamp.as_str());
-        let settled = pod::annotation(original, names::CONTAINERS).filter(|_| is_reinvocation);
+        let settled = pod::annotation(original, names::CONTAINERS).filter(|_| is_reinvocation(original, request));
         Self {
             request,
             settled: settled.map(|names| names.split(',').collect()).unwrap_or_default(),

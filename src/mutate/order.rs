@@ -1,8 +1,8 @@
 //! The order of init containers.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Settings, edit};
+use super::{Pass, Settings, edit};
 use crate::{names, pod};
 
 /// How `order` names the agent's waits.
@@ -28,24 +28,47 @@ pub fn move_before(init: &mut [Value], index: usize, limit: usize) {
     }
 }
 
-/// Whether the agent's container goes after this one by default.
-pub fn precedes_agent(container: &Value, settings: &Settings) -> bool {
-    let name = pod::name(container);
-    settings.restore_helpers.iter().any(|helper| helper == name)
-        || (settings.is_mesh_proxy(name) && pod::is_sidecar(container))
+/// Puts the init containers in order, the agent's among them, and says where that one stands.
+pub fn place_agent(init: &mut Vec<Value>, pass: &Pass<'_>, has_waits: bool) -> usize {
+    let settings = pass.request.settings;
+    let precedes =
+        |container: &Value| is_among(container, &settings.restore_helpers) || is_native_proxy(container, settings);
+    let has_newcomer =
+        !pass.settled.is_empty() && init.iter().any(|container| precedes(container) && !pass.is_settled(container));
+    let present = edit::position(init, names::AGENT_CONTAINER);
+    if present.is_none() || has_newcomer {
+        let container = present.map_or_else(|| json!({"name": names::AGENT_CONTAINER}), |index| init.remove(index));
+        init.insert(init.iter().rposition(precedes).map_or(0, |last| last + 1), container);
+    }
+    let in_order = |init: &mut [Value]| {
+        enforce(init, pass.request.policy.order, has_waits);
+        edit::position(init, names::AGENT_CONTAINER).unwrap_or(0)
+    };
+    let at = in_order(init);
+    let Some(redirect) = unserved_redirect(&init[..at], settings) else { return at };
+    move_before(init, at, redirect);
+    // That may have put the waits ahead of what `order` wants before them.
+    in_order(init)
 }
 
-pub fn default_agent_position(init: &[Value], settings: &Settings) -> usize {
-    init.iter().rposition(|container| precedes_agent(container, settings)).map_or(0, |last| last + 1)
-}
-
-/// The first of the `redirects` before `index` whose proxy has not started by then: the network is dead from there on.
-pub fn dead_network_since(init: &[Value], index: usize, redirects: &[String], settings: &Settings) -> Option<usize> {
+/// Whether a mesh has taken the traffic of the container at `index` before its proxy runs.
+pub fn has_no_network(init: &[Value], index: usize, settings: &Settings) -> bool {
+    let by_cni = init.iter().any(|container| is_among(container, &settings.mesh_validators));
     let earlier = &init[..index];
-    let proxy_runs =
-        earlier.iter().any(|container| settings.is_mesh_proxy(pod::name(container)) && pod::is_sidecar(container));
-    earlier
-        .iter()
-        .position(|container| redirects.iter().any(|name| name == pod::name(container)))
-        .filter(|_| !proxy_runs)
+    unserved_redirect(earlier, settings).is_some()
+        || (by_cni && !earlier.iter().any(|it| is_native_proxy(it, settings)))
+}
+
+/// The first redirect among these containers, if its proxy is not among them.
+fn unserved_redirect(init: &[Value], settings: &Settings) -> Option<usize> {
+    let has_proxy = init.iter().any(|container| is_native_proxy(container, settings));
+    init.iter().position(|container| is_among(container, &settings.mesh_redirects)).filter(|_| !has_proxy)
+}
+
+fn is_native_proxy(container: &Value, settings: &Settings) -> bool {
+    pod::is_sidecar(container) && is_among(container, &settings.mesh_proxies)
+}
+
+fn is_among(container: &Value, names: &[String]) -> bool {
+    names.iter().any(|name| name == pod::name(container))
 }

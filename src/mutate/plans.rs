@@ -135,7 +135,8 @@ pub fn own_hook(handler: &Value, container: &Value) -> Option<OwnHook> {
     match kind.as_str() {
         "sleep" if has_only(&["seconds"]) => Some(OwnHook::Sleep { seconds: pod::seconds(&action["seconds"])? }),
         "exec" if has_only(&["command"]) => Some(OwnHook::Exec { command: Vec::deserialize(&action["command"]).ok()? }),
-        "httpGet" if has_only(&["port", "path", "host", "scheme", "httpHeaders"]) => {
+        // One with a host is called from the node, which may reach what the Pod can't.
+        "httpGet" if has_only(&["port", "path", "scheme", "httpHeaders"]) => {
             let get = HttpGet::deserialize(action).ok()?;
             request(&get, &|name| pod::named_port(container, name)).ok().map(OwnHook::HttpGet)
         }

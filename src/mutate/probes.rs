@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Notes, Pass, Topic, edit};
 use crate::{
-    api::{ExistingProbe, LearnMode, Probe},
+    api::{ExistingProbe, LearnMode, Probe, Sidecar},
     pod::{self, PROBE_ACTIONS},
     policy::MergedProbes,
 };
@@ -25,8 +25,9 @@ pub struct Surroundings<'a> {
 impl<'a> Surroundings<'a> {
     pub fn of(original: &Value, pass: &'a Pass<'a>) -> Self {
         let is_rewritten = |container: &Value| {
+            let own = format!("/app-health/{}/", pod::name(container));
             let path = |probe: &&str| container[probe]["httpGet"]["path"].as_str();
-            [READINESS, LIVENESS, STARTUP].iter().filter_map(path).any(|path| path.starts_with("/app-health/"))
+            [READINESS, LIVENESS, STARTUP].iter().filter_map(path).any(|path| path.starts_with(&own))
                 || pod::items(&container["env"]).iter().any(|variable| pod::name(variable) == "ISTIO_KUBE_APP_PROBERS")
         };
         Self { pass, mesh_rewrote: pod::long_running(original).any(is_rewritten) }
@@ -34,63 +35,89 @@ impl<'a> Surroundings<'a> {
 }
 
 pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, around: Surroundings<'_>, notes: &mut Notes) {
-    let name = pod::name(container).to_owned();
     let request = around.pass.request;
-    let had = killing_allowance(container);
-    let keep_startup = policy.existing == Some(ExistingProbe::Keep);
-    let [readiness, liveness, startup] =
-        [(READINESS, &policy.readiness), (LIVENESS, &policy.liveness), (STARTUP, &policy.startup)].map(
-            |(key, layers)| {
-                let fields = usable_fields(container, key, layers, around, notes);
-                let applies = container[key].is_null() || policy.existing != Some(ExistingProbe::Keep);
-                (fields, applies)
-            },
-        );
-    for (key, (fields, applies)) in [(READINESS, &readiness), (LIVENESS, &liveness), (STARTUP, &startup)] {
-        if *applies {
-            overlay(container, key, fields);
-        }
-    }
-
-    let listed = request.policy.sidecars.iter().find(|sidecar| sidecar.name == name && pod::is_sidecar(container));
-    let may_await_readiness = listed.is_none_or(|sidecar| sidecar.wait_for_ready != Some(false));
+    let name = pod::name(container).to_owned();
     let learned = policy.learn.filter(|learn| learn.mode == Some(LearnMode::Apply)).and(request.learned.get(&name));
-    let budget = policy.startup_budget_seconds.max(learned.copied());
+    let budget = policy.startup_budget_seconds.max(learned.copied()).filter(|budget| *budget > 0);
+    let standing = Standing::of(container, &request.policy.sidecars);
 
-    if container[STARTUP].is_null() {
-        let sources: &[&str] = match (listed.is_some() && may_await_readiness, budget.is_some()) {
-            (true, true) => &[READINESS, LIVENESS],
-            (true, false) => &[READINESS],
-            (false, true) if may_await_readiness => &[LIVENESS, READINESS],
-            (false, true) => &[LIVENESS],
-            (false, false) => &[],
-        };
-        if let Some(derived) = sources.iter().find_map(|source| derive_startup(container, source)) {
-            container[STARTUP] = derived;
-            if !keep_startup {
-                overlay(container, STARTUP, &startup.0);
-            }
-        } else if listed.is_some() && may_await_readiness {
-            notes.add(
-                Topic::Sidecar,
-                format!("sidecar {name} has no readiness probe, so nothing waits for it to be ready"),
-            );
-        } else if budget.is_some() && [READINESS, LIVENESS].iter().any(|key| !container[key].is_null()) {
-            notes.add(
-                Topic::Probe,
-                format!("{name} gets no startup budget: none of its probes can serve as a startup probe"),
-            );
+    // The most time that the container has had to start in, at any stage below: the budget never goes under it.
+    let mut had = killing_allowance(container);
+    let mut startup_fields = Map::new();
+    let overrides = policy.existing != Some(ExistingProbe::Keep);
+    for (key, layers) in [(READINESS, &policy.readiness), (LIVENESS, &policy.liveness), (STARTUP, &policy.startup)] {
+        let fields = usable_fields(container, key, layers, around, notes);
+        if container[key].is_null() {
+            overlay(container, key, &fields);
+            had = had.max(killing_allowance(container).filter(|_| key == STARTUP));
+        }
+        if overrides && key == STARTUP {
+            startup_fields = fields;
+        } else if overrides {
+            overlay(container, key, &fields);
         }
     }
+    if container[STARTUP].is_null() {
+        add_startup(container, standing, budget.is_some(), notes);
+        had = had.max(killing_allowance(container));
+    } else if standing == Standing::Unawaited {
+        notes
+            .add(Topic::Sidecar, format!("sidecar {name} has a startup probe, so what follows waits for it after all"));
+    }
+    overlay(container, STARTUP, &startup_fields);
     if let Some(budget) = budget.filter(|_| !container[STARTUP].is_null()) {
-        // What the policy's startup fields allow is taken from them alone: the container's would differ next time.
-        let asked = startup.0.contains_key("failureThreshold").then(|| pod::probe_allowance(&startup.0.clone().into()));
-        let is_unbounded = pod::probe_allowance(&container[STARTUP]) >= NEVER;
-        let floor =
-            [had, allowance(container, LIVENESS), asked.filter(|_| !keep_startup), is_unbounded.then_some(u64::MAX)];
-        let added = (keep_startup && startup.1 && pod::probe_action(&startup.0.clone().into()).is_some())
-            .then(|| pod::probe_allowance(&container[STARTUP]));
-        spend_budget(container, budget, floor.into_iter().chain([added]).flatten().max().unwrap_or(0));
+        // What the policy's startup fields allow is taken from them alone: mixed with the container's it would differ
+        // next time.
+        let asked =
+            startup_fields.contains_key("failureThreshold").then(|| pod::probe_allowance(&startup_fields.into()));
+        spend_budget(container, budget, had.max(allowance(container, LIVENESS)).max(asked).unwrap_or(0));
+    }
+}
+
+/// What waits for a container's startup probe.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// Only its other probes.
+    App,
+    /// Every later container, and the policy wants them to wait until it is ready.
+    Awaited,
+    /// Every later container, and the policy wants them not to wait.
+    Unawaited,
+    /// Every later container, and the policy doesn't say.
+    OwnSidecar,
+}
+
+impl Standing {
+    fn of(container: &Value, sidecars: &[Sidecar]) -> Self {
+        match sidecars.iter().find(|sidecar| sidecar.name == pod::name(container)) {
+            _ if !pod::is_sidecar(container) => Self::App,
+            Some(listed) if listed.wait_for_ready == Some(false) => Self::Unawaited,
+            Some(_) => Self::Awaited,
+            None => Self::OwnSidecar,
+        }
+    }
+}
+
+fn add_startup(container: &mut Value, standing: Standing, has_budget: bool, notes: &mut Notes) {
+    let sources: &[&str] = match (standing, has_budget) {
+        (Standing::App, true) => &[LIVENESS, READINESS],
+        (Standing::Awaited, true) => &[READINESS, LIVENESS],
+        (Standing::Awaited, false) => &[READINESS],
+        // Its readiness may need the app.
+        (Standing::OwnSidecar, true) => &[LIVENESS],
+        _ => &[],
+    };
+    let name = pod::name(container);
+    if let Some(derived) = sources.iter().find_map(|source| derive_startup(container, source)) {
+        container[STARTUP] = derived;
+    } else if standing == Standing::Awaited {
+        notes
+            .add(Topic::Sidecar, format!("sidecar {name} has no readiness probe, so nothing waits for it to be ready"));
+    } else if has_budget && [READINESS, LIVENESS].iter().any(|key| !container[key].is_null()) {
+        notes.add(
+            Topic::Probe,
+            format!("{name} gets no startup budget: none of its probes can serve as a startup probe"),
+        );
     }
 }
 
@@ -191,7 +218,9 @@ fn spend_budget(container: &mut Value, budget: u32, had: u64) {
     let for_budget = u64::from(budget.saturating_sub(1).div_ceil(period)) + 1;
     container[STARTUP]["periodSeconds"] = period.into();
     container[STARTUP]["failureThreshold"] = for_budget.max(had.div_ceil(period.into())).min(NEVER).into();
-    for key in [STARTUP, LIVENESS, READINESS] {
+    // A startup probe that checks something else may pass long before liveness would, and its delay covers that gap.
+    let covers_liveness = pod::probe_action(&container[STARTUP]) == pod::probe_action(&container[LIVENESS]);
+    for key in [STARTUP, READINESS].into_iter().chain(covers_liveness.then_some(LIVENESS)) {
         if let Some(probe) = container.get_mut(key) {
             edit::remove(probe, "initialDelaySeconds");
         }

@@ -3,9 +3,9 @@
 use lifecycle_agent::plan::{self, StepPlan};
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Topic, agent, edit};
+use super::{Notes, Pass, Settings, Topic, agent, edit};
 use crate::{
-    api::{InitRuns, InitStep},
+    api::{EnvVar, InitRuns, InitStep},
     digest, names, pod,
 };
 
@@ -33,7 +33,7 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     let mut wanted = Vec::new();
     for step in pass.request.policy.steps.iter().map(|merged| merged.step) {
         let mut note = |what: String| notes.add(Topic::Step, format!("init step {} {what}", step.name));
-        match (container(pod, step), pass.no_jobs) {
+        match (container(pod, step, pass.request.settings), pass.no_jobs) {
             (Err(reason), _) => note(format!("is left out: {reason}")),
             (Ok(_), None) if step.is_migration() => {}
             (Ok(mut container), no_jobs) => {
@@ -53,7 +53,11 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
         init.retain(|container| !is_ours(container) || edit::position(&wanted, pod::name(container)).is_some());
         for container in wanted {
             // One that is there already keeps what other webhooks and the API server have added to it.
-            if !init.iter().any(|present| mark(present) == mark(&container)) {
+            let is_current = |present: &Value| {
+                mark(present) == mark(&container)
+                    && (pass.is_settled(present) || present["image"] == container["image"])
+            };
+            if !init.iter().any(is_current) {
                 edit::upsert(init, container);
             }
         }
@@ -72,9 +76,10 @@ pub enum Unusable {
 }
 
 /// The step as a plain container.
-pub fn container(pod: &Value, step: &InitStep) -> Result<Value, Unusable> {
-    let mut own = pod::all_containers(pod).filter(|container| !is_ours(container));
-    if pod::all_containers(pod).any(|container| pod::name(container) == step.name && !is_ours(container)) {
+pub fn container(pod: &Value, step: &InitStep, settings: &Settings) -> Result<Value, Unusable> {
+    let own =
+        |name: &str| pod::all_containers(pod).find(|container| pod::name(container) == name && !is_ours(container));
+    if own(&step.name).is_some() {
         return Err(Unusable::NameTaken);
     }
     if step.image.is_some() && pod::is_windows(pod) {
@@ -82,27 +87,35 @@ pub fn container(pod: &Value, step: &InitStep) -> Result<Value, Unusable> {
     }
     let mut container = json!({"name": step.name});
     let inherited = match &step.from {
-        Some(from) => {
-            let source = own.find(|container| pod::name(container) == from);
-            borrow(source.ok_or_else(|| Unusable::NoSource(from.clone()))?, step)
-        }
-        None => blend_in(&pod["spec"]["containers"][0]),
+        Some(from) => borrow(pod, own(from).ok_or_else(|| Unusable::NoSource(from.clone()))?, step),
+        None => blend_in(pod, settings),
     };
     let given = json!({"image": step.image, "command": step.command, "args": step.args});
-    for fields in [inherited, edit::pick(&given, &["image", "command", "args"])] {
-        if let (Value::Object(container), Value::Object(fields)) = (&mut container, fields) {
-            container.extend(fields);
-        }
-    }
-    edit::list(&mut container, "env", |env| {
-        step.env.iter().flatten().for_each(|variable| edit::upsert(env, json!(variable)));
-    });
+    edit::extend(&mut container, inherited);
+    edit::extend(&mut container, edit::pick(&given, &["image", "command", "args"]));
+    edit::list(&mut container, "env", |env| step.env.iter().flatten().for_each(|variable| set_variable(env, variable)));
     Ok(container)
 }
 
-fn borrow(source: &Value, step: &InitStep) -> Value {
+/// The kubelet expands variables in order, and the last of a name wins. So a plain value takes the place of each
+/// borrowed one, where later variables see it, and one that refers to others goes after them all.
+fn set_variable(env: &mut Vec<Value>, variable: &EnvVar) {
+    let is_namesake = |other: &Value| pod::name(other) == variable.name;
+    if variable.value.as_ref().is_some_and(|value| value.contains("$(")) || !env.iter().any(is_namesake) {
+        env.push(json!(variable));
+    } else {
+        env.iter_mut().filter(|other| is_namesake(other)).for_each(|other| *other = json!(variable));
+    }
+}
+
+fn borrow(pod: &Value, source: &Value, step: &InitStep) -> Value {
     let mut borrowed = edit::pick(source, &BORROWED);
     edit::list(&mut borrowed, "volumeMounts", |mounts| mounts.retain(|mount| !agent::is_our_mount(mount)));
+    if pod::is_sidecar(source) {
+        // The step runs beside the sidecar, so the Pod would request the sidecar's resources twice.
+        edit::remove(&mut borrowed, "resources");
+        edit::set_unless_empty(&mut borrowed, "resources", agent::resources_like(&pod["spec"]["containers"][0]));
+    }
     if step.image.is_some() {
         edit::remove(&mut borrowed, "imagePullPolicy");
     } else if step.command.is_none() && !source["command"].is_null() {
@@ -112,10 +125,16 @@ fn borrow(source: &Value, step: &InitStep) -> Value {
 }
 
 /// What a step with an image of its own takes from the app, so that the Pod keeps its QoS class and Pod Security level
-/// without the step gaining the app's privileges.
-fn blend_in(app: &Value) -> Value {
+/// without the step gaining the app's capabilities.
+fn blend_in(pod: &Value, settings: &Settings) -> Value {
+    let app = &pod["spec"]["containers"][0];
     let security = &app["securityContext"];
     let mut restrictions = edit::pick(security, &["runAsNonRoot", "runAsUser", "runAsGroup", "seccompProfile"]);
+    let effective = |key: &str| security.get(key).unwrap_or(&pod["spec"]["securityContext"][key]);
+    // The app's image names its user; this one's may be root, which the kubelet would refuse to start.
+    if effective("runAsNonRoot") == true && effective("runAsUser").is_null() {
+        edit::extend(&mut restrictions, edit::pick(&settings.security_context, &["runAsUser"]));
+    }
     if security["allowPrivilegeEscalation"] == false {
         restrictions["allowPrivilegeEscalation"] = false.into();
     }

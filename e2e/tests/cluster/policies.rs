@@ -45,6 +45,11 @@ fn a_bad_policy_is_refused_with_its_fix() {
         (container("name: 'web?'"), "* is the only wildcard"),
         (container("prestop: {}"), "unknown field \"spec.containers[0].prestop\""),
         (init("waitFor: [{service: {name: a}, dns: {name: b}}]"), "each dependency needs an entry of its own"),
+        (init("steps: [{name: a, image: x, env: [{name: A, valueFrom: {}}]}]"), "a variable has one source"),
+        (
+            init("steps: [{name: a, image: x, env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.nam}}}]}]"),
+            "should match",
+        ),
         (init("steps: [{name: a, command: [x]}]"), "a step needs an image"),
         (init("steps: [{name: a, image: x, runs: OncePerPod}]"), "set `command`"),
         ("selector: {matchExpressions: [{key: a, operator: In}]}".into(), "give at least one value with In"),

@@ -123,7 +123,7 @@ fn a_step_with_its_own_image_keeps_the_apps_restrictions_but_not_its_privileges(
     );
     assert_eq!(
         outcome.container("fetch")["securityContext"],
-        yaml("{runAsNonRoot: true, capabilities: {drop: [ALL]}}")
+        yaml("{runAsNonRoot: true, runAsUser: 65532, capabilities: {drop: [ALL]}}")
     );
     assert_eq!(outcome.container("fetch")["resources"], yaml("limits: {cpu: 1}"));
 }
@@ -234,4 +234,69 @@ fn a_revision_is_the_steps_image_command_args_and_env() {
     assert_eq!(revision("image: web, args: [serve], resources: {limits: {cpu: 1}}"), revision("image: web"));
     assert_ne!(revision("image: web2"), revision("image: web"));
     assert_ne!(revision("image: web, env: [{name: DB, value: b}]"), revision("image: web"));
+}
+
+#[test]
+fn a_steps_variables_win_and_see_those_they_refer_to() {
+    let outcome = apply(
+        "init: {steps: [{name: s, from: app, command: [x], env: [{name: DB, value: admin}, {name: PW, value: p}, {name: URL, value: $(PW)}]}]}",
+        "containers: [{name: app, env: [{name: URL, value: u}, {name: DB, value: a}, {name: DB, value: b}]}]",
+    );
+    let env = pod::items(&outcome.container("s")["env"])
+        .iter()
+        .map(|variable| format!("{}={}", pod::name(variable), variable["value"].as_str().unwrap()));
+    assert_eq!(env.take(5).collect::<Vec<_>>(), ["URL=u", "DB=admin", "DB=admin", "PW=p", "URL=$(PW)"]);
+}
+
+#[test]
+fn a_step_with_its_own_image_gets_a_user_where_root_is_forbidden() {
+    let user = |security| {
+        let outcome = apply(
+            "init: {steps: [{name: s, image: busybox}]}",
+            &format!("{{securityContext: {security}, containers: [name: app]}}"),
+        );
+        outcome.container("s")["securityContext"]["runAsUser"].as_u64()
+    };
+    assert_eq!(
+        [user("{runAsNonRoot: true}"), user("{runAsNonRoot: true, runAsUser: 7}"), user("{}")],
+        [Some(65532), None, None]
+    );
+}
+
+#[test]
+fn a_step_from_a_sidecar_does_not_request_its_resources_twice() {
+    let outcome = apply(
+        "init: {sidecars: [name: model], steps: [{name: s, from: model, command: [x]}]}",
+        "containers: [{name: app, resources: {limits: {cpu: 1}}}, {name: model, resources: {limits: {cpu: 8, nvidia.com/gpu: 1}}}]",
+    );
+    assert_eq!(outcome.container("s")["resources"], yaml("limits: {cpu: 1}"));
+}
+
+#[test]
+fn waits_that_could_never_pass_where_they_stand_are_left_out() {
+    let pod = "{initContainers: [name: istio-init], containers: [name: app, name: proxy]}";
+    let local = "waitFor: [tcpSocket: {port: 5432}], sidecars: [name: proxy]";
+    apply(&format!("init: {{{local}}}"), pod).assert_noted("nothing in this Pod listens yet");
+    assert_eq!(
+        apply(&format!("init: {{{local}, order: [proxy, waitFor]}}"), pod).init_order(),
+        "proxy lifecycle-agent istio-init"
+    );
+    apply(&format!("init: {{{WAIT}, order: [istio-init, waitFor]}}"), pod).assert_noted("no network");
+}
+
+#[test]
+fn the_migrations_pod_only_prefers_the_workloads_own_pods() {
+    let term = |app| format!("{{topologyKey: zone, labelSelector: {{matchLabels: {{app: {app}}}}}}}");
+    let (required, preferred) =
+        ("requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution");
+    let spec = format!(
+        "{{affinity: {{podAffinity: {{{required}: [{}, {}]}}}}, containers: [{{name: app, image: web}}]}}",
+        term("web"),
+        term("db")
+    );
+    let job =
+        job_pod(&format!("init: {{{MIGRATE}}}"), &format!("{{metadata: {{labels: {{app: web}}}}, spec: {spec}}}"));
+    let expected =
+        format!("{{{required}: [{}], {preferred}: [{{weight: 100, podAffinityTerm: {}}}]}}", term("db"), term("web"));
+    assert_eq!(job.template["spec"]["affinity"]["podAffinity"], yaml(&expected));
 }

@@ -93,3 +93,43 @@ fn only_apply_uses_what_was_learned_and_takes_the_greatest() {
         assert_eq!(run(&cluster, &pod).container("app")["startupProbe"]["failureThreshold"], expected);
     }
 }
+
+#[test]
+fn liveness_keeps_its_delay_where_the_startup_probe_checks_something_else() {
+    let liveness = "livenessProbe: {httpGet: {port: web}, initialDelaySeconds: 120}";
+    for (startup, delay) in [("tcpSocket", json!(120)), ("httpGet", Value::Null)] {
+        let outcome =
+            probes("{startupBudgetSeconds: 180}", &format!("{liveness}, startupProbe: {{{startup}: {{port: web}}}}"));
+        assert_eq!(outcome.container("app")["livenessProbe"]["initialDelaySeconds"], delay);
+    }
+}
+
+#[test]
+fn tuning_does_not_make_a_budget_from_readiness_kill() {
+    let outcome =
+        probes("{startupBudgetSeconds: 60, startup: {failureThreshold: 3}}", "readinessProbe: {tcpSocket: {port: 1}}");
+    assert_eq!(outcome.container("app")["startupProbe"]["failureThreshold"], i32::MAX);
+}
+
+#[test]
+fn a_team_switches_the_fleets_budget_off_with_0() {
+    let policies = [
+        ("fleet", "containers: [probes: {startupBudgetSeconds: 60}]"),
+        ("shop/team", "containers: [probes: {startupBudgetSeconds: 0}]"),
+    ];
+    let pod = json!({"spec": yaml("containers: [{name: app, livenessProbe: {tcpSocket: {port: 1}}}]")});
+    assert_eq!(run(&Cluster::new(&policies), &pod).pod["spec"], pod["spec"]);
+}
+
+#[test]
+fn a_budget_never_makes_the_app_wait_for_a_sidecar_that_may_need_it() {
+    let budget = "containers: [{name: proxy, probes: {startupBudgetSeconds: 60}}]";
+    let sidecar = |probe| {
+        format!(
+            "{{initContainers: [{{name: proxy, restartPolicy: Always, {probe}: {{tcpSocket: {{port: 1}}}}}}], containers: [name: app]}}"
+        )
+    };
+    assert!(apply(budget, &sidecar("readinessProbe")).container("proxy")["startupProbe"].is_null());
+    let unawaited = format!("{{init: {{sidecars: [{{name: proxy, waitForReady: false}}]}}, {budget}}}");
+    assert!(apply(&unawaited, &sidecar("livenessProbe")).container("proxy")["startupProbe"].is_null());
+}
