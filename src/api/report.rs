@@ -38,6 +38,12 @@ pub struct ReportSpec {
     pub name: String,
 }
 
+impl LifecycleReport {
+    pub fn is_owned_by_workload(&self) -> bool {
+        self.metadata.owner_references.iter().flatten().any(|owner| owner.kind == self.spec.kind)
+    }
+}
+
 /// What was seen, learned and done.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -207,11 +207,16 @@ impl Fleet {
 
     pub fn report_written(&mut self, key: &Arc<WorkloadKey>, written: Written) {
         let Some(group) = self.groups.all.get_mut(key) else { return };
-        // Only a report's owner shows that the workload may be restarted.
-        if group.report_uid().is_none() {
+        let was_owned = group.is_owned();
+        group.written(written);
+        if was_owned && !group.is_owned() {
+            // The next write gives it its owner back.
+            group.doubt_report();
+        }
+        // Ownership also decides whether the workload may be restarted.
+        if group.is_owned() != was_owned {
             self.groups.changed.insert(key.clone());
         }
-        group.written(written);
     }
 
     /// Starts the workload's history afresh from the Pods that it has, whoever deleted its report.

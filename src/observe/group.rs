@@ -52,8 +52,8 @@ struct Stored {
     uid: Uid,
     content: Option<u64>,
     inspected: Option<u64>,
-    /// The workload that the Pods' names claim does own them.
-    is_verified: bool,
+    /// By the workload, which shows that the Pods' names were right about it.
+    is_owned: bool,
 }
 
 /// A warning Event for the workload.
@@ -77,6 +77,8 @@ pub struct Draft {
     /// All but the gate controller's field and those that come from reading a Pod.
     pub status: ReportStatus,
     pub exists: bool,
+    /// Whether the stored report is owned by the workload.
+    pub is_owned: bool,
     /// Whether the stored status differs.
     pub changed: bool,
     /// The newest Pod that is not being deleted.
@@ -100,7 +102,7 @@ impl Written {
             uid: Uid::of(&report.metadata),
             content: status.map(content_hash),
             inspected: status.and_then(|status| status.inspected.as_ref()).map(|seen| record::hash(&seen.revision)),
-            is_verified: report.owner_references().iter().any(|owner| owner.kind == report.spec.kind),
+            is_owned: report.is_owned_by_workload(),
         })
     }
 }
@@ -159,6 +161,10 @@ impl Group {
 
     pub fn report_uid(&self) -> Option<Uid> {
         self.stored.map(|stored| stored.uid)
+    }
+
+    pub fn is_owned(&self) -> bool {
+        self.stored.is_some_and(|stored| stored.is_owned)
     }
 
     pub fn written(&mut self, written: Written) {
@@ -230,13 +236,13 @@ impl Group {
         });
         Draft {
             exists: self.stored.is_some(),
+            is_owned: self.is_owned(),
             changed: self.stored.and_then(|stored| stored.content) != Some(content_hash(&status)),
             status,
             witness: witness.map(|pod| pod.name.to_string()),
             inspect: inspect.filter(|new| self.stored.and_then(|stored| stored.inspected) != Some(record::hash(new))),
             notices: mem::take(&mut self.notices),
-            standing: standing(key, pods, witness, &matched, revision, rollout)
-                .filter(|_| self.stored.is_some_and(|stored| stored.is_verified)),
+            standing: standing(key, pods, witness, &matched, revision, rollout).filter(|_| self.is_owned()),
         }
     }
 }

@@ -72,9 +72,9 @@ impl Standing {
     }
 }
 
-/// The Deployments to restart now, of those that `may_start`. A policy's first goes alone, so that a bad policy harms
+/// The Deployments whose turn it is. A policy's first goes alone, so that a bad policy harms
 /// one; and the healthy go before the rest, so that one that was broken already does not stop them.
-pub fn next<K: Ord>(standings: &BTreeMap<K, Standing>, may_start: impl Fn(&K) -> bool) -> Vec<&K> {
+pub fn next<K: Ord>(standings: &BTreeMap<K, Standing>) -> Vec<&K> {
     #[derive(Default)]
     struct Progress {
         running: u32,
@@ -94,8 +94,7 @@ pub fn next<K: Ord>(standings: &BTreeMap<K, Standing>, may_start: impl Fn(&K) ->
         }
     }
 
-    let mut waiting: Vec<_> =
-        standings.iter().filter(|(key, standing)| standing.wants_restart() && may_start(key)).collect();
+    let mut waiting: Vec<_> = standings.iter().filter(|(_, standing)| standing.wants_restart()).collect();
     waiting.sort_by_key(|(_, standing)| !standing.is_healthy);
     let has_room =
         |progress: &Progress| !progress.is_halted && progress.running < if progress.is_proven { AT_A_TIME } else { 1 };
@@ -153,7 +152,7 @@ mod tests {
     }
 
     fn chosen(standings: Vec<Standing>) -> Vec<usize> {
-        next(&standings.into_iter().enumerate().collect(), |_| true).into_iter().copied().collect()
+        next(&standings.into_iter().enumerate().collect()).into_iter().copied().collect()
     }
 
     fn after(first: Option<RolloutState>) -> Vec<usize> {

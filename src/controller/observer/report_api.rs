@@ -59,13 +59,12 @@ impl<'a> Reports<'a> {
 
     pub async fn write(&self, draft: &Draft) -> anyhow::Result<Outcome> {
         let witness = match &draft.witness {
-            Some(pod) if !draft.exists || draft.inspect.is_some() => self.witness(pod).await?,
+            Some(pod) if !draft.is_owned || draft.inspect.is_some() => self.witness(pod).await?,
             _ => None,
         };
+        let owner = witness.as_ref().and_then(|witness| self.owner(witness));
         if !draft.exists {
-            let Some(owner) = witness.as_ref().and_then(|witness| self.owner(witness)) else {
-                return Ok(Outcome::NoWorkload);
-            };
+            let Some(owner) = owner.clone() else { return Ok(Outcome::NoWorkload) };
             if !self.create(owner).await? {
                 return Ok(Outcome::NoWorkload);
             }
@@ -81,7 +80,7 @@ impl<'a> Reports<'a> {
             patch["status"][field] = patch["status"][field].take();
         }
         Ok(match self.patch(patch).await? {
-            Some(report) => Outcome::Written(Box::new(report)),
+            Some(report) => Outcome::Written(Box::new(self.adopt(report, owner).await?)),
             None if draft.exists => Outcome::Deleted,
             None => anyhow::bail!("the report was deleted as soon as it was created"),
         })
@@ -99,6 +98,16 @@ impl<'a> Reports<'a> {
             found(self.api.delete(&self.name, &DeleteParams::default().preconditions(unchanged)).await)?;
         }
         Ok(())
+    }
+
+    /// Gives an owner to a report that was orphaned or restored from a backup.
+    async fn adopt(&self, report: LifecycleReport, owner: Option<OwnerReference>) -> kube::Result<LifecycleReport> {
+        let is_new = |owner: &OwnerReference| !report.owner_references().contains(owner);
+        let Some(owner) = owner.filter(|owner| !report.is_owned_by_workload() && is_new(owner)) else {
+            return Ok(report);
+        };
+        let patch = json!({"metadata": {"resourceVersion": report.resource_version(), "ownerReferences": [owner]}});
+        self.api.patch(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await
     }
 
     async fn patch(&self, patch: Value) -> kube::Result<Option<LifecycleReport>> {

@@ -85,7 +85,7 @@ async fn take_turn(observer: &Observer, key: Arc<WorkloadKey>) -> Turn {
 }
 
 async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_>, draft: &Draft) -> bool {
-    let outcome = observer.reconcile("report", key, reports.write(draft)).await;
+    let outcome = observer.reconcile("report", key, Box::pin(reports.write(draft))).await;
     let mut workload = None;
     match &outcome {
         Some(Outcome::Written(report)) => {

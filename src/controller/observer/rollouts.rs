@@ -67,7 +67,7 @@ impl Rollouts {
 
         let mut state = observer.state();
         let has_settled = |key: &Arc<WorkloadKey>| self.waiting.get(key).is_some_and(|since| since.elapsed() >= SETTLE);
-        for key in rollout::next(&self.standings, has_settled) {
+        for key in rollout::next(&self.standings).into_iter().filter(|key| has_settled(key)) {
             let revision = self.standings[key].revision.clone();
             let record = RolloutRecord { revision, state: RolloutState::Requested, restarted_at: now().into() };
             state.fleet.set_rollout(key, Some(record));
