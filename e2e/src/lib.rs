@@ -9,6 +9,7 @@ mod namespace;
 pub mod operator;
 pub mod pod;
 mod release;
+pub mod report;
 mod wait;
 
 use std::path::{Path, PathBuf};

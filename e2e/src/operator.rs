@@ -51,9 +51,14 @@ pub fn review(replica: &Value, body: impl Into<String>) -> Run {
     run("kubectl", &["create", "--raw", &proxy_path(replica, "https", "/mutate"), "-f", "-"]).input(body)
 }
 
+/// Where the API server serves one replica's `/metrics`.
+pub fn metrics_path(replica: &Value) -> String {
+    proxy_path(replica, "http", "/metrics")
+}
+
 /// One replica's `/metrics`.
 pub fn scrape(replica: &Value) -> Result<String, String> {
-    try_kubectl(&["get", "--raw", &proxy_path(replica, "http", "/metrics")])
+    try_kubectl(&["get", "--raw", &metrics_path(replica)])
 }
 
 /// The sum, over every replica, of the series of `name` that have all of `labels`.

@@ -1,1 +1,103 @@
+//! Stale Pods, and the automatic rollout that replaces them.
 
+use std::time::Duration;
+
+use e2e::{
+    Namespace, assert_contains, consistently, documents, pod, read,
+    report::{await_status, deployment, policy},
+};
+use serde_json::{Value, json};
+
+/// Longer than the operator takes to decide on a restart.
+const DECISION: Duration = Duration::from_secs(10);
+
+fn server(name: &str) -> Value {
+    deployment(name, 1, "serve", &json!({}), &json!({}))
+}
+
+/// How often its Pod template has changed.
+fn restarts(ns: &Namespace, deployment: &str) -> usize {
+    let template = &ns.get(&format!("deployment/{deployment}"))["spec"]["template"];
+    let replica_sets = ns.list("replicasets", &format!("app={deployment}")).len();
+    (replica_sets - 1).max(template["metadata"]["annotations"].is_object().into())
+}
+
+fn await_rollout_state(ns: &Namespace, deployment: &str, state: &str) -> Value {
+    await_status(ns, deployment, state, |status| {
+        status["rollout"]["state"] == state && status["rollout"]["revision"] == status["revision"]
+    })
+}
+
+fn await_counts(ns: &Namespace, current: u32, stale: u32) -> Value {
+    let counts = json!({"matched": current + stale, "current": current, "stale": stale});
+    ns.await_object("managedlifecycle/rollout", &counts.to_string(), |policy| policy["status"]["pods"] == counts)
+}
+
+#[test]
+fn pods_from_before_their_policy_are_stale_until_it_restarts_them_once() {
+    let ns = Namespace::new("rollout");
+    let mut database = server("db");
+    database["kind"] = "StatefulSet".into();
+    database["spec"]["serviceName"] = "db".into();
+    ns.apply_all([server("a"), server("b"), server("paused"), database]);
+    for workload in ["deployment/a", "deployment/b", "deployment/paused", "statefulset/db"] {
+        ns.await_rollout(workload);
+    }
+    ns.kubectl(&["rollout", "pause", "deployment/paused"]);
+
+    let mut manual = documents(&read("config/rollout.yaml")).remove(0);
+    manual["spec"]["rollout"]["mode"] = "Manual".into();
+    ns.apply(manual);
+    let stale = await_counts(&ns, 0, 4);
+    let command = format!("kubectl rollout restart -n {} deployment/a", ns.name);
+    assert!(pod::is_ready(&stale));
+    assert_contains(pod::condition(&stale, "Ready")["message"].as_str().unwrap(), &command);
+    assert_contains(&ns.await_event("a", "StalePods"), &command);
+    assert_contains(&ns.await_event("db", "StalePods"), "statefulset/db");
+
+    ns.apply_file("config/rollout.yaml");
+    for name in ["a", "b"] {
+        await_rollout_state(&ns, name, "Complete");
+        ns.await_event(name, "Restarted");
+    }
+    await_rollout_state(&ns, "paused", "Paused");
+    await_counts(&ns, 2, 2);
+    ns.kubectl(&["rollout", "resume", "deployment/paused"]);
+    await_rollout_state(&ns, "paused", "Complete");
+    await_counts(&ns, 3, 1);
+    assert_eq!(["a", "b", "paused"].map(|name| restarts(&ns, name)), [1, 1, 1]);
+    assert_eq!(ns.get("statefulset/db")["metadata"]["generation"], 1);
+}
+
+#[test]
+fn a_rollout_stops_at_a_deployment_that_does_not_come_back() {
+    let ns = Namespace::new("halt");
+    let [mut first, second] = ["a", "b"].map(server);
+    first["spec"]["progressDeadlineSeconds"] = 8.into();
+    ns.apply_all([first, second]);
+    for name in ["deployment/a", "deployment/b"] {
+        ns.await_object(name, "available", |deployment| deployment["status"]["availableReplicas"] == 1);
+    }
+    let probing = |port: u16| {
+        let readiness = json!({"tcpSocket": {"port": port}, "periodSeconds": 1});
+        policy(
+            "rollout",
+            json!({"rollout": {"mode": "Automatic"}, "containers": [{"probes": {"readiness": readiness}}]}),
+        )
+    };
+
+    ns.apply(probing(9));
+    assert_eq!(await_rollout_state(&ns, "a", "Failed")["state"], "RolloutFailed");
+    assert_contains(&ns.await_event("a", "RolloutFailed"), "did not come back");
+    let halted = ns.await_object("managedlifecycle/rollout", "not Ready", |policy| !pod::is_ready(policy));
+    assert_eq!(pod::condition(&halted, "Ready")["reason"], "RolloutFailed");
+    consistently(DECISION, "no further restart", || ["a", "b"].map(|name| restarts(&ns, name)) == [1, 0]);
+
+    ns.apply(probing(8080));
+    for name in ["a", "b"] {
+        await_rollout_state(&ns, name, "Complete");
+    }
+    await_counts(&ns, 2, 0);
+    ns.await_object("managedlifecycle/rollout", "Ready", pod::is_ready);
+    assert_eq!(["a", "b"].map(|name| restarts(&ns, name)), [2, 1]);
+}

@@ -1,0 +1,8 @@
+# Restarts the Deployments whose Pods lack this policy: one first, then a few at a time.
+apiVersion: managed-lifecycle.dev/v1alpha1
+kind: ManagedLifecycle
+metadata: {name: rollout}
+spec:
+  selector: {}
+  rollout: {mode: Automatic}
+  termination: {shutdownSeconds: 45}
