@@ -178,6 +178,7 @@ fn other_kinds_run_the_step_as_an_init_container_and_are_told() {
     ns.apply(migrating("say migrated", "command: [/fixture]"));
     let mut set = deployment("web", 1);
     set["kind"] = "StatefulSet".into();
+    set["spec"]["serviceName"] = "web".into();
     ns.apply(set);
     ns.await_ready("web-0");
     ns.await_log("web-0", "migrate", "migrated");
