@@ -18,7 +18,10 @@ use super::{
     manifest::{self, KINDS, Kind, POD},
     terminal,
 };
-use crate::{pod, policy::PolicySet};
+use crate::{
+    pod,
+    policy::{PolicyId, PolicySet},
+};
 
 const PAGE: u32 = 500;
 const OUR_API: &str = "managed-lifecycle.dev/v1alpha1";
@@ -95,8 +98,20 @@ fn checked_name(name: &str) -> Result<&str> {
 
 pub struct Policies {
     pub set: PolicySet,
-    /// None was hidden from this user, or failed to decode.
-    pub complete: bool,
+    pub sight: Sight,
+}
+
+/// Which kinds of policy were read in full. Most users may list a namespace's, but not the cluster's.
+#[derive(Clone, Copy)]
+pub struct Sight {
+    pub namespaced: bool,
+    pub cluster: bool,
+}
+
+impl Sight {
+    pub fn covers(self, policy: &PolicyId) -> bool {
+        if policy.namespace.is_some() { self.namespaced } else { self.cluster }
+    }
 }
 
 pub struct Cluster {
@@ -193,25 +208,27 @@ impl Cluster {
 
     /// None where the operator is not installed.
     pub async fn policies(&self, namespace: Option<&str>) -> Result<Policies> {
-        let mut policies = Policies { set: PolicySet::new(OPERATOR_NAMESPACE), complete: true };
-        for (resource, namespace) in [(POLICIES, namespace), (CLUSTER_POLICIES, None)] {
+        let (mut set, mut sight) = (PolicySet::new(OPERATOR_NAMESPACE), Sight { namespaced: true, cluster: true });
+        for (resource, namespace, is_complete) in
+            [(POLICIES, namespace, &mut sight.namespaced), (CLUSTER_POLICIES, None, &mut sight.cluster)]
+        {
             let listed = match self.list(resource, namespace, &[]).await {
                 Err(error) if code(&error) == Some(404) => continue,
                 listed => unless_forbidden(listed)?,
             };
-            policies.complete &= listed.is_some();
+            *is_complete = listed.is_some();
             for object in listed.into_iter().flatten() {
                 let name = manifest::name(&object).to_owned();
                 match inventory::decode_policy(object) {
-                    Ok(policy) => policies.set.insert(policy),
+                    Ok(policy) => set.insert(policy),
                     Err(error) => {
                         terminal::warn(&format!("{} {name} cannot be read, and is left out: {error}", resource.kind));
-                        policies.complete = false;
+                        *is_complete = false;
                     }
                 }
             }
         }
-        Ok(policies)
+        Ok(Policies { set, sight })
     }
 
     /// The Pod itself, or all of the workload's.

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{
     args::{Files, Scope},
     input::{self, Fault, Source, schema::PolicyValidator, shape},
-    manifest::{self, Kind},
-    terminal,
+    manifest::{self, KINDS, Kind},
+    parallel, terminal,
 };
 use crate::{
     admission::{self, Context, Decision},
@@ -102,6 +102,9 @@ impl Inventory {
                 inventory.add(&object, Some(source))
             }
         })?;
+        if inventory.entries.is_empty() && inventory.unmatched.is_empty() {
+            terminal::warn("the input has no Kubernetes object");
+        }
         inventory.link_services();
         Ok(inventory)
     }
@@ -142,6 +145,9 @@ impl Inventory {
             _ => {}
         }
         let mut kind = Kind::of(object);
+        if let Some((source, fault)) = source.as_ref().filter(|_| kind.is_none()).zip(misspelt_header(object)) {
+            bail!(terminal::harmless(&source.describe(object, &fault)).into_owned());
+        }
         if let Some((found, source)) = kind.zip(source.as_ref()) {
             kind = is_readable(found, object, source)?.then_some(found);
         }
@@ -207,15 +213,24 @@ impl Inventory {
         Ok(Judged { object, pod, decision })
     }
 
-    /// Calls `visit` for each object, with the decision on it if it is a workload. Then warns of idle policies.
-    pub fn for_each(&self, mut visit: impl FnMut(&Entry, Option<(&Pods, Judged)>) -> Result<()>) -> Result<()> {
-        let mut matched = HashSet::new();
-        for entry in &self.entries {
+    /// Gives `work` each object, with the decision on it if it is a workload, and `accept` the results in order.
+    /// Then warns of the policies that matched nothing.
+    pub fn map<R: Send>(
+        &self,
+        work: impl Fn(&Entry, Option<(&Pods, Judged)>) -> Result<R> + Sync,
+        mut accept: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        let work = |entry: &Entry| -> Result<_> {
             let judged = entry.pods.as_ref().map(|pods| self.judge(entry, pods)).transpose()?;
-            matched
-                .extend(judged.iter().flat_map(|judged| judged.decision.matched.all()).map(|policy| policy.id.clone()));
-            visit(entry, entry.pods.as_ref().zip(judged))?;
-        }
+            let policies = judged.as_ref().map(|judged| judged.decision.matched.clone()).unwrap_or_default();
+            Ok((policies, work(entry, entry.pods.as_ref().zip(judged))?))
+        };
+        let mut matched = HashSet::new();
+        parallel::map(&self.entries, work, |done| {
+            let (policies, result) = done?;
+            matched.extend(policies.all().map(|policy| policy.id.clone()));
+            accept(result)
+        })?;
         let workloads = || self.entries.iter().filter_map(|entry| entry.pods.as_ref());
         let namespaces: HashSet<&str> = workloads().map(|pods| pods.namespace.as_str()).collect();
         for (id, place) in self.unmatched.iter().filter(|(id, _)| !matched.contains(*id)) {
@@ -250,6 +265,22 @@ fn is_policy(object: &Value) -> bool {
     let kind = object["kind"].as_str().unwrap_or_default();
     let in_our_group = object["apiVersion"].as_str().is_some_and(|version| manifest::group(version) == names::GROUP);
     kind.ends_with("ManagedLifecycle") || (in_our_group && kind != "LifecycleReport")
+}
+
+/// A workload or List with a slip in its kind or apiVersion would be passed over, and so pass for sound.
+fn misspelt_header(object: &Value) -> Option<Fault> {
+    let (version, kind) = (object["apiVersion"].as_str()?, object["kind"].as_str()?);
+    // The group of a custom resource has a dot, and its kinds may be called anything.
+    if manifest::group(version).contains('.') || kind == "List" {
+        return None;
+    }
+    let (pointer, message) = match input::nearest(kind.trim(), KINDS.iter().map(|kind| kind.name).chain(["List"])) {
+        Some(meant) if meant != kind => ("/kind", format!("there is no kind {kind:?}; did you mean {meant}?")),
+        Some(_) => ("/apiVersion", format!("a {kind} has apiVersion {}", Kind::named(kind)?.api_version)),
+        None if !kind.is_ascii() => ("/kind", format!("the kind {kind:?} has letters that are not ASCII")),
+        None => return None,
+    };
+    Some(Fault { pointer: pointer.to_owned(), message })
 }
 
 pub fn decode_policy(object: Value) -> Result<Policy> {

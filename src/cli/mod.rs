@@ -9,6 +9,7 @@ mod inventory;
 mod lint;
 mod manifest;
 mod observed;
+mod parallel;
 mod preview;
 mod terminal;
 mod timeline;

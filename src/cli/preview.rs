@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use anstyle::Style;
 use anyhow::Result;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
@@ -10,7 +11,7 @@ use super::{
     Verdict,
     args::{Preview, PreviewFormat, Scope},
     input::Source,
-    inventory::{Inventory, Judged, Pods},
+    inventory::{Entry, Inventory, Judged, Pods},
     manifest,
     terminal::{self, BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED},
 };
@@ -24,96 +25,95 @@ pub fn run(args: &Preview, scope: &Scope, out: &mut Output) -> Result<Verdict> {
     if inventory.policies.iter().next().is_none() {
         terminal::warn("the input has no ManagedLifecycle or ClusterManagedLifecycle; add one with another -f");
     }
-    let mut printer = Printer { format: args.output, out, printed: 0 };
-    let mut verdict = Verdict::Pass;
-    inventory.for_each(|entry, judged| {
-        let Some((pods, Judged { mut object, pod, mut decision })) = judged else {
-            return printer.document(&entry.object()?);
-        };
-        let place = entry.source.as_ref().map(Source::start).unwrap_or_default();
-        let title = format!("{}/{}", pods.kind.name, manifest::name(&object));
-        let (warnings, denials) = (decision.warnings(&pod), std::mem::take(&mut decision.denials));
-        let before = (args.output == PreviewFormat::Diff).then(|| pods.kind.template(&object).clone());
-        if let Some(mutated) = decision.mutated.take() {
-            pods.kind.write_back(&mut object, mutated);
+    let (mut verdict, mut is_first) = (Verdict::Pass, true);
+    let print = |shown: Shown| {
+        match args.output {
+            PreviewFormat::Diff => {
+                shown.diff.into_iter().try_for_each(|line| out.line(&[line]))?;
+                // The workload's warnings follow on standard error.
+                out.flush()?;
+            }
+            PreviewFormat::Yaml => write!(out, "{}{}", if is_first { "" } else { "---\n" }, shown.document)?,
+            PreviewFormat::Json => write!(out, "{}\n    {}", if is_first { LIST_START } else { "," }, shown.document)?,
         }
-        match before {
-            Some(before) => printer.diff(&format!("{title} ({place})"), pods, &decision, &before, &object)?,
-            None => printer.document(&object)?,
+        is_first = false;
+        for warning in &shown.warnings {
+            terminal::warn(warning);
         }
-        for warning in warnings {
-            terminal::warn(&format!("{place}: {title}: {warning}"));
-        }
-        for denial in denials {
-            terminal::error(&terminal::harmless(&format!("{place}: {title} would be denied: {denial}")));
+        for denial in &shown.denials {
+            terminal::error(&terminal::harmless(denial));
             verdict = Verdict::Fail;
         }
         Ok(())
-    })?;
-    printer.finish()?;
+    };
+    inventory.map(|entry, judged| show(entry, judged, args.output), print)?;
+    if args.output == PreviewFormat::Json {
+        writeln!(out, "{}]\n}}", if is_first { LIST_START } else { "\n  " })?;
+    }
     Ok(verdict)
 }
 
-struct Printer<'a> {
-    format: PreviewFormat,
-    out: &'a mut Output,
-    printed: usize,
-}
-
+/// The List is written piece by piece, so that it is never held whole.
 const LIST_START: &str = "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [";
 
-impl Printer<'_> {
-    /// Each is printed as it comes, so that no more than one is held.
-    fn document(&mut self, object: &Value) -> Result<()> {
-        let first = self.printed == 0;
-        match self.format {
-            PreviewFormat::Diff => return Ok(()),
-            PreviewFormat::Yaml => write!(self.out, "{}{}", if first { "" } else { "---\n" }, yaml(object)?)?,
-            PreviewFormat::Json => {
-                let item = terminal::json(object)?.replace('\n', "\n    ");
-                write!(self.out, "{}\n    {item}", if first { LIST_START } else { "," })?;
-            }
-        }
-        self.printed += 1;
-        Ok(())
-    }
+/// All that is printed for one object.
+#[derive(Default)]
+struct Shown {
+    document: String,
+    diff: Vec<(Style, String)>,
+    warnings: Vec<String>,
+    denials: Vec<String>,
+}
 
-    fn finish(self) -> Result<()> {
-        if self.format == PreviewFormat::Json {
-            writeln!(self.out, "{}]\n}}", if self.printed == 0 { LIST_START } else { "\n  " })?;
-        }
-        Ok(())
+fn show(entry: &Entry, judged: Option<(&Pods, Judged)>, format: PreviewFormat) -> Result<Shown> {
+    let Some((pods, Judged { mut object, pod, mut decision })) = judged else {
+        return Ok(Shown { document: document(&entry.object()?, format)?, ..Shown::default() });
+    };
+    let place = entry.source.as_ref().map(Source::start).unwrap_or_default();
+    let title = format!("{}/{}", pods.kind.name, manifest::name(&object));
+    let warnings = decision.warnings(&pod).iter().map(|warning| format!("{place}: {title}: {warning}")).collect();
+    let denials = decision.denials.iter().map(|why| format!("{place}: {title} would be denied: {why}")).collect();
+    let before = (format == PreviewFormat::Diff).then(|| pods.kind.template(&object).clone());
+    if let Some(mutated) = decision.mutated.take() {
+        pods.kind.write_back(&mut object, mutated);
     }
+    let diff =
+        before.map(|before| diff(&format!("{title} ({place})"), &decision, &before, pods.kind.template(&object)));
+    Ok(Shown { document: document(&object, format)?, diff: diff.transpose()?.unwrap_or_default(), warnings, denials })
+}
 
-    fn diff(&mut self, title: &str, pods: &Pods, decision: &Decision, before: &Value, object: &Value) -> Result<()> {
-        let after = pods.kind.template(object);
-        let names: Vec<String> = decision.matched.enforcing.iter().map(|policy| policy.id.to_string()).collect();
-        if before["spec"] == after["spec"] {
-            let why = match (names.is_empty(), decision.matched.is_empty()) {
-                (_, true) => "no policy applies".to_owned(),
-                (true, _) => "only Audit policies apply".to_owned(),
-                _ => format!("{} only stamps it", names.join(", ")),
+fn document(object: &Value, format: PreviewFormat) -> Result<String> {
+    match format {
+        PreviewFormat::Diff => Ok(String::new()),
+        PreviewFormat::Yaml => yaml(object),
+        PreviewFormat::Json => Ok(terminal::json(object)?.replace('\n', "\n    ")),
+    }
+}
+
+fn diff(title: &str, decision: &Decision, before: &Value, after: &Value) -> Result<Vec<(Style, String)>> {
+    let names: Vec<String> = decision.matched.enforcing.iter().map(|policy| policy.id.to_string()).collect();
+    if before["spec"] == after["spec"] {
+        let why = match (names.is_empty(), decision.matched.is_empty()) {
+            (_, true) => "no policy applies".to_owned(),
+            (true, _) => "only Audit policies apply".to_owned(),
+            _ => format!("{} only stamps it", names.join(", ")),
+        };
+        return Ok(vec![(DIM, format!("# {title} is unchanged: {why}"))]);
+    }
+    let mut lines = vec![(BOLD, format!("--- {title}")), (BOLD, format!("+++ with {}", names.join(", ")))];
+    let (before, after) = (yaml(before)?, yaml(after)?);
+    for hunk in TextDiff::from_lines(&before, &after).unified_diff().iter_hunks() {
+        lines.push((CYAN, hunk.header().to_string()));
+        lines.extend(hunk.iter_changes().map(|change| {
+            let style = match change.tag() {
+                ChangeTag::Delete => RED,
+                ChangeTag::Insert => GREEN,
+                ChangeTag::Equal => PLAIN,
             };
-            self.out.line(&[(DIM, format!("# {title} is unchanged: {why}"))])?;
-        } else {
-            self.out.line(&[(BOLD, format!("--- {title}"))])?;
-            self.out.line(&[(BOLD, format!("+++ with {}", names.join(", ")))])?;
-            let (before, after) = (yaml(before)?, yaml(after)?);
-            for hunk in TextDiff::from_lines(&before, &after).unified_diff().iter_hunks() {
-                self.out.line(&[(CYAN, hunk.header().to_string())])?;
-                for change in hunk.iter_changes() {
-                    let style = match change.tag() {
-                        ChangeTag::Delete => RED,
-                        ChangeTag::Insert => GREEN,
-                        ChangeTag::Equal => PLAIN,
-                    };
-                    self.out.line(&[(style, format!("{}{}", change.tag(), change.value().trim_end_matches('\n')))])?;
-                }
-            }
-        }
-        // The workload's warnings follow on standard error.
-        Ok(self.out.flush()?)
+            (style, format!("{}{}", change.tag(), change.value().trim_end_matches('\n')))
+        }));
     }
+    Ok(lines)
 }
 
 fn yaml(value: &Value) -> Result<String> {

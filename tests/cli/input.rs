@@ -98,12 +98,16 @@ fn a_slip_names_its_line_and_its_fix() {
         (good.replace("[sleep, '45']", "sleep 45"), "17: command must be a list"),
         (good.replace("web:1", "{{ .Values.image }}"), "13: a key must be text; if this is a template"),
         (good.replace("kind: Deployment\n", ""), "1: not a Kubernetes object, since it has no kind"),
+        (good.replace("Deployment", "deployment"), "2: there is no kind \"deployment\"; did you mean Deployment?"),
+        (good.replace("apps/v1", "v1"), "1: a Deployment has apiVersion apps/v1"),
+        (format!("```yaml\n{good}```"), "1: not valid YAML or JSON: unexpected character: ``'; remove the Markdown"),
         (good.replace("web:1", "web\0"), "13: not text"),
     ] {
         for line in [LINT, "preview -f -"] {
             run(line, &input).assert_says(2, &format!("<stdin>:{expected}"));
         }
     }
+    run(LINT, good.replace("kind: ", "kind:\u{a0}")).assert_says(2, "no-break space");
     run("lint -f absent.yaml", "").assert_says(2, "cannot read absent.yaml");
 }
 
@@ -111,6 +115,7 @@ fn a_slip_names_its_line_and_its_fix() {
 fn what_kubectl_drops_in_silence_is_a_warning() {
     let ran = run(LINT, format!("{WEB}{LONG_HOOK}          lifecycle: {{}}\n"));
     ran.assert_says(0, "<stdin>:18: lifecycle is given twice");
+    run(LINT, "# nothing was rendered\n").assert_says(0, "the input has no Kubernetes object");
 }
 
 #[test]

@@ -284,9 +284,11 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         Diagnosis::new(health, "Running, not ready", cause)
             .detail(describe(readiness))
             .detail(event.map_or("", |event| &event.message))
-            .advise(
-                "Check that the app answers on the probe's port and path, on the Pod's IP and not only on localhost.",
-            )
+            .advise(format!(
+                "It started {} ago. If it should be up by now, check that it answers on the probe's port and path, \
+                 on the Pod's IP and not only on localhost.",
+                duration(age)
+            ))
     };
     Some(with_history(diagnosis))
 }

@@ -24,7 +24,11 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Value, previous
     let killed_for = |why: &str| {
         observed.events_of(container.name, "Killing").any(|event| during(event) && event.message.contains(why))
     };
-    let lived = started.zip(finished).map(|(from, to)| format!(" after {}", duration(to - from))).unwrap_or_default();
+    let lived = match started.zip(finished) {
+        Some((from, to)) if to > from => format!(" after {}", duration(to - from)),
+        Some(_) => " at once".to_owned(),
+        None => String::new(),
+    };
     let (reason, message) = (end["reason"].as_str().unwrap_or("Error"), text(&end["message"]));
     let who = subject(container);
 

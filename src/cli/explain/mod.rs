@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::{
     Verdict,
     args::{Explain, Scope},
-    cluster::{self, Cluster, Filter, NAMESPACES, NODES, Reference},
+    cluster::{self, Cluster, Filter, NAMESPACES, NODES, Policies, Reference, Sight},
     inventory::Inventory,
     manifest::{self, Kind, POD},
     observed::{self, Event, Observed, text},
@@ -40,12 +40,13 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     let Some(pod) = pods.into_iter().max_by_key(need_of_explaining) else {
         return explain_absence(&cluster, reference.kind, &object, out).await;
     };
-    let (events, node, inventory) =
+    let (events, node, in_force) =
         tokio::join!(cluster.events_of(&pod), node_of(&cluster, &pod), policies_in_force(&cluster));
     let observed = Observed::new(pod, &events?.unwrap_or_default(), observed::now());
 
     let mut diagnosis = phase::diagnose(&observed, &node);
-    let account = policies::account(&observed, inventory?.as_ref());
+    let (inventory, sight) = in_force?;
+    let account = policies::account(&observed, &inventory, sight);
     if let Some(stale) = account.stale {
         diagnosis.add_staleness(stale);
     }
@@ -85,29 +86,41 @@ fn need_of_explaining(pod: &Value) -> (u8, i64, Option<i64>) {
 
 /// What is known of the Pod's node.
 pub enum Node {
-    /// It has none, or this user may not see it.
+    /// This user may not see it, or it does not matter.
     Unseen,
+    /// The Pod has none, and these are the taints of the nodes that it might have had.
+    Tainted(Vec<Value>),
     Gone,
     Found(Value),
 }
 
 async fn node_of(cluster: &Cluster, pod: &Value) -> Node {
-    let Some(name) = pod["spec"]["nodeName"].as_str() else { return Node::Unseen };
+    let Some(name) = pod["spec"]["nodeName"].as_str() else {
+        // The scheduler no longer says which taint it means.
+        if !text(&observed::condition(pod, "PodScheduled")["message"]).contains("taint") {
+            return Node::Unseen;
+        }
+        let mut taints = Vec::new();
+        let collect = |node: Value| {
+            taints.extend_from_slice(crate::pod::items(&node["spec"]["taints"]));
+            Ok(())
+        };
+        return cluster.each(NODES, None, &[], collect).await.map_or(Node::Unseen, |()| Node::Tainted(taints));
+    };
     cluster.get(NODES, None, name).await.map_or(Node::Unseen, |node| node.map_or(Node::Gone, Node::Found))
 }
 
-/// Absent where this user can't see all that decides which policies apply.
-async fn policies_in_force(cluster: &Cluster) -> Result<Option<Inventory>> {
-    let policies = cluster.policies(Some(&cluster.namespace)).await?;
+async fn policies_in_force(cluster: &Cluster) -> Result<(Inventory, Sight)> {
+    let Policies { set, mut sight } = cluster.policies(Some(&cluster.namespace)).await?;
     let mut inventory = Inventory::new(&cluster.namespace);
-    if policies.set.iter().any(|policy| policy.selects_namespaces()) {
+    if set.iter().any(|policy| policy.selects_namespaces()) {
         match cluster::unless_forbidden(cluster.get(NAMESPACES, None, &cluster.namespace).await)?.flatten() {
             Some(namespace) => inventory.add(&namespace, None)?,
-            None => return Ok(None),
+            None => sight.cluster = false,
         }
     }
-    inventory.policies = policies.set;
-    Ok(policies.complete.then_some(inventory))
+    inventory.policies = set;
+    Ok((inventory, sight))
 }
 
 /// A workload has no Pod where admission or a quota refuses them, and only its controller's Events say so.

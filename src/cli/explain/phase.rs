@@ -29,7 +29,7 @@ pub fn diagnose(observed: &Observed, node: &Node) -> Diagnosis {
     match text(&observed.pod["status"]["phase"]) {
         "Succeeded" => succeeded(observed),
         "Failed" => failed(observed),
-        _ => scheduling::diagnose(observed)
+        _ => scheduling::diagnose(observed, node)
             .or_else(|| container::diagnose(observed))
             .unwrap_or_else(|| running(observed)),
     }
@@ -40,8 +40,11 @@ fn lost_node(observed: &Observed, node: &Node) -> Option<Diagnosis> {
     let what = match node {
         Node::Gone => "does not exist".to_owned(),
         Node::Found(node) if observed::condition(node, "Ready")["status"] == "Unknown" => {
-            let since = time(&observed::condition(node, "Ready")["lastTransitionTime"]).unwrap_or(observed.now);
-            format!("has not reported for {}", duration(observed.now - since))
+            let since = time(&observed::condition(node, "Ready")["lastTransitionTime"]);
+            format!(
+                "has not reported{}",
+                since.map(|at| format!(" for {}", duration(observed.now - at))).unwrap_or_default()
+            )
         }
         _ if status["phase"] == "Unknown" || status["reason"] == "NodeLost" => "is not reporting on it".to_owned(),
         _ => return None,

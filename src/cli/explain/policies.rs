@@ -4,6 +4,7 @@ use super::{diagnosis::Stale, words};
 use crate::{
     api::{Dependency, Hook, InitStep},
     cli::{
+        cluster::Sight,
         inventory::Inventory,
         manifest::{self, POD},
         observed::{self, Observed, Role},
@@ -19,23 +20,21 @@ pub struct Account {
     pub stale: Option<Stale>,
 }
 
-/// Without the policies in force, only what the Pod itself records is told.
-pub fn account(observed: &Observed, in_force: Option<&Inventory>) -> Account {
+/// Of a policy out of sight, only what the Pod itself records is told.
+pub fn account(observed: &Observed, in_force: &Inventory, sight: Sight) -> Account {
     let pod = &observed.pod;
     let stamp = Stamp::read(pod::annotation(pod, names::POLICIES));
-    let matched = in_force.map(|inventory| inventory.matching(pod));
+    let matched = in_force.matching(pod);
     let mut lines: Vec<String> = stamp
         .entries()
-        .map(|(id, hash)| match in_force.map(|inventory| inventory.policies.get(&id)) {
-            Some(Some(policy)) if policy.hash == hash => format!("{id}: {}", effects(policy, observed)),
-            Some(Some(_)) => format!("{id}, as it was before its last change"),
-            Some(None) => format!("{id}, since deleted"),
+        .map(|(id, hash)| match in_force.policies.get(&id) {
+            Some(policy) if policy.hash == hash => format!("{id}: {}", effects(policy, observed)),
+            Some(_) => format!("{id}, as it was before its last change"),
+            None if sight.covers(&id) => format!("{id}, since deleted"),
             None => id.to_string(),
         })
         .collect();
-    lines.extend(
-        matched.iter().flat_map(|it| &it.auditing).map(|policy| format!("{}: Audit, so it changed nothing", policy.id)),
-    );
+    lines.extend(matched.auditing.iter().map(|policy| format!("{}: Audit, so it changed nothing", policy.id)));
     lines.extend(pod::annotation(pod, names::NOTES).unwrap_or_default().lines().map(|note| format!("Note: {note}")));
     if lines.is_empty() {
         let why = if PolicySet::is_skipped(&pod::labels(pod)) {
@@ -46,16 +45,15 @@ pub fn account(observed: &Observed, in_force: Option<&Inventory>) -> Account {
         lines.push(format!("None has shaped this Pod{why}."));
     }
     let is_live = !observed::has_ended(pod) && observed.deletion().is_none();
-    let stale = matched.as_ref().filter(|_| is_live).and_then(|matched| staleness(observed, &stamp, matched));
-    Account { lines, findings: findings(observed, matched.as_ref()), stale }
+    let stale = staleness(observed, &stamp, &matched.stamp(), sight).filter(|_| is_live);
+    Account { lines, findings: findings(observed, &matched), stale }
 }
 
 /// On the Pod as it is, which for a stale one is not as the policies would leave it.
-fn findings(observed: &Observed, matched: Option<&Matched>) -> Vec<String> {
+fn findings(observed: &Observed, matched: &Matched) -> Vec<String> {
     let (pod, workload) = (&observed.pod, POD.workload(&observed.pod));
     let mut ignored = rules::ignored_by_annotation(pod);
-    let lists =
-        matched.iter().flat_map(|it| &it.enforcing).filter_map(|policy| policy.spec.rules.as_ref()?.ignore.as_ref());
+    let lists = matched.enforcing.iter().filter_map(|policy| policy.spec.rules.as_ref()?.ignore.as_ref());
     ignored.extend(lists.flatten());
     let subject = rules::Subject { pod, kind: &workload.kind, services: &[], awaited_services: &[], grace_limit: None };
     let is_notable = |finding: &Finding| finding.rule.severity() > Severity::Info && !ignored.contains(&finding.rule);
@@ -111,17 +109,17 @@ fn effects(policy: &Policy, observed: &Observed) -> String {
     if effects.is_empty() { "only observes it".to_owned() } else { effects.join("; ") }
 }
 
-fn staleness(observed: &Observed, stamp: &Stamp, matched: &Matched) -> Option<Stale> {
-    let today = matched.stamp();
-    if today == *stamp {
+fn staleness(observed: &Observed, stamp: &Stamp, today: &Stamp, sight: Sight) -> Option<Stale> {
+    let visible = |stamp| Stamp::entries(stamp).filter(move |(id, _)| sight.covers(id));
+    if visible(today).eq(visible(stamp)) {
         return None;
     }
     let hash_in = |stamp: &Stamp, id: &_| stamp.entries().find(|(own, _)| own == id).map(|(_, hash)| hash.to_owned());
-    let newer = today.entries().filter_map(|(id, hash)| match hash_in(stamp, &id) {
+    let newer = visible(today).filter_map(|(id, hash)| match hash_in(stamp, &id) {
         None => Some(format!("it was created without the policy {id}")),
         Some(old) => (old != hash).then(|| format!("the policy {id} has changed since it was created")),
     });
-    let gone = stamp.entries().filter(|(id, _)| hash_in(&today, id).is_none());
+    let gone = visible(stamp).filter(|(id, _)| hash_in(today, id).is_none());
     let reasons: Vec<String> = newer.chain(gone.map(|(id, _)| format!("the policy {id} no longer applies"))).collect();
     let why =
         if reasons.is_empty() { "its policies' priorities have changed".to_owned() } else { reasons.join(", and ") };

@@ -1,8 +1,11 @@
 //! Why a Pod has no node.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
+    Node,
     diagnosis::{Diagnosis, Health},
     words,
 };
@@ -16,7 +19,7 @@ use crate::{
     pod::{self, items},
 };
 
-pub fn diagnose(observed: &Observed) -> Option<Diagnosis> {
+pub fn diagnose(observed: &Observed, node: &Node) -> Option<Diagnosis> {
     let spec = &observed.pod["spec"];
     if !text(&spec["nodeName"]).is_empty() {
         return None;
@@ -26,7 +29,7 @@ pub fn diagnose(observed: &Observed) -> Option<Diagnosis> {
     Some(if !gates.is_empty() {
         gated(observed, &gates)
     } else if condition["reason"] == "Unschedulable" {
-        unschedulable(observed, text(&condition["message"]))
+        unschedulable(observed, node, text(&condition["message"]))
     } else {
         let scheduler = spec["schedulerName"].as_str().unwrap_or("default-scheduler");
         Diagnosis::new(Health::Waiting, "Pending", format!("The scheduler {scheduler} has not placed it yet."))
@@ -50,10 +53,13 @@ fn gated(observed: &Observed, gates: &[&str]) -> Diagnosis {
     let diagnosis = Diagnosis::new(Health::Waiting, "SchedulingGated", cause);
     match observed.events().find(|event| event.is_ours) {
         Some(event) => {
-            Diagnosis { health: if event.is_warning { Health::Failing } else { Health::Waiting }, ..diagnosis }
-                .detail(&event.message)
-                .advise("Bring up what it waits for: the operator then releases it.")
-                .command(format!("kubectl -n {} get endpointslices,jobs", observed.namespace()))
+            let (health, advice) = if event.is_warning {
+                (Health::Failing, "Mend what the message names: the operator then releases it.")
+            } else {
+                (Health::Waiting, "Bring up what it waits for: the operator then releases it.")
+            };
+            let command = format!("kubectl -n {} get endpointslices,jobs", observed.namespace());
+            Diagnosis { health, ..diagnosis }.detail(&event.message).advise(advice).command(command)
         }
         None => diagnosis
             .advise("The operator releases it, and has said nothing lately. If this lasts, check that it is running.")
@@ -61,10 +67,11 @@ fn gated(observed: &Observed, gates: &[&str]) -> Diagnosis {
     }
 }
 
-fn unschedulable(observed: &Observed, message: &str) -> Diagnosis {
+fn unschedulable(observed: &Observed, node: &Node, message: &str) -> Diagnosis {
     let pod = &observed.pod;
-    // What follows is about preemption, and repeats the count of nodes.
-    let message = message.split(" preemption:").next().unwrap_or(message);
+    // What follows says only that evicting other Pods would not help.
+    let end = [" no new claims", " preemption:"].iter().filter_map(|tail| message.find(tail)).min();
+    let message = &message[..end.unwrap_or(message.len())];
     let mut reasons: Vec<(String, String)> = Vec::new();
     let mut add = |signs: &[&str], reason: &str, advice: &str| {
         if signs.iter().any(|sign| message.contains(sign)) {
@@ -76,11 +83,6 @@ fn unschedulable(observed: &Observed, message: &str) -> Diagnosis {
         let reason = format!("it requests {}, more than is free", request(pod, resource));
         add(&[resource], &reason, &format!("Lower its {resource} request, or add nodes with room."));
     }
-    add(
-        &["untolerated taint"],
-        "it does not tolerate a taint",
-        "Add a toleration for the taint, or remove it from a node.",
-    );
     let selector = pod["spec"]["nodeSelector"].as_object().into_iter().flatten();
     let selector: Vec<String> = selector.map(|(key, value)| format!("{key}={}", text(value))).collect();
     let placement = if selector.is_empty() {
@@ -116,6 +118,9 @@ fn unschedulable(observed: &Observed, message: &str) -> Diagnosis {
     add(&["free ports"], "a hostPort of its own is taken", "Use a Service in place of the hostPort, or add nodes.");
     add(&["were unschedulable"], "nodes are cordoned", "Uncordon a node.");
     add(&["Too many pods"], "nodes have all the Pods that they allow", "Add nodes.");
+    // Last, since most clusters have tainted nodes that the Pod was never meant for.
+    let taints = format!("it does not tolerate a taint{}", untolerated(pod, node));
+    add(&["untolerated taint"], &taints, "Add a toleration if it belongs on a tainted node.");
 
     let (reasons, advice): (Vec<String>, Vec<String>) = reasons.into_iter().unzip();
     let cause = if reasons.is_empty() {
@@ -125,6 +130,26 @@ fn unschedulable(observed: &Observed, message: &str) -> Diagnosis {
     };
     let diagnosis = Diagnosis { advice, ..Diagnosis::new(Health::Failing, "Pending, unschedulable", cause) };
     diagnosis.detail(message).command("kubectl describe nodes".to_owned())
+}
+
+/// The taints that keep the Pod off nodes, in brackets, if they are known.
+fn untolerated(pod: &Value, node: &Node) -> String {
+    let Node::Tainted(taints) = node else { return String::new() };
+    let is_tolerated = |taint: &Value| {
+        items(&pod["spec"]["tolerations"]).iter().any(|toleration| {
+            let covers = |field| text(&toleration[field]).is_empty() || toleration[field] == taint[field];
+            let has_value = toleration["operator"] == "Exists" || text(&toleration["value"]) == text(&taint["value"]);
+            covers("key") && covers("effect") && has_value
+        })
+    };
+    let barring = taints.iter().filter(|taint| taint["effect"] != "PreferNoSchedule" && !is_tolerated(taint));
+    let names: BTreeSet<String> = barring
+        .map(|taint| {
+            let value = taint["value"].as_str().map(|value| format!("={value}")).unwrap_or_default();
+            format!("{}{value}:{}", text(&taint["key"]), text(&taint["effect"]))
+        })
+        .collect();
+    if names.is_empty() { String::new() } else { format!(" ({})", Vec::from_iter(names).join(", ")) }
 }
 
 fn request(pod: &Value, resource: &str) -> String {

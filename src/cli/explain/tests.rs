@@ -88,7 +88,7 @@ status:
     assert_eq!(
         diagnosis.cause,
         "No node fits: it requests 2048Mi of memory, more than is free; it requests 1 nvidia.com/gpu, more than is \
-         free; it does not tolerate a taint; pod anti-affinity keeps it away from other Pods."
+         free; pod anti-affinity keeps it away from other Pods; it does not tolerate a taint."
     );
 }
 

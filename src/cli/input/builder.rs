@@ -1,6 +1,9 @@
 //! Builds values from the YAML parser's events, with anchors and merges, within the limits on depth and expansion.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, ScalarStyle};
@@ -47,22 +50,19 @@ struct Open {
     merged: bool,
 }
 
-#[derive(Default)]
-pub struct Builder {
+/// What anchors and aliases may still copy, in all parts of one file.
+pub struct CopyBudget(AtomicUsize);
+
+pub struct Builder<'a> {
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
-    copy_budget: usize,
+    budget: &'a CopyBudget,
     pub warnings: Vec<Remark>,
 }
 
-impl Builder {
-    pub fn new(file_bytes: usize) -> Self {
-        Self { copy_budget: ALIAS_BYTES + ALIAS_FACTOR * file_bytes, ..Self::default() }
-    }
-
-    pub fn abandon_document(&mut self) {
-        self.open.clear();
-        self.anchors.clear();
+impl<'a> Builder<'a> {
+    pub fn new(budget: &'a CopyBudget) -> Self {
+        Self { open: Vec::new(), anchors: HashMap::new(), budget, warnings: Vec::new() }
     }
 
     /// Returns a document that this event completes.
@@ -97,12 +97,12 @@ impl Builder {
                 if self.open.len() + node.height > MAX_DEPTH {
                     return Err(too_deep(line));
                 }
-                (copy(node, &mut self.copy_budget, line)?, 0)
+                (self.budget.copy(node, line)?, 0)
             }
             _ => return Ok(None),
         };
         if anchor != 0 {
-            self.anchors.insert(anchor, copy(&node, &mut self.copy_budget, line)?);
+            self.anchors.insert(anchor, self.budget.copy(&node, line)?);
         }
         let Some(parent) = self.open.last_mut() else {
             self.anchors.clear();
@@ -132,15 +132,18 @@ impl Builder {
     }
 }
 
-fn copy(node: &Node, budget: &mut usize, line: usize) -> Result<Node, Remark> {
-    *budget = budget.checked_sub(node.bytes).ok_or_else(|| Remark {
-        line,
-        message: format!(
-            "aliases expand to more than {} MiB plus {ALIAS_FACTOR} times the file's size",
-            ALIAS_BYTES >> 20
-        ),
-    })?;
-    Ok(node.clone())
+impl CopyBudget {
+    pub fn new(file_bytes: usize) -> Self {
+        Self((ALIAS_BYTES + ALIAS_FACTOR * file_bytes).into())
+    }
+
+    fn copy(&self, node: &Node, line: usize) -> Result<Node, Remark> {
+        if self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(node.bytes)).is_ok() {
+            return Ok(node.clone());
+        }
+        let limit = format!("{} MiB plus {ALIAS_FACTOR} times the file's size", ALIAS_BYTES >> 20);
+        Err(Remark { line, message: format!("aliases expand to more than {limit}") })
+    }
 }
 
 impl Open {

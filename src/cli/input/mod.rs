@@ -10,7 +10,7 @@ use std::{
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
-    rc::Rc,
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -26,7 +26,7 @@ pub const STANDARD_INPUT: &str = "<stdin>";
 /// Where an object was written.
 #[derive(Debug)]
 pub struct Source {
-    pub file: Rc<str>,
+    pub file: Arc<str>,
     lines: Lines,
 }
 
@@ -61,8 +61,14 @@ pub fn child_pointer(parent: &str, key: &str) -> String {
 /// The known word that `word` most likely misspells.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
-    let scored = known.into_iter().map(|known| (strsim::osa_distance(&word, &known.to_lowercase()), known));
-    scored.filter(|(distance, known)| *distance <= (known.len() / 4).clamp(1, 3)).min().map(|(_, known)| known)
+    let scored = known.into_iter().filter_map(|known| {
+        let most = (known.len() / 4).clamp(1, 3);
+        // Most words are ruled out by their length alone, which is far cheaper.
+        let distance =
+            (known.len().abs_diff(word.len()) <= most).then(|| strsim::osa_distance(&word, &known.to_lowercase()))?;
+        (distance <= most).then_some((distance, known))
+    });
+    scored.min().map(|(_, known)| known)
 }
 
 /// Hands each object to `accept`, in order. A `List` gives its items.
@@ -124,9 +130,9 @@ fn read_file(
         bail!("{name} is larger than {} MiB; split it into several files", MAX_FILE_BYTES >> 20);
     }
     let text = decode(name, bytes)?;
-    let file = Rc::from(name);
+    let file = Arc::from(name);
     let read = yaml::read(text.trim_start_matches('\u{feff}'), |value, lines| {
-        each_object(value, Source { file: Rc::clone(&file), lines }, in_folder, accept).map_err(Stop::Refused)
+        each_object(value, Source { file: Arc::clone(&file), lines }, in_folder, accept).map_err(Stop::Refused)
     });
     let locate = |Remark { line, message }| format!("{name}:{line}: {message}");
     match read {
@@ -188,7 +194,7 @@ fn each_object(
                 fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
                 fields.entry("kind").or_insert_with(|| item_kind.as_str().into());
             }
-            each_object(item, Source { file: Rc::clone(&source.file), lines }, in_folder, accept)?;
+            each_object(item, Source { file: Arc::clone(&source.file), lines }, in_folder, accept)?;
         }
         return Ok(());
     };

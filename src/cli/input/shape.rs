@@ -58,6 +58,9 @@ static CONTAINER: Level = Level {
         &[
             ("name", Text),
             ("image", Text),
+            ("imagePullPolicy", Text),
+            ("resources", Mapping(&ITEM)),
+            ("securityContext", Mapping(&ITEM)),
             ("command", Texts),
             ("args", Texts),
             ("env", List(&ITEM)),
@@ -70,7 +73,7 @@ static CONTAINER: Level = Level {
         ],
     )
 };
-static ITEM: Level = Level { complete: false, ..level("this item", &[]) };
+static ITEM: Level = Level { complete: false, ..level("this field", &[]) };
 static LIFECYCLE: Level =
     level("lifecycle", &[("postStart", Mapping(&HOOK)), ("preStop", Mapping(&HOOK)), ("stopSignal", Text)]);
 static HOOK: Level = level(
@@ -183,7 +186,7 @@ fn check_field(level: &Level, key: &str, value: &Value) -> Result<(), Fault> {
     }
     // Short keys lie too close to unrelated ones, such as `port` to `ports`.
     let known = level.fields.iter().map(|(known, _)| *known).filter(|known| level.complete || known.len() > 8);
-    match nearest(key, known).filter(|_| !["ephemeralContainers", "volumeDevices"].contains(&key)) {
+    match nearest(key, known) {
         Some(meant) => Err(Fault::here(format!("{} has no field {key}; did you mean {meant}?", level.name))),
         None => check_unknown(key, value),
     }

@@ -4,11 +4,14 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScanError};
+use serde_saphyr::granit_parser::{ErrorKind, Options, Parser, ScanError};
 
-use super::builder::{Builder, NO_BREAK_SPACE, TEMPLATE, too_deep};
+use super::builder::{Builder, CopyBudget, NO_BREAK_SPACE, TEMPLATE, too_deep};
+use crate::cli::parallel;
 
-/// Each one reads its document again.
+/// Documents are read in parts of about this size, several at a time.
+const PART_BYTES: usize = 8 << 10;
+/// In one part. Each reads the part again.
 const MAX_REPAIRS: usize = 32;
 
 /// Something to say about one line.
@@ -45,56 +48,73 @@ impl Lines {
     }
 }
 
-/// Hands each document to `accept` as soon as it is read, so that only one is ever held whole. Returns warnings.
+/// Hands each document to `accept` in order, so that only a few are ever held whole. Returns warnings.
 pub fn read<E: From<Remark>>(
     text: &str,
     mut accept: impl FnMut(Value, Lines) -> Result<(), E>,
 ) -> Result<Vec<Remark>, E> {
-    let mut builder = Builder::new(text.len());
+    let mut lines = 0;
+    let parts = json_objects(text).unwrap_or_else(|| yaml_parts(text)).into_iter().map(|part| {
+        let lines_before = lines;
+        lines += part.matches('\n').count();
+        (part, lines_before)
+    });
+    let (budget, mut warnings) = (CopyBudget::new(text.len()), Vec::new());
+    let read = |&(part, lines_before): &_| read_part(part, lines_before, &budget);
+    parallel::map(&parts.collect::<Vec<_>>(), read, |part| {
+        let part = part?;
+        warnings.extend(part.warnings);
+        part.documents.into_iter().try_for_each(|(value, lines)| accept(value, lines))
+    })?;
+    Ok(warnings)
+}
+
+struct Part {
+    documents: Vec<(Value, Lines)>,
+    warnings: Vec<Remark>,
+}
+
+fn read_part(text: &str, lines_before: usize, budget: &CopyBudget) -> Result<Part, Remark> {
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let (mut lines_before, mut repairs) = (0, 0);
-    for part in json_objects(text).unwrap_or_else(|| vec![text]) {
-        let mut part = Cow::Borrowed(part);
-        // Where the current document starts, and whether it has been handed on.
-        let (mut resume, mut is_accepted) = (0, false);
-        loop {
-            let (mut failure, mut skips_one) = (None, is_accepted);
-            for event in Parser::new_from_str_with_options(&part, options.clone()) {
-                let Ok((event, span)) = event.map_err(|error| failure = Some(error)) else { break };
-                if matches!(event, Event::DocumentStart(true, _)) && !skips_one {
-                    (resume, is_accepted) = (span.start.byte_offset().unwrap_or_default(), false);
-                }
-                if let Some(document) = builder.take(event, lines_before + span.start.line())?
-                    && !std::mem::take(&mut skips_one)
-                {
-                    is_accepted = true;
-                    accept(document.value, document.lines)?;
-                }
-            }
-            let Some(error) = failure else { break };
-            repairs += 1;
-            let repaired = repair(&part, resume, &error).filter(|_| repairs <= MAX_REPAIRS);
-            let repaired = repaired.ok_or_else(|| syntax_error(&error, &part, lines_before))?;
-            lines_before += part[..resume].matches('\n').count();
-            (part, resume) = (repaired.into(), 0);
-            builder.abandon_document();
+    let (mut text, mut repairs) = (Cow::Borrowed(text), 0);
+    loop {
+        let (mut builder, mut documents, mut failure) = (Builder::new(budget), Vec::new(), None);
+        for event in Parser::new_from_str_with_options(&text, options.clone()) {
+            let Ok((event, span)) = event.map_err(|error| failure = Some(error)) else { break };
+            let document = builder.take(event, lines_before + span.start.line())?;
+            documents.extend(document.map(|document| (document.value, document.lines)));
         }
-        lines_before += part.matches('\n').count();
+        let Some(error) = failure else { return Ok(Part { documents, warnings: builder.warnings }) };
+        repairs += 1;
+        let repaired = repair(&text, &error).filter(|_| repairs <= MAX_REPAIRS);
+        text = repaired.ok_or_else(|| syntax_error(&error, &text, lines_before))?.into();
     }
-    Ok(builder.warnings)
 }
 
 /// kubectl takes two things that YAML 1.2 forbids: a lone dash in `[-f, -]`, and a comment straight after a quote.
-/// Returns the text from `resume` on, with the one at the error mended.
-fn repair(text: &str, resume: usize, error: &ScanError) -> Option<String> {
+/// Returns the text with the one at the error mended.
+fn repair(text: &str, error: &ScanError) -> Option<String> {
     let (before, after) = text.split_at_checked(error.marker().byte_offset()?)?;
-    let before = before.get(resume..)?;
     match error.kind() {
         ErrorKind::PlainScalarStartsWithDashFlowIndicator => Some(format!("{before}'-'{}", after.strip_prefix('-')?)),
         ErrorKind::CommentNotSeparated => Some(format!("{before} {after}")),
         _ => None,
     }
+}
+
+/// A `---` that starts a line ends a document wherever it stands. Only a `%` directive before it belongs to the next.
+fn yaml_parts(text: &str) -> Vec<&str> {
+    let has_directives = text.starts_with('%') || text.contains("\n%");
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for (newline, marker) in text.match_indices("\n---").filter(|_| !has_directives) {
+        if newline >= start + PART_BYTES && text[newline + marker.len()..].starts_with([' ', '\r', '\n']) {
+            parts.push(&text[start..=newline]);
+            start = newline + 1;
+        }
+    }
+    parts.push(&text[start..]);
+    parts
 }
 
 /// kubectl also reads JSON objects that follow one another, as jq prints them, which YAML does not allow.
@@ -115,14 +135,17 @@ fn json_objects(text: &str) -> Option<Vec<&str>> {
 fn syntax_error(error: &ScanError, text: &str, lines_before: usize) -> Remark {
     let line = error.marker().line();
     let near: Vec<&str> = text.lines().take(line).skip(line.saturating_sub(2)).collect();
-    let indented_with = |c| near.iter().any(|line| line.chars().take_while(|c| c.is_whitespace()).any(|own| own == c));
     let hint = if *error.kind() == ErrorKind::RecursionLimitExceeded {
         return too_deep(lines_before + line);
     } else if *error.kind() == ErrorKind::PlainScalarStartsWithDashFlowIndicator {
         "put the dash in quotes"
-    } else if indented_with('\u{a0}') {
+    } else if near.iter().any(|line| line.starts_with("```")) {
+        "remove the Markdown fence"
+    } else if text.lines().take(line).any(|line| line.trim_start().starts_with("//")) {
+        "a comment starts with #, not //"
+    } else if near.iter().any(|line| line.contains('\u{a0}')) {
         NO_BREAK_SPACE
-    } else if indented_with('\t') {
+    } else if near.iter().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
         "indent with spaces, not tabs"
     } else if near.iter().any(|line| line.contains("{{")) {
         TEMPLATE
@@ -174,6 +197,16 @@ mod tests {
         let values: Vec<&Value> = read.iter().map(|(value, _)| value).collect();
         assert_eq!(json!(values), json!([{"é": 1}, ["-"], {"a": ["-f", "-", "-"], "b": "x"}, {"c": 1}]));
         assert_eq!(read[3].1.line, 7);
+    }
+
+    #[test]
+    fn the_parts_of_a_long_file_keep_their_order_and_lines() {
+        let text: Vec<String> = (0..3000).map(|index| format!("a: {index}\n---x: 1\n")).collect();
+        let read = documents(&text.join("---\n")).unwrap();
+        assert_eq!(read.len(), 3000);
+        for (index, (value, lines)) in read.iter().enumerate() {
+            assert_eq!((&value["a"], lines.find(value, "/---x")), (&json!(index), 3 * index + 2));
+        }
     }
 
     #[test]

@@ -20,16 +20,20 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
     for reference in Reference::parse_all(&args.workloads)? {
         inventory.add(&cluster.require(&reference).await?, None)?;
     }
-    let (mut seen, mut readable) = (HashSet::new(), false);
+    let (mut seen, mut listed) = (HashSet::new(), Vec::new());
     for kind in KINDS.iter().filter(|_| args.workloads.is_empty()) {
-        let listed = cluster.each(kind.into(), namespace, &[], |object| {
+        let add = |object: Value| {
             let identity = (object["metadata"]["namespace"].to_string(), kind.workload(&object));
-            if stands_for_itself(&object) && seen.insert(identity) { inventory.add(&object, None) } else { Ok(()) }
-        });
-        match listed.await {
-            Ok(()) => readable = true,
+            if stands_for_itself(&object, &listed) && seen.insert(identity) {
+                inventory.add(&object, None)
+            } else {
+                Ok(())
+            }
+        };
+        match cluster.each(kind.into(), namespace, &[], add).await {
+            Ok(()) => listed.push(kind.name),
             // With no kind readable, silence would pass for a clean cluster.
-            Err(error) if kind.name == POD.name && !readable => return Err(error),
+            Err(error) if kind.name == POD.name && listed.is_empty() => return Err(error),
             refused => drop(cluster::unless_forbidden(refused)?),
         }
     }
@@ -49,8 +53,9 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
     Ok(inventory)
 }
 
-/// What a Deployment or its like owns is judged through that owner. Any other controller is judged by what it made.
-fn stands_for_itself(object: &Value) -> bool {
+/// What a listed kind owns is judged through its owner. Any other controller is judged by what it made.
+fn stands_for_itself(object: &Value, listed: &[&str]) -> bool {
     let is_idle = object["kind"] == "ReplicaSet" && object["spec"]["replicas"] == 0;
-    manifest::controller(object).is_none_or(|owner| Kind::of(owner).is_none() && !is_idle)
+    let is_listed = |owner| Kind::of(owner).is_some_and(|kind| listed.contains(&kind.name));
+    manifest::controller(object).is_none_or(|owner| !is_listed(owner) && !is_idle)
 }

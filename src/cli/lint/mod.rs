@@ -43,14 +43,15 @@ pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
     } else {
         Inventory::from_files(&args.files, scope)?
     };
-    let (mut rows, mut workloads) = (Vec::new(), 0);
-    inventory.for_each(|entry, judged| {
-        if let Some((pods, judged)) = judged {
-            workloads += 1;
-            rows.extend(rows_of(entry, pods, &judged, &args.ignore));
-        }
-        Ok(())
-    })?;
+    let workloads = inventory.entries.iter().filter(|entry| entry.pods.is_some()).count();
+    let mut rows = Vec::new();
+    inventory.map(
+        |entry, judged| Ok(judged.map(|(pods, judged)| rows_of(entry, pods, &judged, &args.ignore))),
+        |found| {
+            rows.extend(found.into_iter().flatten());
+            Ok(())
+        },
+    )?;
     match args.output {
         LintFormat::Text => print_text(&rows, workloads, out)?,
         LintFormat::Json => writeln!(out, "{}", terminal::json(&rows)?)?,
