@@ -5,6 +5,9 @@ use serde_json::Value;
 use super::manifest;
 use crate::pod::{self, items};
 
+/// The kubelet needs a moment after the deadline to kill, and to report it.
+pub const KILL_SECONDS: i64 = 5;
+
 pub struct Observed {
     pub pod: Value,
     /// Oldest first.
@@ -121,6 +124,16 @@ impl Observed {
     pub fn deletion(&self) -> Option<Deletion> {
         let deadline = time(&self.pod["metadata"]["deletionTimestamp"])?;
         let grace = self.pod["metadata"]["deletionGracePeriodSeconds"].as_i64().unwrap_or_default();
+        if grace == 0 {
+            // The kubelet's final delete overwrites both fields, and only its Events still say when the stop began.
+            let own = i64::from(pod::grace_seconds(&self.pod));
+            let stops =
+                self.events().filter(|event| event.reason == "Killing" && event.message.starts_with("Stopping"));
+            let start = stops.map(|event| event.last).filter(|start| deadline - start <= own + KILL_SECONDS).min();
+            if let Some(start) = start.filter(|_| has_ended(&self.pod)) {
+                return Some(Deletion { start, deadline: start + own });
+            }
+        }
         Some(Deletion { start: deadline.saturating_sub(grace), deadline })
     }
 

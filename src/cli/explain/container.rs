@@ -53,7 +53,9 @@ fn has_let_others_start(container: Container) -> bool {
 
 /// While postStart runs, the status stays as it was before the start. Only the Started Event tells.
 pub fn in_post_start(observed: &Observed) -> Option<Container<'_>> {
-    let latest = observed.events().find(|event| event.reason == "Started")?;
+    // The kubelet takes containers one at a time, so any step on a later one shows that the hook has ended.
+    let is_step = |event: &&Event| ["Pulling", "Pulled", "Created", "Started"].contains(&event.reason.as_str());
+    let latest = observed.events().find(is_step).filter(|event| event.reason == "Started")?;
     let container = observed.containers().find(|container| latest.container.as_deref() == Some(container.name))?;
     let ended = container.state("terminated").or(container.previous_end()).and_then(|end| time(&end["finishedAt"]));
     let has_failed = observed.events_of(container.name, "FailedPostStartHook").any(|event| event.last >= latest.last);

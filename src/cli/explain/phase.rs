@@ -9,14 +9,11 @@ use super::{
 };
 use crate::{
     cli::{
-        observed::{self, Deletion, Observed, Role, text, time},
+        observed::{self, Deletion, KILL_SECONDS, Observed, Role, text, time},
         terminal::duration,
     },
     pod::{self, items},
 };
-
-/// The kubelet needs a moment after the deadline to kill, and to report it.
-const KILL_SECONDS: i64 = 5;
 
 pub fn diagnose(observed: &Observed, node: &Node) -> Diagnosis {
     let has_ended = observed::has_ended(&observed.pod);

@@ -100,6 +100,18 @@ fn a_hung_hook_is_suspected_once_its_events_have_expired() {
 }
 
 #[test]
+fn a_later_containers_pull_is_not_taken_for_a_running_hook() {
+    let pod = pod("spec: {containers: [{name: app, lifecycle: {postStart: {exec: {command: [a]}}}}, {name: big}]}");
+    let events = [("Started", "app"), ("Pulling", "big")].map(|(reason, container)| {
+        let field = format!("spec.containers{{{container}}}");
+        json!({"reason": reason, "firstTimestamp": NOW, "involvedObject": {"fieldPath": field}})
+    });
+    let cause = |events: &[Value]| phase::diagnose(&Observed::new(pod.clone(), events, 0), &Node::Unseen).cause;
+    assert!(cause(&events[..1]).contains("in its postStart hook"));
+    assert!(cause(&events).contains("pulling an image"));
+}
+
+#[test]
 fn a_workload_stands_for_its_pod_in_most_trouble() {
     let ranked = [
         "status: {phase: Failed}",

@@ -153,13 +153,13 @@ impl Screen {
             }
             Self::Appended(told) => {
                 for (index, stage) in history.stages().iter().enumerate() {
-                    for span in stage.spans.iter().filter(|_| !stage.is_over) {
-                        if told.insert(format!("{index} {} {}", span.label, span.from)) {
+                    for span in &stage.spans {
+                        if told.insert(format!("{index} {} {}", span.label, span.from)) && !stage.is_over {
                             let offset = format!("{:>6} ", format!("+{}", terminal::duration(span.from - stage.from)));
                             out.line(&[(DIM, offset), (PLAIN, span.label.clone())])?;
                         }
                     }
-                    if (stage.is_over || history.is_over()) && told.insert(index.to_string()) {
+                    if (stage.is_over || history.is_over()) && told.insert(stage.title.clone()) {
                         chart::draw(stage, history.observed.now).iter().try_for_each(|line| out.line(line))?;
                     }
                 }

@@ -110,8 +110,12 @@ fn runs(observed: &Observed, container: Container, deletion: Option<Deletion>) -
         let end = time(&instance["finishedAt"]);
         // An end that the deletion brought about belongs to the stop.
         if end.is_some_and(|end| deletion.is_none_or(|deletion| end < deletion.start || container.role == Role::Init)) {
-            let is_clean =
-                instance["exitCode"] == 0 || (container.role == Role::Sidecar && observed::has_ended(&observed.pod));
+            let is_clean = match container.role {
+                Role::Sidecar => observed::has_ended(&observed.pod),
+                // One that should keep running may exit with 0 when the kubelet kills it.
+                Role::Ordinary if observed.pod["spec"]["restartPolicy"] == "Always" => false,
+                _ => instance["exitCode"] == 0,
+            };
             let run = span(name, from, end, if is_clean { Tone::Working } else { Tone::Failed });
             spans.push(Span { note: exit(instance), ..run });
         } else if container.role == Role::Init {

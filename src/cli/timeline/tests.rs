@@ -69,6 +69,19 @@ Stop: took 15s of a 13s grace period
 }
 
 #[test]
+fn a_stop_seen_only_afterwards_begins_at_the_kubelets_event() {
+    let mut pod = ready_pod();
+    pod["metadata"]["deletionTimestamp"] = at(108);
+    pod["metadata"]["deletionGracePeriodSeconds"] = 0.into();
+    pod["status"]["phase"] = "Succeeded".into();
+    pod["status"]["containerStatuses"][0]["state"] =
+        json!({"terminated": {"exitCode": 0, "startedAt": at(10), "finishedAt": at(107)}});
+    let killing = json!({"reason": "Killing", "message": "Stopping container app", "firstTimestamp": at(100)});
+    let chart = text(&History::new(Observed::new(pod, &[killing], CREATED + 500)));
+    assert!(chart.contains("Stop: took 7s of a 30s grace period"), "{chart}");
+}
+
+#[test]
 fn clocks_that_disagree_still_give_a_chart() {
     let mut pod = ready_pod();
     pod["status"]["conditions"] = json!([{"type": "PodScheduled", "status": "True", "lastTransitionTime": at(-50)}]);
