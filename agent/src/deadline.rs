@@ -8,12 +8,14 @@ use tokio::time::{Instant, timeout_at};
 pub struct Deadline(Option<Instant>);
 
 impl Deadline {
+    pub const NEVER: Self = Self(None);
+
     pub fn after(duration: Duration) -> Self {
         Self(Instant::now().checked_add(duration))
     }
 
     pub fn after_seconds(seconds: Option<u32>) -> Self {
-        seconds.map_or(Self(None), |seconds| Self::after(Duration::from_secs(seconds.into())))
+        seconds.map_or(Self::NEVER, |seconds| Self::after(Duration::from_secs(seconds.into())))
     }
 
     pub fn earlier(self, other: Self) -> Self {

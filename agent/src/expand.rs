@@ -14,7 +14,8 @@ pub fn request(request: &HttpRequest) -> HttpRequest {
         https: request.https,
         host: request.host.as_deref().map(text),
         port: request.port,
-        path: text(&request.path),
+        // Only a `#` that the user wrote starts a fragment.
+        path: text(request.path.split('#').next().unwrap_or_default()).replace('#', "%23"),
         headers: request.headers.iter().map(|(name, value)| (name.clone(), text(value))).collect(),
         body: request.body.as_deref().map(text),
     }

@@ -15,8 +15,8 @@ pub enum Failure {
     #[error("not run: the hook's timeoutSeconds had passed")]
     NoTimeLeft,
 
-    #[error("cannot run {program:?}: {}", describe(.source))]
-    CannotRun { program: String, source: io::Error },
+    #[error("cannot run {what}: {}", describe(.source))]
+    CannotRun { what: String, source: io::Error },
     #[error("{}", describe_exit(*.0))]
     Exited(ExitStatus),
 
@@ -30,6 +30,8 @@ pub enum Failure {
     InvalidName,
     #[error("the DNS server does not answer")]
     DnsUnreachable,
+    #[error("the DNS server reports a failure")]
+    DnsFailed,
     #[error("the server does not speak TLS")]
     NotTls,
     #[error("HTTP status {0}")]

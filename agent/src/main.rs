@@ -3,6 +3,7 @@
 mod deadline;
 mod expand;
 mod failure;
+mod hidden;
 mod hook;
 mod init;
 mod log;
@@ -17,6 +18,7 @@ use std::{
     env,
     ffi::OsString,
     io::{self, Write},
+    os::unix::process::CommandExt,
     process::ExitCode,
 };
 
@@ -57,14 +59,20 @@ fn main() -> ExitCode {
 
 fn dispatch(arguments: &[OsString]) -> Result<ExitCode, StartError> {
     let (command, rest) = arguments.split_first().ok_or(StartError::Usage)?;
+    let hidden_argument = || hidden::argument().ok_or(StartError::Usage);
     match (command.to_str().unwrap_or_default(), rest) {
-        ("hook", [plan]) => block_on(signals::until_stopped(hook::run(&decode(plan)?))),
+        ("hook", [plan]) => {
+            // This returns only if it fails, and then the hook must run all the same.
+            let _ = hidden::command("hook", plan).exec();
+            block_on(signals::until_stopped(hook::run(&decode(plan)?)))
+        }
+        ("hook", []) => block_on(signals::until_stopped(hook::run(&decode(&hidden_argument()?)?))),
         ("init", [plan]) => block_on(signals::until_stopped(init::run(&decode(plan)?))),
         ("step", [plan, dashes, program, arguments @ ..]) if dashes == "--" => {
             block_on(step::run(&decode(plan)?, program, arguments))
         }
-        (log::relay::COMMAND, [label, console]) => {
-            log::relay::run(&label.to_string_lossy(), console);
+        (log::relay::COMMAND, [console]) => {
+            log::relay::run(&hidden_argument()?.to_string_lossy(), console);
             Ok(ExitCode::SUCCESS)
         }
         ("log", []) => print(&log::file::read(&paths::log())?),

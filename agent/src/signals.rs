@@ -19,7 +19,7 @@ pub fn listen(signals: &[Signal]) -> io::Result<impl Stream<Item = Signal> + Unp
 
 /// Drops `work` when the agent is told to stop. PID 1 would otherwise ignore that, and hold up its Pod's deletion.
 pub async fn until_stopped(work: impl Future<Output = ExitCode>) -> io::Result<ExitCode> {
-    let mut stop = listen(&[Signal::SIGTERM, Signal::SIGINT])?;
+    let mut stop = listen(&[Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT])?;
     Ok(tokio::select! {
         code = work => code,
         Some(signal) = stop.next() => exit_code(signal as i32),

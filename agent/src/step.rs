@@ -2,9 +2,11 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    fs, io,
+    fs::{self, File},
+    io,
     os::unix::process::{CommandExt, ExitStatusExt},
-    process::{Command, ExitCode, ExitStatus},
+    path::Path,
+    process::{Command, ExitCode},
     time::Instant,
 };
 
@@ -13,9 +15,9 @@ use lifecycle_agent::plan::StepPlan;
 use nix::{
     sys::{
         signal::{Signal, kill},
-        wait::{WaitPidFlag, WaitStatus, waitpid},
+        wait::{Id, WaitPidFlag, waitid, waitpid},
     },
-    unistd::Pid,
+    unistd::{Pid, syncfs},
 };
 
 use crate::{
@@ -53,13 +55,20 @@ pub async fn run(plan: &StepPlan, program: &OsStr, arguments: &[OsString]) -> io
     let started = Instant::now();
     let result = supervise(program, arguments, Deadline::after_seconds(Some(plan.timeout_seconds)), signals).await;
     let seconds = started.elapsed().as_secs_f64();
-    if let Err(failure) = result {
-        log::print(format_args!("{label} failed after {seconds:.2}s: {failure}"));
-        termination::Message::at(None).add(format_args!("{label} failed: {failure}"));
-        return Ok(exit_code(&failure));
+    match result {
+        Err(failure) => {
+            log::print(format_args!("{label} failed after {seconds:.2}s: {failure}"));
+            termination::Message::at(None).add(format_args!("{label} failed: {failure}"));
+            return Ok(exit_code(&failure));
+        }
+        Ok(Success::Interrupted) => {
+            log::print(format_args!("{label} stopped on a signal after {seconds:.2}s"));
+            return Ok(ExitCode::SUCCESS);
+        }
+        Ok(Success::Complete) => {}
     }
     if plan.once_per_pod
-        && let Err(error) = fs::write(&marker, "")
+        && let Err(error) = record(&marker)
     {
         log::print(format_args!("{label} cannot be recorded, so it may be repeated: {error}"));
     }
@@ -67,38 +76,53 @@ pub async fn run(plan: &StepPlan, program: &OsStr, arguments: &[OsString]) -> io
     Ok(ExitCode::SUCCESS)
 }
 
+/// How a command came to exit with 0.
+enum Success {
+    Complete,
+    /// It was told to stop, as at a node's shutdown, so its work may be half done.
+    Interrupted,
+}
+
+/// What the step wrote to the Pod's other emptyDirs reaches the disk first, or a power cut could leave only the marker.
+fn record(marker: &Path) -> io::Result<()> {
+    syncfs(File::open(paths::state(""))?)?;
+    fs::write(marker, "")
+}
+
 async fn supervise(
     program: &OsStr,
     arguments: &[OsString],
     deadline: Deadline,
     mut signals: impl Stream<Item = Signal> + Unpin,
-) -> Result<(), Failure> {
+) -> Result<Success, Failure> {
     let child = Command::new(program).args(arguments).process_group(0).spawn();
-    let id = child.map_err(|source| Failure::CannotRun { program: program.display().to_string(), source })?.id();
-    let (_group, child) = (ProcessGroup::led_by(Some(id)), Pid::from_raw(id.cast_signed()));
+    // The kubelet has expanded the command, so even its first word may hold a secret.
+    let mut child = child.map_err(|source| Failure::CannotRun { what: "its command".to_owned(), source })?;
+    let (_group, pid) = (ProcessGroup::led_by(Some(child.id())), Pid::from_raw(child.id().cast_signed()));
+    let mut success = Success::Complete;
     loop {
         match deadline.limit(signals.next()).await.flatten().ok_or(Failure::TimedOut)? {
-            Signal::SIGCHLD => match reap(child) {
-                Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(Failure::Exited(status)),
-                None => {}
-            },
-            other => drop(kill(child, other)),
+            Signal::SIGCHLD => {
+                reap_orphans(pid);
+                if let Some(status) = child.try_wait()? {
+                    return if status.success() { Ok(success) } else { Err(Failure::Exited(status)) };
+                }
+            }
+            // A terminal that is resized stops nothing.
+            Signal::SIGWINCH => drop(kill(pid, Signal::SIGWINCH)),
+            other => {
+                success = Success::Interrupted;
+                let _ = kill(pid, other);
+            }
         }
     }
 }
 
-/// Collects every process that has ended, since orphans fall to PID 1, and gives the status of `child` if it has.
-fn reap(child: Pid) -> Option<ExitStatus> {
-    loop {
-        match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-            Ok(WaitStatus::Exited(pid, code)) if pid == child => return Some(ExitStatus::from_raw(code << 8)),
-            Ok(WaitStatus::Signaled(pid, signal, _)) if pid == child => {
-                return Some(ExitStatus::from_raw(signal as i32));
-            }
-            Ok(WaitStatus::StillAlive) | Err(_) => return None,
-            Ok(_) => {}
-        }
+/// Orphans fall to PID 1. Looking before collecting leaves `child` to its owner.
+fn reap_orphans(child: Pid) {
+    let look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    while let Some(orphan) = waitid(Id::All, look).ok().and_then(|ended| ended.pid()).filter(|&pid| pid != child) {
+        let _ = waitpid(orphan, None);
     }
 }
 

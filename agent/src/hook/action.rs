@@ -13,6 +13,8 @@ use crate::{
     net::{self, http, wait},
 };
 
+/// The kubelet reads this much of an answer, so an app can hold back its SIGTERM by answering slowly.
+const KUBELET_BODY_BYTES: usize = 10 * 1024;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 /// Lets a sleep of 5 s pass under a timeout of 5 s, which began a moment earlier.
 const SLEEP_TOLERANCE: Duration = Duration::from_millis(250);
@@ -34,23 +36,23 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// A drain that runs out of time has not failed, even if it had none.
+    /// A drain that runs out of time has not failed, even if it had none, and a signal takes none.
     pub fn needs_time(self) -> bool {
-        !matches!(self, Self::Step(Action::Drain { .. }))
+        !matches!(self, Self::Step(Action::Drain { .. } | Action::Signal { .. }))
     }
 
-    pub async fn attempt(self, context: &Context<'_>) -> Result<(), Failure> {
+    pub async fn attempt(self, context: &Context<'_>, output: &mut Output<'_>) -> Result<(), Failure> {
         match self {
-            Self::Step(Action::Exec { command }) => exec::run(context, command, expand::text).await,
-            Self::Step(Action::HttpGet(request)) => call(context, Method::GET, request).await,
-            Self::Step(Action::HttpPost(request)) => call(context, Method::POST, request).await,
+            Self::Step(Action::Exec { command }) => exec::run(context, output, command, expand::text).await,
+            Self::Step(Action::HttpGet(request)) => call(context, output, Method::GET, request).await,
+            Self::Step(Action::HttpPost(request)) => call(context, output, Method::POST, request).await,
             Self::Step(Action::Sleep { seconds }) => sleep(context, Duration::from_secs((*seconds).into())).await,
             Self::Step(Action::WaitFor(check)) => {
                 wait::until_passed(check, context.deadline, |why| context.say(format_args!("is waiting: {why}"))).await
             }
             Self::Step(Action::Drain { ports, quiet_seconds }) => drain::run(context, ports, *quiet_seconds).await,
-            Self::Step(Action::Signal { name }) => Ok(signal::send(context, name).await?),
-            Self::OwnExec(command) => exec::run(context, command, str::to_owned).await,
+            Self::Step(Action::Signal { name }) => Ok(signal::send(context, name)?),
+            Self::OwnExec(command) => exec::run(context, output, command, str::to_owned).await,
             Self::OwnHttpGet(request) => {
                 context.deadline.limit(call_as_kubelet(context, request)).await.ok_or(Failure::TimedOut)?
             }
@@ -82,7 +84,12 @@ async fn sleep(context: &Context<'_>, duration: Duration) -> Result<(), Failure>
     if is_cut_short { Err(Failure::TimedOut) } else { Ok(()) }
 }
 
-async fn call(context: &Context<'_>, method: Method, request: &HttpRequest) -> Result<(), Failure> {
+async fn call(
+    context: &Context<'_>,
+    output: &mut Output<'_>,
+    method: Method,
+    request: &HttpRequest,
+) -> Result<(), Failure> {
     let request = expand::request(request);
     let mut refused = None;
     // A refused connection is not an attempt: the server has seen nothing yet.
@@ -101,24 +108,27 @@ async fn call(context: &Context<'_>, method: Method, request: &HttpRequest) -> R
             return Err(Failure::timed_out(refused));
         }
     };
-    let response = http::exchange(stream, method, &request, http::Body::Read);
+    // A server may still be working while it answers, so the whole body is awaited.
+    let body = http::Body { max_bytes: usize::MAX, deadline: context.deadline };
+    let response = http::exchange(stream, method, &request, body);
     let response = context.deadline.limit(response).await.ok_or(Failure::TimedOut)??;
-    Output::new(context.log, context.label).write(&response.excerpt);
+    output.write(&response.excerpt);
     response.passed()
 }
 
 /// One try at the Pod's IP. Any status passes, and HTTPS that meets a plain server is tried again without TLS.
 async fn call_as_kubelet(context: &Context<'_>, request: &HttpRequest) -> Result<(), Failure> {
+    let body = http::Body { max_bytes: KUBELET_BODY_BYTES, deadline: context.deadline };
     let mut request = request.clone();
     if request.host.as_deref().is_none_or(str::is_empty) {
         request.host = net::pod_addresses().first().map(ToString::to_string);
     }
-    let response = match http::get(&request).await {
+    let response = match http::get(&request, body).await {
         Err(Failure::NotTls) => {
             context.say("falls back to HTTP: the server does not speak TLS");
             request.https = false;
             request.headers.retain(|(name, _)| !name.eq_ignore_ascii_case(AUTHORIZATION.as_str()));
-            http::get(&request).await
+            http::get(&request, body).await
         }
         other => other,
     }?;

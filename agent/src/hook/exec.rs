@@ -19,6 +19,7 @@ use tokio::{
 use super::Context;
 use crate::{
     failure::Failure,
+    hidden,
     log::{Output, relay},
     signals::ProcessGroup,
 };
@@ -29,16 +30,21 @@ const MAX_PIPE_BYTES: usize = 1024 * 1024;
 /// A process stuck in the kernel outlives SIGKILL, and must not hold up the hook.
 const REAP_PATIENCE: Duration = Duration::from_millis(500);
 
-pub async fn run(context: &Context<'_>, command: &[String], expand: fn(&str) -> String) -> Result<(), Failure> {
+pub async fn run(
+    context: &Context<'_>,
+    output: &mut Output<'_>,
+    command: &[String],
+    expand: fn(&str) -> String,
+) -> Result<(), Failure> {
+    let program = command.first().map_or("", String::as_str);
     let (mut child, mut pipe) = spawn(command.iter().map(|word| expand(word)))
-        .map_err(|source| Failure::CannotRun { program: command.first().cloned().unwrap_or_default(), source })?;
+        .map_err(|source| Failure::CannotRun { what: format!("{program:?}"), source })?;
     let group = ProcessGroup::led_by(child.id());
-    let mut output = Output::new(context.log, context.label);
 
-    let status = context.deadline.limit(follow(&mut child, &mut pipe, &mut output)).await.transpose()?;
+    let status = context.deadline.limit(follow(&mut child, &mut pipe, output)).await.transpose()?;
     if status.is_some_and(|status| status.success()) {
         group.spare();
-        if let Some(pipe) = read_rest(pipe, &mut output)?
+        if let Some(pipe) = read_rest(pipe, output)?
             && let Err(error) = relay::start(context.log, context.label, pipe)
         {
             context.say(format_args!("left a process behind whose output cannot be kept: {error}"));
@@ -49,7 +55,7 @@ pub async fn run(context: &Context<'_>, command: &[String], expand: fn(&str) -> 
     drop(group);
     // The command may have left the group that it was given.
     let _ = timeout(REAP_PATIENCE, child.kill()).await;
-    read_rest(pipe, &mut output)?;
+    read_rest(pipe, output)?;
     Err(status.map_or(Failure::TimedOut, Failure::Exited))
 }
 
@@ -59,7 +65,8 @@ fn spawn(mut words: impl Iterator<Item = String>) -> io::Result<(Child, Receiver
     let (reader, writer) = io::pipe()?;
     let pipe = Receiver::from_owned_fd(reader.into())?;
     let mut command = Command::new(program);
-    command.args(words).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
+    command.args(words).env_remove(hidden::VARIABLE).process_group(0);
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     Ok((command.spawn()?, pipe))
 }
 

@@ -45,12 +45,18 @@ struct Store {
 
 impl Ledger {
     /// Waits for any other delivery of this hook to end.
-    pub async fn open(hook: HookKind, instance: Option<String>) -> io::Result<Self> {
+    pub async fn open(hook: HookKind, instance: Option<String>, on_wait: impl FnOnce()) -> io::Result<Self> {
+        let mut on_wait = Some(on_wait);
         let lock = OpenOptions::new().create(true).append(true).open(paths::state(&format!("{hook}.lock")))?;
         loop {
             match lock.try_lock() {
                 Ok(()) => break,
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+                Err(TryLockError::WouldBlock) => {
+                    if let Some(tell) = on_wait.take() {
+                        tell();
+                    }
+                    tokio::time::sleep(LOCK_POLL).await;
+                }
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         }

@@ -8,6 +8,7 @@ mod ledger;
 pub mod signal;
 
 use std::{
+    cell::Cell,
     fmt::Display,
     io::{self, Write},
     process::ExitCode,
@@ -19,11 +20,12 @@ use lifecycle_agent::plan::{HookKind, HookPlan, OnFailure};
 use self::{
     action::Work,
     ledger::{Ledger, Outcome},
+    signal::StopRequest,
 };
 use crate::{
     deadline::Deadline,
     failure::Failure,
-    log::{self, Console, Log},
+    log::{self, Console, Log, Output},
     main_process::MainProcess,
     termination,
 };
@@ -39,7 +41,8 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
     let message = termination::Message::at(plan.termination_log.as_deref());
 
     let instance = instance::identify(message.path(), main);
-    let mut ledger = match cap.extended(LOCK_GRACE).limit(Ledger::open(plan.hook, instance)).await {
+    let on_wait = || log.say(format_args!("{} waits for an earlier delivery of itself", plan.hook));
+    let mut ledger = match cap.extended(LOCK_GRACE).limit(Ledger::open(plan.hook, instance, on_wait)).await {
         Some(Ok(ledger)) => ledger,
         Some(Err(error)) => {
             log.say(format_args!("{}: cannot use the agent's state, so steps may be repeated: {error}", plan.hook));
@@ -48,15 +51,15 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
         None => return fail(format_args!("{} timed out behind an earlier delivery of itself", plan.hook)),
     };
 
-    let links = Link::chain(plan);
-    for (position, link) in links.iter().enumerate() {
+    let (stop_request, mut code) = (Cell::new(None), ExitCode::SUCCESS);
+    for (position, link) in Link::chain(plan).iter().enumerate() {
         let context = Context {
             log: &log,
             label: &link.label,
             deadline: Deadline::after_seconds(link.timeout_seconds).earlier(cap),
             main,
             host_pid: plan.host_pid,
-            precedes_stop: plan.hook == HookKind::PreStop && position + 1 == links.len(),
+            stop_request: &stop_request,
         };
         let outcome = if let Some(outcome) = ledger.outcome(position) {
             context.say("skipped: it has already run in this container");
@@ -75,10 +78,14 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
             outcome
         };
         if let (Outcome::Failed(cause), OnFailure::Fail) = (outcome, link.on_failure) {
-            return fail(format_args!("{} failed: {cause}", link.label));
+            code = fail(format_args!("{} failed: {cause}", link.label));
+            break;
         }
     }
-    ExitCode::SUCCESS
+    if let (HookKind::PreStop, Some(request)) = (plan.hook, stop_request.get()) {
+        request.await_exit(&log).await;
+    }
+    code
 }
 
 fn open_log(plan: &HookPlan, main: Option<MainProcess>) -> Log {
@@ -110,8 +117,7 @@ struct Context<'a> {
     deadline: Deadline,
     main: Option<MainProcess>,
     host_pid: bool,
-    /// The kubelet sends the stop signal as soon as this step ends.
-    precedes_stop: bool,
+    stop_request: &'a Cell<Option<StopRequest>>,
 }
 
 impl Context<'_> {
@@ -174,8 +180,11 @@ impl<'a> Link<'a> {
         if context.deadline.has_passed() && self.work.needs_time() {
             return Err(Failure::NoTimeLeft);
         }
+        let mut output = Output::new(context.log, context.label);
         for retry in 1..=self.retries {
-            match self.work.attempt(context).await {
+            let result = self.work.attempt(context, &mut output).await;
+            output.flush();
+            match result {
                 Err(failure) if !context.deadline.has_passed() => {
                     context.say(format_args!("will retry ({retry} of {}): {failure}", self.retries));
                     if !context.deadline.pause(RETRY_PAUSE).await {
@@ -185,6 +194,6 @@ impl<'a> Link<'a> {
                 result => return result,
             }
         }
-        self.work.attempt(context).await
+        self.work.attempt(context, &mut output).await
     }
 }

@@ -8,7 +8,7 @@ use nix::{
 };
 
 use super::Context;
-use crate::main_process::MainProcess;
+use crate::{deadline::Deadline, log::Log, main_process::MainProcess};
 
 const EXIT_POLL: Duration = Duration::from_millis(50);
 
@@ -28,7 +28,7 @@ pub enum Undelivered {
     Unhandled(Signal),
 }
 
-pub(super) async fn send(context: &Context<'_>, name: &str) -> Result<(), Undelivered> {
+pub(super) fn send(context: &Context<'_>, name: &str) -> Result<(), Undelivered> {
     let signal: Signal = name.parse().map_err(|_| Undelivered::Unknown(name.to_owned()))?;
     if matches!(signal, Signal::SIGKILL | Signal::SIGSTOP) {
         return Err(Undelivered::Refused(signal));
@@ -45,13 +45,26 @@ pub(super) async fn send(context: &Context<'_>, name: &str) -> Result<(), Undeli
         return Err(Undelivered::Unhandled(signal));
     }
 
-    // The kubelet's SIGTERM would cut short the graceful stop that we have just asked for.
-    let asks_to_stop = matches!(signal, Signal::SIGQUIT | Signal::SIGINT | Signal::SIGTERM);
-    if context.precedes_stop && asks_to_stop && reception == Reception::Handled {
-        context.say(format_args!("sent {signal}, and waits for the main process to exit"));
-        while main.is_running() && context.deadline.pause(EXIT_POLL).await {}
+    if reception == Reception::Handled && matches!(signal, Signal::SIGQUIT | Signal::SIGINT | Signal::SIGTERM) {
+        context.stop_request.set(Some(StopRequest { signal, main, deadline: context.deadline }));
     }
     Ok(())
+}
+
+/// The main process has been asked to stop, and has until the deadline of the step that asked.
+#[derive(Clone, Copy)]
+pub(super) struct StopRequest {
+    signal: Signal,
+    main: MainProcess,
+    deadline: Deadline,
+}
+
+impl StopRequest {
+    /// The kubelet sends SIGTERM as soon as preStop ends, which would cut a graceful stop short.
+    pub(super) async fn await_exit(self, log: &Log) {
+        log.say(format_args!("preStop has sent {}, and waits for the main process to exit", self.signal));
+        while self.main.is_running() && self.deadline.pause(EXIT_POLL).await {}
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

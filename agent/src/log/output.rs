@@ -22,6 +22,11 @@ impl<'a> Output<'a> {
         Self { log, lines: Lines::new(label), period_started: Instant::now() }
     }
 
+    /// Ends the output of one attempt. The next has only what is left of the budget.
+    pub fn flush(&mut self) {
+        self.log.write(&self.lines.finish());
+    }
+
     pub fn write(&mut self, bytes: &[u8]) {
         if self.period_started.elapsed() >= BUDGET_PERIOD {
             self.period_started = Instant::now();
@@ -36,7 +41,7 @@ impl<'a> Output<'a> {
 
 impl Drop for Output<'_> {
     fn drop(&mut self) {
-        self.log.write(&self.lines.finish());
+        self.flush();
     }
 }
 
@@ -73,8 +78,13 @@ impl Lines {
         Vec::new()
     }
 
-    /// Gives the end of what was held back, and a new budget.
     fn renew(&mut self) -> Vec<u8> {
+        self.budget = BUDGET_BYTES;
+        self.held_back()
+    }
+
+    /// The end of what went beyond the budget.
+    fn held_back(&mut self) -> Vec<u8> {
         let tail = std::mem::take(&mut self.tail);
         let skipped = std::mem::take(&mut self.over_budget) - tail.len();
         let mut lines = Vec::new();
@@ -83,12 +93,11 @@ impl Lines {
             lines.extend(line(format_args!("{}: skipped {skipped} bytes of output", self.label)).as_bytes());
         }
         lines.extend(self.split(&tail));
-        self.budget = BUDGET_BYTES;
         lines
     }
 
     fn finish(&mut self) -> Vec<u8> {
-        let mut lines = self.renew();
+        let mut lines = self.held_back();
         self.end_unfinished(&mut lines);
         lines
     }

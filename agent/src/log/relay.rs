@@ -9,11 +9,11 @@ use std::{
         fd::{AsFd, OwnedFd},
         unix::process::CommandExt,
     },
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
 use super::{Console, Log, Output};
-use crate::paths;
+use crate::hidden;
 
 pub const COMMAND: &str = "relay";
 const WITH_CONSOLE: &str = "console";
@@ -21,9 +21,8 @@ const WITH_CONSOLE: &str = "console";
 /// The relay holds none of the hook's own streams: the runtime waits until those are closed.
 pub fn start(log: &Log, label: &str, output: OwnedFd) -> io::Result<()> {
     let console = log.console.as_ref().map(Console::share).transpose()?;
-    Command::new(paths::OWN_PROGRAM)
-        .arg0("lifecycle-agent")
-        .args([COMMAND, label, if console.is_some() { WITH_CONSOLE } else { "file" }])
+    hidden::command(COMMAND, label)
+        .arg(if console.is_some() { WITH_CONSOLE } else { "file" })
         .stdin(output)
         .stdout(console.map_or_else(Stdio::null, Stdio::from))
         .stderr(Stdio::null())

@@ -75,11 +75,21 @@ impl Resolver {
         if !is_valid(host.strip_suffix('.').unwrap_or(host)) {
             return Err(Failure::InvalidName);
         }
+        // One search domain whose server is broken must not hide the names after it.
+        let mut failure = Failure::UnknownName;
         for name in self.candidates(host).iter().filter(|name| is_valid(name)) {
-            let Answer { code, mut addresses, .. } = self.ask(name, TYPE::A).await.ok_or(Failure::DnsUnreachable)?;
-            if code != RCODE::NoError {
-                continue;
-            }
+            let mut addresses = match self.ask(name, TYPE::A).await {
+                Some(Answer { code: RCODE::NoError, addresses, .. }) => addresses,
+                Some(Answer { code: RCODE::ServerFailure, .. }) => {
+                    failure = Failure::DnsFailed;
+                    continue;
+                }
+                None => {
+                    failure = Failure::DnsUnreachable;
+                    continue;
+                }
+                Some(_) => continue,
+            };
             // Some servers drop AAAA queries, which must not hold up an answer that we have.
             let patience = if addresses.is_empty() { QUERY_PATIENCE } else { RESEND };
             if let Ok(Some(answer)) = timeout(patience, self.ask(name, TYPE::AAAA)).await {
@@ -89,7 +99,7 @@ impl Resolver {
                 return Ok(addresses);
             }
         }
-        Err(Failure::UnknownName)
+        Err(failure)
     }
 
     /// Asks the servers in turn, and again, until one knows. Failing that, gives the last refusal.

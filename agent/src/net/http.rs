@@ -17,18 +17,22 @@ use tokio::{
 };
 
 use super::{authority, connect, drive, tls, without_brackets};
-use crate::failure::Failure;
+use crate::{deadline::Deadline, failure::Failure};
 
 const MAX_REDIRECTS: usize = 10;
 const EXCERPT_BYTES: usize = 1024;
 /// `%` is not among them: a path may come encoded already.
 const UNFIT_FOR_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'\\').add(b'^');
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Body {
-    /// To its end, since a server may still be working while it answers.
-    Read,
-    Ignore,
+/// How much of an answer's body to wait for. The status decides, whether or not the body ends.
+#[derive(Clone, Copy)]
+pub struct Body {
+    pub max_bytes: usize,
+    pub deadline: Deadline,
+}
+
+impl Body {
+    pub const NONE: Self = Self { max_bytes: 0, deadline: Deadline::NEVER };
 }
 
 pub struct Response {
@@ -52,8 +56,8 @@ pub fn describe(request: &HttpRequest) -> String {
     format!("{scheme}://{authority}/{}", path.strip_prefix('/').unwrap_or(path))
 }
 
-pub async fn get(request: &HttpRequest) -> Result<Response, Failure> {
-    exchange(connect(request.host.as_deref(), request.port).await?, Method::GET, request, Body::Ignore).await
+pub async fn get(request: &HttpRequest, body: Body) -> Result<Response, Failure> {
+    exchange(connect(request.host.as_deref(), request.port).await?, Method::GET, request, body).await
 }
 
 /// Sends `request` over `stream`, and follows redirects that stay on its host.
@@ -147,14 +151,17 @@ async fn send(stream: Box<dyn Stream>, message: Request<String>, body: Body) -> 
         http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await?;
     drive(connection, async {
         let (head, mut incoming) = sender.send_request(message).await?.into_parts();
-        let mut excerpt = Vec::new();
-        // The status decides: a server that was told to stop may not finish its answer.
-        while body == Body::Read
-            && let Some(Ok(frame)) = poll_fn(|context| Pin::new(&mut incoming).poll_frame(context)).await
-        {
-            excerpt
-                .extend(frame.data_ref().into_iter().flat_map(|data| data.iter()).take(EXCERPT_BYTES - excerpt.len()));
-        }
+        let (mut excerpt, mut read) = (Vec::new(), 0_usize);
+        let read_body = async {
+            while read < body.max_bytes
+                && let Some(Ok(frame)) = poll_fn(|context| Pin::new(&mut incoming).poll_frame(context)).await
+            {
+                let data = frame.into_data().unwrap_or_default();
+                excerpt.extend(data.iter().take(EXCERPT_BYTES - excerpt.len()));
+                read = read.saturating_add(data.len());
+            }
+        };
+        body.deadline.limit(read_body).await;
         let location = head.headers.get(LOCATION).and_then(|value| value.to_str().ok()).map(str::to_owned);
         Ok(Response { status: head.status, excerpt, location })
     })

@@ -60,7 +60,7 @@ async fn probe(check: &Check) -> Result<(), Failure> {
     match check {
         Check::Dns { name } => dns::resolve(name).await.map(drop),
         Check::TcpSocket { host, port } => connect(host.as_deref(), *port).await.map(drop),
-        Check::HttpGet(request) => http::get(request).await?.passed(),
+        Check::HttpGet(request) => http::get(request, http::Body::NONE).await?.passed(),
         Check::Grpc { host, port, service } => {
             grpc::check(host.as_deref(), *port, service.as_deref().unwrap_or_default()).await
         }

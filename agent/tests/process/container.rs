@@ -1,8 +1,9 @@
 //! Hooks beside a main process, in a PID namespace of the test's own.
 
 use std::{
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Write, stderr},
     process::{Child, ChildStdout, Command, Output},
+    time::Instant,
 };
 
 use lifecycle_agent::plan;
@@ -22,7 +23,8 @@ impl Container {
     /// The main process runs `script`, which prints a line when it is ready.
     fn start(script: &str) -> Option<Self> {
         if !Command::new("unshare").args(NAMESPACES).arg("true").status().is_ok_and(|status| status.success()) {
-            eprintln!("skipped: this machine does not allow user namespaces");
+            // The test runner would hide an `eprintln!`.
+            writeln!(stderr(), "skipped: this machine does not allow user namespaces").unwrap();
             return None;
         }
         let sandbox = Sandbox::new();
@@ -88,10 +90,12 @@ fn a_signal_reaches_its_handler_and_one_without_is_reported() {
 }
 
 #[test]
-fn a_last_stop_signal_holds_back_the_kubelet_until_its_deadline() {
+fn a_stop_signal_holds_back_the_kubelet_until_its_deadline_whatever_follows_it() {
     let Some(container) = Container::start("trap : TERM; echo ready; sleep 60 & wait; wait") else { return };
-    let plan = json!({"hook": "preStop", "steps": [{"signal": {"name": "SIGTERM"}, "timeoutSeconds": 1}]});
-    assert_passed(&container.hook(plan));
-    assert_has(&container.sandbox.log(), "sent SIGTERM, and waits for the main process to exit");
-    assert!(!container.sandbox.log().contains("succeeded in 0."));
+    let steps = json!([{"signal": {"name": "SIGTERM"}, "timeoutSeconds": 2}]);
+    let started = Instant::now();
+    assert_passed(&container.hook(json!({"hook": "preStop", "steps": steps, "own": {"exec": sh("true")}})));
+    assert!(started.elapsed().as_secs() >= 2);
+    let log = container.sandbox.log();
+    assert_has(log.split_once("own hook succeeded").unwrap().1, "has sent SIGTERM, and waits for the main process");
 }

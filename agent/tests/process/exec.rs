@@ -164,3 +164,19 @@ fn a_damaged_or_newer_plan_is_named() {
         assert_has(&sandbox.message(), cause);
     }
 }
+
+#[test]
+fn a_search_of_command_lines_does_not_find_the_agent() {
+    let sandbox = Sandbox::new();
+    assert_passed(&sandbox.hook(json!({"own": {"exec": sh("cat /proc/$PPID/cmdline > line; env > env # gunicorn")}})));
+    assert_eq!(sandbox.read("line"), "lifecycle-agent\0hook\0");
+    assert!(!sandbox.read("env").contains("gunicorn"));
+}
+
+#[test]
+fn retries_share_one_budget_of_output() {
+    let sandbox = Sandbox::new();
+    assert_failed(&sandbox.hook(json!({"steps": [{"exec": sh("seq 100000; exit 1"), "retries": 2}]})), "exit code 1");
+    let log = text(&sandbox.command(AGENT).arg("log").output().unwrap().stdout);
+    assert_eq!((log.matches("| 100\n").count(), log.matches("| 100000\n").count()), (1, 3));
+}

@@ -1,5 +1,7 @@
 //! HTTP steps and waits.
 
+use std::io::Write;
+
 use serde_json::json;
 
 use crate::{sandbox::*, server::Port};
@@ -109,4 +111,32 @@ fn waits_poll_until_they_pass() {
     assert_eq!(checks.all(), ["/grpc.health.v1.Health/Check shop"; 2]);
     assert_has(&sandbox.log(), "is waiting: HTTP status 503");
     assert_has(&sandbox.log(), "is waiting: gRPC health is NOT_SERVING");
+}
+
+#[test]
+fn a_body_is_awaited_until_the_deadline_and_then_the_status_decides() {
+    let port = Port::reserve();
+    let get = json!({"host": "127.0.0.1", "port": port.number});
+    let listener = port.listen();
+    for plan in [
+        json!({"steps": [{"httpGet": get, "timeoutSeconds": 3}]}),
+        json!({"timeoutSeconds": 3, "own": {"httpGet": get}}),
+    ] {
+        let sandbox = Sandbox::new();
+        let hook = sandbox.start_hook(plan);
+        let (mut stream, _) = listener.accept().unwrap();
+        stream.peek(&mut [0]).unwrap();
+        stream.write_all(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n.\r\n").unwrap();
+        assert_passed(&hook.wait_with_output().unwrap());
+        assert!(!sandbox.log().contains("succeeded in 0."), "{}", sandbox.log());
+    }
+}
+
+#[test]
+fn a_hash_in_a_value_does_not_cut_the_path() {
+    let port = Port::reserve();
+    let plan = json!({"steps": [{"httpGet": {"port": port.number, "path": "/w?t=$(T)&y=2#part"}}]});
+    let (sandbox, requests) = (Sandbox::new(), port.http(&["200 OK"]));
+    assert_passed(&sandbox.hook_command(plan).env("T", "a#b").output().unwrap());
+    assert_eq!(requests.first_lines(), ["GET /w?t=a%23b&y=2"]);
 }

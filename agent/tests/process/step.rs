@@ -31,8 +31,9 @@ fn keeps_the_exit_code_and_names_the_cause() {
     for (command, code, cause) in [
         (&["sh", "-c", "exit 15"][..], 15, "exit code 15"),
         (&["sh", "-c", "kill -9 $$"], 137, "killed by SIGKILL"),
-        (&["/absent"], 127, "cannot run \"/absent\": no such file or directory"),
-        (&["./dev/termination-log"], 126, "cannot run \"./dev/termination-log\": permission denied"),
+        (&["sh", "-c", "kill -35 $$"], 163, "signal: 35"),
+        (&["/absent"], 127, "cannot run its command: no such file or directory"),
+        (&["./dev/termination-log"], 126, "cannot run its command: permission denied"),
     ] {
         let sandbox = Sandbox::new();
         assert_eq!(step(&sandbox, 60, false, command).output().unwrap().status.code(), Some(code));
@@ -67,4 +68,16 @@ fn once_per_pod_runs_until_it_has_succeeded() {
         let codes = [(); 4].map(|()| step(&sandbox, 60, once_per_pod, &second_passes).output().unwrap().status.code());
         assert_eq!((codes, sandbox.read("ran").len()), ([1, 0, 0, 0].map(Some), runs));
     }
+}
+
+#[test]
+fn a_step_that_was_told_to_stop_is_not_recorded_as_done() {
+    let sandbox = Sandbox::new();
+    let script = "trap 'exit 0' TERM; touch ready; sleep 600 & wait";
+    let mut first = step(&sandbox, 60, true, &["sh", "-c", script]).spawn().unwrap();
+    eventually("the trap", || sandbox.path("ready").exists());
+    kill(Pid::from_raw(first.id().cast_signed()), Signal::SIGTERM).unwrap();
+    assert!(first.wait().unwrap().success());
+    assert_passed(&step(&sandbox, 60, true, &["touch", "ran"]).output().unwrap());
+    assert!(sandbox.path("ran").exists());
 }

@@ -7,12 +7,11 @@ use serde_json::json;
 
 use crate::hooks::support::*;
 
-/// Leaves most of a request's time for the deletion to arrive in, however busy the machine.
 const SHORT_SLEEP: (&str, &str) = ("sleep: {seconds: 5}", "sleep: {seconds: 1}");
 const CLIENT: &str = "client";
 
 fn address(ns: &Namespace, pod: &str) -> String {
-    format!("http://{}:8080", ns.await_ready(pod)["status"]["podIP"].as_str().unwrap())
+    format!("http://{}", ns.await_ready(pod)["status"]["podIP"].as_str().unwrap())
 }
 
 /// Runs `test` on each of the three Pods at once.
@@ -28,14 +27,22 @@ fn on_each<T: Send>(test: impl Fn(&'static str) -> T + Sync) -> [T; 3] {
     })
 }
 
-/// Deletes a Pod once an 8 s request to it has `arrived`, and tells whether the request was answered.
-fn survives_deletion(ns: &Namespace, pod: &str, arrived: impl FnOnce()) -> bool {
-    let request = format!("get {}/slow/8", address(ns, pod));
+/// Deletes a Pod during a request of at least 8 s, and tells whether the request was answered.
+///
+/// The fixture on `port` holds its answer until the app is `stopping`, so the Pod's stop is sure to find the
+/// request in flight. The native Pod just dies.
+fn survives_deletion(ns: &Namespace, pod: &str, (container, port): (&str, u16), stopping: impl FnOnce()) -> bool {
+    let address = address(ns, pod);
     ns.await_ready(CLIENT);
     thread::scope(|scope| {
-        let answer = scope.spawn(|| act(ns, CLIENT, &request));
-        arrived();
+        let answer = scope.spawn(|| act(ns, CLIENT, &format!("get {address}:8080/slow/8/held")));
+        ns.await_log(pod, container, "GET /slow/8");
         delete(ns, &[pod]);
+        if pod != NATIVE {
+            stopping();
+            // The server may exit as soon as the held answer has gone.
+            let _ = act(ns, CLIENT, &format!("get {address}:{port}/release"));
+        }
         answer.join().unwrap().is_ok()
     })
 }
@@ -48,7 +55,7 @@ fn a_slow_request_survives_its_pods_deletion_under_drain() {
 
     let survived = on_each(|name| {
         let mut follower = Follower::start(&ns, name, "listening");
-        let survived = survives_deletion(&ns, name, || follower.await_text("GET /slow/8"));
+        let survived = survives_deletion(&ns, name, ("app", 8080), || follower.await_text("is waiting for"));
         if name != NATIVE {
             assert_in_order(&follower.finish(), &["is waiting for 1 connection", "\"drain\" succeeded", "SIGTERM"]);
         }
@@ -81,10 +88,10 @@ fn until_idle_waits_for_an_answer_but_not_for_a_keep_alive_connection() {
     ns.apply(sample("drain-until-idle", &[SHORT_SLEEP]));
     ns.apply_all([app(name, "serve"), app(CLIENT, "serve")]);
     let mut follower = Follower::start(&ns, name, "listening");
-    ns.apply(with_spec(app("holder", &format!("hold {}/", address(&ns, name))), "restartPolicy", "Never"));
+    ns.apply(with_spec(app("holder", &format!("hold {}:8080/", address(&ns, name))), "restartPolicy", "Never"));
     ns.await_log("holder", "app", "holding");
 
-    assert!(survives_deletion(&ns, name, || follower.await_text("GET /slow/8")));
+    assert!(survives_deletion(&ns, name, ("app", 8080), || follower.await_text("is waiting for")));
     let log = follower.finish();
     assert_in_order(&log, &["is waiting for", "\"drain\" succeeded", "SIGTERM"]);
     assert!(!log.contains("deadline"), "{log}");
@@ -118,9 +125,10 @@ fn nginx_finishes_its_requests_on_a_signal() {
     ns.apply_all([config, app(CLIENT, "serve")].into_iter().chain(ALL.map(nginx)));
 
     let survived = on_each(|name| {
-        let follower = Follower::start(&ns, name, "start worker process");
+        let mut follower = Follower::start(&ns, name, "start worker process");
         ns.await_log(name, "backend", "listening");
-        let survived = survives_deletion(&ns, name, || drop(ns.await_log(name, "backend", "GET /slow/8")));
+        let survived =
+            survives_deletion(&ns, name, ("backend", 9090), || follower.await_text("gracefully shutting down"));
         let log = follower.finish();
         assert_eq!(log.contains("gracefully shutting down"), name != NATIVE, "{log}");
         survived
@@ -154,20 +162,26 @@ fn a_shutdown_endpoint_is_called_before_sigterm_even_after_a_failed_step() {
 fn a_hook_delivered_twice_at_once_works_once() {
     let ns = restricted("twice");
     ns.apply(sample("shutdown-endpoint", &[]));
-    ns.apply_all(ALL.map(|name| with_hook(app(name, "serve"), "preStop", "get http://127.0.0.1:8080/slow/2")));
+    ns.apply_all(ALL.map(|name| with_hook(app(name, "serve"), "preStop", "get http://127.0.0.1:8080/slow/0/held")));
 
     let calls = on_each(|name| {
-        let follower = Follower::start(&ns, name, "listening");
+        let mut follower = Follower::start(&ns, name, "listening");
         let pod = ns.get(&format!("pod/{name}"));
         let hook = items(&pod["spec"]["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]);
         let hook: Vec<_> = hook.iter().map(|word| word.as_str().unwrap()).collect();
         thread::scope(|scope| {
-            [(); 2].map(|()| scope.spawn(|| exec(&ns, name, &hook).unwrap())).map(|run| run.join().unwrap())
+            scope.spawn(|| exec(&ns, name, &hook).unwrap());
+            follower.await_text("GET /slow/0");
+            scope.spawn(|| exec(&ns, name, &hook).unwrap());
+            if name != NATIVE {
+                follower.await_text("waits for an earlier delivery");
+            }
+            act(&ns, name, "get http://127.0.0.1:8080/release").unwrap();
         });
         // The kubelet's own delivery is the third.
         delete(&ns, &[name]);
         let log = follower.finish();
-        ["GET /shutdown", "GET /slow/2"].map(|call| log.matches(call).count())
+        ["GET /shutdown", "GET /slow/0"].map(|call| log.matches(call).count())
     });
     assert_eq!(calls, [[1, 1], [1, 1], [0, 3]]);
 }

@@ -49,7 +49,7 @@ fn a_pod_waits_for_two_names_then_downloads_a_file_then_starts() {
 
 #[test]
 fn three_waits_share_one_init_container_and_end_in_any_order() {
-    let (ns, name) = (restricted("waits"), MANAGED[0]);
+    let (ns, name) = (restricted("waits"), MANAGED[1]);
     ns.apply(sample("wait-for-dependencies", &[]));
     ns.apply_all([app(name, "serve"), app("backend", "serve")]);
 

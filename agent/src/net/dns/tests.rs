@@ -13,6 +13,8 @@ enum Quirk {
     LosesEveryOtherQuery,
     Truncates,
     Refuses,
+    Fails,
+    IgnoresFirstDomain,
 }
 
 fn reply(query: &[u8], quirk: Quirk) -> Vec<u8> {
@@ -21,6 +23,7 @@ fn reply(query: &[u8], quirk: Quirk) -> Vec<u8> {
     let mut add = |data| reply.answers.push(ResourceRecord::new(qname.clone(), CLASS::IN, 5, data));
     match (quirk, qname.to_string().as_str(), qtype) {
         (Quirk::Truncates, ..) => reply.set_flags(PacketFlag::TRUNCATION),
+        (Quirk::Fails, ..) => *reply.rcode_mut() = RCODE::ServerFailure,
         (Quirk::Refuses, ..) => *reply.rcode_mut() = RCODE::Refused,
         (_, "db.data.svc.cluster.local", QTYPE::TYPE(TYPE::A)) => add(RData::A(V4.into())),
         (_, "six.shop.svc.cluster.local", QTYPE::TYPE(TYPE::AAAA)) => add(RData::AAAA(V6.into())),
@@ -42,7 +45,12 @@ async fn server(quirk: Quirk) -> SocketAddr {
         let mut query = [0; 512];
         for count in 0_u32.. {
             let (length, client) = udp.recv_from(&mut query).await.unwrap();
-            if quirk != Quirk::LosesEveryOtherQuery || count % 2 == 1 {
+            let is_lost = match quirk {
+                Quirk::LosesEveryOtherQuery => count % 2 == 0,
+                Quirk::IgnoresFirstDomain => query[..length].windows(4).any(|label| label == b"shop"),
+                _ => false,
+            };
+            if !is_lost {
                 udp.send_to(&reply(&query[..length], quirk), client).await.unwrap();
             }
         }
@@ -98,4 +106,10 @@ async fn gets_past_lost_truncated_and_refused_queries() {
 async fn asks_by_tcp_where_told_to() {
     let resolver = Resolver { only_tcp: true, ..resolver(&[Quirk::Refuses]).await };
     assert_eq!(resolver.resolve("db.data").await.unwrap(), [V4]);
+}
+
+#[tokio::test]
+async fn a_broken_domain_hides_no_other_and_is_not_called_an_unknown_name() {
+    assert_eq!(resolver(&[Quirk::IgnoresFirstDomain]).await.resolve("db.data").await.unwrap(), [V4]);
+    assert!(matches!(resolver(&[Quirk::Fails]).await.resolve("db.data").await, Err(Failure::DnsFailed)));
 }
