@@ -92,7 +92,7 @@ To complete `kubectl lifecycle` too, Pod names included, put a link to this prog
 pub struct Files {
     /// Files or folders of policies and workloads, in YAML or JSON; - is standard input
     #[arg(short = 'f', long = "filename", id = "files", value_name = "PATH", num_args = 1..)]
-    #[arg(value_hint = ValueHint::AnyPath)]
+    #[arg(value_delimiter = ',', value_hint = ValueHint::AnyPath)]
     pub paths: Vec<PathBuf>,
     /// Read folders within folders
     #[arg(short = 'R', long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]

@@ -2,23 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Context as _, Result, anyhow};
 use serde_json::Value;
 
 use super::{
     args::{Files, Scope},
-    input::{self, Fault, Source, schema::PolicyValidator, shape},
-    manifest::{self, KINDS, Kind},
+    input::{self, Source, schema::PolicyValidator},
+    manifest::{self, Kind},
     parallel, terminal,
 };
 use crate::{
-    admission::{self, Context, Decision},
+    admission::{self, Context, Decision, Denial},
     api::{ClusterManagedLifecycle, ManagedLifecycle},
     mutate::{Budgets, Settings},
     names,
     pod::{self, Labels},
     policy::{Matched, Policy, PolicyId, PolicySet, Target},
-    rules::{self, Service},
+    rules::{self, Rule, Service},
     workload::Workload,
 };
 
@@ -31,8 +31,8 @@ pub struct Inventory {
     pub entries: Vec<Entry>,
     pub settings: Settings,
     pub policies: PolicySet,
-    /// The policies from files that have not matched yet, and where each was written.
-    unmatched: BTreeMap<PolicyId, String>,
+    /// Where each policy from a file was written.
+    places: BTreeMap<PolicyId, String>,
     default_namespace: String,
     namespaces: HashMap<String, Labels>,
     /// Given on the command line, for every namespace.
@@ -71,6 +71,22 @@ pub struct Judged {
     pub decision: Decision,
 }
 
+impl Judged {
+    /// The policies that matched or denied the Pod, and the names of its containers.
+    fn uses(&self) -> (Vec<PolicyId>, Vec<String>) {
+        let Decision { matched, denials, mutated, .. } = &self.decision;
+        let deniers = denials.iter().filter_map(|denial| match denial {
+            Denial::Rule { policy, .. } => Some(policy),
+            Denial::Missing(_) => None,
+        });
+        let containers = pod::all_containers(mutated.as_ref().unwrap_or(&self.pod));
+        (
+            matched.all().map(|policy| &policy.id).chain(deniers).cloned().collect(),
+            containers.map(|container| pod::name(container).to_owned()).collect(),
+        )
+    }
+}
+
 impl Entry {
     pub fn object(&self) -> Result<Value> {
         Ok(serde_json::from_str(&self.json)?)
@@ -83,7 +99,7 @@ impl Inventory {
             entries: Vec::new(),
             settings: Settings::default(),
             policies: PolicySet::new(OPERATOR_NAMESPACE),
-            unmatched: BTreeMap::new(),
+            places: BTreeMap::new(),
             default_namespace: default_namespace.to_owned(),
             namespaces: HashMap::new(),
             extra_labels: Labels::new(),
@@ -102,7 +118,7 @@ impl Inventory {
                 inventory.add(&object, Some(source))
             }
         })?;
-        if inventory.entries.is_empty() && inventory.unmatched.is_empty() {
+        if inventory.entries.is_empty() && inventory.places.is_empty() {
             terminal::warn("the input has no Kubernetes object");
         }
         inventory.link_services();
@@ -121,7 +137,7 @@ impl Inventory {
         })?;
         stored["metadata"]["namespace"] = self.namespace_of(object).into();
         let policy = decode_policy(stored).with_context(|| source.start())?;
-        if let Some(earlier) = self.unmatched.insert(policy.id.clone(), source.start()) {
+        if let Some(earlier) = self.places.insert(policy.id.clone(), source.start()) {
             terminal::warn(&format!("{}: the policy {} replaces the one at {earlier}", source.start(), policy.id));
         }
         self.policies.insert(policy);
@@ -144,13 +160,10 @@ impl Inventory {
             }
             _ => {}
         }
-        let mut kind = Kind::of(object);
-        if let Some((source, fault)) = source.as_ref().filter(|_| kind.is_none()).zip(misspelt_header(object)) {
-            bail!(terminal::harmless(&source.describe(object, &fault)).into_owned());
-        }
-        if let Some((found, source)) = kind.zip(source.as_ref()) {
-            kind = is_readable(found, object, source)?.then_some(found);
-        }
+        let kind = match &source {
+            Some(source) => input::workload::kind_to_judge(object, source)?,
+            None => Kind::of(object),
+        };
         let pods =
             kind.map(|kind| Pods { kind, namespace, workload: kind.workload(object), labels: kind.pod_labels(object) });
         self.entries.push(Entry { json: serde_json::to_string(object)?.into(), source, pods });
@@ -208,7 +221,9 @@ impl Inventory {
         };
         let place = || entry.source.as_ref().map_or_else(|| pods.workload.to_string(), Source::start);
         let mut decision = admission::decide(&pod, context).with_context(place)?;
-        let ignored = rules::ignored_by_annotation(&object);
+        let mut ignored = rules::ignored_by_annotation(&object);
+        // With all old Pods stopped before a new one starts, no delay saves a request.
+        ignored.extend((object["spec"]["strategy"]["type"] == "Recreate").then_some(Rule::NoDrainDelay));
         decision.findings.retain(|finding| !ignored.contains(&finding.rule));
         Ok(Judged { object, pod, decision })
     }
@@ -222,18 +237,37 @@ impl Inventory {
     ) -> Result<()> {
         let work = |entry: &Entry| -> Result<_> {
             let judged = entry.pods.as_ref().map(|pods| self.judge(entry, pods)).transpose()?;
-            let policies = judged.as_ref().map(|judged| judged.decision.matched.clone()).unwrap_or_default();
-            Ok((policies, work(entry, entry.pods.as_ref().zip(judged))?))
+            let used = judged.as_ref().map(Judged::uses).unwrap_or_default();
+            Ok((used, work(entry, entry.pods.as_ref().zip(judged))?))
         };
-        let mut matched = HashSet::new();
+        let mut containers = HashMap::<PolicyId, HashSet<String>>::new();
         parallel::map(&self.entries, work, |done| {
-            let (policies, result) = done?;
-            matched.extend(policies.all().map(|policy| policy.id.clone()));
+            let ((policies, names), result) = done?;
+            for policy in policies {
+                containers.entry(policy).or_default().extend(names.iter().cloned());
+            }
             accept(result)
         })?;
+        self.warn_of_idle_policies(&containers);
+        Ok(())
+    }
+
+    /// `containers` holds, for each policy that matched, the names of its Pods' containers.
+    fn warn_of_idle_policies(&self, containers: &HashMap<PolicyId, HashSet<String>>) {
         let workloads = || self.entries.iter().filter_map(|entry| entry.pods.as_ref());
         let namespaces: HashSet<&str> = workloads().map(|pods| pods.namespace.as_str()).collect();
-        for (id, place) in self.unmatched.iter().filter(|(id, _)| !matched.contains(*id)) {
+        for (id, place) in &self.places {
+            if let Some(known) = containers.get(id) {
+                let entries =
+                    self.policies.get(id).into_iter().flat_map(|policy| policy.spec.containers.iter().flatten());
+                let exact = entries.filter_map(|entry| entry.name.as_ref()).filter(|name| !name.contains('*'));
+                for name in exact.filter(|name| !known.contains(*name)) {
+                    terminal::warn(&format!(
+                        "{place}: the policy {id} names the container {name}, which none of its Pods has"
+                    ));
+                }
+                continue;
+            }
             let hint = match &id.namespace {
                 _ if namespaces.is_empty() => "the input has no workload".to_owned(),
                 Some(own) if !namespaces.contains(own.as_str()) => {
@@ -246,7 +280,6 @@ impl Inventory {
             };
             terminal::warn(&format!("{place}: the policy {id} matches nothing: {hint}"));
         }
-        Ok(())
     }
 }
 
@@ -267,48 +300,10 @@ fn is_policy(object: &Value) -> bool {
     kind.ends_with("ManagedLifecycle") || (in_our_group && kind != "LifecycleReport")
 }
 
-/// A workload or List with a slip in its kind or apiVersion would be passed over, and so pass for sound.
-fn misspelt_header(object: &Value) -> Option<Fault> {
-    let (version, kind) = (object["apiVersion"].as_str()?, object["kind"].as_str()?);
-    // The group of a custom resource has a dot, and its kinds may be called anything.
-    if manifest::group(version).contains('.') || kind == "List" {
-        return None;
-    }
-    let (pointer, message) = match input::nearest(kind.trim(), KINDS.iter().map(|kind| kind.name).chain(["List"])) {
-        Some(meant) if meant != kind => ("/kind", format!("there is no kind {kind:?}; did you mean {meant}?")),
-        Some(_) => ("/apiVersion", format!("a {kind} has apiVersion {}", Kind::named(kind)?.api_version)),
-        None if !kind.is_ascii() => ("/kind", format!("the kind {kind:?} has letters that are not ASCII")),
-        None => return None,
-    };
-    Some(Fault { pointer: pointer.to_owned(), message })
-}
-
 pub fn decode_policy(object: Value) -> Result<Policy> {
     Ok(if object["kind"] == "ManagedLifecycle" {
         serde_json::from_value::<ManagedLifecycle>(object)?.try_into()?
     } else {
         serde_json::from_value::<ClusterManagedLifecycle>(object)?.try_into()?
     })
-}
-
-/// Whether the workload has a Pod to judge. One without containers may be a Kustomize patch.
-fn is_readable(kind: &Kind, object: &Value, source: &Source) -> Result<bool> {
-    if let Err(fault) = shape::check(object, kind.template) {
-        bail!(terminal::harmless(&source.describe(object, &fault)).into_owned());
-    }
-    let warn = |pointer: String, message| terminal::warn(&source.describe(object, &Fault { pointer, message }));
-    let template = kind.template(object);
-    let holders = [("", object), (kind.template, template)];
-    for (pointer, holder) in &holders[usize::from(kind.template.is_empty())..] {
-        for unknown in rules::read_ignore_annotation(holder).filter_map(Result::err) {
-            let annotations = format!("{pointer}/metadata/annotations");
-            warn(input::child_pointer(&annotations, rules::IGNORE_ANNOTATION), unknown.to_string());
-        }
-    }
-    let has_containers = !pod::containers(template).is_empty();
-    if !has_containers {
-        let message = format!("{}/{} has no containers; passed over", kind.name, manifest::name(object));
-        warn(format!("{}/spec", kind.template), message);
-    }
-    Ok(has_containers)
 }

@@ -118,8 +118,25 @@ fn diff(title: &str, decision: &Decision, before: &Value, after: &Value) -> Resu
 
 fn yaml(value: &Value) -> Result<String> {
     // Folding a long line would make it hard to read in a diff, and to grep for.
-    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };
+    let options = serde_saphyr::ser_options! {
+        folded_wrap_chars: usize::MAX,
+        min_fold_chars: usize::MAX,
+        prefer_block_scalars: !needs_quotes(value),
+    };
     Ok(serde_saphyr::to_string_with_options(value, options)?)
+}
+
+/// kubectl refuses a block of text that starts with a tab, and takes Unicode's line separators in one for line ends.
+fn needs_quotes(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            text.contains('\n')
+                && (text.trim_start_matches(['\n', ' ']).starts_with('\t') || text.contains(['\u{2028}', '\u{2029}']))
+        }
+        Value::Array(items) => items.iter().any(needs_quotes),
+        Value::Object(fields) => fields.values().any(needs_quotes),
+        _ => false,
+    }
 }
 
 #[cfg(test)]
@@ -128,6 +145,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn text_that_starts_with_a_tab_is_quoted() {
+        assert_eq!(yaml(&json!({"a": "\n\tb\n"})).unwrap(), "a: \"\\n\\tb\\n\"\n");
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig {

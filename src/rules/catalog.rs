@@ -99,7 +99,8 @@ impl Rule {
                 summary: "A preStop hook is known to use up the whole grace period.",
                 why: "The grace period starts before preStop. When it ends the kubelet abandons the hook, sends \
                       SIGTERM, and sends SIGKILL 2 seconds later. Known time is a native sleep, `sleep N` in a \
-                      command, or the deadlines of a policy's steps.",
+                      command, or the deadlines of a policy's steps. A hook that stops the app before it sleeps is \
+                      passed over.",
                 fix: "Raise `terminationGracePeriodSeconds` to the hook's time plus what the app needs after \
                       SIGTERM, or let a policy do so with `termination.shutdownSeconds`.",
             },

@@ -25,7 +25,7 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
             add(Rule::HookVariableNotExpanded, unexpanded_variable(container, hook, &script));
             add(Rule::SleepNeedsBinary, sleep_by_program(hook, &script));
             match hook.kind {
-                HookKind::PreStop => add(Rule::PrestopExceedsGrace, exceeds_grace(pod, hook)),
+                HookKind::PreStop => add(Rule::PrestopExceedsGrace, exceeds_grace(pod, container, hook, &script)),
                 HookKind::PostStart => {
                     add(Rule::PoststartHttpRace, http_race(pod, container, hook, &script));
                     add(Rule::UnboundedWait, unbounded_wait(hook, &script));
@@ -38,19 +38,58 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
     }
 }
 
-fn exceeds_grace(pod: &PodView, hook: &Hook) -> Option<String> {
-    let (known, grace) = (i64::from(crate::pod::known_hook_seconds(hook.json)), pod.grace_seconds());
+fn exceeds_grace(pod: &PodView, container: &Container, hook: &Hook, script: &Script) -> Option<String> {
+    let grace = pod.grace_seconds();
+    let known = match &hook.plan {
+        None if script.stops_app_first() => return None,
+        None if script.is_endless() => {
+            return Some(format!(
+                "preStop never ends, so it uses up the {grace}s grace period and leaves the app 2s between SIGTERM \
+                 and SIGKILL; give it an end"
+            ));
+        }
+        None if script.in_shell => crate::pod::shell_sleep_seconds(&with_numbers(container, &hook.own_command())),
+        _ => crate::pod::known_hook_seconds(hook.json),
+    };
+    let known = i64::from(known);
     // A plan's deadlines are upper bounds, so one that just fits is sound. A sleep always takes its whole time.
     let fits = known == 0 || known < grace || (known == grace && hook.plan.is_some());
     let takes = if hook.plan.is_some() { "may take" } else { "takes" };
+    let outcome = if known > grace && hook.json["sleep"].is_object() {
+        "the API server refuses"
+    } else {
+        "leaves the app 2s between SIGTERM and SIGKILL"
+    };
     (!fits).then(|| {
         format!(
-            "preStop {takes} {known}s of a {grace}s grace period, which leaves the app 2s between SIGTERM and \
-             SIGKILL; set terminationGracePeriodSeconds to {} ({known}s + {USUAL_SHUTDOWN_SECONDS}s to shut down), \
-             or shorten the hook",
+            "preStop {takes} {known}s of a {grace}s grace period, which {outcome}; set terminationGracePeriodSeconds \
+             to {} ({known}s + {USUAL_SHUTDOWN_SECONDS}s to shut down), or shorten the hook",
             known + USUAL_SHUTDOWN_SECONDS
         )
     })
+}
+
+/// The command as its shell will read it, where a variable holds a plain number.
+fn with_numbers(container: &Container, command: &[&str]) -> Vec<String> {
+    let number = |name: &str| {
+        let variable = crate::pod::items(&container.json["env"]).iter().rfind(|variable| variable["name"] == name)?;
+        variable["value"].as_str().filter(|value| value.parse::<u32>().is_ok())
+    };
+    let expand = |word: &&str| {
+        let mut pieces = word.split('$');
+        let start = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(start, |text, piece| {
+            let name = piece.trim_start_matches('{');
+            let (name, rest) =
+                name.split_at(name.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(name.len()));
+            let rest = if piece.starts_with('{') { rest.strip_prefix('}') } else { Some(rest) };
+            match number(name).zip(rest) {
+                Some((number, rest)) => text + number + rest,
+                None => text + "$" + piece,
+            }
+        })
+    };
+    command.iter().map(expand).collect()
 }
 
 fn over_limit(GraceLimit { limit, own, pre_stop, after_sigterm }: GraceLimit) -> Option<String> {

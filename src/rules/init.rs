@@ -4,13 +4,11 @@ use lifecycle_agent::plan::{self, Action, Check, HookKind, InitPlan, OnFailure, 
 
 use super::{
     Findings, Rule, Service,
-    shell::{Command, Joint, Script},
+    shell::{CLIENTS, Command, Joint, KILLERS, LOOKUPS, Script},
     view::{Container, PodView, Role},
 };
 use crate::pod::items;
 
-const LOOKUPS: [&str; 4] = ["nslookup", "getent", "host", "dig"];
-const CLIENTS: [&str; 7] = ["nc", "ncat", "curl", "wget", "pg_isready", "redis-cli", "mysqladmin"];
 /// By container name or image name.
 const PROXIES: [&str; 8] = [
     "istio-proxy",
@@ -23,7 +21,7 @@ const PROXIES: [&str; 8] = [
     "kuma-sidecar",
 ];
 /// Signs that one container stops another.
-const STOPPERS: [&str; 7] = ["quitquitquit", "/shutdown", "kill", "linkerd-await", "scuttle", "kubexit", "envoy_admin"];
+const STOPPERS: [&str; 6] = ["quitquitquit", "/shutdown", "linkerd-await", "scuttle", "kubexit", "envoy_admin"];
 
 pub fn check(pod: &PodView, findings: &mut Findings) {
     let blocked: Vec<&Service> = pod.own_services().filter(|service| !service.has_other_endpoints).collect();
@@ -172,7 +170,10 @@ fn endless_containers(pod: &PodView, findings: &mut Findings) {
     let stops_another = |container: &Container| {
         let variables = items(&container.json["env"]).iter().filter_map(|variable| variable["name"].as_str());
         let mut texts = container.argv().into_iter().chain(variables).map(str::to_ascii_lowercase);
-        texts.any(|text| STOPPERS.iter().any(|sign| text.contains(sign)))
+        texts.any(|text| {
+            STOPPERS.iter().any(|sign| text.contains(sign))
+                || text.split([' ', '\n', ';', '"', '\'']).any(|word| KILLERS.contains(&word))
+        })
     };
     if pod.spec["shareProcessNamespace"] == true || pod.with_role(Role::Ordinary).any(stops_another) {
         return;

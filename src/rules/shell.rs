@@ -2,6 +2,9 @@
 //! makes a rule stay silent.
 
 const SHELLS: [&str; 6] = ["sh", "bash", "ash", "dash", "zsh", "ksh"];
+pub const LOOKUPS: [&str; 4] = ["nslookup", "getent", "host", "dig"];
+pub const CLIENTS: [&str; 7] = ["nc", "ncat", "curl", "wget", "pg_isready", "redis-cli", "mysqladmin"];
+pub const KILLERS: [&str; 3] = ["kill", "pkill", "killall"];
 const KEYWORDS: [&str; 9] = ["if", "then", "elif", "else", "while", "until", "do", "!", "{"];
 
 /// A container's or hook's command: a shell's script, or one program.
@@ -50,20 +53,33 @@ impl Script {
         self.commands.iter().flat_map(|command| &command.keywords).any(|keyword| keywords.contains(&keyword.as_str()))
     }
 
-    /// The condition of a loop that sleeps between tries and counts neither tries nor time.
+    /// The condition of a loop that waits for something and counts neither tries nor time.
     pub fn unbounded_poll(&self) -> Option<&Command> {
         let start = self.commands.iter().position(Command::starts_loop)?;
         let (condition, rest) = (&self.commands[start], &self.commands[start..]);
         let end = rest.iter().position(|command| command.program() == "done")?;
         let body = &rest[..=end];
         let counts = |word: &String| {
-            ["-lt", "-le", "-gt", "-ge"].contains(&word.as_str()) || word.contains("$((") || word.contains("SECONDS")
+            ["-lt", "-le", "-gt", "-ge"].contains(&word.as_str())
+                || ["$((", "SECONDS", "expr ", "+%s"].iter().any(|sign| word.contains(sign))
         };
         let bounded = body.iter().any(|command| {
-            ["read", "expr", "let", "date", "exit"].contains(&command.program()) || command.words.iter().any(counts)
+            ["read", "expr", "let", "exit"].contains(&command.program()) || command.words.iter().any(counts)
         });
+        let waits = body.iter().any(|command| command.program() == "sleep")
+            || LOOKUPS.iter().chain(&CLIENTS).any(|program| *program == condition.program());
         let detached = self.commands.iter().any(|command| command.followed_by == Joint::Background);
-        (!bounded && !detached && body.iter().any(|command| command.program() == "sleep")).then_some(condition)
+        (waits && !bounded && !detached).then_some(condition)
+    }
+
+    /// It tells the app to stop before its first sleep, and so ends with the app, however long that sleep is.
+    pub fn stops_app_first(&self) -> bool {
+        self.commands.iter().take_while(|command| command.program() != "sleep").any(|command| {
+            let only_notifies =
+                command.arguments().any(|word| word.contains("USR") || word.contains("HUP") || word == "-0");
+            (KILLERS.contains(&command.program()) && !only_notifies)
+                || command.arguments().any(|word| ["quit", "stop", "graceful-stop"].contains(&word))
+        })
     }
 
     /// It ends only when it is killed.

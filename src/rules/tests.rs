@@ -63,6 +63,13 @@ fn hooks() {
         ("lifecycle: {preStop: {exec: {command: [sh, -c, 'while pidof a; do sleep 1; done']}}}", &[]),
         ("lifecycle: {postStart: {exec: {command: [sh, -c, 'until a; do sleep 1; done']}}}", &[UnboundedWait]),
         ("lifecycle: {postStart: {exec: {command: [sh, -c, '(until a; do sleep 1; done) &']}}}", &[]),
+        ("lifecycle: {preStop: {exec: {command: [sh, -c, 'nginx -s quit; sleep 60']}}}", &[]),
+        ("lifecycle: {preStop: {exec: {command: [sh, -c, 'kill -USR1 1; sleep 60']}}}", &[PrestopExceedsGrace]),
+        ("lifecycle: {preStop: {exec: {command: [sleep, infinity]}}}", &[PrestopExceedsGrace]),
+        (
+            "env: [{name: D, value: '20'}], lifecycle: {preStop: {exec: {command: [sh, -c, 'sleep $D; sleep ${D}']}}}",
+            &[PrestopExceedsGrace],
+        ),
         ("lifecycle: {postStart: {tcpSocket: {port: 80}}}", &[HookTcpSocket]),
         ("lifecycle: {postStart: {httpGet: {port: 80}}}", &[PoststartHttpRace]),
         ("lifecycle: {postStart: {httpGet: {port: 80, host: registry}}}", &[]),
@@ -129,6 +136,7 @@ fn only_a_sidecar_among_init_containers_may_have_probes() {
 fn traffic() {
     assert_containers(&[
         ("ports: [{containerPort: 80}]", &[NoReadinessProbe, NoDrainDelay]),
+        ("ports: [{containerPort: 80, protocol: UDP}]", &[]),
         ("ports: [{containerPort: 80, name: http-metrics}]", &[]),
         ("ports: [{containerPort: 80}], args: [--shutdown-delay=5s]", &[NoReadinessProbe]),
         ("ports: [{containerPort: 80}], readinessProbe: {grpc: {port: 80}}", &[NoDrainDelay]),
@@ -154,6 +162,8 @@ fn init_scripts() {
         ("until nslookup db; do echo waiting; sleep 2; done", &[UnboundedWait]),
         ("while ! nc -z db 5432 >/dev/null 2>&1\ndo\n  sleep 1\ndone", &[UnboundedWait]),
         ("i=0; until nc -z db 1 || [ $i -ge 9 ]; do i=$((i+1)); sleep 1; done", &[]),
+        ("n=0; until [ $n -eq 30 ]; do nc -z db 1 && break; n=$(expr $n + 1); sleep 1; done", &[]),
+        ("until nc -z db 1; do date; done", &[UnboundedWait]),
         ("timeout 60 sh -c 'until nc -z db 1; do sleep 1; done'", &[]),
         ("echo 'until a; do sleep 1; done' > /data/wait.sh # until b; do sleep 1; done", &[]),
         ("mkdir /data/cache && chown 1 /data/cache", &[InitNotRepeatable]),
@@ -206,6 +216,8 @@ fn jobs_with_helpers() {
         ("[{name: work, args: ['run; curl -XPOST localhost:15020/quitquitquit']}, {name: istio-proxy}]", &[]),
         ("[{name: debug, command: [sleep, infinity]}]", &[]),
         ("[{name: work}, {name: upload}]", &[]),
+        ("[{name: work, args: [--skill=x]}, {name: istio-proxy}]", &[JobNeverCompletes]),
+        ("[{name: work, args: ['run; pkill envoy']}, {name: istio-proxy}]", &[]),
     ];
     for (containers, expected) in table {
         let pod = pod(&format!("containers: {containers}"));

@@ -42,7 +42,8 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
 /// The container that takes the traffic, and the evidence.
 fn server<'a>(pod: &PodView, apps: &[&'a Container<'a>]) -> Option<(&'a Container<'a>, String)> {
     let ordinary = || apps.iter().copied().filter(|container| container.role == Role::Ordinary);
-    let listening = ordinary().find_map(|container| Some((container, container.ports().iter().find(|p| serves(p))?)));
+    let listening =
+        ordinary().find_map(|container| Some((container, container.ports().iter().find(|port| serves(port))?)));
     if let Some(service) = pod.own_services().find(|service| !service.only_monitors) {
         // Where only side ports are declared, the Service is there for those.
         let undeclared = ordinary().next().filter(|_| apps.iter().all(|container| container.ports().is_empty()));
@@ -53,7 +54,7 @@ fn server<'a>(pod: &PodView, apps: &[&'a Container<'a>]) -> Option<(&'a Containe
     let is_exporter = ordinary().next()?.name.ends_with("exporter")
         || apps.iter().any(|container| container.name.starts_with("kube-rbac-proxy"));
     let is_monitored_only = pod.own_services().next().is_some() || is_exporter || pod.subject.kind == "DaemonSet";
-    let (container, port) = listening.filter(|_| !is_monitored_only)?;
+    let (container, port) = listening.filter(|(_, port)| !is_monitored_only && port["protocol"] != "UDP")?;
     Some((container, format!("it serves port {}", port["containerPort"])))
 }
 

@@ -94,6 +94,9 @@ fn a_slip_names_its_line_and_its_fix() {
         (good.replace("            preStop", "\t\tpreStop"), "15: not valid YAML"),
         (good.replace("  preStop", "\u{a0}\u{a0}preStop"), "15: the line has a no-break space"),
         (good.replace("preStop", "prestop"), "15: lifecycle has no field prestop; did you mean preStop?"),
+        (good.replace("preStop", "preStopHook"), "15: lifecycle has no field preStopHook; did you mean preStop?"),
+        (format!("{WEB}          readinessProbe: {{timeout: 3}}"), "14: a probe has no field timeout; did you mean"),
+        (format!("{WEB}  terminationGracePeriodSeconds: 60"), "14: terminationGracePeriodSeconds does not belong"),
         (good.replace("'45'", "45"), "17: each item of command must be text; put it in quotes"),
         (good.replace("[sleep, '45']", "sleep 45"), "17: command must be a list"),
         (good.replace("web:1", "{{ .Values.image }}"), "13: a key must be text; if this is a template"),
@@ -112,9 +115,14 @@ fn a_slip_names_its_line_and_its_fix() {
 }
 
 #[test]
-fn what_kubectl_drops_in_silence_is_a_warning() {
+fn what_is_dropped_or_passed_over_is_a_warning() {
     let ran = run(LINT, format!("{WEB}{LONG_HOOK}          lifecycle: {{}}\n"));
     ran.assert_says(0, "<stdin>:18: lifecycle is given twice");
+    let patch =
+        "{apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{readinessProbe: {}}]}}}}";
+    run(LINT, patch).assert_says(0, "looks like a Kustomize patch");
+    run(LINT, WEB.replace("apps/v1", "example.com/v1"))
+        .assert_says(0, "has a Pod template, but is not a built-in kind");
     run(LINT, "# nothing was rendered\n").assert_says(0, "the input has no Kubernetes object");
 }
 

@@ -131,3 +131,25 @@ fn a_wait_for_a_service_is_an_error_only_if_no_other_workload_backs_it() {
     assert!(!fires(&(alone.clone() + &WEB.replace("Deployment", "StatefulSet"))));
     assert!(!fires(&alone.replace("{name: web}, spec", "{name: web, namespace: other}, spec")));
 }
+
+#[test]
+fn a_policy_that_would_do_nothing_is_a_warning() {
+    let lint = |entry: &str| {
+        run(LINT, policy("ManagedLifecycle", &format!("{{selector: {{}}, containers: [{entry}]}}")) + WEB)
+    };
+    lint("{postStart: {steps: [{httpGet: {port: htp}}]}}").assert_says(0, "htp");
+    lint("{name: apq, probes: {startupBudgetSeconds: 9}}").assert_says(0, "names the container apq, which none");
+}
+
+#[test]
+fn a_pod_that_requires_a_missing_policy_fails_where_policies_are_given() {
+    let requiring = WEB.replace("labels: {app: web}", "labels: {app: web, managed-lifecycle.dev/requires: migrate}");
+    run(LINT, &requiring).assert_says(0, "warning: <stdin>:1: Deployment/web would be denied");
+    run(LINT, policy("ManagedLifecycle", SLEEP) + &requiring).assert_says(1, "requires the policy migrate");
+}
+
+#[test]
+fn a_deployment_that_stops_all_its_pods_first_needs_no_drain_delay() {
+    let recreate = format!("{WEB}{SERVER}  strategy: {{type: Recreate}}");
+    assert_eq!(run(LINT, recreate).findings(), ["no-readiness-probe:12"]);
+}

@@ -77,7 +77,7 @@ fn flags_supply_the_namespace_and_its_labels() {
 fn a_jobs_pods_have_its_name_as_a_label() {
     let policy = policy("ManagedLifecycle", &SLEEP.replace("{}", "{matchLabels: {job-name: seed}}"));
     let job = "{apiVersion: batch/v1, kind: Job, metadata: {name: seed}, spec: {template: {spec: {containers: \
-         [{name: a}]}}}}";
+         [{name: a, image: a}]}}}}";
     let ran = run(JSON, policy + job);
     assert_eq!((grace(&ran), &*ran.stderr), (json!(35), ""));
     assert_eq!(ran.json()["items"][0]["spec"]["template"]["metadata"]["labels"], Value::Null);

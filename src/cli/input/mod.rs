@@ -3,7 +3,8 @@
 mod builder;
 mod scalar;
 pub mod schema;
-pub mod shape;
+mod shape;
+pub mod workload;
 mod yaml;
 
 use std::{

@@ -125,6 +125,8 @@ pub fn check(object: &Value, template: &str) -> Result<(), Fault> {
     for (key, value) in fields {
         let checked = if key == next {
             if rest.is_empty() { check_value(value, Mapping(&TEMPLATE), key) } else { check(value, rest) }
+        } else if key == "terminationGracePeriodSeconds" {
+            Err(misplaced(key, &SPEC))
         } else {
             check_unknown(key, value)
         };
@@ -186,7 +188,9 @@ fn check_field(level: &Level, key: &str, value: &Value) -> Result<(), Fault> {
     }
     // Short keys lie too close to unrelated ones, such as `port` to `ports`.
     let known = level.fields.iter().map(|(known, _)| *known).filter(|known| level.complete || known.len() > 8);
-    match nearest(key, known) {
+    let stem = key.trim_end_matches("Hook");
+    let lengthened = known.clone().find(|known| level.complete && stem.len() > 3 && known.starts_with(stem));
+    match nearest(key, known).or(lengthened) {
         Some(meant) => Err(Fault::here(format!("{} has no field {key}; did you mean {meant}?", level.name))),
         None => check_unknown(key, value),
     }

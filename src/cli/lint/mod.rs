@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{
     Verdict,
     args::{Lint, LintFormat, Scope},
+    input::Source,
     inventory::{Entry, Inventory, Judged, Pods},
     manifest,
     terminal::{self, BOLD, CYAN, DIM, Output, PLAIN, RED, YELLOW},
@@ -44,11 +45,27 @@ pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
         Inventory::from_files(&args.files, scope)?
     };
     let workloads = inventory.entries.iter().filter(|entry| entry.pods.is_some()).count();
-    let mut rows = Vec::new();
+    // Files with no policy among them say nothing of which policies will be loaded.
+    let knows_policies = args.files.paths.is_empty() || inventory.policies.iter().next().is_some();
+    let (mut rows, mut is_refused) = (Vec::new(), false);
     inventory.map(
-        |entry, judged| Ok(judged.map(|(pods, judged)| rows_of(entry, pods, &judged, &args.ignore))),
+        |entry, judged| {
+            Ok(judged.map(|(pods, judged)| {
+                (rows_of(entry, pods, &judged, &args.ignore), title(entry, pods), judged.decision)
+            }))
+        },
         |found| {
-            rows.extend(found.into_iter().flatten());
+            let Some((found, title, decision)) = found else { return Ok(()) };
+            rows.extend(found);
+            // No rule covers these, but a policy that does nothing, or a refused Pod, must not pass in silence.
+            for note in &decision.notes {
+                terminal::warn(&format!("{title}: {note}"));
+            }
+            for denial in decision.denials.iter().filter(|denial| matches!(denial, Denial::Missing(_))) {
+                let report = if knows_policies { terminal::error } else { terminal::warn };
+                report(&terminal::harmless(&format!("{title} would be denied: {denial}")));
+                is_refused |= knows_policies;
+            }
             Ok(())
         },
     )?;
@@ -57,7 +74,13 @@ pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
         LintFormat::Json => writeln!(out, "{}", terminal::json(&rows)?)?,
         LintFormat::Sarif => writeln!(out, "{}", terminal::json(&sarif::log(&rows))?)?,
     }
-    Ok(if rows.iter().any(|row| args.fail_on.includes(row.severity)) { Verdict::Fail } else { Verdict::Pass })
+    let mut severities = rows.iter().map(|row| row.severity).chain(is_refused.then_some(Severity::Error));
+    Ok(if severities.any(|severity| args.fail_on.includes(severity)) { Verdict::Fail } else { Verdict::Pass })
+}
+
+fn title(entry: &Entry, pods: &Pods) -> String {
+    let place = entry.source.as_ref().map_or_else(|| pods.namespace.clone(), Source::start);
+    format!("{place}: {}", pods.workload)
 }
 
 fn rows_of(entry: &Entry, pods: &Pods, judged: &Judged, ignored: &[Rule]) -> Vec<Row> {

@@ -59,8 +59,9 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
         spans.extend(runs(observed, container, deletion));
     }
     let ready = observed.since("Ready");
+    let is_flap = ready.is_some_and(|ready| is_flap(observed, ready));
     if let Some(containers_ready) =
-        observed.since("ContainersReady").filter(|_| !observed.pod["spec"]["readinessGates"].is_null())
+        observed.since("ContainersReady").filter(|_| !is_flap && !observed.pod["spec"]["readinessGates"].is_null())
     {
         spans.push(span("readiness gates", containers_ready, ready, Tone::Waiting));
     }
@@ -71,6 +72,12 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
     }
     let last = spans.iter().map(|span| span.to.unwrap_or(observed.now)).max().unwrap_or(created);
     let (to, outcome) = match ready {
+        Some(ready) if is_flap => {
+            (last, format!("last became ready {} ago; the first time is not recorded", duration(observed.now - ready)))
+        }
+        Some(ready) if observed.containers().any(|container| container.restarts() > 0) => {
+            (ready.max(last), format!("last became ready after {}, with restarts", duration(ready - created)))
+        }
         Some(ready) => (ready.max(last), format!("ready after {}", duration(ready - created))),
         None if deletion.is_some() => (last, format!("deleted after {}", duration(cut.unwrap_or(last) - created))),
         None if has_ended => {
@@ -85,6 +92,19 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
         is_over: ready.is_some() || has_ended || deletion.is_some(),
         spans,
     }
+}
+
+/// Only the last change of readiness is recorded. One far later than the probes allow is no part of the start.
+fn is_flap(observed: &Observed, ready: i64) -> bool {
+    const SLACK_SECONDS: u64 = 3600;
+    let allowance = |container: Container| {
+        let startup = &container.spec["startupProbe"];
+        // A startup probe that never kills says nothing of how long a start takes.
+        if startup["failureThreshold"] == i32::MAX { 0 } else { pod::probe_allowance(startup) }
+    };
+    let last_start = observed.containers().filter_map(Container::running_since).max().unwrap_or(ready);
+    let longest = observed.containers().map(allowance).max().unwrap_or(0);
+    u64::try_from(ready - last_start).is_ok_and(|gap| gap > longest + SLACK_SECONDS)
 }
 
 /// The previous instance, if any, then the current one.
@@ -130,7 +150,13 @@ fn runs(observed: &Observed, container: Container, deletion: Option<Deletion>) -
     if container.state("waiting").is_some() {
         match started.filter(|started| last_end.is_none_or(|end| end < *started)) {
             Some(from) if container.hook("postStart").is_some() => {
-                spans.push(span(format!("{name}: postStart"), from, None, Tone::Working));
+                // The kubelet turns to the next container once the hook has ended.
+                let later = observed.containers().skip_while(|other| other.name != name).skip(1);
+                let steps = later.flat_map(|other| {
+                    ["Pulling", "Pulled"].into_iter().flat_map(move |step| observed.events_of(other.name, step))
+                });
+                let to = steps.map(|event| event.last).filter(|at| *at >= from).min();
+                spans.push(span(format!("{name}: postStart"), from, to, Tone::Working));
             }
             _ => spans.extend(last_end.map(|from| span(format!("{name}: back-off"), from, None, Tone::Waiting))),
         }
@@ -154,6 +180,7 @@ fn until_ready(observed: &Observed, container: Container, from: i64) -> (Option<
     let next_start = next.and_then(|next| time(&instances(next).next()?["startedAt"])).filter(|start| *start >= from);
     match (next_start.filter(|_| container.role == Role::Sidecar), observed.since("ContainersReady")) {
         (Some(started), _) => (Some(started), "started"),
+        (None, Some(ready)) if is_flap(observed, ready) => (Some(from), "running"),
         (None, Some(ready)) => (Some(ready), "ready"),
         (None, None) if observed.deletion().is_some() => (None, "running"),
         (None, None) if container.status["ready"] == true => (None, "ready"),

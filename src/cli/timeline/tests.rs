@@ -82,6 +82,16 @@ fn a_stop_seen_only_afterwards_begins_at_the_kubelets_event() {
 }
 
 #[test]
+fn a_late_return_to_readiness_is_not_taken_for_the_start() {
+    let mut pod = ready_pod();
+    for index in [1, 2] {
+        pod["status"]["conditions"][index]["lastTransitionTime"] = at(200_000);
+    }
+    let chart = text(&History::new(Observed::new(pod, &[], CREATED + 200_060)));
+    assert!(chart.starts_with("Start: last became ready 60s ago") && chart.ends_with("─ 10s\n"), "{chart}");
+}
+
+#[test]
 fn clocks_that_disagree_still_give_a_chart() {
     let mut pod = ready_pod();
     pod["status"]["conditions"] = json!([{"type": "PodScheduled", "status": "True", "lastTransitionTime": at(-50)}]);
