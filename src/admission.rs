@@ -183,6 +183,7 @@ impl Decision {
         let mut warnings = Vec::new();
         if let Some(name) = original["metadata"]["labels"][names::REQUIRES].as_str()
             && self.matched.enforcing.iter().all(|policy| policy.id.name != name)
+            && !self.denials.iter().any(|denial| matches!(denial, Denial::Missing(_)))
         {
             warnings.push(format!("the Pod requires the policy {name}, which is loaded but not enforced on it"));
         }

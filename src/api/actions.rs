@@ -143,11 +143,12 @@ pub enum DrainUntil {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Signal {
-    /// SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGTSTP, SIGWINCH or SIGPWR.
+    /// Such as SIGQUIT, SIGHUP or SIGUSR1: any standard signal but SIGKILL and SIGSTOP.
     #[schemars(length(max = 16), extend("x-kubernetes-validations" = [cel(
-        "self.matches('^(SIG)?(HUP|INT|QUIT|ABRT|USR1|USR2|ALRM|TERM|CONT|TSTP|WINCH|PWR)$')",
-        "use SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGTSTP, SIGWINCH or \
-         SIGPWR; SIGKILL and SIGSTOP can't reach a container's main process from inside",
+        "self.matches('^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|USR1|SEGV|USR2|PIPE|ALRM|TERM|CHLD|CONT|TSTP|TTIN|TTOU\
+         |URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS)$')",
+        "use SIGHUP, SIGQUIT, SIGUSR1 or another standard signal, by name; SIGKILL and SIGSTOP can't reach a \
+         container's main process from inside",
     )]))]
     pub name: String,
 }

@@ -90,6 +90,9 @@ impl Chain<'_> {
             return None;
         };
         let mut plan = self.plan(own, note);
+        if may_starve_own_hook(&plan) {
+            note("the steps may use up timeoutSeconds, and then the container's own hook does not run".to_owned());
+        }
         if plan.steps.is_empty() {
             match plan.own {
                 None => return Some((Value::Null, Timing::default())),
@@ -158,6 +161,11 @@ fn native_sleep(plan: &HookPlan) -> Option<u32> {
         }
         _ => None,
     }
+}
+
+fn may_starve_own_hook(plan: &HookPlan) -> bool {
+    matches!(plan.own, Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)))
+        && plan.timeout_seconds == Some(timing(plan).ours)
 }
 
 fn timing(plan: &HookPlan) -> Timing {

@@ -239,18 +239,15 @@ spec:
                                 description: Send a signal to the container's main process.
                                 properties:
                                   name:
-                                    description: >-
-                                      SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT,
-                                      SIGTSTP, SIGWINCH or SIGPWR.
+                                    description: "Such as SIGQUIT, SIGHUP or SIGUSR1: any standard signal but SIGKILL and SIGSTOP."
                                     maxLength: 16
                                     type: string
                                     x-kubernetes-validations:
                                     - message: >-
-                                        use SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM,
-                                        SIGCONT, SIGTSTP, SIGWINCH or SIGPWR; SIGKILL and SIGSTOP can't reach a container's
-                                        main process from inside
+                                        use SIGHUP, SIGQUIT, SIGUSR1 or another standard signal, by name; SIGKILL and
+                                        SIGSTOP can't reach a container's main process from inside
                                       rule: >-
-                                        self.matches('^(SIG)?(HUP|INT|QUIT|ABRT|USR1|USR2|ALRM|TERM|CONT|TSTP|WINCH|PWR)$')
+                                        self.matches('^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|USR1|SEGV|USR2|PIPE|ALRM|TERM|CHLD|CONT|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS)$')
                                 required:
                                 - name
                                 type: object
@@ -557,18 +554,15 @@ spec:
                                 description: Send a signal to the container's main process.
                                 properties:
                                   name:
-                                    description: >-
-                                      SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT,
-                                      SIGTSTP, SIGWINCH or SIGPWR.
+                                    description: "Such as SIGQUIT, SIGHUP or SIGUSR1: any standard signal but SIGKILL and SIGSTOP."
                                     maxLength: 16
                                     type: string
                                     x-kubernetes-validations:
                                     - message: >-
-                                        use SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM,
-                                        SIGCONT, SIGTSTP, SIGWINCH or SIGPWR; SIGKILL and SIGSTOP can't reach a container's
-                                        main process from inside
+                                        use SIGHUP, SIGQUIT, SIGUSR1 or another standard signal, by name; SIGKILL and
+                                        SIGSTOP can't reach a container's main process from inside
                                       rule: >-
-                                        self.matches('^(SIG)?(HUP|INT|QUIT|ABRT|USR1|USR2|ALRM|TERM|CONT|TSTP|WINCH|PWR)$')
+                                        self.matches('^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|USR1|SEGV|USR2|PIPE|ALRM|TERM|CHLD|CONT|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS)$')
                                 required:
                                 - name
                                 type: object

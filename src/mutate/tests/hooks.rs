@@ -187,3 +187,14 @@ fn a_reinvocation_touches_only_new_containers_and_raises_the_grace_period_once()
     assert_eq!(outcome.container("app")["readinessProbe"], rewritten);
     assert_eq!((outcome.hook("istio-proxy", "preStop"), outcome.grace()), (&json!({"sleep": {"seconds": 5}}), 35));
 }
+
+#[test]
+fn steps_that_may_leave_the_own_hook_no_time_are_reported() {
+    let notes = |cap| {
+        let policy =
+            format!("containers: [preStop: {{timeoutSeconds: {cap}, steps: [sleep: {{seconds: 5}}, drain: {{}}]}}]");
+        apply(&policy, &with_pre_stop("{exec: {command: [quit]}}")).notes
+    };
+    assert!(notes(30).contains("own hook does not run"));
+    assert_eq!(notes(40), "");
+}
