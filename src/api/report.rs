@@ -289,9 +289,13 @@ pub struct Inspected {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutRecord {
-    /// The status.revision that it was for. A Deployment is restarted once for each.
+    /// The status.revision that called for it.
     pub revision: String,
-    /// Requested, Paused (the Deployment is), InProgress, Complete or Failed.
+    /// The stamp that the last restart was to give the Pods. A Deployment is restarted once for each.
+    #[serde(default)]
+    pub stamp: String,
+    /// Requested, Paused (the Deployment is), InProgress, Complete, Failed, or Skipped (a restart would not help, or
+    /// was overtaken).
     pub state: RolloutState,
     /// The time in the Pod template's restartedAt annotation.
     pub restarted_at: Time,
@@ -304,4 +308,5 @@ pub enum RolloutState {
     InProgress,
     Complete,
     Failed,
+    Skipped,
 }

@@ -10,7 +10,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 
 use super::{
     Hint, Moment, Scope, Sight, SlimPod, Transition,
-    group::{Group, Work, Written},
+    group::{Group, Notice, Work, Written},
     record::{Origin, PackedLabels, PodRecord, Pool, Uid, WorkloadKey},
     scope::{Matcher, Verdict},
     shape::Shape,
@@ -219,10 +219,22 @@ impl Fleet {
         }
     }
 
+    /// Takes back the Events of a draft that could not be written.
+    pub fn return_notices(&mut self, key: &WorkloadKey, notices: &[Notice]) {
+        let Some(group) = self.groups.all.get_mut(key) else { return };
+        for notice in notices {
+            if group.notices.iter().all(|newer| newer.reason != notice.reason) {
+                group.notices.push(notice.clone());
+            }
+        }
+    }
+
     /// Starts the workload's history afresh from the Pods that it has, whoever deleted its report.
     pub fn report_gone(&mut self, key: &WorkloadKey) {
         let Some((key, old)) = self.groups.all.remove_entry(key) else { return };
-        self.groups.touch(&key).notices = old.notices;
+        let group = self.groups.touch(&key);
+        // A restart was made whether or not its record is kept.
+        (group.notices, group.rollout) = (old.notices, old.rollout);
         for uid in old.pods {
             match self.pods.get_mut(&uid) {
                 Some(record) if record.tracker.state.stage != Stage::Deleting => {

@@ -7,13 +7,13 @@ use std::{
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{ResourceExt, api::ObjectMeta};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Moment, Scope, Transition,
     history::History,
     record::{self, PodRecord, Uid, WorkloadKey},
-    rollout::Standing,
+    rollout::{self, Cohort, Standing},
     state::Stage,
     words,
 };
@@ -317,18 +317,33 @@ fn standing(
     revision: String,
     record: Option<RolloutRecord>,
 ) -> Option<Standing> {
-    let automatic = matched.enforcing.iter().filter(|policy| policy.rolls_out());
-    let policies: Vec<_> = automatic.map(|policy| policy.id.clone()).collect();
-    let is_open = record.as_ref().is_some_and(|record| record.state != RolloutState::Complete);
+    let policies = rollout::automatic(matched);
+    let is_deployment = key.workload.kind == "Deployment" && record::is_object_name(&key.workload.name);
+    if !is_deployment || (record.is_none() && policies.is_empty()) {
+        return None;
+    }
+    let cohorts = pods.iter().filter(|pod| pod.is_active()).map(|pod| Cohort {
+        replica_set: pod.origin.controller.clone(),
+        replica_set_uid: pod.origin.template.clone(),
+        stamp: pod.origin.stamp.to_string(),
+        is_stale: pod.is_stale(),
+        is_ready: pod.tracker.state.ready_since().is_some(),
+    });
     // Stale Pods of an older template are being replaced already.
     let is_of_newest = |pod: &PodRecord| newest.is_some_and(|newest| newest.origin.template == pod.origin.template);
-    (key.workload.kind == "Deployment" && (is_open || !policies.is_empty())).then(|| Standing {
-        policies,
-        revision,
-        record,
-        is_stale: pods.iter().any(|pod| pod.is_stale() && is_of_newest(pod)),
-        is_healthy: pods.iter().all(|pod| !pod.is_active() || pod.tracker.state.ready_since().is_some()),
-    })
+    let is_stale = pods.iter().any(|pod| pod.is_stale() && is_of_newest(pod));
+    Some(Standing { policies, revision, record, is_stale, cohorts: cohorts.collect() })
+}
+
+/// The patch that stores a drafted status. It has to name what is absent in order to remove it.
+pub fn merge_patch(status: &ReportStatus) -> Value {
+    let mut fields = json!(status);
+    let inspected = status.inspected.iter().flat_map(|_| ["findings", "audit", "skipped"]);
+    for field in ["message", "rollout", "containers", "recommendation", "incidents"].into_iter().chain(inspected) {
+        fields[field] = fields[field].take();
+    }
+    fields["stop"]["cutShort"] = fields["stop"]["cutShort"].take();
+    json!({"status": fields})
 }
 
 /// Of the fields that a [`Draft`] has.

@@ -25,9 +25,9 @@ pub mod words;
 
 pub use cause::Hint;
 pub use fleet::{Census, Fleet, Seen};
-pub use group::{Draft, Notice, Work, Written};
+pub use group::{Draft, Notice, Work, Written, merge_patch};
 pub use moment::Moment;
-pub use record::{WorkloadKey, controller};
+pub use record::{WorkloadKey, controller, is_object_name};
 pub use scope::Scope;
 pub use tracker::Sight;
 pub use transition::{Cause, Change, Hook, Phase, Transition};

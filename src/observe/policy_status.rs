@@ -42,7 +42,9 @@ impl Assessment {
                            rollouts.enabled, or rollout.mode to Manual.";
             Some(("RolloutsDisabled", message.to_owned()))
         } else {
-            failed.map(|key| ("RolloutFailed", words::rollout_failed(key)))
+            failed
+                .filter(|_| is_enforced && policy.rolls_out())
+                .map(|key| ("RolloutFailed", words::rollout_failed(key)))
         };
         let is_ready = obstacle.is_none();
         let (reason, message) = obstacle.unwrap_or_else(|| match (is_enforced, &census.mend) {

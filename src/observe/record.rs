@@ -44,6 +44,8 @@ pub struct Origin {
     pub stamp: Stamp,
     /// The same for Pods of one template.
     pub template: String,
+    /// Its controller's name.
+    pub controller: String,
 }
 
 /// Labels as `key=value,…`, which is a tenth of the size of a map. Neither character is valid in a label.
@@ -97,6 +99,7 @@ impl Origin {
         let revision = pod.labels().get("controller-revision-hash").map(String::as_str).unwrap_or_default();
         Self {
             stamp: Stamp::read(pod.annotations().get(names::POLICIES).map(String::as_str)),
+            controller: controller(&pod.metadata).map(|owner| owner.name.clone()).unwrap_or_default(),
             template: controller(&pod.metadata).map(|owner| format!("{}{revision}", owner.uid)).unwrap_or_default(),
         }
     }
@@ -138,6 +141,12 @@ impl<T: ?Sized + Eq + Hash> Pool<T> {
 
 pub fn controller(metadata: &ObjectMeta) -> Option<&OwnerReference> {
     metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+}
+
+/// An owner reference may hold any text, which must stay out of a request's path and of a command that people paste.
+pub fn is_object_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
 }
 
 /// For comparisons within this process; never stored.

@@ -164,11 +164,21 @@ impl ContainerState {
     }
 }
 
+/// With `FallbackToLogsOnError` the message may be the end of the log, where the agent's lines hold commands and output.
+fn is_failure(line: &str) -> bool {
+    match line.split(' ').collect::<Vec<_>>()[..] {
+        [_, "step", _, "failed:", ..] | [_, "own", "hook", "failed:", ..] => true,
+        ["wait", "for", ..] => line.contains(" failed after "),
+        _ => line.starts_with("cannot install ") || line.starts_with("the plan "),
+    }
+}
+
 impl Exit {
     /// None for the placeholder that the kubelet writes for a container that it can't find.
     fn of(ended: &wire::Detail, instance: u32) -> Option<Self> {
         let finished = ended.finished_at?;
-        let failures = ended.message.lines().filter_map(|line| Some(line.split_once(MESSAGE_PREFIX)?.1));
+        let failures =
+            ended.message.lines().filter_map(|line| line.strip_prefix(MESSAGE_PREFIX)).filter(|line| is_failure(line));
         let failures: Vec<_> = failures.take(MAX_FAILURES).map(words::one_line).collect();
         Some(Self {
             instance,

@@ -94,9 +94,12 @@ impl Tracker {
                 progress.looping = Looping::Earlier;
             }
         }
+        // When it started is unknown until it is ready, and an earlier leader may have counted it.
+        let mut apps = shape.containers.iter().zip(&state.containers).filter(|(app, _)| app.role == Role::App);
+        let has_started = apps.all(|(_, app)| matches!(app.run, Run::Running { started: true, .. }));
         if was_ready {
             tracker.reached |= bit(Phase::Initialized) | bit(Phase::Started) | bit(Phase::Ready);
-        } else if restarted && !is_new {
+        } else if has_started || (restarted && !is_new) {
             tracker.reached |= bit(Phase::Started);
         }
         (tracker, transitions)

@@ -1,6 +1,6 @@
 //! What reports and Events say: the cause, then the fix.
 
-use super::{Cause, Change, Hook, Transition, WorkloadKey};
+use super::{Cause, Change, Hook, Transition, WorkloadKey, is_object_name};
 use crate::{api::report::Incident, workload::Workload};
 
 const MAX_LINE: usize = 400;
@@ -82,10 +82,8 @@ pub fn pods_are(count: u32) -> String {
 
 /// How to replace a workload's stale Pods, of which `pod` is one.
 pub fn mend_stale(namespace: &str, workload: &Workload, pod: &str) -> String {
-    // The workload's name comes from an owner reference, which may hold anything, and people paste this command.
-    let is_name = workload.name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.'));
     match workload.kind.as_str() {
-        kind @ ("Deployment" | "StatefulSet" | "DaemonSet") if is_name => {
+        kind @ ("Deployment" | "StatefulSet" | "DaemonSet") if is_object_name(&workload.name) => {
             format!("Run: kubectl rollout restart -n {namespace} {}/{}", kind.to_lowercase(), workload.name)
         }
         "Job" | "CronJob" => "The next run gets today's policies.".to_owned(),
@@ -97,8 +95,9 @@ pub fn mend_stale(namespace: &str, workload: &Workload, pod: &str) -> String {
 pub fn rollout_failed(key: &WorkloadKey) -> String {
     let WorkloadKey { namespace, workload } = key;
     format!(
-        "{workload} did not come back from its automatic restart, so no other Deployment is restarted for its \
-         policies. Mend the policy or the Deployment; its new Pods say why: kubectl get pods -n {namespace}"
+        "{workload} did not come back from its automatic restart with current Pods, so no other Deployment is \
+         restarted for its policies. Mend the policy, or mend and restart the Deployment. Its new Pods say why: \
+         kubectl get pods -n {namespace}"
     )
 }
 

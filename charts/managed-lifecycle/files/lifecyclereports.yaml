@@ -424,16 +424,25 @@ spec:
                     format: date-time
                     type: string
                   revision:
-                    description: The status.revision that it was for. A Deployment is restarted once for each.
+                    description: The status.revision that called for it.
+                    type: string
+                  stamp:
+                    default: ""
+                    description: >-
+                      The stamp that the last restart was to give the Pods. A Deployment is restarted
+                      once for each.
                     type: string
                   state:
-                    description: Requested, Paused (the Deployment is), InProgress, Complete or Failed.
+                    description: >-
+                      Requested, Paused (the Deployment is), InProgress, Complete, Failed, or Skipped
+                      (a restart would not help, or was overtaken).
                     enum:
                     - Requested
                     - Paused
                     - InProgress
                     - Complete
                     - Failed
+                    - Skipped
                     type: string
                 required:
                 - restartedAt

@@ -135,6 +135,14 @@ fn every_query_of_the_dashboard_returns_data() {
     for query in queries {
         until(&format!("data from {query}"), || prometheus.has_data(&query));
     }
+    // Counters start at zero, which is data too: those that were provoked must have moved.
+    for query in dashboard_queries(&ns.name) {
+        let provoked =
+            ["deadline_kills", "hook_failures", "container_restarts", "admissions", "reconciles", r#""stale""#];
+        if provoked.iter().any(|name| query.contains(name)) {
+            until(&format!("{query} to rise"), || prometheus.has_data(&format!("({query}) > 0")));
+        }
+    }
     let (rules, docs) = (read(RULES), read("docs/metrics.md"));
     let pages: Vec<_> = operator::replicas().iter().map(|replica| operator::scrape(replica).unwrap()).collect();
     for page in &pages {

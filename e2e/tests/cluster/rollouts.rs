@@ -8,8 +8,8 @@ use e2e::{
 };
 use serde_json::{Value, json};
 
-/// Longer than the operator takes to decide on a restart.
-const DECISION: Duration = Duration::from_secs(10);
+/// Longer than the operator takes to look at a failed Deployment again, and to decide on a restart.
+const DECISION: Duration = Duration::from_secs(16);
 
 fn server(name: &str) -> Value {
     deployment(name, 1, "serve", &json!({}), &json!({}))
@@ -91,6 +91,7 @@ fn a_rollout_stops_at_a_deployment_that_does_not_come_back() {
     assert_contains(&ns.await_event("a", "RolloutFailed"), "did not come back");
     let halted = ns.await_object("managedlifecycle/rollout", "not Ready", |policy| !pod::is_ready(policy));
     assert_eq!(pod::condition(&halted, "Ready")["reason"], "RolloutFailed");
+    ns.kubectl(&["rollout", "undo", "deployment/a"]);
     consistently(DECISION, "no further restart", || ["a", "b"].map(|name| restarts(&ns, name)) == [1, 0]);
 
     ns.apply(probing(8080));

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use e2e::{
-    Namespace, kubectl, operator,
+    Namespace, consistently, kubectl, operator,
     report::{await_status, budget, deployment, policy, probe},
     until,
 };
@@ -11,6 +11,8 @@ use serde_json::json;
 
 /// Longer than the slowest of the observer's loops.
 const QUIET: Duration = Duration::from_secs(12);
+/// How much longer the quiet must then last.
+const HOLD: Duration = Duration::from_secs(20);
 
 /// The API server's own count of write requests, those that change nothing included: to Leases, and to anything else
 /// that the operator may write.
@@ -59,6 +61,7 @@ fn a_new_leader_repeats_nothing_forgets_nothing_and_then_writes_only_its_lease()
         }
         since.elapsed() >= QUIET && now.0 > first.0
     });
+    consistently(HOLD, "nothing but Leases is written", || writes().1 == first.1);
     assert_eq!(ns.get("lifecyclereport/deployment-deaf")["status"], before);
     assert_eq!(ns.get("deployment/deaf")["metadata"]["generation"], 2);
     assert!(operator::metric("managed_lifecycle_deadline_kills_total", &matched[..1]) < 1.0);

@@ -3,6 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, core::Collector};
@@ -17,6 +18,8 @@ const MAX_NAMESPACES: usize = 200;
 const MAX_WORKLOADS: usize = 500;
 /// Stands for all namespaces or workloads beyond those limits. No object can have this name.
 const OTHER: &str = "(other)";
+/// How long a counter outlives its workload after an increase, so that a scrape still sees that.
+const LINGER: Duration = Duration::from_secs(90);
 const BUCKETS: [f64; 12] = [1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 30.0, 45.0, 60.0, 120.0, 300.0, 900.0];
 const POD_STATES: [&str; 6] = ["matched", "ready", "stale", "gated", "crash_looping", "lost"];
 const POLICY_STATES: [&str; 2] = ["current", "stale"];
@@ -58,6 +61,8 @@ struct Member {
     is_named: bool,
     /// Its share of the gauges.
     pods: WorkloadPods,
+    last_trouble: Option<Instant>,
+    is_gone: bool,
 }
 
 #[derive(Default)]
@@ -80,7 +85,11 @@ impl PodMetrics {
 
     pub fn count(&mut self, seen: &Seen) {
         for transition in &seen.transitions {
-            let labels = self.member(&seen.key).labels.clone();
+            let member = self.member(&seen.key);
+            if !matches!(transition.change, Change::Reached { .. } | Change::CameUp { .. }) {
+                member.last_trouble = Some(Instant::now());
+            }
+            let labels = member.labels.clone();
             let families = &self.families;
             match transition.change {
                 Change::Reached { phase, seconds } => {
@@ -101,6 +110,7 @@ impl PodMetrics {
     pub fn set_workload(&mut self, key: &Arc<WorkloadKey>, status: &ReportStatus) {
         let pods = status.pods.unwrap_or_default();
         let member = self.member(key);
+        member.is_gone = false;
         let (before, labels, is_named) =
             (std::mem::replace(&mut member.pods, pods), member.labels.clone(), member.is_named);
         self.families.move_pods(&labels, before, pods);
@@ -116,14 +126,23 @@ impl PodMetrics {
     }
 
     pub fn forget(&mut self, key: &WorkloadKey) {
-        let Some(member) = self.workloads.remove(key) else { return };
-        self.families.move_pods(&member.labels, member.pods, WorkloadPods::default());
-        if member.is_named {
-            self.families.remove_workload(&member.labels);
-            self.named -= 1;
+        if let Some(member) = self.workloads.get_mut(key) {
+            self.families.move_pods(&member.labels, std::mem::take(&mut member.pods), WorkloadPods::default());
+            member.is_gone = true;
         }
-        if let Some(namespace) = self.namespaces.get_mut(&member.labels.namespace) {
-            namespace.members -= 1;
+    }
+
+    /// Drops the series of forgotten workloads.
+    pub fn sweep(&mut self, now: Instant) {
+        let is_due = |member: &Member| member.is_gone && member.last_trouble.is_none_or(|last| last + LINGER <= now);
+        for (_, member) in self.workloads.extract_if(|_, member| is_due(member)) {
+            if member.is_named {
+                self.families.remove_workload(&member.labels);
+                self.named -= 1;
+            }
+            if let Some(namespace) = self.namespaces.get_mut(&member.labels.namespace) {
+                namespace.members -= 1;
+            }
         }
     }
 
@@ -184,7 +203,7 @@ impl PodMetrics {
                 namespace.shared.insert(labels.clone());
             }
             self.families.add_workload(&labels);
-            Member { labels, is_named, pods: WorkloadPods::default() }
+            Member { labels, is_named, pods: WorkloadPods::default(), last_trouble: None, is_gone: false }
         })
     }
 }
@@ -321,7 +340,10 @@ mod tests {
     use prometheus::TextEncoder;
 
     use super::*;
-    use crate::workload::Workload;
+    use crate::{
+        observe::{Moment, Transition},
+        workload::Workload,
+    };
 
     fn add(metrics: &mut PodMetrics, namespace: &str, kind: &str, name: &str) -> Arc<WorkloadKey> {
         let key = Arc::new(WorkloadKey { namespace: namespace.into(), workload: Workload::new(kind, name) });
@@ -358,9 +380,16 @@ mod tests {
         let mentions = |text| series(&registry).iter().any(|line| line.contains(text));
         assert!(mentions("web") && mentions(r#"policy="all""#) && !mentions("debug-x7"));
 
+        let change = Change::KilledAtDeadline { grace: 30, after_sigterm: 30 };
+        let transitions = vec![Transition { at: Moment::default(), container: None, change }];
+        let killed = Instant::now();
+        metrics.count(&Seen { key: keys[0].clone(), transitions });
         for key in &keys {
             metrics.forget(key);
         }
+        metrics.sweep(killed);
+        assert!(mentions(r#"deadline_kills_total{kind="Deployment",namespace="shop",workload="web"} 1"#));
+        metrics.sweep(Instant::now() + LINGER);
         assert!(!mentions("web"));
         metrics.keep_policies(&HashSet::new());
         metrics.keep_namespaces(|_| false);

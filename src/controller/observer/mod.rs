@@ -23,9 +23,8 @@ use self::metrics::PodMetrics;
 use super::{API_TIMEOUT, Context};
 use crate::{
     cache::{Caches, Rows},
-    observe::{Fleet, Moment, Scope, WorkloadKey},
+    observe::{Fleet, Moment, Scope, WorkloadKey, rollout::Version},
     pod::Labels,
-    policy::PolicyId,
 };
 
 /// How many requests each loop has under way.
@@ -41,7 +40,7 @@ struct State {
     metrics: PodMetrics,
     namespaces: watch::Receiver<Rows<Arc<Labels>>>,
     /// For each policy whose automatic rollout has stopped, the Deployment that stopped it.
-    halted: BTreeMap<PolicyId, Arc<WorkloadKey>>,
+    halted: BTreeMap<Version, Arc<WorkloadKey>>,
     /// Whether anything that a policy's status rests on has changed since it was worked out.
     policies_outdated: bool,
 }

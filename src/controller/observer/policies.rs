@@ -69,7 +69,7 @@ fn assess(observer: &Observer, state: &mut State, stored: Vec<StoredPolicy>) -> 
             Ok(policy) => {
                 // A spec that the Pods have not been matched against yet has its turn in the next round.
                 state.fleet.scope().policies.get(&stored.id).filter(|matched| matched.spec == policy.spec)?;
-                let failed = state.halted.get(&stored.id).map(AsRef::as_ref);
+                let failed = state.halted.get(&(stored.id.clone(), policy.hash.clone())).map(AsRef::as_ref);
                 Assessment::of(policy, &census.remove(&stored.id).unwrap_or_default(), allowed, failed)
             }
             Err(error) => Assessment::invalid(error),

@@ -22,9 +22,6 @@ use crate::{
     observe::{self, Draft, WorkloadKey, inspect::inspect},
 };
 
-/// Fields of a draft that can go from set to absent. A merge patch has to name them to remove them.
-const DRAFTED: [&str; 5] = ["message", "rollout", "containers", "recommendation", "incidents"];
-const INSPECTED: [&str; 3] = ["findings", "audit", "skipped"];
 /// The Pod controllers that the operator may read.
 const READABLE: [(&str, &str); 4] =
     [("apps", "ReplicaSet"), ("apps", "StatefulSet"), ("apps", "DaemonSet"), ("batch", "Job")];
@@ -70,16 +67,10 @@ impl<'a> Reports<'a> {
             }
         }
         let mut status = draft.status.clone();
-        let mut removable = DRAFTED.to_vec();
         if let Some((witness, revision)) = witness.zip(draft.inspect.clone()) {
             self.inspect(&mut status, &witness, revision)?;
-            removable.extend(INSPECTED);
         }
-        let mut patch = json!({"status": status});
-        for field in removable {
-            patch["status"][field] = patch["status"][field].take();
-        }
-        Ok(match self.patch(patch).await? {
+        Ok(match self.patch(observe::merge_patch(&status)).await? {
             Some(report) => Outcome::Written(Box::new(self.adopt(report, owner).await?)),
             None if draft.exists => Outcome::Deleted,
             None => anyhow::bail!("the report was deleted as soon as it was created"),
@@ -145,9 +136,7 @@ impl<'a> Reports<'a> {
                 |(group, kind): &&(&str, &str)| owner.kind == *kind && owner.api_version == format!("{group}/v1");
             READABLE.iter().find(is_it).map(|(group, kind)| (owner, GroupVersionKind::gvk(group, "v1", kind)))
         });
-        // A name with other characters names no such object, and would change the request's path.
-        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'));
-        let Some((owner, kind)) = readable.filter(|(owner, _)| is_name(&owner.name)) else {
+        let Some((owner, kind)) = readable.filter(|(owner, _)| observe::is_object_name(&owner.name)) else {
             return Ok(Some(Witness { pod, controller: None }));
         };
         let controller =

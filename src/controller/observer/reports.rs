@@ -1,6 +1,10 @@
 //! Writes the reports that have changed, in rounds, and publishes their Events.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -58,6 +62,7 @@ pub async fn run(observer: &Observer) {
 fn sweep(observer: &Observer) {
     let (caches, mut state) = (&observer.context.caches, observer.state());
     let policies = caches.policies();
+    state.metrics.sweep(Instant::now());
     state
         .metrics
         .keep_namespaces(|name| caches.namespaces.get("", name).is_some() && policies.reaching(name).next().is_some());
@@ -98,7 +103,11 @@ async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_
             }
         }
         Some(Outcome::Deleted) => observer.state().fleet.report_gone(key),
-        Some(Outcome::NoWorkload) | None => {}
+        Some(Outcome::NoWorkload) => {}
+        None => {
+            observer.state().fleet.return_notices(key, &draft.notices);
+            return false;
+        }
     }
     for notice in &draft.notices {
         if let Some(regarding) = workload.as_ref().or(notice.pod.as_ref()) {

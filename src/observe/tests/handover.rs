@@ -35,6 +35,17 @@ fn successor(mut leader: Fleet, lines: &[Value]) -> Fleet {
     successor
 }
 
+/// The scripted Pod, with a spell between passing its startup probe and being ready.
+fn warming_up() -> Vec<Value> {
+    let mut lines = recording("scripted");
+    let status = |line: &Value, field: &str| line["object"]["status"]["containerStatuses"][0][field] == true;
+    let ready = lines.iter().position(|line| status(line, "ready")).unwrap();
+    let mut warming = lines[..ready].iter().rfind(|line| is_pod(line)).unwrap().clone();
+    warming["object"]["status"]["containerStatuses"][0]["started"] = true.into();
+    lines.insert(ready, warming);
+    lines
+}
+
 #[test]
 fn a_relist_changes_no_count() {
     for name in RECORDINGS {
@@ -51,8 +62,9 @@ fn a_relist_changes_no_count() {
 
 #[test]
 fn a_new_leader_keeps_every_count_and_repeats_none() {
-    for name in RECORDINGS {
-        let lines = recording(name);
+    for (name, lines) in
+        RECORDINGS.map(|name| (name, recording(name))).into_iter().chain([("warming up", warming_up())])
+    {
         let most = counts(&mut leader(&lines));
         for cut in 1..=lines.len() {
             let least = counts(&mut leader(&lines[..cut]));

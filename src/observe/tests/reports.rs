@@ -128,3 +128,29 @@ fn a_pod_that_a_list_lacks_is_forgotten() {
     list(&mut fleet, &[]);
     assert_eq!(pod_counts(&fleet).matched, 0);
 }
+
+#[test]
+fn a_patch_removes_what_has_lapsed() {
+    let mut fleet = fleet();
+    watch(&mut fleet, &while_alive("lost-node"));
+    watch(&mut fleet, &recording("ignores-sigterm"));
+    let mut stored = json!(store(&mut fleet));
+    assert!(stored["status"]["stop"]["cutShort"].is_object());
+    let clean = recording("scripted");
+    for index in 0..50 {
+        watch(&mut fleet, &replica(&clean, index));
+    }
+    let drafted = status(&mut fleet);
+    json_patch::merge(&mut stored, &crate::observe::merge_patch(&drafted));
+    assert_eq!(stored["status"]["stop"], json!(drafted.stop));
+    assert!(stored["status"]["stop"]["cutShort"].is_null());
+}
+
+#[test]
+fn events_wait_for_a_write_that_succeeds() {
+    let mut fleet = fleet();
+    watch(&mut fleet, &while_alive("scripted"));
+    let failed = draft(&mut fleet);
+    fleet.return_notices(&key(), &failed.notices);
+    assert_eq!(draft(&mut fleet).notices[0].reason, "StalePods");
+}

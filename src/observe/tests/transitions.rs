@@ -124,3 +124,15 @@ fn a_kill_for_memory_is_neither_a_probes_nor_the_deadlines() {
     let lines = edited("fails-liveness", r#""reason":"Error""#, r#""reason":"OOMKilled""#);
     assert_eq!(troubles(&lines), [restarted(Cause::OutOfMemory, None)]);
 }
+
+#[test]
+fn the_end_of_a_log_in_a_termination_message_is_no_failure() {
+    let log = [
+        r#"step \"warm\" started: exec /warm --token=1"#,
+        r#"step \"warm\" | login failed: 1"#,
+        "own hook succeeded in 1s",
+    ];
+    let log = log.map(|line| format!("postStart {line}")).join("\\nmanaged-lifecycle: ");
+    let lines = edited("prestop-fails", "preStop step flush failed: exit code 1", &log);
+    assert_eq!(troubles(lines.iter().filter(|line| is_pod(line))), []);
+}
