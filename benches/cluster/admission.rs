@@ -1,6 +1,9 @@
 //! What a Pod's creation costs: with no admission, with the built-in policy, and with ours.
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -9,12 +12,15 @@ use serde_json::{Value, json};
 use super::{Api, POLICIES, apply_policy, percentile, pods_of};
 
 /// Each arm's namespace and title. The first is the baseline.
-const ARMS: [(&str, &str); 4] = [
+const ARMS: [(&str, &str); 5] = [
     ("none", "no admission"),
     ("map", "MutatingAdmissionPolicy, a sleep"),
     ("drain", "drain.yaml"),
     ("full", "full.yaml"),
+    ("unmatched", "our webhook, no policy"),
 ];
+
+const MUTATING: Range<usize> = 1..4;
 
 /// A Deployment's Pod of ordinary size.
 fn pod() -> Value {
@@ -41,7 +47,7 @@ fn pod() -> Value {
 pub async fn run(api: &Api) -> Result<()> {
     apply_policy(api, "drain", include_str!("../../e2e/manifests/policies/drain.yaml")).await?;
     apply_policy(api, "full", include_str!("../../e2e/manifests/policies/full.yaml")).await?;
-    for (namespace, _) in &ARMS[1..] {
+    for (namespace, _) in &ARMS[MUTATING] {
         api.await_mark(namespace, &pod(), "preStop").await?;
     }
     anyhow::ensure!(!api.post(&pods_of("none"), &pod(), true).await?.contains("preStop"), "the baseline is mutated");
@@ -87,8 +93,8 @@ async fn await_statuses(api: &Api, collections: &[&str]) -> Result<()> {
 }
 
 /// The arms take turns, `batch` requests each, and each round starts with another, so that noise hits them alike.
-async fn measure(api: &Api, clients: usize, batch: usize, rounds: usize) -> Result<[Vec<Duration>; 4]> {
-    let (pod, mut samples) = (pod(), [const { Vec::new() }; 4]);
+async fn measure(api: &Api, clients: usize, batch: usize, rounds: usize) -> Result<[Vec<Duration>; ARMS.len()]> {
+    let (pod, mut samples) = (pod(), [const { Vec::new() }; ARMS.len()]);
     for round in 0..rounds {
         for arm in (0..ARMS.len()).map(|turn| (round + turn) % ARMS.len()) {
             let (namespace, _) = ARMS[arm];
@@ -96,7 +102,10 @@ async fn measure(api: &Api, clients: usize, batch: usize, rounds: usize) -> Resu
                 let started = Instant::now();
                 let admitted = api.post(&pods_of(namespace), &pod, true).await?;
                 let took = started.elapsed();
-                anyhow::ensure!(arm == 0 || admitted.contains("preStop"), "a Pod in {namespace} was missed");
+                anyhow::ensure!(
+                    !MUTATING.contains(&arm) || admitted.contains("preStop"),
+                    "a Pod in {namespace} was missed"
+                );
                 Ok(took)
             };
             samples[arm]
@@ -107,7 +116,7 @@ async fn measure(api: &Api, clients: usize, batch: usize, rounds: usize) -> Resu
 }
 
 /// Prints a table, and gives each arm's median as a multiple of the baseline's.
-fn report(title: &str, samples: [Vec<Duration>; 4]) -> [f64; 4] {
+fn report(title: &str, samples: [Vec<Duration>; ARMS.len()]) -> [f64; ARMS.len()] {
     let figures = samples.map(|mut samples| (percentile(&mut samples, 50), percentile(&mut samples, 99)));
     let (base_median, base_p99) = figures[0];
     println!("{title}");
