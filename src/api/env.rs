@@ -61,7 +61,7 @@ fn field_paths() -> String {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FieldRef {
-    /// Such as metadata.name, metadata.labels['KEY'], spec.nodeName or status.podIP.
+    /// Such as metadata.name, `metadata.labels['KEY']`, spec.nodeName or status.podIP.
     #[schemars(extend("pattern" = field_paths()))]
     pub field_path: String,
     /// v1.

@@ -29,6 +29,7 @@ pub use group::{Draft, Notice, Work, Written, merge_patch};
 pub use moment::Moment;
 pub use record::{WorkloadKey, controller, is_object_name};
 pub use scope::Scope;
+pub use state::is_failure;
 pub use tracker::Sight;
 pub use transition::{Cause, Change, Hook, Phase, Transition};
 pub use wire::{SlimEvent, SlimPod};

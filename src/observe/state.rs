@@ -165,7 +165,7 @@ impl ContainerState {
 }
 
 /// With `FallbackToLogsOnError` the message may be the end of the log, where the agent's lines hold commands and output.
-fn is_failure(line: &str) -> bool {
+pub fn is_failure(line: &str) -> bool {
     match line.split(' ').collect::<Vec<_>>()[..] {
         [_, "step", _, "failed:", ..] | [_, "own", "hook", "failed:", ..] => true,
         ["wait", "for", ..] => line.contains(" failed after "),

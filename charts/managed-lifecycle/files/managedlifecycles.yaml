@@ -1207,7 +1207,7 @@ spec:
                                         pattern: ^v1$
                                         type: string
                                       fieldPath:
-                                        description: Such as metadata.name, metadata.labels['KEY'], spec.nodeName or status.podIP.
+                                        description: Such as metadata.name, `metadata.labels['KEY']`, spec.nodeName or status.podIP.
                                         pattern: >-
                                           ^(metadata\.(name|namespace|uid)|spec\.(nodeName|serviceAccountName)|status\.(hostIP|podIP)s?|metadata\.(labels|annotations)\['([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?'\])$
                                         type: string

@@ -12,6 +12,7 @@ use crate::{
         observed::{Container, Event, Observed, Role, text, time},
         terminal::duration,
     },
+    observe::is_failure,
     pod,
 };
 
@@ -95,7 +96,9 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Value, previous
 fn has_fatal_step(container: Container, message: &str) -> bool {
     let Some(Ok(plan)) = container.hook("postStart").and_then(pod::agent_plan) else { return false };
     let fatal = || plan.steps.iter().filter(|step| step.on_failure == lifecycle_agent::plan::OnFailure::Fail);
-    let mut lines = message.lines().filter_map(|line| line.strip_prefix(MESSAGE_PREFIX)?.strip_prefix("postStart"));
+    // Under FallbackToLogsOnError the message is the log's tail, which also has the lines of steps that went well.
+    let failures = message.lines().filter_map(|line| line.strip_prefix(MESSAGE_PREFIX)).filter(|line| is_failure(line));
+    let mut lines = failures.filter_map(|line| line.strip_prefix("postStart"));
     lines.any(|line| !line.contains('"') || fatal().any(|step| line.contains(&format!("\"{}\"", step.name))))
 }
 
