@@ -24,16 +24,11 @@ use serde_json::{Value, json};
 /// The longest time that any field of a policy may give: one day.
 pub const MAX_SECONDS: u32 = 86_400;
 
-/// The CustomResourceDefinitions, as `crds/` holds them.
-pub fn crds() -> Vec<Value> {
-    [ManagedLifecycle::crd(), ClusterManagedLifecycle::crd(), LifecycleReport::crd()]
-        .iter()
-        .map(|crd| {
-            let mut crd = json!(crd);
-            tidy(&mut crd);
-            crd
-        })
-        .collect()
+/// The CustomResourceDefinition of a kind, as `crds/` holds it.
+pub fn crd<K: CustomResourceExt>() -> Value {
+    let mut crd = json!(K::crd());
+    tidy(&mut crd);
+    crd
 }
 
 /// The name and text of each file in `crds/`.
@@ -42,7 +37,10 @@ pub fn crd_files() -> anyhow::Result<Vec<(String, String)>> {
         let name = format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().unwrap_or_default());
         Ok((name, format!("# Generated from src/api by `make generate`.\n{}", serde_saphyr::to_string(&crd)?)))
     };
-    crds().into_iter().map(file).collect()
+    [crd::<ManagedLifecycle>(), crd::<ClusterManagedLifecycle>(), crd::<LifecycleReport>()]
+        .into_iter()
+        .map(file)
+        .collect()
 }
 
 /// Mends what the derived schemas say in Rust's terms.

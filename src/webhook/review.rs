@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use crate::{
@@ -26,8 +26,17 @@ pub struct Request {
     operation: String,
     #[serde(default)]
     pub namespace: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "without_managed_fields")]
     object: Value,
+}
+
+/// `managedFields` can be half of a Pod. Nothing reads it, and a patch leaves alone what neither side of its diff has.
+fn without_managed_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+    let mut object = Value::deserialize(deserializer)?;
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.swap_remove("managedFields");
+    }
+    Ok(object)
 }
 
 #[derive(Debug, Deserialize)]

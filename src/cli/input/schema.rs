@@ -6,7 +6,10 @@ use kube::core::cel::{self, CompiledSchema, ErrorKind, Validator};
 use serde_json::{Map, Value, json};
 
 use super::{Fault, child_pointer, nearest};
-use crate::pod::items;
+use crate::{
+    api::{self, ClusterManagedLifecycle, ManagedLifecycle},
+    pod::items,
+};
 
 const METADATA_FIELDS: [&str; 15] = [
     "name",
@@ -27,7 +30,9 @@ const METADATA_FIELDS: [&str; 15] = [
 ];
 
 pub struct PolicyValidator {
-    crds: Vec<Value>,
+    /// Deriving a CRD takes as long as reading a hundred Pods, so each is derived when its kind is first met.
+    namespaced: Option<Value>,
+    cluster: Option<Value>,
     cel: Cel,
 }
 
@@ -39,19 +44,22 @@ struct Cel {
 
 impl PolicyValidator {
     pub fn new() -> Self {
-        Self { crds: crate::api::crds(), cel: Cel { validator: Validator::new(), compiled: HashMap::new() } }
+        Self { namespaced: None, cluster: None, cel: Cel { validator: Validator::new(), compiled: HashMap::new() } }
     }
 
     /// Returns the policy as the API server would store it, or all that is wrong with it.
     pub fn validate(&mut self, policy: &Value) -> Result<Value, Vec<Fault>> {
         let refuse = |pointer: &str, message: String| vec![Fault { pointer: pointer.to_owned(), message }];
-        let Some(crd) = self.crds.iter().map(|crd| &crd["spec"]).find(|crd| crd["names"]["kind"] == policy["kind"])
-        else {
-            let message =
-                format!("there is no kind {}; use ManagedLifecycle or ClusterManagedLifecycle", policy["kind"]);
-            return Err(refuse("/kind", message));
+        let crd = match policy["kind"].as_str() {
+            Some("ManagedLifecycle") => self.namespaced.get_or_insert_with(api::crd::<ManagedLifecycle>),
+            Some("ClusterManagedLifecycle") => self.cluster.get_or_insert_with(api::crd::<ClusterManagedLifecycle>),
+            _ => {
+                let message =
+                    format!("there is no kind {}; use ManagedLifecycle or ClusterManagedLifecycle", policy["kind"]);
+                return Err(refuse("/kind", message));
+            }
         };
-        let version = &crd["versions"][0];
+        let version = &crd["spec"]["versions"][0];
         let api_version = format!("{}/{}", crate::names::GROUP, version["name"].as_str().unwrap_or_default());
         if policy["apiVersion"] != api_version {
             return Err(refuse("/apiVersion", format!("apiVersion must be {api_version}")));
