@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 pub const MAX_SECONDS: u32 = 86_400;
 
 /// The CustomResourceDefinition of a kind, as `crds/` holds it.
-pub fn crd<K: CustomResourceExt>() -> Value {
+fn crd<K: CustomResourceExt>() -> Value {
     let mut crd = json!(K::crd());
     tidy(&mut crd);
     crd

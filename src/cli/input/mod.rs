@@ -210,7 +210,6 @@ fn each_object(
 }
 
 /// The last document of a text.
-#[cfg(test)]
 pub fn parse(text: &str) -> Option<Value> {
     let mut last = None;
     let keep = |value, _| {

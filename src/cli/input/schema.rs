@@ -6,10 +6,11 @@ use kube::core::cel::{self, CompiledSchema, ErrorKind, Validator};
 use serde_json::{Map, Value, json};
 
 use super::{Fault, child_pointer, nearest};
-use crate::{
-    api::{self, ClusterManagedLifecycle, ManagedLifecycle},
-    pod::items,
-};
+use crate::pod::items;
+
+// Reading the generated files is several times faster than deriving them, and a test keeps them current.
+const NAMESPACED_CRD: &str = include_str!("../../../crds/managedlifecycles.yaml");
+const CLUSTER_CRD: &str = include_str!("../../../crds/clustermanagedlifecycles.yaml");
 
 const METADATA_FIELDS: [&str; 15] = [
     "name",
@@ -30,7 +31,7 @@ const METADATA_FIELDS: [&str; 15] = [
 ];
 
 pub struct PolicyValidator {
-    /// Deriving a CRD takes as long as reading a hundred Pods, so each is derived when its kind is first met.
+    /// Each CRD is read when its kind is first met.
     namespaced: Option<Value>,
     cluster: Option<Value>,
     cel: Cel,
@@ -51,8 +52,8 @@ impl PolicyValidator {
     pub fn validate(&mut self, policy: &Value) -> Result<Value, Vec<Fault>> {
         let refuse = |pointer: &str, message: String| vec![Fault { pointer: pointer.to_owned(), message }];
         let crd = match policy["kind"].as_str() {
-            Some("ManagedLifecycle") => self.namespaced.get_or_insert_with(api::crd::<ManagedLifecycle>),
-            Some("ClusterManagedLifecycle") => self.cluster.get_or_insert_with(api::crd::<ClusterManagedLifecycle>),
+            Some("ManagedLifecycle") => self.namespaced.get_or_insert_with(|| read_crd(NAMESPACED_CRD)),
+            Some("ClusterManagedLifecycle") => self.cluster.get_or_insert_with(|| read_crd(CLUSTER_CRD)),
             _ => {
                 let message =
                     format!("there is no kind {}; use ManagedLifecycle or ClusterManagedLifecycle", policy["kind"]);
@@ -83,6 +84,10 @@ impl PolicyValidator {
         }
         if walk.faults.is_empty() { Ok(stored) } else { Err(walk.faults) }
     }
+}
+
+fn read_crd(text: &str) -> Value {
+    super::parse(text).unwrap_or_default()
 }
 
 fn metadata_schema() -> Value {
