@@ -47,7 +47,8 @@ pub struct Metrics {
     pub certificate_expiry: IntGaugeVec,
 }
 
-fn opts(name: &str, help: &str) -> Opts {
+/// Gives a metric the prefix that all of ours have.
+pub fn opts(name: &str, help: &str) -> Opts {
     Opts::new(name, help).namespace("managed_lifecycle")
 }
 

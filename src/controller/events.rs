@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},
-    apimachinery::pkg::apis::meta::v1::MicroTime,
+    apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference},
 };
 use kube::{
     Api, Client,
@@ -67,6 +67,18 @@ impl Events {
         if self.queue.try_send(event).is_err() {
             tracing::debug!(reason, "an Event was dropped, since the queue is full");
         }
+    }
+}
+
+/// The owner of an object in this namespace, as the subject of an Event.
+pub fn reference(owner: &OwnerReference, namespace: &str) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(owner.api_version.clone()),
+        kind: Some(owner.kind.clone()),
+        namespace: Some(namespace.to_owned()),
+        name: Some(owner.name.clone()),
+        uid: Some(owner.uid.clone()),
+        ..ObjectReference::default()
     }
 }
 

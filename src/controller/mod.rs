@@ -4,10 +4,14 @@ pub mod events;
 pub mod gates;
 pub mod leader;
 pub mod observer;
+mod report;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
-use kube::Client;
+use kube::{Client, core::Status};
 
 use self::events::Events;
 use crate::{cache::Caches, metrics::Metrics, mutate::Settings};
@@ -31,4 +35,23 @@ pub struct Context {
 /// Runs until it is dropped, which happens when this replica loses the Lease.
 pub async fn run(context: Context) {
     tokio::join!(gates::run(context.clone()), observer::run(context));
+}
+
+/// Turns "not found" into `None`.
+fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Whether a creation was refused because its namespace is being deleted, or has been.
+fn is_namespace_gone(refusal: &Status) -> bool {
+    let mut causes = refusal.details.iter().flat_map(|details| &details.causes);
+    refusal.is_not_found() || causes.any(|cause| cause.reason == "NamespaceTerminating")
+}
+
+/// Passes over poison: a panic in a controller or the Event writer ends the process anyway.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

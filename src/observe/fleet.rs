@@ -11,7 +11,8 @@ use kube::{ResourceExt, api::ObjectMeta};
 use super::{
     Hint, Moment, Scope, Sight, SlimPod, Transition,
     group::{Group, Notice, Work, Written},
-    record::{Origin, PackedLabels, PodRecord, Pool, Uid, WorkloadKey},
+    pool::Pool,
+    record::{Origin, PackedLabels, PodRecord, Uid, WorkloadKey},
     scope::{Matcher, Verdict},
     shape::Shape,
     state::{PodState, Stage},

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{
     Moment, Scope, Transition,
     history::History,
+    is_object_name,
     record::{self, PodRecord, Uid, WorkloadKey},
     rollout::{self, Cohort, Standing},
     state::Stage,
@@ -318,7 +319,7 @@ fn standing(
     record: Option<RolloutRecord>,
 ) -> Option<Standing> {
     let policies = rollout::automatic(matched);
-    let is_deployment = key.workload.kind == "Deployment" && record::is_object_name(&key.workload.name);
+    let is_deployment = key.workload.kind == "Deployment" && is_object_name(&key.workload.name);
     if !is_deployment || (record.is_none() && policies.is_empty()) {
         return None;
     }

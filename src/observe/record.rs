@@ -1,17 +1,14 @@
 //! The one small record that is kept of each Pod.
 
 use std::{
-    borrow::Borrow,
-    collections::HashSet,
     fmt,
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
 };
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{ResourceExt, api::ObjectMeta};
 
-use super::{scope::Verdict, shape::Shape, state::Stage, tracker::Tracker, wire::SlimPod};
+use super::{controller, pool::Pool, scope::Verdict, shape::Shape, state::Stage, tracker::Tracker, wire::SlimPod};
 use crate::{names, pod::Labels, policy::Stamp, workload::Workload};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,10 +48,6 @@ pub struct Origin {
 /// Labels as `key=value,…`, which is a tenth of the size of a map. Neither character is valid in a label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PackedLabels(Arc<str>);
-
-/// One copy of each value that Pods have in common.
-#[derive(Debug)]
-pub struct Pool<T: ?Sized>(HashSet<Arc<T>>);
 
 impl WorkloadKey {
     pub fn of(pod: &SlimPod) -> Self {
@@ -115,38 +108,6 @@ impl PackedLabels {
         let pairs = self.0.split(',').filter_map(|pair| pair.split_once('='));
         pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
     }
-}
-
-impl<T: ?Sized> Default for Pool<T> {
-    fn default() -> Self {
-        Self(HashSet::new())
-    }
-}
-
-impl<T: ?Sized + Eq + Hash> Pool<T> {
-    pub fn share(&mut self, value: impl Borrow<T> + Into<Arc<T>>) -> Arc<T> {
-        if let Some(shared) = self.0.get(value.borrow()) {
-            return shared.clone();
-        }
-        let shared = value.into();
-        self.0.insert(shared.clone());
-        shared
-    }
-
-    /// Forgets what no Pod uses any longer.
-    pub fn sweep(&mut self) {
-        self.0.retain(|value| Arc::strong_count(value) > 1);
-    }
-}
-
-pub fn controller(metadata: &ObjectMeta) -> Option<&OwnerReference> {
-    metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
-}
-
-/// An owner reference may hold any text, which must stay out of a request's path and of a command that people paste.
-pub fn is_object_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
 }
 
 /// For comparisons within this process; never stored.

@@ -1,11 +1,10 @@
 //! The few fields of a Pod and of a kubelet's Event that the observer reads. The parser passes over the rest, so a
 //! Pod is never in memory whole. One object that failed to decode would stall the watch: every field is lenient.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use k8s_openapi::{
-    NamespaceResourceScope,
-    api::core::v1 as core,
+    api::core::v1::{Event, Pod},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time},
 };
 use kube::Resource;
@@ -15,7 +14,8 @@ use serde_json::Value;
 use super::Moment;
 use crate::{names, pod::Labels};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Resource)]
+#[resource(inherit = Pod)]
 #[serde(default)]
 pub struct SlimPod {
     #[serde(deserialize_with = "slim_metadata")]
@@ -102,7 +102,8 @@ pub(super) struct Detail {
     pub finished_at: Option<Moment>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Resource)]
+#[resource(inherit = Event)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SlimEvent {
     #[serde(deserialize_with = "slim_metadata")]
@@ -157,40 +158,3 @@ fn slim_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMet
         ..ObjectMeta::default()
     })
 }
-
-/// Lets `kube` fetch a slim type from where the full one is served.
-macro_rules! served_as {
-    ($slim:ty, $full:ty) => {
-        impl Resource for $slim {
-            type DynamicType = ();
-            type Scope = NamespaceResourceScope;
-
-            fn kind((): &()) -> Cow<'_, str> {
-                <$full>::kind(&())
-            }
-
-            fn group((): &()) -> Cow<'_, str> {
-                <$full>::group(&())
-            }
-
-            fn version((): &()) -> Cow<'_, str> {
-                <$full>::version(&())
-            }
-
-            fn plural((): &()) -> Cow<'_, str> {
-                <$full>::plural(&())
-            }
-
-            fn meta(&self) -> &ObjectMeta {
-                &self.metadata
-            }
-
-            fn meta_mut(&mut self) -> &mut ObjectMeta {
-                &mut self.metadata
-            }
-        }
-    };
-}
-
-served_as!(SlimPod, core::Pod);
-served_as!(SlimEvent, core::Event);

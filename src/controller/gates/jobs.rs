@@ -17,6 +17,7 @@ use crate::{
     digest,
     mutate::MigrationPod,
     names,
+    observe::is_object_name,
 };
 
 /// On a Job and its Pod: the same value for all that must not run together.
@@ -47,7 +48,8 @@ pub struct MigrationJob {
 
 impl MigrationJob {
     pub fn read(job: &ObjectMeta) -> Option<Self> {
-        let deployment = job.owner_references.iter().flatten().find(|owner| owner.kind == "Deployment")?.clone();
+        let mut owners = job.owner_references.iter().flatten();
+        let deployment = owners.find(|owner| owner.kind == "Deployment" && is_object_name(&owner.name))?.clone();
         let found =
             Self { deployment, run: serde_json::from_str(job.annotations.as_ref()?.get(RUN_ANNOTATION)?).ok()? };
         // A copy made by hand is not ours.
@@ -175,14 +177,25 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_job_is_read_back_from_its_manifest_but_not_from_a_copy() {
+    fn metadata(job: &MigrationJob) -> ObjectMeta {
         let pod =
             MigrationPod { revision: "1".into(), image: "web:1".into(), deadline_seconds: 9, template: json!({}) };
-        let mut metadata: ObjectMeta = serde_json::from_value(job(1).manifest(&pod)["metadata"].take()).unwrap();
+        serde_json::from_value(job.manifest(&pod)["metadata"].take()).unwrap()
+    }
+
+    #[test]
+    fn a_job_is_read_back_from_its_manifest_but_not_from_a_copy() {
+        let mut metadata = metadata(&job(1));
         assert_eq!(MigrationJob::read(&metadata), Some(job(1)));
         metadata.name = Some("copy".into());
         assert_eq!(MigrationJob::read(&metadata), None);
+    }
+
+    #[test]
+    fn a_job_whose_owner_can_not_exist_is_not_ours() {
+        let mut odd = job(1);
+        odd.deployment.name = format!("{}/b", "a".repeat(63));
+        assert_eq!(MigrationJob::read(&metadata(&odd)), None);
     }
 
     #[test]

@@ -12,18 +12,18 @@ use super::{
     Gates,
     jobs::{LOCK_LABEL, MigrationJob, Run, leaves_none_serving},
     lock,
+    notice::Notice,
     outcomes::{Outcomes, POLL, notice},
     records::{Records, Report},
     revision::Revision,
     views::{GatedPod, JobView, SlimJob},
-    waits::Notice,
 };
 use crate::{
     api::record::MigrationState,
     cache::Key,
     mutate::{self, Budgets, MigrationPod, Request},
     pod,
-    policy::{Merged, MergedStep, PolicySet, Target},
+    policy::{Merged, MergedStep, PolicyId, PolicySet, Target},
 };
 
 pub struct Migrations<'a> {
@@ -34,8 +34,8 @@ pub struct Migrations<'a> {
     outcomes: Outcomes<'a>,
     /// By the UID that Pods claim for their ReplicaSet.
     revisions: BTreeMap<String, Option<Revision>>,
-    /// What holds each ReplicaSet's Pods, by its UID and the step's name.
-    obstacles: BTreeMap<(String, String), Option<Notice>>,
+    /// What holds each ReplicaSet's Pods, by its UID, the policy and the step's name.
+    obstacles: BTreeMap<(String, PolicyId, String), Option<Notice>>,
 }
 
 impl<'a> Migrations<'a> {
@@ -73,7 +73,7 @@ impl<'a> Migrations<'a> {
             return Ok(Some(Notice::warning("OwnerNotVerified", note)));
         };
         for step in steps {
-            let key = (owner.uid.clone(), format!("{}/{}", step.policy, step.step.name));
+            let key = (owner.uid.clone(), step.policy.clone(), step.step.name.clone());
             if !self.obstacles.contains_key(&key) {
                 let obstacle = self.advance(revision, step).await?;
                 self.obstacles.insert(key.clone(), obstacle);
@@ -206,7 +206,7 @@ impl<'a> Migrations<'a> {
         self.outcomes.note(job, report, MigrationState::Running, None).await
     }
 
-    /// The Job of this policy and step that may still be at work. A Pod can outlive its Job, so both are looked for.
+    /// The Job of this policy that may still be at work. A Pod can outlive its Job, so both are looked for.
     async fn lock_holder(&self, job: &MigrationJob) -> kube::Result<Option<String>> {
         let same_lock = ListParams::default().labels(&format!("{LOCK_LABEL}={}", job.lock()));
         let jobs = self.gates.api::<SlimJob>(self.namespace).list(&same_lock).await?;

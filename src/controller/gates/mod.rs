@@ -7,6 +7,7 @@ mod awaited;
 mod jobs;
 mod migrations;
 mod namespace;
+mod notice;
 mod outcomes;
 mod records;
 mod release;
@@ -16,7 +17,7 @@ mod waits;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -30,9 +31,11 @@ use tokio::{
     time::{Instant, sleep_until, timeout},
 };
 
-use self::views::{Endpoints, GatedPod, JobView, SlimJob, SlimPod, SlimSlice};
-use self::waits::Notice;
-use super::{API_TIMEOUT, Context};
+use self::{
+    notice::Notice,
+    views::{Endpoints, GatedPod, JobView, SlimJob, SlimPod, SlimSlice},
+};
+use super::{API_TIMEOUT, Context, lock};
 use crate::cache::{self, Key, Table};
 
 const CONCURRENT_NAMESPACES: usize = 8;
@@ -73,11 +76,6 @@ pub async fn run(context: Context) {
         gates.follow_policies(),
         gates.work()
     );
-}
-
-/// No code panics while it holds one of these locks, and each holds a map that is valid after any step.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn in_namespace<V: Clone>(map: &Mutex<BTreeMap<Key, V>>, namespace: &str) -> Vec<(Key, V)> {

@@ -13,15 +13,17 @@ use kube::Api;
 use super::{
     Gates, lock,
     migrations::Migrations,
+    notice::Notice,
     outcomes::Outcomes,
     records::Records,
     release::{CONCURRENT_RELEASES, release},
     views::GatedPod,
-    waits::{self, Fact, Notice},
+    waits::{self, Fact},
 };
 use crate::{
     api::{ClusterManagedLifecycle, Dependency, ManagedLifecycle},
     cache::Key,
+    observe::is_object_name,
     policy::{Matched, PolicyId, PolicySet, Target},
 };
 
@@ -127,8 +129,9 @@ impl Pass<'_> {
     async fn trusts_change(&mut self, pod: &GatedPod, matched: &Matched) -> anyhow::Result<bool> {
         let (client, caches) = (&self.gates.context.client, &self.gates.context.caches);
         for (id, hash) in pod.stamp.entries() {
-            let is_foreign = id.namespace.as_ref().is_some_and(|namespace| namespace != self.namespace);
-            if is_foreign || matched.enforcing.iter().any(|policy| policy.id == id && policy.hash == hash) {
+            // Whoever may edit the Pod can write its stamp.
+            let could_apply = is_object_name(&id.name) && id.namespace.as_ref().is_none_or(|it| it == self.namespace);
+            if !could_apply || matched.enforcing.iter().any(|policy| policy.id == id && policy.hash == hash) {
                 continue;
             }
             let known = caches.stored_policy(&id);

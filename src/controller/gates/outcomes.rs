@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::api::{
     apps::v1::Deployment,
-    core::v1::{Event, ObjectReference, Pod},
+    core::v1::{Event, Pod},
 };
 use kube::api::{ListParams, Patch, PatchParams};
 use serde_json::json;
@@ -14,13 +14,14 @@ use super::{
     Gates, in_namespace,
     jobs::{MigrationJob, RECORDED_ANNOTATION},
     lock,
+    notice::Notice,
     records::{Records, Report},
     views::{JobState, JobView, SlimJob},
-    waits::Notice,
 };
 use crate::{
     api::record::{Migration, MigrationState},
     cache::Key,
+    controller::{events, found},
 };
 
 /// How long a Job that has succeeded stays, for its logs. A failed one stays, since its deletion is a retry.
@@ -90,10 +91,7 @@ impl<'a> Outcomes<'a> {
                 patch["spec"]["ttlSecondsAfterFinished"] = SUCCESS_TTL_SECONDS.into();
             }
             let jobs = self.gates.api::<SlimJob>(self.namespace);
-            match jobs.patch(&job.name(), &PatchParams::default(), &Patch::Merge(patch)).await {
-                Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                result => drop(result?),
-            }
+            found(jobs.patch(&job.name(), &PatchParams::default(), &Patch::Merge(patch)).await)?;
         }
         Ok(notice)
     }
@@ -159,16 +157,7 @@ impl<'a> Outcomes<'a> {
             if was != Some(state) {
                 self.gates.context.metrics.migrations.with_label_values(&[state.as_label()]).inc();
             }
-            let owner = job.deployment.clone();
-            let deployment = ObjectReference {
-                api_version: Some(owner.api_version),
-                kind: Some(owner.kind),
-                namespace: Some(self.namespace.to_owned()),
-                name: Some(owner.name),
-                uid: Some(owner.uid),
-                ..ObjectReference::default()
-            };
-            self.gates.tell(&deployment, &notice);
+            self.gates.tell(&events::reference(&job.deployment, self.namespace), &notice);
         }
         Ok(notice)
     }

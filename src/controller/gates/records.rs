@@ -1,16 +1,17 @@
 //! Reads and writes `status.gates` of reports. Reads are live: a cached record could start a migration twice.
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{ListParams, ObjectMeta, Patch, PatchParams, PostParams},
+    api::{ListParams, ObjectMeta, Patch, PatchParams},
 };
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    api::{LifecycleReport, record::GateRecord, report::ReportSpec},
+    api::{LifecycleReport, record::GateRecord},
+    controller::report,
     workload::Workload,
 };
 
@@ -46,32 +47,21 @@ impl Records {
 
     /// The Deployment's report, made if there is none yet.
     pub async fn of(&self, deployment: &OwnerReference) -> anyhow::Result<Report> {
-        let name = Workload::new(&deployment.kind, &deployment.name).report_name();
-        if self.reports.get_opt(&name).await?.is_none() {
-            let mut report = LifecycleReport::new(
-                &name,
-                ReportSpec { kind: deployment.kind.clone(), name: deployment.name.clone() },
-            );
-            report.metadata.owner_references = Some(vec![deployment.clone()]);
-            match self.whole.create(&PostParams::default(), &report).await {
-                Err(kube::Error::Api(status)) if status.is_already_exists() => {}
-                result => drop(result?),
-            }
-        }
-        let report = self.reports.get(&name).await?;
-        match report.owner_references().iter().find(|owner| owner.kind == deployment.kind) {
-            Some(owner) if owner.uid == deployment.uid => Ok(report),
+        let workload = Workload::new(&deployment.kind, &deployment.name);
+        let name = workload.report_name();
+        let stored = if let Some(stored) = self.reports.get_opt(&name).await? {
+            stored
+        } else {
+            let exists = report::create(&self.whole, &workload, deployment.clone()).await?;
+            ensure!(exists, "the report {name} can't be created, since its namespace is being deleted");
+            self.reports.get(&name).await?
+        };
+        match stored.owner_references().iter().find(|owner| owner.kind == deployment.kind) {
+            Some(owner) if owner.uid == deployment.uid => Ok(stored),
             // The garbage collector is about to delete it.
             Some(_) => bail!("the report {name} is still that of an earlier Deployment"),
-            // It was orphaned or restored from a backup, and its record still holds.
-            None => {
-                let metadata =
-                    json!({"resourceVersion": report.metadata.resource_version, "ownerReferences": [deployment]});
-                Ok(self
-                    .reports
-                    .patch(&name, &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata})))
-                    .await?)
-            }
+            // Its record still holds, whatever became of its owner.
+            None => Ok(report::adopt(&self.reports, &stored, deployment).await?),
         }
     }
 

@@ -1,6 +1,9 @@
 //! The ReplicaSet and Deployment behind a Pod. Anyone can write an owner reference, so each link is checked.
 
+use std::fmt::Debug;
+
 use k8s_openapi::{
+    NamespaceResourceScope,
     api::apps::v1::{Deployment, ReplicaSet},
     apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference},
 };
@@ -9,11 +12,13 @@ use kube::{
     api::ObjectMeta,
     core::{Selector, SelectorExt},
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::views::controller;
-use crate::pod::Labels;
+use crate::{
+    observe::{controller, is_object_name},
+    pod::Labels,
+};
 
 /// Its template stays raw, so that the Job's Pod keeps fields newer than this build.
 #[derive(Clone, Debug, Deserialize, Resource)]
@@ -42,15 +47,11 @@ pub struct Revision {
 impl Revision {
     /// `None` unless the owner is a ReplicaSet that exists with that UID, and likewise its Deployment.
     pub async fn verified(client: &Client, namespace: &str, owner: &OwnerReference) -> anyhow::Result<Option<Self>> {
-        let set = Api::<RawReplicaSet>::namespaced(client.clone(), namespace).get_opt(&owner.name).await?;
-        let Some(set) = set.filter(|set| is(owner, &set.metadata)) else { return Ok(None) };
+        let Some(set) = fetch::<RawReplicaSet>(client, namespace, owner).await? else { return Ok(None) };
         let Some(parent) = controller(&set.metadata).filter(|parent| parent.kind == "Deployment") else {
             return Ok(None);
         };
-        let deployment = Api::<Deployment>::namespaced(client.clone(), namespace).get_opt(&parent.name).await?;
-        let Some(deployment) = deployment.filter(|deployment| is(parent, &deployment.metadata)) else {
-            return Ok(None);
-        };
+        let Some(deployment) = fetch(client, namespace, parent).await? else { return Ok(None) };
         let RawSpec { replicas, selector, template } = set.spec;
         Ok(Some(Self { deployment, template, is_wanted: replicas > 0, selector: selector.try_into()? }))
     }
@@ -60,6 +61,14 @@ impl Revision {
     }
 }
 
-fn is(reference: &OwnerReference, object: &ObjectMeta) -> bool {
-    object.uid.as_ref() == Some(&reference.uid) && object.deletion_timestamp.is_none()
+/// The very object that is referred to, unless it is on its way out.
+async fn fetch<K>(client: &Client, namespace: &str, reference: &OwnerReference) -> kube::Result<Option<K>>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    if !is_object_name(&reference.name) {
+        return Ok(None);
+    }
+    let object = Api::<K>::namespaced(client.clone(), namespace).get_opt(&reference.name).await?;
+    Ok(object.filter(|it| it.meta().uid.as_ref() == Some(&reference.uid) && it.meta().deletion_timestamp.is_none()))
 }

@@ -13,7 +13,7 @@ use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::Deserialize;
 
 use super::jobs::{MigrationJob, RECORDED_ANNOTATION};
-use crate::{names, pod::Labels, policy::Stamp, workload::Workload};
+use crate::{names, observe::controller, pod::Labels, policy::Stamp, workload::Workload};
 
 /// No field selector can ask for gated Pods, but they are all among these.
 pub const UNSCHEDULED: &str = "spec.nodeName=,status.phase=Pending";
@@ -79,10 +79,6 @@ impl GatedPod {
             None => Workload::new("Pod", self.name()),
         }
     }
-}
-
-pub fn controller(metadata: &ObjectMeta) -> Option<&OwnerReference> {
-    metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
 }
 
 #[derive(Clone, Debug, Deserialize, Resource)]

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ServiceSpec;
 
-use super::views::JobState;
+use super::{notice::Notice, views::JobState};
 use crate::{
     api::{OnFailure, Wait},
-    controller::events::Tone,
     pod::Labels,
 };
 
@@ -19,23 +18,6 @@ pub enum Fact {
     Unmet(String),
     /// Why waiting would never end.
     Futile(String),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
-    pub tone: Tone,
-    pub reason: &'static str,
-    pub note: String,
-}
-
-impl Notice {
-    pub fn normal(reason: &'static str, note: String) -> Self {
-        Self { tone: Tone::Normal, reason, note }
-    }
-
-    pub fn warning(reason: &'static str, note: String) -> Self {
-        Self { tone: Tone::Warning, reason, note }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

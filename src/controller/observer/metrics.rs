@@ -6,10 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, core::Collector};
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Registry, core::Collector};
 
 use crate::{
     api::report::{ReportStatus, RolloutState, WorkloadPods},
+    metrics::opts,
     observe::{Cause, Change, Hook, Phase, Seen, WorkloadKey, policy_status::Assessment},
     policy::PolicyId,
 };
@@ -218,7 +219,6 @@ impl Drop for PodMetrics {
 
 impl Families {
     fn new() -> prometheus::Result<Self> {
-        let opts = |name, help| Opts::new(name, help).namespace("managed_lifecycle");
         let histogram = |name, help| {
             HistogramVec::new(HistogramOpts::from(opts(name, help)).buckets(BUCKETS.to_vec()), &["namespace", "phase"])
         };

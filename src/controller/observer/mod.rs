@@ -12,7 +12,7 @@ mod watches;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use anyhow::Context as _;
@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use tokio::sync::{SetOnce, watch};
 
 use self::metrics::PodMetrics;
-use super::{API_TIMEOUT, Context};
+use super::{API_TIMEOUT, Context, lock};
 use crate::{
     cache::{Caches, Rows},
     observe::{Fleet, Moment, Scope, WorkloadKey, rollout::Version},
@@ -76,7 +76,7 @@ pub async fn run(context: Context) {
 
 impl Observer {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// The state, with every Pod matched against the policies and namespaces as they are now.
@@ -121,12 +121,4 @@ fn scope(caches: &Caches) -> Scope {
 
 fn now() -> Moment {
     Timestamp::now().into()
-}
-
-/// Turns "not found" into `None`.
-fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
-    match result {
-        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
-        other => other.map(Some),
-    }
 }

@@ -11,10 +11,11 @@ use kube::{
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::{CONCURRENCY, Observer, State, found, now};
+use super::{CONCURRENCY, Observer, State, now};
 use crate::{
     api::{ClusterManagedLifecycle, ManagedLifecycle, PolicyStatus},
     cache::StoredPolicy,
+    controller::found,
     observe::policy_status::{Assessment, Permissions},
     policy::PolicyId,
 };

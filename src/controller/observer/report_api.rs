@@ -4,21 +4,14 @@
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
     Api, ResourceExt,
-    api::{
-        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ObjectMeta, Patch, PatchParams, PostParams,
-        Preconditions,
-    },
+    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ObjectMeta, Patch, PatchParams, Preconditions},
 };
 use serde_json::{Value, json};
 
-use super::found;
 use crate::{
     admission,
-    api::{
-        LifecycleReport,
-        report::{ReportSpec, ReportStatus},
-    },
-    controller::Context,
+    api::{LifecycleReport, report::ReportStatus},
+    controller::{Context, found, report},
     observe::{self, Draft, WorkloadKey, inspect::inspect},
 };
 
@@ -62,7 +55,7 @@ impl<'a> Reports<'a> {
         let owner = witness.as_ref().and_then(|witness| self.owner(witness));
         if !draft.exists {
             let Some(owner) = owner.clone() else { return Ok(Outcome::NoWorkload) };
-            if !self.create(owner).await? {
+            if !report::create(&self.api, &self.key.workload, owner).await? {
                 return Ok(Outcome::NoWorkload);
             }
         }
@@ -71,7 +64,7 @@ impl<'a> Reports<'a> {
             self.inspect(&mut status, &witness, revision)?;
         }
         Ok(match self.patch(observe::merge_patch(&status)).await? {
-            Some(report) => Outcome::Written(Box::new(self.adopt(report, owner).await?)),
+            Some(report) => Outcome::Written(Box::new(self.owned(report, owner).await?)),
             None if draft.exists => Outcome::Deleted,
             None => anyhow::bail!("the report was deleted as soon as it was created"),
         })
@@ -91,38 +84,18 @@ impl<'a> Reports<'a> {
         Ok(())
     }
 
-    /// Gives an owner to a report that was orphaned or restored from a backup.
-    async fn adopt(&self, report: LifecycleReport, owner: Option<OwnerReference>) -> kube::Result<LifecycleReport> {
-        let is_new = |owner: &OwnerReference| !report.owner_references().contains(owner);
-        let Some(owner) = owner.filter(|owner| !report.is_owned_by_workload() && is_new(owner)) else {
-            return Ok(report);
-        };
-        let patch = json!({"metadata": {"resourceVersion": report.resource_version(), "ownerReferences": [owner]}});
-        self.api.patch(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await
+    /// The report, with this owner unless the workload or that owner has it already.
+    async fn owned(&self, stored: LifecycleReport, owner: Option<OwnerReference>) -> kube::Result<LifecycleReport> {
+        match owner {
+            Some(owner) if !stored.is_owned_by_workload() && !stored.owner_references().contains(&owner) => {
+                report::adopt(&self.api, &stored, &owner).await
+            }
+            _ => Ok(stored),
+        }
     }
 
     async fn patch(&self, patch: Value) -> kube::Result<Option<LifecycleReport>> {
         found(self.api.patch_status(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await)
-    }
-
-    /// False if the namespace is going or gone.
-    async fn create(&self, owner: OwnerReference) -> kube::Result<bool> {
-        let workload = self.key.workload.clone();
-        let mut report = LifecycleReport::new(&self.name, ReportSpec { kind: workload.kind, name: workload.name });
-        report.metadata.owner_references = Some(vec![owner]);
-        match found(self.api.create(&PostParams::default(), &report).await) {
-            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(true),
-            Err(kube::Error::Api(status))
-                if status
-                    .details
-                    .iter()
-                    .flat_map(|it| &it.causes)
-                    .any(|cause| cause.reason == "NamespaceTerminating") =>
-            {
-                Ok(false)
-            }
-            created => Ok(created?.is_some()),
-        }
     }
 
     /// None if the Pod or its controller is on its way out.

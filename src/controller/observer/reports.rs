@@ -7,7 +7,6 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use k8s_openapi::api::core::v1::ObjectReference;
 use kube::ResourceExt;
 
 use super::{
@@ -16,8 +15,7 @@ use super::{
     rollouts::Rollouts,
 };
 use crate::{
-    api::LifecycleReport,
-    controller::events::Tone,
+    controller::events::{self, Tone},
     observe::{Draft, Work, WorkloadKey, Written, rollout::Standing},
 };
 
@@ -95,7 +93,7 @@ async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_
     match &outcome {
         Some(Outcome::Written(report)) => {
             observer.state().fleet.report_written(key, Written::of(report));
-            workload = owner(report);
+            workload = report.owner_references().first().map(|owner| events::reference(owner, &key.namespace));
             let skipped = report.status.as_ref().map(|status| status.skipped.join("; ")).unwrap_or_default();
             if let Some(workload) = workload.clone().filter(|_| draft.inspect.is_some() && !skipped.is_empty()) {
                 let note = format!("Not all of the policies could be applied: {skipped}");
@@ -115,15 +113,4 @@ async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_
         }
     }
     matches!(outcome, Some(Outcome::Written(_) | Outcome::NoWorkload))
-}
-
-fn owner(report: &LifecycleReport) -> Option<ObjectReference> {
-    report.owner_references().first().map(|owner| ObjectReference {
-        api_version: Some(owner.api_version.clone()),
-        kind: Some(owner.kind.clone()),
-        namespace: report.namespace(),
-        name: Some(owner.name.clone()),
-        uid: Some(owner.uid.clone()),
-        ..ObjectReference::default()
-    })
 }

@@ -1,0 +1,38 @@
+//! Creating and adopting a workload's report, which the gates and the observer both may be the first to need.
+
+use std::fmt::Debug;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{Patch, PatchParams, PostParams},
+};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::is_namespace_gone;
+use crate::{
+    api::{LifecycleReport, report::ReportSpec},
+    workload::Workload,
+};
+
+/// Creates the report unless it exists. False if the namespace is going or gone.
+pub async fn create(api: &Api<LifecycleReport>, workload: &Workload, owner: OwnerReference) -> kube::Result<bool> {
+    let spec = ReportSpec { kind: workload.kind.clone(), name: workload.name.clone() };
+    let mut report = LifecycleReport::new(&workload.report_name(), spec);
+    report.metadata.owner_references = Some(vec![owner]);
+    match api.create(&PostParams::default(), &report).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(true),
+        Err(kube::Error::Api(status)) if is_namespace_gone(&status) => Ok(false),
+        created => created.map(|_| true),
+    }
+}
+
+/// Gives an owner to a report that was orphaned or restored from a backup. Fails if it has changed since it was read.
+pub async fn adopt<R>(api: &Api<R>, report: &R, owner: &OwnerReference) -> kube::Result<R>
+where
+    R: Resource + Clone + DeserializeOwned + Debug,
+{
+    let patch = json!({"metadata": {"resourceVersion": report.resource_version(), "ownerReferences": [owner]}});
+    api.patch(&report.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await
+}
