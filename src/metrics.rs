@@ -32,6 +32,24 @@ impl Verdict {
     }
 }
 
+/// Why an Event did not reach the API server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventLoss {
+    QueueFull,
+    WriteFailed,
+}
+
+impl EventLoss {
+    const ALL: [Self; 2] = [Self::QueueFull, Self::WriteFailed];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::QueueFull => "queue_full",
+            Self::WriteFailed => "write_failed",
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Metrics {
     /// Has no prefix of its own: give each metric its full name.
@@ -43,6 +61,7 @@ pub struct Metrics {
     pub gate_seconds: Histogram,
     pub migrations: IntCounterVec,
     reconciles: IntCounterVec,
+    pub dropped_events: IntCounterVec,
     pub leader: IntGauge,
     pub certificate_expiry: IntGaugeVec,
 }
@@ -108,6 +127,12 @@ impl Metrics {
             opts("reconciles_total", "Reconciles, by controller and result."),
             &["controller", "result"],
         );
+        let dropped_events = counters(
+            "events_dropped_total",
+            "Events that were not written, by cause.",
+            "cause",
+            &EventLoss::ALL.map(EventLoss::as_str),
+        );
         let leader = IntGauge::with_opts(opts("leader", "1 on the replica that holds the Lease."));
         let certificate_expiry = IntGaugeVec::new(
             opts("certificate_expiry_timestamp_seconds", "When the webhook's serving certificate and its CA expire."),
@@ -121,6 +146,7 @@ impl Metrics {
             gate_seconds: registered(&registry, gate_seconds)?,
             migrations: registered(&registry, migrations)?,
             reconciles: registered(&registry, reconciles)?,
+            dropped_events: registered(&registry, dropped_events)?,
             leader: registered(&registry, leader)?,
             certificate_expiry: registered(&registry, certificate_expiry)?,
             registry,

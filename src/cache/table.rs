@@ -29,7 +29,11 @@ where
                     Ok(event @ (Event::Init | Event::InitApply(_))) => return Some((event, (watch, delay))),
                     Ok(event) => return Some((event, (watch, FIRST_RETRY))),
                     Err(error) => {
-                        tracing::warn!(kind = %K::kind(&()), %error, "watch failed, and will be tried again");
+                        if has_expired(&error) {
+                            tracing::debug!(kind = %K::kind(&()), "watch expired, and will list again");
+                        } else {
+                            tracing::warn!(kind = %K::kind(&()), %error, "watch failed, and will be tried again");
+                        }
                         tokio::time::sleep(delay).await;
                         delay = LAST_RETRY.min(delay * 2);
                     }
@@ -37,6 +41,11 @@ where
             }
         },
     )
+}
+
+/// The API server no longer has the version to resume from. That is routine, and the watcher mends it with a new list.
+fn has_expired(error: &watcher::Error) -> bool {
+    matches!(error, watcher::Error::WatchError(status) if status.code == 410)
 }
 
 /// Small pages, since a page is decoded whole before anything in it can be dropped.
@@ -167,9 +176,17 @@ mod tests {
     use std::cell::RefCell;
 
     use k8s_openapi::api::core::v1::ConfigMap;
+    use kube::core::Status;
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn only_an_expired_watch_is_routine() {
+        let error = |reason, code| watcher::Error::WatchError(Status::failure("", reason).with_code(code).boxed());
+        assert!(has_expired(&error("Expired", 410)));
+        assert!(!has_expired(&error("Forbidden", 403)));
+    }
 
     #[tokio::test]
     async fn a_relist_reports_only_what_differs() {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -11,19 +12,25 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference},
 };
 use kube::{
-    Api, Client,
+    Api, Client, ResourceExt,
     api::{ObjectMeta, PostParams},
 };
 use tokio::sync::mpsc;
 
-use super::API_TIMEOUT;
-use crate::{digest, names};
+use super::{API_TIMEOUT, is_namespace_gone, lock};
+use crate::{
+    digest,
+    metrics::{EventLoss, Metrics},
+    names,
+};
 
 const QUEUE: usize = 512;
 const MAX_NOTE_BYTES: usize = 1024;
 /// Events expire after an hour by default, so what still holds is said again.
 const MEMORY: Duration = Duration::from_mins(20);
 const MAX_REMEMBERED: usize = 8192;
+/// Events are lost in bursts, which must not flood the log.
+const BETWEEN_WARNINGS: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -35,22 +42,38 @@ pub enum Tone {
 pub struct Events {
     queue: mpsc::Sender<Event>,
     instance: String,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+/// What has become of recent Events.
+struct Ledger {
+    /// The names of those that are queued or written. Repeats are most of what is published, and take no room in the
+    /// queue.
+    said: HashSet<String>,
+    since: Instant,
+    last_warning: Option<Instant>,
+    metrics: Arc<Metrics>,
 }
 
 impl Events {
     /// The publisher, and the task that writes for it.
-    pub fn new(client: Client, instance: &str) -> (Self, impl Future<Output = ()> + use<>) {
+    pub fn new(client: Client, instance: &str, metrics: Arc<Metrics>) -> (Self, impl Future<Output = ()> + use<>) {
         let (queue, receiver) = mpsc::channel(QUEUE);
-        (Self { queue, instance: instance.to_owned() }, write(client, receiver))
+        let ledger = Arc::new(Mutex::new(Ledger::new(metrics)));
+        (Self { queue, instance: instance.to_owned(), ledger: ledger.clone() }, write(client, receiver, ledger))
     }
 
     /// Says something about an object. The Event is named after its content, so saying it again, on this leader or the
     /// next, adds nothing. It is dropped if the queue is full.
     pub fn publish(&self, regarding: ObjectReference, tone: Tone, reason: &str, note: &str) {
         let content = digest::of_text(&format!("{}/{reason}/{note}", regarding.uid.as_deref().unwrap_or_default()));
+        let name = digest::suffixed(regarding.name.as_deref().unwrap_or(names::MANAGER), &content, 253);
+        if !lock(&self.ledger).is_news(&name) {
+            return;
+        }
         let event = Event {
             metadata: ObjectMeta {
-                name: Some(digest::suffixed(regarding.name.as_deref().unwrap_or(names::MANAGER), &content, 253)),
+                name: Some(name.clone()),
                 namespace: Some(regarding.namespace.clone().unwrap_or_else(|| "default".to_owned())),
                 ..ObjectMeta::default()
             },
@@ -65,7 +88,35 @@ impl Events {
             ..Event::default()
         };
         if self.queue.try_send(event).is_err() {
-            tracing::debug!(reason, "an Event was dropped, since the queue is full");
+            lock(&self.ledger).lose(&name, EventLoss::QueueFull, "the queue is full");
+        }
+    }
+}
+
+impl Ledger {
+    fn new(metrics: Arc<Metrics>) -> Self {
+        Self { said: HashSet::new(), since: Instant::now(), last_warning: None, metrics }
+    }
+
+    /// Whether the Event is still to be said. From now on it is not.
+    fn is_news(&mut self, name: &str) -> bool {
+        if self.since.elapsed() > MEMORY || self.said.len() > MAX_REMEMBERED {
+            (self.said, self.since) = (HashSet::new(), Instant::now());
+        }
+        self.said.insert(name.to_owned())
+    }
+
+    /// Counts a lost Event, and lets it be published again.
+    fn lose(&mut self, name: &str, loss: EventLoss, cause: &str) {
+        self.said.remove(name);
+        self.metrics.dropped_events.with_label_values(&[loss.as_str()]).inc();
+        if self.last_warning.is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS) {
+            self.last_warning = Some(Instant::now());
+            tracing::warn!(
+                event = name,
+                cause,
+                "Events are being dropped; managed_lifecycle_events_dropped_total counts them"
+            );
         }
     }
 }
@@ -82,24 +133,37 @@ pub fn reference(owner: &OwnerReference, namespace: &str) -> ObjectReference {
     }
 }
 
-async fn write(client: Client, mut queue: mpsc::Receiver<Event>) {
-    let (mut written, mut since) = (HashSet::new(), Instant::now());
+async fn write(client: Client, mut queue: mpsc::Receiver<Event>, ledger: Arc<Mutex<Ledger>>) {
     while let Some(event) = queue.recv().await {
-        if since.elapsed() > MEMORY || written.len() > MAX_REMEMBERED {
-            (written, since) = (HashSet::new(), Instant::now());
-        }
-        if written.contains(&event.metadata.name) {
-            continue;
-        }
         let api = Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
-        match tokio::time::timeout(API_TIMEOUT, api.create(&PostParams::default(), &event)).await {
-            Ok(Ok(_)) => {}
-            Ok(Err(kube::Error::Api(status))) if status.is_already_exists() => {}
-            failure => {
-                tracing::debug!(?failure, "an Event was not written");
-                continue;
+        let cause = match tokio::time::timeout(API_TIMEOUT, api.create(&PostParams::default(), &event)).await {
+            Ok(Ok(_)) => continue,
+            Ok(Err(kube::Error::Api(status))) if status.is_already_exists() || is_namespace_gone(&status) => continue,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the API server did not answer".to_owned(),
+        };
+        lock(&ledger).lose(&event.name_any(), EventLoss::WriteFailed, &cause);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repeats_take_no_room_and_a_dropped_event_is_counted_and_can_be_said_again() {
+        let metrics = Arc::new(Metrics::new().unwrap());
+        let (queue, mut queued) = mpsc::channel(2);
+        let ledger = Arc::new(Mutex::new(Ledger::new(metrics.clone())));
+        let events = Events { queue, instance: "test".to_owned(), ledger };
+        let mut say = |notes: &[&str]| {
+            for note in notes {
+                events.publish(ObjectReference::default(), Tone::Normal, "Waiting", note);
             }
-        }
-        written.insert(event.metadata.name);
+            std::iter::from_fn(|| queued.try_recv().ok()?.note).collect::<Vec<_>>()
+        };
+        assert_eq!(say(&["a", "a", "b", "c"]), ["a", "b"]);
+        assert_eq!(say(&["a", "b", "c"]), ["c"]);
+        assert!(metrics.render().unwrap().contains("events_dropped_total{cause=\"queue_full\"} 1\n"));
     }
 }

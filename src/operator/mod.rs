@@ -81,7 +81,7 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
             .collect(),
         lifetimes: Lifetimes { ca: options.ca_lifetime_seconds, serving: options.certificate_lifetime_seconds },
     });
-    let (events, write_events) = Events::new(client.clone(), &installation.replica);
+    let (events, write_events) = Events::new(client.clone(), &installation.replica, metrics.clone());
     let context = controller::Context {
         client: client.clone(),
         caches: caches.clone(),
