@@ -40,6 +40,9 @@ impl PartialEq for StoredPolicy {
     }
 }
 
+/// Every replica keeps these for every workload, and even the smallest map takes over 300 bytes.
+type PackedBudgets = Box<[(String, u32)]>;
+
 #[derive(Debug)]
 pub struct Caches {
     /// Policies of both kinds, usable or not. These wake their subscribers for a change of status too.
@@ -48,7 +51,7 @@ pub struct Caches {
     /// The labels of each namespace.
     pub namespaces: Table<Arc<Labels>>,
     /// By report.
-    budgets: Table<Arc<Budgets>>,
+    budgets: Table<PackedBudgets>,
     /// `None` until both kinds have been listed.
     policies: watch::Sender<Option<Arc<PolicySet>>>,
 }
@@ -155,8 +158,8 @@ impl Caches {
     }
 
     /// The startup budgets that the workload's report recommends.
-    pub fn learned(&self, namespace: &str, workload: &Workload) -> Arc<Budgets> {
-        self.budgets.get(namespace, &workload.report_name()).unwrap_or_default()
+    pub fn learned(&self, namespace: &str, workload: &Workload) -> Budgets {
+        self.budgets.get(namespace, &workload.report_name()).into_iter().flatten().collect()
     }
 }
 
@@ -204,11 +207,33 @@ struct RecommendedContainer {
 }
 
 impl Recommendations {
-    fn budgets(self) -> Option<Arc<Budgets>> {
+    fn budgets(self) -> Option<PackedBudgets> {
         let budget = |container: RecommendedContainer| {
             Some((container.name, crate::pod::seconds(&container.recommendation["startupBudgetSeconds"])?))
         };
-        let budgets: Budgets = self.status.containers.into_iter().filter_map(budget).collect();
-        (!budgets.is_empty()).then(|| Arc::new(budgets))
+        let budgets: PackedBudgets = self.status.containers.into_iter().filter_map(budget).collect();
+        (!budgets.is_empty()).then_some(budgets)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::stream;
+    use kube::runtime::watcher::Event;
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_workload_has_learned_what_its_report_recommends() {
+        let containers = json!([{"name": "init"}, {"name": "app", "recommendation": {"startupBudgetSeconds": 45}}]);
+        let report =
+            json!({"metadata": {"namespace": "shop", "name": "deployment-web"}, "status": {"containers": containers}});
+        let events = stream::iter([Event::Apply(serde_json::from_value(report).unwrap())]);
+        let caches = Caches::default();
+        caches.budgets.follow(events, Recommendations::budgets, |_| ()).await;
+        let learned = |name| caches.learned("shop", &Workload::new("Deployment", name));
+        assert_eq!(learned("web"), Budgets::from([("app".to_owned(), 45)]));
+        assert_eq!(learned("worker"), Budgets::new());
     }
 }

@@ -14,7 +14,7 @@ use super::{
     pool::Pool,
     record::{Origin, PackedLabels, PodRecord, Uid, WorkloadKey},
     scope::{Matcher, Verdict},
-    shape::Shape,
+    shape::{ContainerShape, Shape},
     state::{PodState, Stage},
     tracker::Tracker,
     words,
@@ -36,6 +36,8 @@ pub struct Fleet {
     labels: Pool<str>,
     origins: Pool<Origin>,
     shapes: Pool<Shape>,
+    containers: Pool<ContainerShape>,
+    policy_lists: Pool<[PolicyId]>,
 }
 
 #[derive(Debug, Default)]
@@ -70,7 +72,7 @@ impl Fleet {
 
     /// Takes up a report where an earlier leader left it. All reports must come before the first Pod.
     pub fn restore(&mut self, report: &LifecycleReport) {
-        if let Some(group) = Group::restore(report) {
+        if let Some(group) = Group::restore(report, &mut self.policy_lists) {
             let key = self.keys.share(WorkloadKey::from(report));
             *self.groups.touch(&key) = group;
         }
@@ -122,7 +124,7 @@ impl Fleet {
         let (key, labels) = (self.keys.share(key), PackedLabels::new(pod.labels(), &mut self.labels));
         let origin = self.origins.share(Origin::of(pod));
         let Some(record) = self.pods.get_mut(&uid) else {
-            let shape = self.shapes.share(Shape::of(&pod.spec));
+            let shape = self.shapes.share(Shape::of(&pod.spec, &mut self.containers));
             let (tracker, transitions) = Tracker::start(&shape, PodState::of(pod, &shape), sight);
             let verdict = self.matcher.verdict(&key, pod.labels());
             let (name, listing) = (pod.name_any().into(), self.listing);
@@ -196,7 +198,7 @@ impl Fleet {
     pub fn work(&mut self, key: &WorkloadKey) -> Option<Work> {
         let group = self.groups.all.get_mut(key)?;
         let pods: Vec<_> = group.pods.iter().filter_map(|uid| self.pods.get(uid)).map(Box::as_ref).collect();
-        let work = group.work(key, &pods, &self.matcher.scope);
+        let work = group.work(key, &pods, &self.matcher.scope, &mut self.policy_lists);
         if work.is_none() {
             self.groups.all.remove(key);
         } else if pods.is_empty() && matches!(&work, Some(Work::Write(draft)) if !draft.notices.is_empty()) {
@@ -254,9 +256,10 @@ impl Fleet {
         }
     }
 
-    /// Has each workload's report written again, which finds out those whose deletion was missed.
-    pub fn doubt_reports_but(&mut self, listed: &HashSet<WorkloadKey>) {
-        for (key, group) in self.groups.all.iter_mut().filter(|(key, _)| !listed.contains(key.as_ref())) {
+    /// Has each report that a list lacked written again, which finds out those whose deletion was missed.
+    pub fn doubt_reports_but(&mut self, listed: &HashSet<Uid>) {
+        let is_listed = |group: &Group| group.report_uid().is_some_and(|uid| listed.contains(&uid));
+        for (key, group) in self.groups.all.iter_mut().filter(|(_, group)| !is_listed(group)) {
             group.doubt_report();
             self.groups.changed.insert(key.clone());
         }
@@ -315,6 +318,8 @@ impl Fleet {
         self.labels.sweep();
         self.origins.sweep();
         self.shapes.sweep();
+        self.containers.sweep();
+        self.policy_lists.sweep();
     }
 }
 
@@ -338,7 +343,7 @@ impl Groups {
 
     fn leave(&mut self, uid: Uid, key: &Arc<WorkloadKey>) -> &mut Group {
         let group = self.touch(key);
-        group.pods.remove(&uid);
+        group.dismiss(uid);
         group
     }
 

@@ -1,9 +1,6 @@
 //! One workload: its matched Pods, its history, and the report that they add up to.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    mem,
-};
+use std::{collections::BTreeSet, mem, sync::Arc};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{ResourceExt, api::ObjectMeta};
@@ -13,6 +10,7 @@ use super::{
     Moment, Scope, Transition,
     history::History,
     is_object_name,
+    pool::Pool,
     record::{self, PodRecord, Uid, WorkloadKey},
     rollout::{self, Cohort, Standing},
     state::Stage,
@@ -31,7 +29,8 @@ const MAX_POLICIES: usize = 32;
 
 #[derive(Debug, Default)]
 pub struct Group {
-    pub pods: HashSet<Uid>,
+    /// Sorted. Most workloads have a few Pods, for which a set takes several times the room.
+    pub pods: Vec<Uid>,
     pub history: History,
     /// What was counted before the Pods now being listed or matched were.
     pub baseline: Option<Moment>,
@@ -41,7 +40,7 @@ pub struct Group {
     /// Events still to publish, one for each reason.
     pub notices: Vec<Notice>,
     /// Those that matched when it last had Pods.
-    policies: Vec<PolicyId>,
+    policies: Arc<[PolicyId]>,
     /// The revision for which stale Pods were announced.
     announced: Option<u64>,
     stored: Option<Stored>,
@@ -117,12 +116,13 @@ impl Draft {
 
 impl Group {
     /// None for a report that only the gate controller has written to.
-    pub fn restore(report: &LifecycleReport) -> Option<Self> {
+    pub fn restore(report: &LifecycleReport, policy_lists: &mut Pool<[PolicyId]>) -> Option<Self> {
         let status =
             report.status.as_ref().filter(|_| report.name_any() == WorkloadKey::from(report).workload.report_name())?;
         let history = History::restore(status);
+        let policies: Vec<_> = status.policies.as_ref()?.iter().map(|id| PolicyId::from(id.as_str())).collect();
         Some(Self {
-            policies: status.policies.as_ref()?.iter().map(|id| id.as_str().into()).collect(),
+            policies: policy_lists.share(policies),
             baseline: history.counted_through,
             history,
             rollout: status.rollout.clone().map(Box::new),
@@ -137,8 +137,17 @@ impl Group {
     }
 
     pub fn admit(&mut self, uid: Uid) {
-        self.pods.insert(uid);
+        if let Err(index) = self.pods.binary_search(&uid) {
+            self.pods.reserve_exact(1);
+            self.pods.insert(index, uid);
+        }
         self.has_unmatched_pods = false;
+    }
+
+    pub fn dismiss(&mut self, uid: Uid) {
+        if let Ok(index) = self.pods.binary_search(&uid) {
+            self.pods.remove(index);
+        }
     }
 
     /// Counts what has just happened, which unlike the past is worth an Event.
@@ -176,8 +185,16 @@ impl Group {
         self.stored = self.stored.map(|stored| Stored { content: None, ..stored });
     }
 
-    pub fn work(&mut self, key: &WorkloadKey, pods: &[&PodRecord], scope: &Scope) -> Option<Work> {
-        if pods.is_empty() && self.notices.is_empty() {
+    pub fn work(
+        &mut self,
+        key: &WorkloadKey,
+        pods: &[&PodRecord],
+        scope: &Scope,
+        policy_lists: &mut Pool<[PolicyId]>,
+    ) -> Option<Work> {
+        if !pods.is_empty() {
+            self.policies = policy_lists.share(policies_of(pods));
+        } else if self.notices.is_empty() {
             self.stored?;
             // What was learned outlasts a scale to zero, and a policy that is broken for a while.
             let is_wanted = !self.has_unmatched_pods && self.policies.iter().any(|id| scope.policies.get(id).is_some());
@@ -192,9 +209,6 @@ impl Group {
         let is_staying = |pod: &PodRecord| pod.tracker.state.stage != Stage::Deleting;
         let newest = pods.iter().copied().max_by_key(|pod| (is_staying(pod), pod.tracker.state.created, &pod.name));
         let verdict = newest.and_then(|pod| pod.verdict.as_deref());
-        if verdict.is_some() {
-            self.policies = policies_of(pods);
-        }
         let matched = verdict.map_or_else(|| scope.recall(&self.policies), |verdict| verdict.matched.clone());
         let revision = digest::of_text(matched.stamp().as_str());
         let counts = count(pods);
@@ -251,9 +265,7 @@ impl Group {
 fn policies_of(pods: &[&PodRecord]) -> Vec<PolicyId> {
     let verdicts = pods.iter().filter_map(|pod| pod.verdict.as_ref());
     let ids: BTreeSet<_> = verdicts.flat_map(|verdict| verdict.matched.all()).map(|policy| &policy.id).collect();
-    let mut ids: Vec<_> = ids.into_iter().take(MAX_POLICIES).cloned().collect();
-    ids.shrink_to_fit();
-    ids
+    ids.into_iter().take(MAX_POLICIES).cloned().collect()
 }
 
 fn count(pods: &[&PodRecord]) -> WorkloadPods {
@@ -330,10 +342,11 @@ fn standing(
         is_stale: pod.is_stale(),
         is_ready: pod.tracker.state.ready_since().is_some(),
     });
+    let cohorts = cohorts.collect::<BTreeSet<_>>().into_iter().collect();
     // Stale Pods of an older template are being replaced already.
     let is_of_newest = |pod: &PodRecord| newest.is_some_and(|newest| newest.origin.template == pod.origin.template);
     let is_stale = pods.iter().any(|pod| pod.is_stale() && is_of_newest(pod));
-    Some(Standing { policies, revision, record, is_stale, cohorts: cohorts.collect() })
+    Some(Standing { policies, revision, record, is_stale, cohorts })
 }
 
 /// The patch that stores a drafted status. It has to name what is absent in order to remove it.

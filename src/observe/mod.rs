@@ -30,7 +30,7 @@ pub use fleet::{Census, Fleet, Seen};
 pub use group::{Draft, Notice, Work, Written, merge_patch};
 pub use moment::Moment;
 pub use owner::{controller, is_object_name};
-pub use record::WorkloadKey;
+pub use record::{Uid, WorkloadKey};
 pub use scope::Scope;
 pub use state::is_failure;
 pub use tracker::Sight;

@@ -1,17 +1,17 @@
-//! What a Pod's spec says of its lifecycle. Replicas share one copy.
+//! What a Pod's spec says of its lifecycle. Replicas share one copy, and workloads share that of a common sidecar.
 
 use std::sync::Arc;
 
 use lifecycle_agent::plan::Action;
 use serde_json::Value;
 
-use super::wire;
+use super::{pool::Pool, wire};
 use crate::{api::report::Role, pod};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     /// Init containers, then ordinary ones.
-    pub containers: Box<[ContainerShape]>,
+    pub containers: Box<[Arc<ContainerShape>]>,
     pub restart_policy: RestartPolicy,
     pub grace: u32,
 }
@@ -47,7 +47,7 @@ pub struct ProbeTiming {
 }
 
 impl Shape {
-    pub(super) fn of(spec: &wire::Spec) -> Self {
+    pub(super) fn of(spec: &wire::Spec, pool: &mut Pool<ContainerShape>) -> Self {
         let grace = spec.termination_grace_period_seconds.map_or(pod::DEFAULT_GRACE_SECONDS, whole);
         let init = spec.init_containers.iter().map(|container| {
             let role = if container.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
@@ -59,7 +59,7 @@ impl Shape {
             "OnFailure" => RestartPolicy::OnFailure,
             _ => RestartPolicy::Always,
         };
-        Self { containers: init.chain(apps).collect(), restart_policy, grace }
+        Self { containers: init.chain(apps).map(|container| pool.share(container)).collect(), restart_policy, grace }
     }
 }
 

@@ -54,8 +54,8 @@ pub struct Deadline {
 pub struct ContainerState {
     pub restarts: u32,
     pub run: Run,
-    /// The latest instance that has ended.
-    pub exit: Option<Exit>,
+    /// The latest instance that has ended. Boxed, since most containers have none.
+    pub exit: Option<Box<Exit>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -156,7 +156,7 @@ impl ContainerState {
                 _ => (Run::Waiting, last, restarts),
             },
         };
-        Self { restarts, run, exit: ended.and_then(|ended| Exit::of(ended, instance)) }
+        Self { restarts, run, exit: ended.and_then(|ended| Exit::of(ended, instance)).map(Box::new) }
     }
 
     pub fn is_running(&self) -> bool {

@@ -165,7 +165,7 @@ impl Tracker {
         let exits = || {
             let exits = shape.containers.iter().zip(&self.state.containers);
             exits.filter_map(|(container, now)| {
-                Some((container, now.exit.as_ref().filter(|exit| deletion.ended(exit))?))
+                Some((container, now.exit.as_deref().filter(|exit| deletion.ended(exit))?))
             })
         };
         let at = exits().map(|(_, exit)| exit.finished).max()?;
@@ -197,7 +197,7 @@ struct Step<'a> {
 
 impl Step<'_> {
     fn account_exit(&self, progress: &mut Progress, tell: &mut impl FnMut(Moment, Change)) {
-        let Some(exit) = self.now.exit.as_ref().filter(|exit| exit.instance >= progress.ended) else { return };
+        let Some(exit) = self.now.exit.as_deref().filter(|exit| exit.instance >= progress.ended) else { return };
         let mut tell = |change| tell(exit.finished, change);
         for _ in 0..(exit.instance - progress.ended).min(MAX_UNSEEN_RESTARTS) {
             tell(Change::Restarted { cause: Cause::Unknown, budget: None });
@@ -233,7 +233,7 @@ impl Step<'_> {
     }
 
     fn account_run(&self, progress: &mut Progress, tell: &mut impl FnMut(Moment, Change)) {
-        let exit = self.now.exit.as_ref();
+        let exit = self.now.exit.as_deref();
         let recovered = match self.now.run {
             Run::Running { ready, .. } => ready,
             Run::Ended => self.container.role == Role::Init && exit.is_some_and(|exit| exit.code == 0),
@@ -279,7 +279,7 @@ impl Step<'_> {
         self.pod.deletion.or_else(|| {
             let apps = self.shape.containers.iter().zip(&self.pod.containers).filter(|(app, _)| app.role == Role::App);
             let done = apps.map(|(_, app)| {
-                let exit = app.exit.as_ref().filter(|exit| app.run == Run::Ended && !restarts(self.shape, exit));
+                let exit = app.exit.as_deref().filter(|exit| app.run == Run::Ended && !restarts(self.shape, exit));
                 exit.map(|exit| exit.finished)
             });
             let requested = done.reduce(|a, b| Some(a?.max(b?)))?.filter(|_| self.container.role == Role::Sidecar)?;

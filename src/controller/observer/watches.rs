@@ -10,7 +10,7 @@ use super::{Observer, now};
 use crate::{
     api::LifecycleReport,
     cache::{events, paged},
-    observe::{Hint, Sight, SlimEvent, SlimPod, WorkloadKey},
+    observe::{Hint, Sight, SlimEvent, SlimPod, Uid},
 };
 
 /// Restores the reports from the first list. From then on they are ours to write, and only a deletion is news.
@@ -23,7 +23,7 @@ pub async fn reports(observer: &Observer, first_list: &SetOnce<()>) {
         match event {
             Event::Init => listed.clear(),
             Event::InitApply(DeserializeGuard(Ok(report))) if !first_list.initialized() => fleet.restore(&report),
-            Event::InitApply(DeserializeGuard(Ok(report))) => _ = listed.insert(WorkloadKey::from(&report)),
+            Event::InitApply(DeserializeGuard(Ok(report))) => _ = listed.insert(Uid::of(&report.metadata)),
             Event::InitDone if first_list.set(()).is_err() => fleet.doubt_reports_but(&std::mem::take(&mut listed)),
             Event::Delete(DeserializeGuard(Ok(report))) => fleet.report_deleted(&report),
             _ => {}

@@ -3,7 +3,7 @@
 //! A restart is recorded in the report before it is made, with the very time that goes into the Pod template. Whoever
 //! finds the record can therefore tell whether it was made, and no Deployment is restarted twice for one revision.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentStatus};
 
@@ -32,7 +32,8 @@ pub struct Standing {
     pub record: Option<RolloutRecord>,
     /// It has stale Pods that nothing is replacing yet.
     pub is_stale: bool,
-    pub cohorts: BTreeSet<Cohort>,
+    /// Without repeats.
+    pub cohorts: Box<[Cohort]>,
 }
 
 /// Running Pods that are alike.

@@ -130,7 +130,7 @@ fn a_restart_ends_by_the_status_of_the_new_generation() {
 fn an_undo_or_a_scale_to_zero_proves_nothing() {
     assert_eq!(step(&standing("p", Some(InProgress)), &json!({})), Step::Become(Failed));
     assert_eq!(step(&standing("p", Some(Failed)), &json!({})), Step::Wait);
-    let empty = |state| Standing { cohorts: BTreeSet::new(), ..current(state) };
+    let empty = |state| Standing { cohorts: Box::default(), ..current(state) };
     let zero =
         json!({"spec": {"replicas": 0}, "status": {"replicas": 0, "updatedReplicas": 0, "availableReplicas": 0}});
     assert_eq!(step(&empty(InProgress), &zero), Step::Become(Skipped));

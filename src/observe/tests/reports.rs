@@ -4,6 +4,7 @@ use super::*;
 use crate::{
     api::{PodCounts, report::WorkloadState},
     names,
+    observe::Uid,
 };
 
 fn replica(lines: &[Value], index: u32) -> Vec<Value> {
@@ -119,6 +120,17 @@ fn deleting_a_report_forgets_all_but_what_running_pods_show() {
     let fresh = draft(&mut fleet);
     assert!(!fresh.exists);
     assert_eq!((fresh.status.counts.unwrap().deadline_kills, fresh.status.start.unwrap().ready.unwrap().count), (0, 1));
+}
+
+#[test]
+fn a_report_is_written_again_if_a_list_lacks_it_or_has_another_in_its_place() {
+    let mut fleet = fleet();
+    watch(&mut fleet, &while_alive("scripted"));
+    let report = store(&mut fleet);
+    fleet.doubt_reports_but(&[Uid::of(&report.metadata)].into());
+    assert!(draft(&mut fleet).is_idle());
+    fleet.doubt_reports_but(&[Uid::parse("3")].into());
+    assert!(draft(&mut fleet).changed);
 }
 
 #[test]
