@@ -75,6 +75,10 @@ fn dispatch(arguments: &[OsString]) -> Result<ExitCode, StartError> {
             log::relay::run(&hidden_argument()?.to_string_lossy(), console);
             Ok(ExitCode::SUCCESS)
         }
+        (hook::guard::COMMAND, []) => {
+            hook::guard::run(&hidden_argument()?.to_string_lossy());
+            Ok(ExitCode::SUCCESS)
+        }
         ("log", []) => print(&log::file::read(&paths::log())?),
         ("--version", []) => {
             print(format!("lifecycle-agent {} (plan format {})\n", env!("CARGO_PKG_VERSION"), plan::VERSION).as_bytes())

@@ -16,7 +16,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::Context;
+use super::{Context, guard::Guard};
 use crate::{
     failure::Failure,
     hidden,
@@ -29,6 +29,8 @@ const READ_BYTES: usize = 8192;
 const MAX_PIPE_BYTES: usize = 1024 * 1024;
 /// A process stuck in the kernel outlives SIGKILL, and must not hold up the hook.
 const REAP_PATIENCE: Duration = Duration::from_millis(500);
+/// Most commands have ended by then, and are spared the cost of a guard.
+const GUARD_DELAY: Duration = Duration::from_millis(100);
 
 pub async fn run(
     context: &Context<'_>,
@@ -41,7 +43,7 @@ pub async fn run(
         .map_err(|source| Failure::CannotRun { what: format!("{program:?}"), source })?;
     let group = ProcessGroup::led_by(child.id());
 
-    let status = context.deadline.limit(follow(&mut child, &mut pipe, output)).await.transpose()?;
+    let status = context.deadline.limit(follow_guarded(context, &mut child, &mut pipe, output)).await.transpose()?;
     if status.is_some_and(|status| status.success()) {
         group.spare();
         if let Some(pipe) = read_rest(pipe, output)?
@@ -68,6 +70,22 @@ fn spawn(mut words: impl Iterator<Item = String>) -> io::Result<(Child, Receiver
     command.args(words).env_remove(hidden::VARIABLE).process_group(0);
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     Ok((command.spawn()?, pipe))
+}
+
+async fn follow_guarded(
+    context: &Context<'_>,
+    child: &mut Child,
+    pipe: &mut Receiver,
+    output: &mut Output<'_>,
+) -> io::Result<ExitStatus> {
+    if let Ok(status) = timeout(GUARD_DELAY, follow(child, pipe, output)).await {
+        return status;
+    }
+    let guard = child.id().map(Guard::start);
+    if let Some(Err(error)) = &guard {
+        context.say(format_args!("would go on if the agent were killed: {error}"));
+    }
+    follow(child, pipe, output).await
 }
 
 /// Ends with the command, not with its output, which a background child may hold open.

@@ -3,6 +3,7 @@
 mod action;
 mod drain;
 mod exec;
+pub mod guard;
 mod instance;
 mod ledger;
 pub mod signal;

@@ -98,6 +98,37 @@ fn stopping_the_agent_kills_the_running_step() {
 }
 
 #[test]
+fn killing_the_agent_kills_the_running_step() {
+    let sandbox = Sandbox::new();
+    let mut hook = sandbox.start_hook(json!({"steps": [{"exec": sh(HANG_WITH_CHILD)}]}));
+    sandbox.await_log("| hanging");
+    eventually("the guard", || has_guard(hook.id()));
+    hook.kill().unwrap();
+    hook.wait().unwrap();
+    sandbox.await_death("child");
+}
+
+#[test]
+fn a_guarded_command_that_succeeds_keeps_its_children() {
+    let sandbox = Sandbox::new();
+    let await_file = |file| format!("for i in `seq 1000`; do [ -e {file} ] && break; sleep 0.05; done");
+    let script = format!("({}; touch survived) & {}", await_file("go"), await_file("end"));
+    let hook = sandbox.start_hook(json!({"steps": [{"exec": sh(&script)}]}));
+    eventually("the guard", || has_guard(hook.id()));
+    sandbox.write("end", "");
+    assert_passed(&hook.wait_with_output().unwrap());
+    sandbox.write("go", "");
+    eventually("the child to go on", || sandbox.path("survived").exists());
+}
+
+fn has_guard(agent: u32) -> bool {
+    fs::read_dir("/proc").unwrap().flatten().any(|process| {
+        let read = |file| fs::read_to_string(process.path().join(file)).unwrap_or_default();
+        read("status").contains(&format!("\nPPid:\t{agent}\n")) && read("cmdline") == "lifecycle-agent\0guard\0"
+    })
+}
+
+#[test]
 fn past_the_hooks_deadline_each_step_fails_in_its_own_way() {
     let sandbox = Sandbox::new();
     assert_passed(&sandbox.hook(json!({"timeoutSeconds": 1, "steps": [
