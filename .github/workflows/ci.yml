@@ -27,6 +27,10 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
+      # Ubuntu forbids user namespaces, without which the agent's tests beside a main process skip themselves.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make lint
       - run: make unit
+      # e2e/test downloads Ubuntu's Prometheus.
+      - run: sudo apt-get update -qq
       - run: make e2e

@@ -23,13 +23,15 @@ struct Server {
 }
 
 impl Server {
-    /// `announcement` is what its output has before the address.
+    /// The address ends the first line of its output that has `announcement`.
     fn start(program: Run, log: &Path, announcement: &str) -> Self {
         let output = File::create(log).unwrap();
         let process = program.into_command().stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
         let mut server = Self { process, address: String::new() };
         server.address = eventually(&format!("{announcement:?} in {}", log.display()), || {
-            Some(fs::read_to_string(log).ok()?.split_once(announcement)?.1.split_once('\n')?.0.to_owned())
+            let output = fs::read_to_string(log).ok()?;
+            let (rest_of_line, _) = output.split_once(announcement)?.1.split_once('\n')?;
+            rest_of_line.rsplit([' ', '=']).next().map(str::to_owned)
         });
         server
     }
@@ -66,8 +68,7 @@ impl Prometheus {
             &format!("--storage.tsdb.path={}/data", folder.display()),
             "--web.listen-address=127.0.0.1:0",
         ];
-        let server =
-            Server::start(run("prometheus", &arguments), &folder.join("prometheus.log"), r#""Listening on" address="#);
+        let server = Server::start(run("prometheus", &arguments), &folder.join("prometheus.log"), r#""Listening on""#);
         Self { server, _proxy: proxy }
     }
 
