@@ -11,6 +11,6 @@ spec:
     steps:
       - name: migrate
         from: web
-        args: [get, "http://db/migrate"]
+        command: [/app, migrate]
         runs: OncePerRevision
         timeoutSeconds: 900

@@ -78,6 +78,18 @@ impl<'a> Creations<'a> {
         let missed = missed.map(|it| format!("{} at {}", it["name"], it["creationTimestamp"])).collect();
         Created { count: pods.len(), missed, refusals }
     }
+
+    /// For a fault that has ended, and in which the API server could not call us: Pods may have been missed, but
+    /// none was refused, and none is missed from now on.
+    #[track_caller]
+    pub fn assert_recovered(self) {
+        let namespace = self.namespace;
+        let during = self.stop();
+        let after = Creations::start(namespace).stop();
+        assert_eq!([during.refusals, after.refusals].concat(), [""; 0]);
+        assert!(after.count > during.count);
+        assert_eq!(after.missed, during.missed);
+    }
 }
 
 impl Drop for Creations<'_> {
@@ -90,6 +102,12 @@ impl Created {
     #[track_caller]
     pub fn assert_none_refused_or_missed(&self) {
         assert!(self.count > 0 && self.missed.is_empty() && self.refusals.is_empty(), "{self:#?}");
+    }
+
+    /// While the API server is down it takes no Pod, which is not our doing.
+    #[track_caller]
+    pub fn assert_none_refused_by_a_webhook(&self) {
+        assert!(self.count > 0 && !self.refusals.concat().contains("webhook"), "{self:#?}");
     }
 }
 

@@ -9,7 +9,7 @@ pub const GATE: &str = "managed-lifecycle.dev/init";
 /// A policy whose spec is YAML.
 pub fn policy(name: &str, spec: &str) -> Value {
     let spec = &documents(spec)[0];
-    json!({"apiVersion": "managed-lifecycle.dev/v1alpha1", "kind": "ManagedLifecycle", "metadata": {"name": name}, "spec": spec})
+    crate::resource("ManagedLifecycle", name, spec)
 }
 
 /// A Deployment labelled `app: NAME`, whose container `web` serves and has the variable `RELEASE`.
@@ -21,6 +21,11 @@ pub fn deployment(name: &str, replicas: u32) -> Value {
             {"name": "web", "image": FIXTURE, "args": ["serve"], "env": [{"name": "RELEASE", "value": "1"}]},
         ]}},
     }})
+}
+
+/// The sample `migration`, whose step calls the stand-in database.
+pub fn migration() -> String {
+    crate::sample("migration", &[("command: [/app, migrate]", r#"args: [get, "http://db/migrate"]"#)])
 }
 
 pub fn gates(pod: &Value) -> Vec<&str> {

@@ -18,7 +18,7 @@ pub use command::{Finished, Run, cluster, helm, kubectl, run, try_kubectl};
 pub use creations::{Created, Creations};
 pub use load::{Load, Tally};
 pub use namespace::Namespace;
-use serde_json::Value;
+use serde_json::{Value, json};
 pub use wait::{PATIENCE, consistently, eventually, eventually_within, until};
 
 /// A scratch image whose entrypoint is `/fixture`: see `src/bin/fixture/main.rs`.
@@ -37,10 +37,23 @@ pub fn read(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
+/// A file of `config/`, with each `(from, to)` replaced so that it suits the fixture.
+pub fn sample(name: &str, replacements: &[(&str, &str)]) -> String {
+    replacements.iter().fold(read(format!("config/{name}.yaml")), |text, (from, to)| {
+        assert!(text.contains(from), "{from:?} is not in the sample {name}");
+        text.replace(from, to)
+    })
+}
+
 /// The objects in YAML or JSON text.
 pub fn documents(text: &str) -> Vec<Value> {
     let documents: Vec<Value> = serde_saphyr::from_multiple(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
     documents.into_iter().filter(|document| !document.is_null()).collect()
+}
+
+/// An object of one of our kinds.
+pub fn resource(kind: &str, name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": "managed-lifecycle.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
 /// The items of a JSON array; none if it is absent.

@@ -79,12 +79,7 @@ pub fn metric(name: &str, labels: &[(&str, &str)]) -> f64 {
 /// A watch delivers changes in order, so a replica that knows a policy created now knows all before it.
 pub fn await_policies(kind: &str) {
     let name = format!("marker-{}", crate::unique());
-    let marker = json!({
-        "apiVersion": "managed-lifecycle.dev/v1alpha1",
-        "kind": kind,
-        "metadata": {"name": name},
-        "spec": {"selector": {"matchLabels": {"marker": name}}},
-    });
+    let marker = crate::resource(kind, &name, &json!({"selector": {"matchLabels": {"marker": name}}}));
     run("kubectl", &["create", "-n", MARKER_NAMESPACE, "--validate=false", "-f", "-"])
         .input(marker.to_string())
         .succeed();

@@ -23,7 +23,7 @@ pub fn deployment(name: &str, replicas: u32, actions: &str, container: &Value, s
 /// A policy on every Pod of its namespace, unless `spec` has a selector.
 pub fn policy(name: &str, mut spec: Value) -> Value {
     spec.as_object_mut().unwrap().entry("selector").or_insert(json!({}));
-    json!({"apiVersion": "managed-lifecycle.dev/v1alpha1", "kind": "ManagedLifecycle", "metadata": {"name": name}, "spec": spec})
+    crate::resource("ManagedLifecycle", name, &spec)
 }
 
 /// A probe of the fixture's server that fires every second.

@@ -26,8 +26,11 @@ fn a_pod_waits_for_two_names_then_downloads_a_file_then_starts() {
     ns.apply_all([with_init(app(NATIVE, start), "download", download), app("files", "serve")]);
 
     for name in MANAGED {
-        ns.await_log(name, AGENT_CONTAINER, "waiting for dns myservice");
-        ns.await_log(name, AGENT_CONTAINER, "s of 300s): no such name in DNS");
+        // The reason is the node's resolver's: some deny a bare name, and some fail on it.
+        assert_in_order(
+            &ns.await_log(name, AGENT_CONTAINER, "waiting for dns myservice"),
+            &["myservice (", "s of 300s): "],
+        );
         ns.await_log(name, AGENT_CONTAINER, "waiting for dns mydb");
     }
     assert_eq!(await_end(&ns, NATIVE, "download")["exitCode"], 1);
@@ -64,6 +67,21 @@ fn three_waits_share_one_init_container_and_end_in_any_order() {
         ns.await_log(name, AGENT_CONTAINER, &format!("{wait} is ready"));
     }
     assert_eq!(pod::init_names(&ns.await_ready(name)), [AGENT_CONTAINER]);
+}
+
+#[test]
+fn a_grpc_wait_lasts_until_the_server_says_that_it_is_serving() {
+    let (ns, name) = (restricted("grpc"), MANAGED[0]);
+    ns.apply(app("backend", "grpc 9090 then serve"));
+    let host = ns.await_ready("backend")["status"]["podIP"].take();
+    ns.apply(policy(json!({"init": {"waitFor": [{"grpc": {"host": host, "port": 9090, "service": "orders"}}]}})));
+    ns.apply(app(name, "serve"));
+
+    ns.await_log(name, AGENT_CONTAINER, "gRPC health is NOT_SERVING");
+    assert!(is_waiting(&ns, name));
+    act(&ns, "backend", "get http://127.0.0.1:8080/release").unwrap();
+    ns.await_log(name, AGENT_CONTAINER, ":9090/orders is ready");
+    assert_eq!(pod::restarts(&ns.await_ready(name), AGENT_CONTAINER), 0);
 }
 
 #[test]

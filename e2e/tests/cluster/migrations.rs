@@ -2,7 +2,7 @@
 
 use e2e::{
     BUSYBOX, FIXTURE, Namespace, assert_contains, eventually,
-    gated::{GATE, deployment, gates, policy},
+    gated::{GATE, deployment, gates, migration, policy},
     items, pod, seconds, until,
 };
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ fn job_of(migration: &Value) -> String {
 fn a_migration_runs_once_for_each_revision_and_before_its_pods() {
     let ns = Namespace::new("migrate-once");
     ns.start_db();
-    ns.apply_file("config/migration.yaml");
+    ns.apply(migration());
     ns.apply(deployment("web", 3));
     ns.await_rollout("deployment/web");
     let first = ns.await_migration("web", "Succeeded");

@@ -53,7 +53,7 @@ fn shell_pod(name: &str, script: &str, container: &str, spec: &str) -> Value {
 /// `spec` is YAML fields, beside a selector for the Pods labelled `app: APP`.
 fn policy(kind: &str, app: &str, spec: &str) -> Value {
     let spec = yaml(&format!("{{selector: {{matchLabels: {{app: {app}}}}}, {spec}}}"));
-    json!({"apiVersion": "managed-lifecycle.dev/v1alpha1", "kind": kind, "metadata": {"name": app}, "spec": spec})
+    e2e::resource(kind, app, &spec)
 }
 
 /// The first screen of `explain` that has all these texts.

@@ -84,10 +84,7 @@ fn a_wiped_ca_bundle_heals() {
         kubectl(&["get", CONFIGURATION, "-o=jsonpath={.webhooks[*].clientConfig.caBundle}"]) == [&*ca; 3].join(" ")
     });
     operator::await_webhook();
-    // While it is empty no API server can call us, so Pods may be missed until now, but none after.
-    let during = creations.stop();
-    let after = Creations::start(&ns).stop();
-    assert!(during.refusals.is_empty() && after.refusals.is_empty() && after.missed == during.missed, "{after:#?}");
+    creations.assert_recovered();
 }
 
 #[test]
@@ -96,9 +93,10 @@ fn two_replicas_that_start_at_once_agree_on_one_ca() {
     let outage = Outage::begin();
     own(&["delete", SECRET, "lease/managed-lifecycle"]);
     set_ca_bundle("");
+    let creations = Creations::start(&ns);
     drop(outage);
 
-    Creations::start(&ns).stop().assert_none_refused_or_missed();
+    creations.assert_recovered();
     assert_eq!(kubectl(&["get", CONFIGURATION, "-o=jsonpath={.webhooks[0].clientConfig.caBundle}"]), stored("ca.crt"));
     assert_eq!(loads(), [1, 1]);
     operator::leader();

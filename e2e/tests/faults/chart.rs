@@ -3,7 +3,7 @@
 use std::fs;
 
 use e2e::{
-    Load, Namespace, assert_contains, helm, kubectl,
+    Creations, Load, Namespace, assert_contains, helm, kubectl,
     operator::{self, CHART, NAMESPACE},
     pod, run, until,
 };
@@ -110,6 +110,8 @@ fn an_uninstall_leaves_only_the_crds_and_the_packaged_chart_takes_over() {
     let package = packaged.split_whitespace().last().unwrap();
 
     assert!(!belongings().is_empty());
+    let stream = managed("stream");
+    let creations = Creations::start(&stream);
     let restore = operator::uninstall();
     until("nothing to be left", || belongings().is_empty());
     ns.get("managedlifecycle/drain");
@@ -117,6 +119,7 @@ fn an_uninstall_leaves_only_the_crds_and_the_packaged_chart_takes_over() {
 
     restore.apply(package, &[]);
     operator::settle();
+    creations.assert_recovered();
     ns.kubectl(&["rollout", "restart", "deployment/web"]);
     ns.await_rollout("deployment/web");
     until("the old Pods to go", || ns.list("pods", "app=web").len() == 3);

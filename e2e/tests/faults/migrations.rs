@@ -1,11 +1,13 @@
 //! Gates and migrations while the operator is killed, cut off, restricted or removed.
 
 use e2e::{
-    Namespace, assert_contains,
-    gated::{GATE, deployment, gates, policy},
+    Creations, Namespace, assert_contains,
+    gated::{GATE, deployment, gates, migration, policy},
     operator, pod, run, until,
 };
 use serde_json::json;
+
+use crate::support::managed;
 
 #[test]
 fn a_migration_runs_once_whenever_the_leader_or_the_api_server_dies() {
@@ -23,6 +25,8 @@ fn a_migration_runs_once_whenever_the_leader_or_the_api_server_dies() {
     ));
     ns.apply(deployment("web", 2));
     ns.await_gated("web", 2);
+    let stream = managed("stream");
+    let creations = Creations::start(&stream);
 
     operator::kill(&operator::leader());
     ns.start_db();
@@ -48,6 +52,7 @@ fn a_migration_runs_once_whenever_the_leader_or_the_api_server_dies() {
     ns.await_rollout("deployment/web");
     assert_eq!(ns.db_requests(), ["begin", "end"]);
     assert!(ns.list("jobs", "").is_empty());
+    creations.stop().assert_none_refused_by_a_webhook();
 }
 
 #[test]
@@ -73,7 +78,7 @@ fn with_jobs_switched_off_the_operator_has_no_right_to_them_and_the_policy_says_
     assert!(may_create_jobs());
     let _restore = operator::upgrade(&["--set", "jobs.enabled=false"]);
     assert!(!may_create_jobs());
-    ns.apply_file("config/migration.yaml");
+    ns.apply(migration());
     let policy =
         ns.await_object("mlc/migration", "not Ready", |policy| pod::condition(policy, "Ready")["status"] == "False");
     assert_contains(&pod::condition(&policy, "Ready")["message"].to_string(), "jobs.enabled");

@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use e2e::{
-    Namespace, consistently, kubectl, operator,
+    Creations, Namespace, cluster, consistently, kubectl, operator,
     report::{await_status, budget, deployment, policy, probe},
     until,
 };
-use serde_json::json;
+use serde_json::{Value, json};
+
+use crate::support::{await_counts, managed};
 
 /// Longer than the slowest of the observer's loops.
 const QUIET: Duration = Duration::from_secs(12);
@@ -33,19 +35,34 @@ fn writes() -> (u64, u64) {
     (count(&["leases"]), count(&ours) + count(&["events", "pods", "deployments", "jobs", "secrets"]))
 }
 
-#[test]
-fn a_new_leader_repeats_nothing_forgets_nothing_and_then_writes_only_its_lease() {
-    let ns = Namespace::new("handover");
+/// Has the operator restart a Deployment whose two Pods are killed at their deadline. Gives its report's status.
+fn roll_out(ns: &Namespace) -> Value {
     let (ready, grace) = (json!({"readinessProbe": probe(3)}), json!({"terminationGracePeriodSeconds": 2}));
     ns.apply(deployment("deaf", 2, "on-term ignore then sleep 2 then serve", &ready, &grace));
     ns.await_rollout("deployment/deaf");
     ns.apply(policy("all", json!({"rollout": {"mode": "Automatic"}})));
-    let before = await_status(&ns, "deaf", "a finished rollout", |status| {
+    let before = await_status(ns, "deaf", "a finished rollout", |status| {
         status["rollout"]["state"] == "Complete"
             && status["counts"]["deadlineKills"] == 2
             && status["start"]["ready"]["count"] == 4
     });
     assert!(budget(&before).is_some());
+    before
+}
+
+/// The Deployment of [`roll_out`] has had no second restart, and its counts go on from `before`.
+fn assert_nothing_repeated_or_forgotten(ns: &Namespace, before: &Value) {
+    assert_eq!(ns.get("deployment/deaf")["metadata"]["generation"], 2);
+    ns.kubectl(&["scale", "deployment", "deaf", "--replicas=0"]);
+    let after = await_status(ns, "deaf", "two more stops", |status| status["stop"]["stopped"]["count"] == 4);
+    assert_eq!((&after["counts"]["deadlineKills"], &after["start"]), (&json!(4), &before["start"]));
+    assert_eq!(budget(&after), budget(before));
+}
+
+#[test]
+fn a_new_leader_repeats_nothing_forgets_nothing_and_then_writes_only_its_lease() {
+    let ns = Namespace::new("handover");
+    let before = roll_out(&ns);
 
     operator::kill(&operator::leader());
     let matched = [("namespace", ns.name.as_str()), ("state", "matched")];
@@ -63,13 +80,25 @@ fn a_new_leader_repeats_nothing_forgets_nothing_and_then_writes_only_its_lease()
     });
     consistently(HOLD, "nothing but Leases is written", || writes().1 == first.1);
     assert_eq!(ns.get("lifecyclereport/deployment-deaf")["status"], before);
-    assert_eq!(ns.get("deployment/deaf")["metadata"]["generation"], 2);
     assert!(operator::metric("managed_lifecycle_deadline_kills_total", &matched[..1]) < 1.0);
+    assert_nothing_repeated_or_forgotten(&ns, &before);
+}
 
-    ns.kubectl(&["scale", "deployment", "deaf", "--replicas=0"]);
-    let after = await_status(&ns, "deaf", "two more stops", |status| status["stop"]["stopped"]["count"] == 4);
-    assert_eq!((&after["counts"]["deadlineKills"], &after["start"]), (&json!(4), &before["start"]));
-    assert_eq!(budget(&after), budget(&before));
+#[test]
+fn with_pods_being_created_neither_a_lost_leader_nor_a_lost_api_server_repeats_a_restart_or_a_count() {
+    let (ns, stream) = (Namespace::new("resume"), managed("stream"));
+    let before = roll_out(&ns);
+    let creations = Creations::start(&stream);
+    operator::kill(&operator::leader());
+    operator::settle();
+    operator::leader();
+    cluster(&["restart-apiserver"]).succeed();
+    operator::settle();
+
+    let created = creations.stop();
+    created.assert_none_refused_by_a_webhook();
+    await_counts(&stream, created.count, created.missed.len());
+    assert_nothing_repeated_or_forgotten(&ns, &before);
 }
 
 /// Here rather than among the parallel tests, which it would starve.

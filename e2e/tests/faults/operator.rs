@@ -1,18 +1,12 @@
 //! Replicas that come and go, and an API server that does, while Pods are being created.
 
 use e2e::{Creations, Namespace, assert_contains, cluster, operator, pod};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::*;
 
 fn name(replica: &Value) -> &str {
     replica["metadata"]["name"].as_str().unwrap()
-}
-
-#[track_caller]
-fn await_counts(ns: &Namespace, matched: usize, stale: usize) {
-    let counts = json!({"matched": matched, "current": matched - stale, "stale": stale});
-    ns.await_object(POLICY, &counts.to_string(), |policy| policy["status"]["pods"] == counts);
 }
 
 #[test]
@@ -57,7 +51,8 @@ fn work_resumes_after_the_api_server_restarts() {
     let (before, creations) = (restarts(), Creations::start(&ns));
     cluster(&["restart-apiserver"]).succeed();
     let created = creations.stop();
-    assert!(!created.refusals.is_empty() && !created.refusals.concat().contains("webhook"), "{created:#?}");
+    assert!(!created.refusals.is_empty(), "no Pod was sent while the API server was down");
+    created.assert_none_refused_by_a_webhook();
     assert_eq!(created.missed, [""; 0]);
     await_counts(&ns, created.count, 0);
 

@@ -19,7 +19,14 @@ pub fn managed(hint: &str) -> Namespace {
 
 pub fn policy(sleep: u32) -> Value {
     let spec = json!({"selector": {}, "containers": [{"preStop": {"steps": [{"sleep": {"seconds": sleep}}]}}]});
-    json!({"apiVersion": "managed-lifecycle.dev/v1alpha1", "kind": "ManagedLifecycle", "metadata": {"name": "all"}, "spec": spec})
+    e2e::resource("ManagedLifecycle", "all", &spec)
+}
+
+/// Waits for these counts of Pods in the status of [`POLICY`].
+#[track_caller]
+pub fn await_counts(ns: &Namespace, matched: usize, stale: usize) {
+    let counts = json!({"matched": matched, "current": matched - stale, "stale": stale});
+    ns.await_object(POLICY, &counts.to_string(), |policy| policy["status"]["pods"] == counts);
 }
 
 /// kubectl in the operator's namespace.

@@ -10,6 +10,7 @@ use std::{
     thread,
 };
 
+pub use e2e::sample;
 use e2e::{Namespace, PATIENCE, pod, seconds};
 use serde_json::{Value, json};
 
@@ -22,18 +23,10 @@ pub fn restricted(hint: &str) -> Namespace {
     Namespace::labelled(hint, &[("pod-security.kubernetes.io/enforce", "restricted")])
 }
 
-/// A file of `config/`, with each `(from, to)` replaced so that it suits the fixture.
-pub fn sample(name: &str, replacements: &[(&str, &str)]) -> String {
-    replacements.iter().fold(e2e::read(format!("config/{name}.yaml")), |text, (from, to)| {
-        assert!(text.contains(from), "{from:?} is not in the sample {name}");
-        text.replace(from, to)
-    })
-}
-
 /// A policy for the Pods of [`app`].
 pub fn policy(mut spec: Value) -> Value {
     spec["selector"] = json!({"matchLabels": {"app": "web"}});
-    json!({"apiVersion": "managed-lifecycle.dev/v1alpha1", "kind": "ManagedLifecycle", "metadata": {"name": "test"}, "spec": spec})
+    e2e::resource("ManagedLifecycle", "test", &spec)
 }
 
 /// Runs the fixture with `actions` and a writable `/data`. Only the names in [`MANAGED`] are open to policies.

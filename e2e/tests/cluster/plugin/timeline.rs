@@ -1,3 +1,5 @@
+//! `timeline` on a Pod whose every span is scripted.
+
 use std::{
     io::{BufRead, BufReader},
     process::Stdio,
