@@ -9,11 +9,12 @@ use rcgen::{
 use rustls::{
     RootCertStore,
     client::{WebPkiServerVerifier, danger::ServerCertVerifier},
-    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     sign::CertifiedKey,
 };
 use x509_parser::time::ASN1Time;
+
+use super::tls::{self, crypto};
 
 pub const CA_CERTIFICATE: &str = "ca.crt";
 const CA_KEY: &str = "ca.key";
@@ -24,12 +25,6 @@ const KEY: &str = "tls.key";
 const BACKDATE_SECONDS: i64 = 300;
 /// How long after a new CA the old ones are still trusted, for replicas that have not switched yet.
 const OVERLAP_SECONDS: i64 = 600;
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but kube uses it and it builds without CMake")]
-pub fn crypto() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
 /// The Secret's data, in PEM.
 pub type Material = BTreeMap<String, String>;
 
@@ -82,7 +77,7 @@ pub fn renewed(stored: &Material, issuance: &Issuance, now: i64) -> anyhow::Resu
             params(Vec::new(), &format!("managed-lifecycle CA {now}"), now, now + i64::from(issuance.lifetimes.ca))?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let key = KeyPair::generate()?;
+        let key = tls::new_key()?;
         material.insert(CA_CERTIFICATE.to_owned(), params.self_signed(&key)?.pem());
         material.insert(CA_KEY.to_owned(), key.serialize_pem());
     }
@@ -92,7 +87,7 @@ pub fn renewed(stored: &Material, issuance: &Issuance, now: i64) -> anyhow::Resu
     let mut params = params(issuance.names.clone(), "managed-lifecycle", now, expires)?;
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     params.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = tls::new_key()?;
     material.insert(CERTIFICATE.to_owned(), params.signed_by(&key, &issuer)?.pem());
     material.insert(KEY.to_owned(), key.serialize_pem());
     Ok(Some(material))
@@ -187,6 +182,18 @@ mod tests {
             }
         }
         assert_eq!(replaced(&first(), "renamed.b.svc", START), (false, true));
+    }
+
+    #[test]
+    fn a_stored_ca_of_another_curve_is_kept_until_it_is_due() {
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
+        let mut ca = params(Vec::new(), "CA", START, START + 9000).unwrap();
+        ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        let stored = Material::from([
+            (CA_CERTIFICATE.to_owned(), ca.self_signed(&key).unwrap().pem()),
+            (CA_KEY.to_owned(), key.serialize_pem()),
+        ]);
+        assert_eq!(replaced(&stored, "a.b.svc", START), (false, true));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod certificates;
 mod review;
 mod rotation;
+mod tls;
 
 use std::{
     io,
@@ -27,7 +28,6 @@ use axum_server::{Handle, accept::NoDelayAcceptor, tls_rustls::RustlsConfig};
 pub use certificates::{Issuance, Lifetimes};
 pub use rotation::keep_certificate;
 use rustls::{
-    ServerConfig,
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
@@ -127,11 +127,7 @@ pub fn serve(
     webhook: Arc<Webhook>,
     listener: TcpListener,
 ) -> io::Result<(Handle<SocketAddr>, impl Future<Output = io::Result<()>>)> {
-    let tls = ServerConfig::builder_with_provider(certificates::crypto().into())
-        .with_safe_default_protocol_versions()
-        .map_err(io::Error::other)?
-        .with_no_client_auth()
-        .with_cert_resolver(webhook.clone());
+    let tls = tls::server_config(webhook.clone()).map_err(io::Error::other)?;
     let routes =
         Router::new().route("/mutate", post(mutate)).layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES)).with_state(webhook);
     let handle = Handle::new();

@@ -3,13 +3,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde_json::{Map, Value, json};
 
 use crate::{
     admission::Decision,
     metrics::Verdict,
-    mutate::{Malformed, Topic},
+    mutate::{self, Malformed, Topic},
     names,
     pod::{self, Labels},
 };
@@ -26,17 +26,27 @@ pub struct Request {
     operation: String,
     #[serde(default)]
     pub namespace: String,
-    #[serde(default, deserialize_with = "without_managed_fields")]
+    #[serde(default, deserialize_with = "metadata_and_spec")]
     object: Value,
 }
 
-/// `managedFields` can be half of a Pod. Nothing reads it, and a patch leaves alone what neither side of its diff has.
-fn without_managed_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
-    let mut object = Value::deserialize(deserializer)?;
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.swap_remove("managedFields");
+/// `managedFields` can be half of a Pod, and nothing reads it or `status`. A patch leaves alone what it doesn't name.
+fn metadata_and_spec<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Object {
+        metadata: Option<Metadata>,
+        spec: Value,
     }
-    Ok(object)
+    #[derive(Deserialize)]
+    struct Metadata {
+        #[serde(rename = "managedFields")]
+        _skipped: Option<IgnoredAny>,
+        #[serde(flatten)]
+        rest: Map<String, Value>,
+    }
+    let Object { metadata, spec } = Option::deserialize(deserializer)?.unwrap_or_default();
+    Ok(metadata.map(|metadata| ("metadata", metadata.rest.into())).into_iter().chain([("spec", spec)]).collect())
 }
 
 #[derive(Debug, Deserialize)]
@@ -102,7 +112,7 @@ fn write_decision(response: &mut Value, request: &Request, decision: &Decision) 
         return Verdict::Denied;
     }
     warn(response, &decision.warnings(&request.object));
-    let patch = decision.mutated.as_ref().map(|mutated| json_patch::diff(&request.object, mutated));
+    let patch = decision.mutated.as_ref().map(|mutated| mutate::patch(&request.object, mutated));
     let Some(patch) = patch.filter(|patch| !patch.is_empty()) else { return Verdict::Unchanged };
     response["patchType"] = "JSONPatch".into();
     response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
@@ -170,6 +180,23 @@ mod tests {
             let answer = answer(&request("CREATE", &labels), &namespace, |_| panic!("a bug"));
             assert_eq!((answer.verdict, &response(&answer)["allowed"]), (Verdict::Fault, &json!(false)));
         }
+    }
+
+    #[test]
+    fn the_patch_applies_to_the_whole_pod_and_keeps_what_was_not_parsed() {
+        let mut pod = crate::testing::yaml(
+            "{kind: Pod, metadata: {invented: 1, managedFields: [{manager: x}]}, spec: {containers: [{name: app}]}, status: {}}",
+        );
+        let review = json!({"request": {"uid": "u", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": pod}});
+        let request = Request::parse(review.to_string().as_bytes()).unwrap();
+        assert_eq!(request.object["metadata"], json!({"invented": 1}));
+        let cluster =
+            crate::testing::Cluster::new(&[("all", "containers: [{preStop: {steps: [sleep: {seconds: 5}]}}]")]);
+        let expected = cluster.decide(&pod).mutated.unwrap();
+        let response = response(&answer(&request, &Labels::new(), |pod| Ok(cluster.decide(pod))));
+        let patch = BASE64_STANDARD.decode(response["patch"].as_str().unwrap()).unwrap();
+        json_patch::patch(&mut pod, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap()).unwrap();
+        assert_eq!(pod, expected);
     }
 
     #[test]
