@@ -3,7 +3,7 @@
 mod certificates;
 mod review;
 mod rotation;
-mod tls;
+pub mod tls;
 
 use std::{
     io,

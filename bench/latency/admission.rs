@@ -1,4 +1,4 @@
-//! What a Pod's creation costs: with no admission, with the built-in policy, and with ours.
+//! What a Pod's creation costs: with no admission, with the built-in policy, with the cheapest webhook, and with ours.
 
 use std::{
     ops::Range,
@@ -9,18 +9,19 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{Api, POLICIES, apply_policy, percentile, pods_of};
+use super::{Api, POLICIES, apply_policy, floor, percentile, pods_of};
 
 /// Each arm's namespace and title. The first is the baseline.
-const ARMS: [(&str, &str); 5] = [
+const ARMS: [(&str, &str); 6] = [
     ("none", "no admission"),
     ("map", "MutatingAdmissionPolicy, a sleep"),
     ("drain", "drain.yaml"),
     ("full", "full.yaml"),
+    ("floor", "a webhook with a fixed answer"),
     ("unmatched", "our webhook, no policy"),
 ];
 
-const MUTATING: Range<usize> = 1..4;
+const MUTATING: Range<usize> = 1..5;
 
 /// A Deployment's Pod of ordinary size.
 fn pod() -> Value {
@@ -47,6 +48,7 @@ fn pod() -> Value {
 pub async fn run(api: &Api) -> Result<()> {
     apply_policy(api, "drain", include_str!("../../e2e/manifests/policies/drain.yaml")).await?;
     apply_policy(api, "full", include_str!("../../e2e/manifests/policies/full.yaml")).await?;
+    floor::start(api, "floor").await?;
     for (namespace, _) in &ARMS[MUTATING] {
         api.await_mark(namespace, &pod(), "preStop").await?;
     }

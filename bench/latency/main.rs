@@ -1,6 +1,7 @@
 //! Latencies through a real API server and kubelet. `bench/cluster` sets the cluster up and runs this inside it.
 
 mod admission;
+mod floor;
 mod pods;
 
 use std::time::Duration;
@@ -18,7 +19,7 @@ const POLICIES: &str = "/apis/managed-lifecycle.dev/v1alpha1";
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let api = Api(Client::try_default().await?);
-    let only: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let only: Vec<_> = std::env::args().skip(1).collect();
     let wanted = |name: &str| only.is_empty() || only.iter().any(|chosen| chosen == name);
     if wanted("admission") {
         admission::run(&api).await?;

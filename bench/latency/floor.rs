@@ -1,0 +1,73 @@
+//! The least that any webhook can cost: it reads nothing but the request's UID, and answers with a fixed patch.
+
+use std::{
+    net::{IpAddr, TcpListener},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use axum::{Router, body::Bytes, http::header, routing::post};
+use axum_server::{accept::NoDelayAcceptor, tls_rustls::RustlsConfig};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use managed_lifecycle::webhook::tls;
+use rustls::{
+    pki_types::PrivateKeyDer,
+    sign::{CertifiedKey, SingleCertAndKey},
+};
+use serde_json::json;
+
+use super::Api;
+
+/// Serves the Pods of `namespace` until this program ends, giving them what the built-in policy does.
+pub async fn start(api: &Api, namespace: &str) -> Result<()> {
+    // Not loopback, for which alone the API server would use HTTP/2.
+    let address: IpAddr = kube::Config::infer().await?.cluster_url.host().context("no API server")?.parse()?;
+    let listener = TcpListener::bind((address, 0))?;
+    listener.set_nonblocking(true)?;
+    let key = tls::new_key()?;
+    let certificate = rcgen::CertificateParams::new([address.to_string()])?.self_signed(&key)?;
+    let private = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+    let serving = CertifiedKey::from_der(vec![certificate.der().clone()], private, &tls::crypto())?;
+    let config = RustlsConfig::from_config(tls::server_config(Arc::new(SingleCertAndKey::from(serving)))?.into());
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": namespace},
+        "webhooks": [{
+            "name": "floor.example.com",
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+            "clientConfig": {
+                "url": format!("https://{}/", listener.local_addr()?),
+                "caBundle": BASE64_STANDARD.encode(certificate.pem()),
+            },
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+        }],
+    });
+    // A thread of its own, so that it never waits for the clients.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    std::thread::spawn(move || runtime.block_on(serve(listener, config)));
+    api.create("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", &configuration).await
+}
+
+async fn serve(listener: TcpListener, config: RustlsConfig) -> std::io::Result<()> {
+    let patch = json!([
+        {"op": "add", "path": "/spec/containers/0/lifecycle", "value": {"preStop": {"sleep": {"seconds": 5}}}},
+        {"op": "replace", "path": "/spec/terminationGracePeriodSeconds", "value": 35},
+    ]);
+    let response = json!({"uid": "UID", "allowed": true, "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(patch.to_string())});
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+    let review = review.to_string();
+    let answer = async move |body: Bytes| {
+        // The API server writes the request's UID before the Pod, and so before any other.
+        let after = str::from_utf8(&body).ok().and_then(|body| body.split_once(r#""uid":""#));
+        let uid = after.and_then(|(_, rest)| rest.split('"').next()).unwrap_or_default();
+        ([(header::CONTENT_TYPE, "application/json")], review.replacen("UID", uid, 1))
+    };
+    axum_server::from_tcp_rustls(listener, config)?
+        .map(|tls| tls.acceptor(NoDelayAcceptor::new()))
+        .http1_only()
+        .serve(Router::new().route("/", post(answer)).into_make_service())
+        .await
+}
