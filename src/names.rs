@@ -17,6 +17,13 @@ pub const POLICIES: &str = "managed-lifecycle.dev/policies";
 pub const CONTAINERS: &str = "managed-lifecycle.dev/containers";
 /// Pod annotation: one line for each thing that could not be applied as the policy asked.
 pub const NOTES: &str = "managed-lifecycle.dev/notes";
+/// Pod or workload annotation: the rules to pass over, separated by commas.
+pub const IGNORE: &str = "managed-lifecycle.dev/ignore";
+
+/// Kubernetes' annotation on the API's copy of a static Pod, which the node runs from a file whatever the copy says.
+pub const MIRROR: &str = "kubernetes.io/config.mirror";
+/// Kubernetes' label on every namespace, which holds its name.
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 /// The scheduling gate that holds a Pod for `service` and `job` waits and for migrations.
 pub const GATE: &str = "managed-lifecycle.dev/init";

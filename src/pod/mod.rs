@@ -1,11 +1,16 @@
 //! Readers for a Pod as raw JSON. They take Pods as the API server has defaulted them and as people write them.
 
+mod container;
 mod hook_time;
+mod probe;
 mod requests;
+pub mod shell;
 
 use std::collections::BTreeMap;
 
-pub use hook_time::{agent_plan, known_hook_seconds, known_plan_seconds, shell_sleep_seconds};
+pub use container::{InitCommand, Role, argv, with_roles};
+pub use hook_time::{agent_plan, known_hook_seconds, known_plan_seconds, known_step_seconds};
+pub use probe::{NEVER_KILLS, ProbeKind, never_kills};
 pub use requests::{RESOURCES, effective_request, pod_level_request, quantity};
 use serde_json::Value;
 

@@ -38,10 +38,14 @@ pub enum Severity {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("there is no rule {name:?}; the nearest is {nearest}")]
-pub struct UnknownRule {
-    name: String,
-    nearest: Rule,
+#[error("there is no rule {:?}; the nearest is {}", .0, self.nearest())]
+pub struct UnknownRule(String);
+
+impl UnknownRule {
+    /// Sought only for the message, which admission never prints.
+    fn nearest(&self) -> Rule {
+        Rule::ALL.into_iter().min_by_key(|rule| strsim::levenshtein(rule.as_str(), &self.0)).unwrap_or(Rule::ALL[0])
+    }
 }
 
 impl Rule {
@@ -100,7 +104,8 @@ impl Rule {
                 why: "The grace period starts before preStop. When it ends the kubelet abandons the hook, sends \
                       SIGTERM, and sends SIGKILL 2 seconds later. Known time is a native sleep, `sleep N` in a \
                       command, or the deadlines of a policy's steps. A hook that stops the app before it sleeps is \
-                      passed over.",
+                      passed over. So is a probe's own shorter grace period, which is there to cut the stop of a hung \
+                      container short.",
                 fix: "Raise `terminationGracePeriodSeconds` to the hook's time plus what the app needs after \
                       SIGTERM, or let a policy do so with `termination.shutdownSeconds`.",
             },
@@ -127,7 +132,8 @@ impl Rule {
                 severity: Error,
                 summary: "The API server refuses this probe or hook.",
                 why: "It has no action or several, a number out of range, a `successThreshold` above 1 on liveness or \
-                      startup, a grace period on readiness, or stands on an init container that is not a sidecar.",
+                      startup, a grace period on readiness, a postStart sleep longer than the Pod's grace period, or \
+                      stands on an init container that is not a sidecar.",
                 fix: "Correct the field that the finding names.",
             },
             Self::WaitForOwnService => Entry {
@@ -274,12 +280,9 @@ impl FromStr for Rule {
     type Err = UnknownRule;
 
     fn from_str(name: &str) -> Result<Self, UnknownRule> {
-        Self::ALL.into_iter().find(|rule| rule.as_str() == name).ok_or_else(|| {
-            // An annotation can be long, and edit distance is quadratic.
-            let name: String = name.chars().take(64).collect();
-            let nearest = Self::ALL.into_iter().min_by_key(|rule| strsim::levenshtein(rule.as_str(), &name));
-            UnknownRule { name, nearest: nearest.unwrap_or(Self::ALL[0]) }
-        })
+        // An annotation can be long, and edit distance is quadratic.
+        let unknown = || UnknownRule(name.chars().take(64).collect());
+        Self::ALL.into_iter().find(|rule| rule.as_str() == name).ok_or_else(unknown)
     }
 }
 

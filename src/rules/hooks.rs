@@ -1,34 +1,36 @@
 //! Rules about postStart, preStop and the grace period.
 
-use lifecycle_agent::plan::{Action, HookKind};
+use lifecycle_agent::plan::{Action, Check, HookKind};
 
 use super::{
     Findings, GraceLimit, Rule,
-    shell::{self, Joint, Script},
     view::{Container, Hook, PodView},
+};
+use crate::pod::{
+    self,
+    shell::{self, Joint, Script},
 };
 
 /// What a finding suggests leaving the app after SIGTERM: all that it has by default.
-const USUAL_SHUTDOWN_SECONDS: i64 = 30;
+const USUAL_SHUTDOWN_SECONDS: u32 = pod::DEFAULT_GRACE_SECONDS;
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 pub fn check(pod: &PodView, findings: &mut Findings) {
     for container in pod.long_running() {
         for hook in &container.hooks {
-            let script = Script::new(&hook.own_command());
             let mut add = |rule, message: Option<String>| {
                 if let Some(message) = message {
-                    findings.add(rule, container, &hook.field(), message);
+                    findings.add(rule, container, hook.field(), message);
                 }
             };
             add(Rule::HookTcpSocket, tcp_socket(hook));
-            add(Rule::HookVariableNotExpanded, unexpanded_variable(container, hook, &script));
-            add(Rule::SleepNeedsBinary, sleep_by_program(hook, &script));
+            add(Rule::HookVariableNotExpanded, unexpanded_variable(container, hook));
+            add(Rule::SleepNeedsBinary, sleep_by_program(hook));
             match hook.kind {
-                HookKind::PreStop => add(Rule::PrestopExceedsGrace, exceeds_grace(pod, container, hook, &script)),
+                HookKind::PreStop => add(Rule::PrestopExceedsGrace, exceeds_grace(pod, container, hook)),
                 HookKind::PostStart => {
-                    add(Rule::PoststartHttpRace, http_race(pod, container, hook, &script));
-                    add(Rule::UnboundedWait, unbounded_wait(hook, &script));
+                    add(Rule::PoststartHttpRace, http_race(pod, container, hook));
+                    add(Rule::UnboundedWait, unbounded_wait(hook));
                 }
             }
         }
@@ -38,58 +40,57 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
     }
 }
 
-fn exceeds_grace(pod: &PodView, container: &Container, hook: &Hook, script: &Script) -> Option<String> {
+fn exceeds_grace(pod: &PodView, container: &Container, hook: &Hook) -> Option<String> {
     let grace = pod.grace_seconds();
-    let known = match &hook.plan {
-        None if script.stops_app_first() => return None,
-        None if script.is_endless() => {
-            return Some(format!(
-                "preStop never ends, so it uses up the {grace}s grace period and leaves the app 2s between SIGTERM \
-                 and SIGKILL; give it an end"
-            ));
-        }
-        None if script.in_shell => crate::pod::shell_sleep_seconds(&with_numbers(container, &hook.own_command())),
-        _ => crate::pod::known_hook_seconds(hook.json),
+    let Some(HookTime { least, most }) = HookTime::of(container, hook) else {
+        return Some(format!(
+            "preStop never ends, so it uses up the {grace}s grace period and leaves the app 2s between SIGTERM and \
+             SIGKILL; give it an end"
+        ));
     };
-    let known = i64::from(known);
-    // A plan's deadlines are upper bounds, so one that just fits is sound. A sleep always takes its whole time.
-    let fits = known == 0 || known < grace || (known == grace && hook.plan.is_some());
-    let takes = if hook.plan.is_some() { "may take" } else { "takes" };
-    let outcome = if known > grace && hook.json["sleep"].is_object() {
+    // Deadlines are upper bounds, so ones that just fit are sound. A sleep always takes its whole time.
+    if most == 0 || (least < grace && most <= grace) {
+        return None;
+    }
+    let takes = if least < most { "may take" } else { "takes" };
+    let outcome = if most > grace && hook.json["sleep"].is_object() {
         "the API server refuses"
     } else {
         "leaves the app 2s between SIGTERM and SIGKILL"
     };
-    (!fits).then(|| {
-        format!(
-            "preStop {takes} {known}s of a {grace}s grace period, which {outcome}; set terminationGracePeriodSeconds \
-             to {} ({known}s + {USUAL_SHUTDOWN_SECONDS}s to shut down), or shorten the hook",
-            known + USUAL_SHUTDOWN_SECONDS
-        )
-    })
+    Some(format!(
+        "preStop {takes} {most}s of a {grace}s grace period, which {outcome}; set terminationGracePeriodSeconds to {} \
+         ({most}s + {USUAL_SHUTDOWN_SECONDS}s to shut down), or shorten the hook",
+        most.saturating_add(USUAL_SHUTDOWN_SECONDS)
+    ))
 }
 
-/// The command as its shell will read it, where a variable holds a plain number.
-fn with_numbers(container: &Container, command: &[&str]) -> Vec<String> {
-    let number = |name: &str| {
-        let variable = crate::pod::items(&container.json["env"]).iter().rfind(|variable| variable["name"] == name)?;
-        variable["value"].as_str().filter(|value| value.parse::<u32>().is_ok())
-    };
-    let expand = |word: &&str| {
-        let mut pieces = word.split('$');
-        let start = pieces.next().unwrap_or_default().to_owned();
-        pieces.fold(start, |text, piece| {
-            let name = piece.trim_start_matches('{');
-            let (name, rest) =
-                name.split_at(name.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(name.len()));
-            let rest = if piece.starts_with('{') { rest.strip_prefix('}') } else { Some(rest) };
-            match number(name).zip(rest) {
-                Some((number, rest)) => text + number + rest,
-                None => text + "$" + piece,
-            }
-        })
-    };
-    command.iter().map(expand).collect()
+/// The seconds for which a preStop hook is known to hold SIGTERM back from a running app.
+struct HookTime {
+    least: u32,
+    most: u32,
+}
+
+impl HookTime {
+    /// None for a hook that never ends. The container's own hook counts the same whether or not a policy chains it.
+    fn of(container: &Container, hook: &Hook) -> Option<Self> {
+        let own = match pod::seconds(&hook.json["sleep"]["seconds"]) {
+            Some(native) => Some(native),
+            None if hook.script.stops_app_first() => Some(0),
+            None if hook.script.is_endless() => None,
+            None => Some(hook.script.sleep_seconds(container.env())),
+        };
+        let Some(plan) = &hook.plan else { return own.map(|own| Self { least: own, most: own }) };
+        let sleeps = plan.steps.iter().filter_map(|step| match step.action {
+            Action::Sleep { seconds } => Some(seconds),
+            _ => None,
+        });
+        let most = match plan.timeout_seconds {
+            Some(_) => pod::known_plan_seconds(plan),
+            None => pod::known_step_seconds(plan).saturating_add(own?),
+        };
+        Some(Self { least: sleeps.fold(own.unwrap_or(most), u32::saturating_add).min(most), most })
+    }
 }
 
 fn over_limit(GraceLimit { limit, own, pre_stop, after_sigterm }: GraceLimit) -> Option<String> {
@@ -117,26 +118,26 @@ fn tcp_socket(hook: &Hook) -> Option<String> {
     })
 }
 
-fn sleep_by_program(hook: &Hook, script: &Script) -> Option<String> {
-    let [command] = &script.commands[..] else { return None };
+fn sleep_by_program(hook: &Hook) -> Option<String> {
+    let [command] = &hook.script.commands[..] else { return None };
     let seconds = match &command.words[..] {
         [_, time] if command.program() == "sleep" => time.trim_end_matches('s').parse::<u32>().ok()?,
         _ => return None,
     };
-    let needs = if script.in_shell { "a shell and sleep" } else { "sleep" };
+    let needs = if hook.script.in_shell { "a shell and sleep" } else { "sleep" };
     Some(format!(
         "{} needs {needs} in the image only to wait; use the native action, sleep: {{seconds: {seconds}}}",
         hook.kind
     ))
 }
 
-fn unbounded_wait(hook: &Hook, script: &Script) -> Option<String> {
+fn unbounded_wait(hook: &Hook) -> Option<String> {
     if hook.plan.as_ref().is_some_and(|plan| plan.timeout_seconds.is_some()) {
         return None;
     }
-    let what = match script.unbounded_poll() {
+    let what = match hook.script.unbounded_poll() {
         Some(condition) => format!("polls with no deadline ({})", condition.excerpt()),
-        None if script.is_endless() => "never ends".to_owned(),
+        None if hook.script.is_endless() => "never ends".to_owned(),
         None => return None,
     };
     Some(format!(
@@ -145,18 +146,18 @@ fn unbounded_wait(hook: &Hook, script: &Script) -> Option<String> {
     ))
 }
 
-fn http_race(pod: &PodView, container: &Container, hook: &Hook, script: &Script) -> Option<String> {
-    let waits = |action: &Action| !matches!(action, Action::WaitFor(lifecycle_agent::plan::Check::Dns { .. }));
+fn http_race(pod: &PodView, container: &Container, hook: &Hook) -> Option<String> {
+    let waits = |action: &Action| !matches!(action, Action::WaitFor(Check::Dns { .. }));
     if hook.plan.as_ref().is_some_and(|plan| plan.steps.iter().any(|step| waits(&step.action))) {
         return None;
     }
-    let port = match hook.own_request() {
-        Some(request) if request.host.is_empty() => request.port,
+    // A mesh's rewritten hook still ends up at this container.
+    let (port, rewritten) = match hook.own_request() {
+        Some(request) if request.host.is_empty() => (request.port, request.path.starts_with("/app-lifecycle/")),
         Some(_) => return None,
-        None => single_local_call(script)?.into(),
+        None => (single_local_call(&hook.script)?.into(), false),
     };
-    // Only a port of this very container is sure to open late. A mesh's rewritten hook still ends up there.
-    let rewritten = hook.own_request().is_some_and(|request| request.path.starts_with("/app-lifecycle/"));
+    // Only a port of this very container is sure to open late.
     let own = container.declares_port(&port) || (port.is_number() && pod.long_running().count() == 1);
     (own || rewritten).then(|| {
         let port = port.as_str().map_or_else(|| port.to_string(), str::to_owned);
@@ -183,7 +184,7 @@ fn single_local_call(script: &Script) -> Option<u16> {
     })
 }
 
-fn unexpanded_variable(container: &Container, hook: &Hook, script: &Script) -> Option<String> {
+fn unexpanded_variable(container: &Container, hook: &Hook) -> Option<String> {
     let kind = hook.kind;
     // In a shell `$(hostname)` is meant as a command, so only a declared name, or one in capitals, counts.
     let is_variable = |name: &&str| container.has_variable(name) || !name.contains(|c: char| c.is_ascii_lowercase());
@@ -196,8 +197,11 @@ fn unexpanded_variable(container: &Container, hook: &Hook, script: &Script) -> O
         ));
     }
     let argv = hook.own_command();
+    if !argv.iter().any(|word| word.contains('$')) {
+        return None;
+    }
     if let Some(name) = argv.iter().flat_map(|word| references(word, "$(", ")")).find(is_variable) {
-        return Some(if script.in_shell {
+        return Some(if hook.script.in_shell {
             format!("the kubelet does not expand $({name}) in {kind}, so the shell runs it as a command; write ${name}")
         } else {
             format!("the kubelet does not expand $({name}) in {kind}; run the command with sh -c and write ${name}")

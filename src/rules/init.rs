@@ -4,10 +4,12 @@ use lifecycle_agent::plan::{self, Action, Check, HookKind, InitPlan, OnFailure, 
 
 use super::{
     Findings, Rule, Service,
-    shell::{CLIENTS, Command, Joint, KILLERS, LOOKUPS, Script},
-    view::{Container, PodView, Role},
+    view::{Container, PodView},
 };
-use crate::pod::items;
+use crate::pod::{
+    self, InitCommand, Role, items,
+    shell::{CLIENTS, Command, Joint, KILLERS, LOOKUPS, Script},
+};
 
 /// By container name or image name.
 const PROXIES: [&str; 8] = [
@@ -29,54 +31,63 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
         findings.add_for_pod(Rule::WaitForOwnService, "/metadata/labels", own_service("a policy", service));
     }
     for container in pod.with_role(Role::Init) {
-        let argv = container.argv();
-        let field = if container.json["command"].is_null() { "/args" } else { "/command" };
-        let (step, script) = match &argv[..] {
-            [plan::IMAGE_PATH, "init", text] | ["init", text] => {
-                let waits = plan::decode::<InitPlan>(text).map(|plan| plan.waits).unwrap_or_default();
-                let fatal = waits.iter().filter(|wait| wait.on_failure == OnFailure::Fail);
-                for service in fatal.filter_map(|wait| checked_service(pod, &wait.check, &blocked)) {
-                    findings.add(Rule::WaitForOwnService, container, field, own_service("a policy", service));
-                }
-                continue;
-            }
-            [plan::INSTALLED_PATH, "step", text, "--", command @ ..] => {
-                (plan::decode::<StepPlan>(text).ok(), Script::new(command))
-            }
-            command => (None, Script::new(command)),
-        };
-        if let Some(service) = polled_service(pod, &script, &blocked) {
-            findings.add(Rule::WaitForOwnService, container, field, own_service("the init container", service));
-        }
-        let has_deadline = step.is_some() || !pod.spec["activeDeadlineSeconds"].is_null();
-        if let Some(condition) = script.unbounded_poll().filter(|_| !has_deadline) {
-            let message = format!(
-                "the init container polls with no deadline ({}), so the Pod can hang in Init for ever; wrap it in \
-                 timeout, or use init.waitFor in a policy",
-                condition.excerpt()
-            );
-            findings.add(Rule::UnboundedWait, container, field, message);
-        }
-        let runs_once = step.is_some_and(|step| step.once_per_pod) || pod.spec["restartPolicy"] == "Never";
-        if let Some(message) = not_repeatable(container, &script).filter(|_| !runs_once) {
-            findings.add(Rule::InitNotRepeatable, container, field, message);
-        }
+        check_init_container(pod, container, &blocked, findings);
     }
-    for container in pod.long_running() {
-        let Some(hook) = container.hook(HookKind::PostStart) else { continue };
-        let fatal = hook.plan.iter().flat_map(|plan| &plan.steps).filter(|step| step.on_failure == OnFailure::Fail);
-        let mut checked = fatal.filter_map(|step| match &step.action {
-            Action::WaitFor(check) => checked_service(pod, check, &blocked),
-            _ => None,
-        });
-        if let Some(service) =
-            checked.next().or_else(|| polled_service(pod, &Script::new(&hook.own_command()), &blocked))
-        {
-            findings.add(Rule::WaitForOwnService, container, &hook.field(), own_service("postStart", service));
-        }
+    for container in pod.long_running().filter(|_| !blocked.is_empty()) {
+        check_post_start(pod, container, &blocked, findings);
     }
     if pod.is_job() {
         endless_containers(pod, findings);
+    }
+}
+
+/// `blocked` are the Services that have no endpoint until this workload is ready.
+fn check_init_container(pod: &PodView, container: &Container, blocked: &[&Service], findings: &mut Findings) {
+    let argv = pod::argv(container.json);
+    let field = if container.json["command"].is_null() { "/args" } else { "/command" };
+    let (step, script) = match InitCommand::of(&argv) {
+        InitCommand::Agent { .. } if blocked.is_empty() => return,
+        InitCommand::Agent { plan } => {
+            let waits = plan::decode::<InitPlan>(plan).map(|plan| plan.waits).unwrap_or_default();
+            let fatal = waits.iter().filter(|wait| wait.on_failure == OnFailure::Fail);
+            for service in fatal.filter_map(|wait| checked_service(pod, &wait.check, blocked)) {
+                findings.add(Rule::WaitForOwnService, container, field, own_service("a policy", service));
+            }
+            return;
+        }
+        InitCommand::Step { plan, command } => (Some(plan), Script::new(command)),
+        InitCommand::Plain(command) => (None, Script::new(command)),
+    };
+    if let Some(service) = polled_service(pod, &script, blocked) {
+        findings.add(Rule::WaitForOwnService, container, field, own_service("the init container", service));
+    }
+    let has_deadline = step.is_some() || !pod.spec["activeDeadlineSeconds"].is_null();
+    if let Some(condition) = script.unbounded_poll().filter(|_| !has_deadline) {
+        let message = format!(
+            "the init container polls with no deadline ({}), so the Pod can hang in Init for ever; wrap it in \
+             timeout, or use init.waitFor in a policy",
+            condition.excerpt()
+        );
+        findings.add(Rule::UnboundedWait, container, field, message);
+    }
+    let runs_once = || {
+        pod.spec["restartPolicy"] == "Never"
+            || step.is_some_and(|plan| plan::decode::<StepPlan>(plan).is_ok_and(|step| step.once_per_pod))
+    };
+    if let Some(message) = not_repeatable(container, &script).filter(|_| !runs_once()) {
+        findings.add(Rule::InitNotRepeatable, container, field, message);
+    }
+}
+
+fn check_post_start(pod: &PodView, container: &Container, blocked: &[&Service], findings: &mut Findings) {
+    let Some(hook) = container.hook(HookKind::PostStart) else { return };
+    let mut fatal = hook.plan.iter().flat_map(|plan| &plan.steps).filter(|step| step.on_failure == OnFailure::Fail);
+    let checked = fatal.find_map(|step| match &step.action {
+        Action::WaitFor(check) => checked_service(pod, check, blocked),
+        _ => None,
+    });
+    if let Some(service) = checked.or_else(|| polled_service(pod, &hook.script, blocked)) {
+        findings.add(Rule::WaitForOwnService, container, hook.field(), own_service("postStart", service));
     }
 }
 
@@ -167,20 +178,12 @@ fn repeatable_form(container: &Container, command: &Command) -> Option<&'static 
 }
 
 fn endless_containers(pod: &PodView, findings: &mut Findings) {
-    let stops_another = |container: &Container| {
-        let variables = items(&container.json["env"]).iter().filter_map(|variable| variable["name"].as_str());
-        let mut texts = container.argv().into_iter().chain(variables).map(str::to_ascii_lowercase);
-        texts.any(|text| {
-            STOPPERS.iter().any(|sign| text.contains(sign))
-                || text.split([' ', '\n', ';', '"', '\'']).any(|word| KILLERS.contains(&word))
-        })
-    };
+    let (endless, work): (Vec<_>, Vec<_>) = pod.with_role(Role::Ordinary).partition(|container| never_exits(container));
+    // With no work beside it, an endless container is what its author meant.
+    let Some(work) = work.first().filter(|_| !endless.is_empty()) else { return };
     if pod.spec["shareProcessNamespace"] == true || pod.with_role(Role::Ordinary).any(stops_another) {
         return;
     }
-    let (endless, work): (Vec<_>, Vec<_>) = pod.with_role(Role::Ordinary).partition(|container| never_exits(container));
-    // With no work beside it, an endless container is what its author meant.
-    let Some(work) = work.first() else { return };
     for container in endless {
         let message = format!(
             "{} keeps running after {} has exited, so the Job never completes; move it to initContainers with \
@@ -191,8 +194,15 @@ fn endless_containers(pod: &PodView, findings: &mut Findings) {
     }
 }
 
+fn stops_another(container: &Container) -> bool {
+    container.options().map(str::to_ascii_lowercase).any(|text| {
+        STOPPERS.iter().any(|sign| text.contains(sign))
+            || text.split([' ', '\n', ';', '"', '\'']).any(|word| KILLERS.contains(&word))
+    })
+}
+
 fn never_exits(container: &Container) -> bool {
-    let script = Script::new(&container.argv());
+    let script = Script::new(&pod::argv(container.json));
     let image = container.json["image"].as_str().unwrap_or_default();
     let image = image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()).unwrap_or_default();
     // A script around a proxy is usually there to stop it.

@@ -6,7 +6,6 @@ mod catalog;
 mod hooks;
 mod init;
 mod probes;
-mod shell;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -19,10 +18,7 @@ use serde_json::Value;
 pub use catalog::{Rule, Severity, UnknownRule};
 use view::{Container, PodView};
 
-use crate::pod;
-
-/// Lists, separated by commas, the rules to pass over for one workload.
-pub const IGNORE_ANNOTATION: &str = "managed-lifecycle.dev/ignore";
+use crate::{names, pod};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -110,7 +106,7 @@ pub fn ignored_by_annotation(object: &Value) -> Vec<Rule> {
 
 /// Each word of the object's ignore annotation, so that a misspelt one can be reported.
 pub fn read_ignore_annotation(object: &Value) -> impl Iterator<Item = Result<Rule, UnknownRule>> {
-    let list = object["metadata"]["annotations"][IGNORE_ANNOTATION].as_str().unwrap_or_default();
+    let list = pod::annotation(object, names::IGNORE).unwrap_or_default();
     list.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty()).map(str::parse)
 }
 

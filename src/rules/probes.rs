@@ -1,12 +1,13 @@
 //! Rules about probes, and about the actions that probes and hooks share.
 
+use lifecycle_agent::plan::HookKind;
 use serde_json::Value;
 
 use super::{
     Findings, Rule,
-    view::{Container, PodView, Role},
+    view::{Container, Hook, PodView},
 };
-use crate::pod::{PROBE_ACTIONS, items};
+use crate::pod::{self, PROBE_ACTIONS, ProbeKind, Role, items};
 
 const HOOK_ACTIONS: [&str; 4] = ["exec", "httpGet", "tcpSocket", "sleep"];
 const NUMBERS: [&str; 5] =
@@ -14,31 +15,19 @@ const NUMBERS: [&str; 5] =
 /// What a liveness probe with default numbers is sure to leave for the start.
 const DEFAULT_ALLOWANCE_SECONDS: i64 = 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Readiness,
-    Startup,
-    Liveness,
-}
-
 #[derive(Clone, Copy)]
 struct Probe<'a> {
-    kind: Kind,
+    kind: ProbeKind,
     json: &'a Value,
 }
 
 impl<'a> Probe<'a> {
-    fn of(container: &Container<'a>, kind: Kind) -> Option<Self> {
-        let probe = Self { kind, json: &Value::Null };
-        Some(Self { kind, json: &container.json[probe.key()] }).filter(|probe| probe.json.is_object())
+    fn of(container: &Container<'a>, kind: ProbeKind) -> Option<Self> {
+        kind.of(container.json).map(|json| Self { kind, json })
     }
 
     fn key(self) -> &'static str {
-        match self.kind {
-            Kind::Readiness => "readinessProbe",
-            Kind::Startup => "startupProbe",
-            Kind::Liveness => "livenessProbe",
-        }
+        self.kind.key()
     }
 
     fn field(self, name: &str) -> String {
@@ -74,16 +63,18 @@ impl<'a> Probe<'a> {
 
 pub fn check(pod: &PodView, findings: &mut Findings) {
     for container in &pod.containers {
-        let probes = [Kind::Readiness, Kind::Startup, Kind::Liveness].map(|kind| Probe::of(container, kind));
+        let probes =
+            [ProbeKind::Readiness, ProbeKind::Startup, ProbeKind::Liveness].map(|kind| Probe::of(container, kind));
         if container.role == Role::Init {
             forbidden_on_init(container, probes, findings);
             continue;
         }
         for hook in &container.hooks {
-            check_action(container, hook.kind.as_str(), &hook.field(), hook.json, HOOK_ACTIONS, findings);
+            check_action(container, "/lifecycle", hook.kind.as_str(), hook.json, HOOK_ACTIONS, findings);
+            check_post_start_sleep(pod, container, hook, findings);
         }
         for probe in probes.into_iter().flatten() {
-            check_action(container, probe.key(), &probe.field(""), probe.json, PROBE_ACTIONS, findings);
+            check_action(container, "", probe.key(), probe.json, PROBE_ACTIONS, findings);
             check_numbers(container, probe, findings);
         }
         if !container.is_mesh_proxy() {
@@ -103,23 +94,39 @@ fn forbidden_on_init(container: &Container, probes: [Option<Probe>; 3], findings
     }
 }
 
+/// In preStop, such a sleep is `prestop-exceeds-grace`.
+fn check_post_start_sleep(pod: &PodView, container: &Container, hook: &Hook, findings: &mut Findings) {
+    let Some(sleep) = pod::seconds(&hook.json["sleep"]["seconds"]) else { return };
+    let grace = pod.grace_seconds();
+    if hook.kind == HookKind::PostStart && sleep > grace {
+        let message = format!(
+            "postStart sleeps for {sleep}s, and the API server allows no more than the {grace}s grace period; raise \
+             terminationGracePeriodSeconds, or make it a policy's sleep step"
+        );
+        findings.add(Rule::ProbeInvalid, container, "/lifecycle/postStart/sleep/seconds", message);
+    }
+}
+
+/// `handler` is the field `what` of `parent`, a pointer within the container.
 fn check_action(
     container: &Container,
+    parent: &str,
     what: &str,
-    field: &str,
     handler: &Value,
     actions: [&str; 4],
     findings: &mut Findings,
 ) {
-    let present: Vec<&str> = actions.into_iter().filter(|action| !handler[action].is_null()).collect();
-    let [action] = present[..] else {
+    let present = actions.into_iter().filter(|action| !handler[action].is_null());
+    let mut found = present.clone();
+    let (Some(action), None) = (found.next(), found.next()) else {
+        let present: Vec<&str> = present.collect();
         let has = if present.is_empty() { "no action".to_owned() } else { present.join(" and ") };
         let message = format!("{what} has {has}; give it exactly one of {}", actions.join(", "));
-        return findings.add(Rule::ProbeInvalid, container, field, message);
+        return findings.add(Rule::ProbeInvalid, container, &format!("{parent}/{what}"), message);
     };
     let body = &handler[action];
     let mut add = |rule, name: &str, message: String| {
-        findings.add(rule, container, &format!("{field}/{action}/{name}"), format!("{what} {message}"));
+        findings.add(rule, container, &format!("{parent}/{what}/{action}/{name}"), format!("{what} {message}"));
     };
     match (action, &body["port"]) {
         ("exec", _) if items(&body["command"]).is_empty() => {
@@ -169,11 +176,11 @@ fn check_numbers(container: &Container, probe: Probe, findings: &mut Findings) {
             add(name, "use a whole number, 0 or more, with no unit or quotes");
         }
     }
-    if probe.kind != Kind::Readiness && probe.number("successThreshold", 1) != 1 {
+    if probe.kind != ProbeKind::Readiness && probe.number("successThreshold", 1) != 1 {
         add("successThreshold", "only a readiness probe can have more than 1");
     }
     match probe.json["terminationGracePeriodSeconds"].as_i64() {
-        Some(_) if probe.kind == Kind::Readiness => {
+        Some(_) if probe.kind == ProbeKind::Readiness => {
             add("terminationGracePeriodSeconds", "remove it, since a readiness probe stops nothing");
         }
         Some(..=0) => add("terminationGracePeriodSeconds", "use 1 or more"),
@@ -185,7 +192,7 @@ fn check_timing(container: &Container, probes: [Option<Probe>; 3], findings: &mu
     for probe in probes.into_iter().flatten() {
         let (timeout, period) = (probe.number("timeoutSeconds", 1), probe.period());
         // A startup probe that fires every second with its liveness probe's timeout is the recommended shape.
-        if timeout > period && probe.kind != Kind::Startup {
+        if timeout > period && probe.kind != ProbeKind::Startup {
             let message = format!(
                 "{} has timeoutSeconds {timeout} over periodSeconds {period}, so a hang is noticed after {}s, not \
                  {}s; lower the timeout or raise the period",
@@ -197,9 +204,10 @@ fn check_timing(container: &Container, probes: [Option<Probe>; 3], findings: &mu
         }
     }
     // One fix serves all three probes, so one finding does too.
-    let is_long = |probe: &Probe| probe.delay() >= if probe.kind == Kind::Liveness { 30 } else { 10 };
+    let is_long = |probe: &Probe| probe.delay() >= if probe.kind == ProbeKind::Liveness { 30 } else { 10 };
     if let Some(probe) = probes.into_iter().flatten().find(is_long) {
-        let cost = if probe.kind == Kind::Liveness { "a hang goes unnoticed" } else { "the Pod is never ready sooner" };
+        let cost =
+            if probe.kind == ProbeKind::Liveness { "a hang goes unnoticed" } else { "the Pod is never ready sooner" };
         let message = format!(
             "{} waits {}s after every start, so {cost}; replace the delay with a startupProbe that fires every \
              second, or set probes.startupBudgetSeconds in a policy",
@@ -212,7 +220,7 @@ fn check_timing(container: &Container, probes: [Option<Probe>; 3], findings: &mu
 
 fn check_liveness(container: &Container, [readiness, startup, liveness]: [Option<Probe>; 3], findings: &mut Findings) {
     let Some(liveness) = liveness else { return };
-    let (allowance, field) = (liveness.allowance(), liveness.field(""));
+    let (allowance, field) = (liveness.allowance(), "/livenessProbe");
     let window = |probe: Probe| probe.failures() * probe.period();
     match readiness {
         Some(readiness) if startup.is_none() && allowance < readiness.delay() => {
@@ -221,7 +229,7 @@ fn check_liveness(container: &Container, [readiness, startup, liveness]: [Option
                  initial delay of {}s is over; add a startupProbe",
                 readiness.delay()
             );
-            return findings.add(Rule::LivenessBeforeReadiness, container, &field, message);
+            return findings.add(Rule::LivenessBeforeReadiness, container, field, message);
         }
         Some(readiness) if liveness.same_check(readiness) && window(liveness) < window(readiness) => {
             let message = format!(
@@ -231,7 +239,7 @@ fn check_liveness(container: &Container, [readiness, startup, liveness]: [Option
                 window(readiness),
                 window(readiness) / liveness.period() + 1
             );
-            findings.add(Rule::LivenessBeforeReadiness, container, &field, message);
+            findings.add(Rule::LivenessBeforeReadiness, container, field, message);
         }
         _ => {}
     }
@@ -243,6 +251,6 @@ fn check_liveness(container: &Container, [readiness, startup, liveness]: [Option
             liveness.failures() - 1,
             liveness.period()
         );
-        findings.add(Rule::LivenessWithoutStartup, container, &field, message);
+        findings.add(Rule::LivenessWithoutStartup, container, field, message);
     }
 }

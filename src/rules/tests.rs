@@ -77,6 +77,13 @@ fn hooks() {
         ("lifecycle: {postStart: {exec: {command: [sh, -c, 'curl localhost:81 || true']}}}", &[]),
         ("lifecycle: {preStop: {httpGet: {port: admin}}}", &[ProbePortUnknown]),
         ("lifecycle: {preStop: {}}", &[ProbeInvalid]),
+        ("lifecycle: {postStart: {sleep: {seconds: 30}}}", &[]),
+        ("lifecycle: {postStart: {sleep: {seconds: 31}}}", &[ProbeInvalid]),
+        (
+            "lifecycle: {preStop: {sleep: {seconds: 9}}}, \
+             livenessProbe: {grpc: {port: 1}, terminationGracePeriodSeconds: 1}",
+            &[],
+        ),
     ]);
 }
 
@@ -166,6 +173,8 @@ fn init_scripts() {
         ("until nc -z db 1; do date; done", &[UnboundedWait]),
         ("timeout 60 sh -c 'until nc -z db 1; do sleep 1; done'", &[]),
         ("echo 'until a; do sleep 1; done' > /data/wait.sh # until b; do sleep 1; done", &[]),
+        ("cat > /data/wait.sh <<'EOF'\nuntil a; do sleep 1; done\nEOF", &[]),
+        ("cat <<EOF >/data/a\nit's\nEOF\nuntil a; do sleep 1; done", &[UnboundedWait]),
         ("mkdir /data/cache && chown 1 /data/cache", &[InitNotRepeatable]),
         ("set -eu; git clone https://example.com/a /data/a; echo done", &[InitNotRepeatable]),
         ("psql -c 'create table t (a int)'", &[InitNotRepeatable]),
@@ -262,7 +271,7 @@ fn a_need_above_the_limit_shows_its_arithmetic() {
 #[test]
 fn the_ignore_annotation_lists_rules() {
     let pod =
-        json!({"metadata": {"annotations": {IGNORE_ANNOTATION: "no-drain-delay, no-readyness-probe,initial-delay"}}});
+        json!({"metadata": {"annotations": {(names::IGNORE): "no-drain-delay, no-readyness-probe,initial-delay"}}});
     assert_eq!(ignored_by_annotation(&pod), [NoDrainDelay, InitialDelay]);
     let error = read_ignore_annotation(&pod).find_map(Result::err).unwrap();
     assert!(error.to_string().ends_with("the nearest is no-readiness-probe"));

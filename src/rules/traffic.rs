@@ -1,13 +1,15 @@
 //! Rules for Pods that serve traffic.
 
+use std::fmt;
+
 use lifecycle_agent::plan::{Action, HookKind};
 use serde_json::Value;
 
 use super::{
     Findings, Rule,
-    view::{Container, PodView, Role},
+    view::{Container, PodView},
 };
-use crate::pod::items;
+use crate::pod::{Role, items};
 
 /// Parts of the names of ports that no client depends on.
 const SIDE_PORTS: [&str; 7] = ["metric", "health", "prom", "telemetry", "monitor", "pprof", "debug"];
@@ -30,7 +32,8 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
         let message = format!("{why}, but the Pod counts as ready before it listens; add a readinessProbe");
         findings.add(Rule::NoReadinessProbe, server, "", message);
     }
-    if needs_drain(pod) && !apps.iter().any(|container| delays_stop(container)) {
+    let has_pre_stop = apps.iter().any(|container| container.hook(HookKind::PreStop).is_some());
+    if !has_pre_stop && needs_drain(pod) && !apps.iter().any(|container| has_own_delay(container)) {
         let message = format!(
             "{why}, but SIGTERM comes while new connections still arrive, so rollouts drop requests; add lifecycle: \
              {{preStop: {{sleep: {{seconds: 5}}}}}}, here or by a policy"
@@ -39,8 +42,22 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
     }
 }
 
-/// The container that takes the traffic, and the evidence.
-fn server<'a>(pod: &PodView, apps: &[&'a Container<'a>]) -> Option<(&'a Container<'a>, String)> {
+/// What shows that a container takes traffic.
+enum Evidence<'a> {
+    Service(&'a str),
+    Port(&'a Value),
+}
+
+impl fmt::Display for Evidence<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Service(name) => write!(f, "Service {name} sends it traffic"),
+            Self::Port(number) => write!(f, "it serves port {number}"),
+        }
+    }
+}
+
+fn server<'a>(pod: &PodView<'a>, apps: &[&'a Container<'a>]) -> Option<(&'a Container<'a>, Evidence<'a>)> {
     let ordinary = || apps.iter().copied().filter(|container| container.role == Role::Ordinary);
     let listening =
         ordinary().find_map(|container| Some((container, container.ports().iter().find(|port| serves(port))?)));
@@ -48,14 +65,14 @@ fn server<'a>(pod: &PodView, apps: &[&'a Container<'a>]) -> Option<(&'a Containe
         // Where only side ports are declared, the Service is there for those.
         let undeclared = ordinary().next().filter(|_| apps.iter().all(|container| container.ports().is_empty()));
         let container = listening.map(|(container, _)| container).or(undeclared)?;
-        return Some((container, format!("Service {} sends it traffic", service.name)));
+        return Some((container, Evidence::Service(&service.name)));
     }
     // With no Service to go by, a port is evidence only outside the usual shapes of exporters and node agents.
     let is_exporter = ordinary().next()?.name.ends_with("exporter")
         || apps.iter().any(|container| container.name.starts_with("kube-rbac-proxy"));
     let is_monitored_only = pod.own_services().next().is_some() || is_exporter || pod.subject.kind == "DaemonSet";
     let (container, port) = listening.filter(|(_, port)| !is_monitored_only && port["protocol"] != "UDP")?;
-    Some((container, format!("it serves port {}", port["containerPort"])))
+    Some((container, Evidence::Port(&port["containerPort"])))
 }
 
 /// For a container's port or a Service's.
@@ -75,14 +92,13 @@ fn needs_drain(pod: &PodView) -> bool {
     is_balanced && pod.grace_seconds() > 0
 }
 
-fn delays_stop(container: &Container) -> bool {
-    let variables = items(&container.json["env"]).iter().filter_map(|variable| variable["name"].as_str());
-    let mut options = container.argv().into_iter().chain(variables);
-    container.hook(HookKind::PreStop).is_some()
-        || options.any(|option| {
-            let option = option.to_ascii_lowercase().replace(['-', '_'], "");
-            OWN_DELAYS.iter().any(|part| option.contains(part))
-        })
+fn has_own_delay(container: &Container) -> bool {
+    let mut plain = String::new();
+    container.options().any(|option| {
+        plain.clear();
+        plain.extend(option.chars().filter(|c| !['-', '_'].contains(c)).map(|c| c.to_ascii_lowercase()));
+        OWN_DELAYS.iter().any(|part| plain.contains(part))
+    })
 }
 
 fn drain_without_sleep(pod: &PodView, findings: &mut Findings) {
@@ -96,7 +112,7 @@ fn drain_without_sleep(pod: &PodView, findings: &mut Findings) {
                  sleep: {{seconds: 5}} first",
                 step.name
             );
-            findings.add(Rule::NoDrainDelay, container, &hook.field(), message);
+            findings.add(Rule::NoDrainDelay, container, hook.field(), message);
         }
     }
 }

@@ -4,7 +4,7 @@ use lifecycle_agent::plan::{HookKind, HookPlan, OwnHook};
 use serde_json::Value;
 
 use super::{Service, Subject};
-use crate::pod::{self, items};
+use crate::pod::{self, Role, items, shell::Script};
 
 const MESH_PROXIES: [&str; 5] = ["istio-proxy", "linkerd-proxy", "consul-dataplane", "kuma-sidecar", "envoy-sidecar"];
 
@@ -23,29 +23,19 @@ pub struct Container<'a> {
     pub hooks: Vec<Hook<'a>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Init,
-    Sidecar,
-    Ordinary,
-}
-
 pub struct Hook<'a> {
     pub kind: HookKind,
     pub json: &'a Value,
     /// Where the agent runs the hook.
     pub plan: Option<HookPlan>,
+    /// [`Self::own_command`], parsed.
+    pub script: Script,
 }
 
 impl<'a> PodView<'a> {
     pub fn new(subject: &'a Subject<'a>) -> Self {
-        let spec = &subject.pod["spec"];
-        let init = items(&spec["initContainers"]).iter().enumerate().map(|(index, json)| {
-            Container::new(json, index, if pod::is_sidecar(json) { Role::Sidecar } else { Role::Init })
-        });
-        let ordinary = items(&spec["containers"]).iter().enumerate();
-        let containers = init.chain(ordinary.map(|(index, json)| Container::new(json, index, Role::Ordinary)));
-        Self { subject, spec, containers: containers.collect() }
+        let containers = pod::with_roles(subject.pod).map(|(role, index, json)| Container::new(json, index, role));
+        Self { subject, spec: &subject.pod["spec"], containers: containers.collect() }
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Container<'a>> {
@@ -65,8 +55,8 @@ impl<'a> PodView<'a> {
         self.is_job() || matches!(self.spec["restartPolicy"].as_str(), Some("Never" | "OnFailure"))
     }
 
-    pub fn grace_seconds(&self) -> i64 {
-        pod::grace_seconds(self.subject.pod).into()
+    pub fn grace_seconds(&self) -> u32 {
+        pod::grace_seconds(self.subject.pod)
     }
 
     pub fn own_services(&self) -> impl Iterator<Item = &'a Service> {
@@ -78,7 +68,8 @@ impl<'a> Container<'a> {
     fn new(json: &'a Value, index: usize, role: Role) -> Self {
         let hooks = [HookKind::PostStart, HookKind::PreStop].into_iter().filter_map(|kind| {
             let json = Some(&json["lifecycle"][kind.as_str()]).filter(|hook| hook.is_object())?;
-            Some(Hook { kind, json, plan: pod::agent_plan(json).and_then(Result::ok) })
+            let plan = pod::agent_plan(json).and_then(Result::ok);
+            Some(Hook { kind, json, script: Script::new(&own_command(json, plan.as_ref())), plan })
         });
         Self { name: pod::name(json), json, role, index, hooks: hooks.collect() }
     }
@@ -97,11 +88,13 @@ impl<'a> Container<'a> {
         self.hooks.iter().find(|hook| hook.kind == kind)
     }
 
-    /// `command`, then `args`.
-    pub fn argv(&self) -> Vec<&'a str> {
-        let mut argv = strings(&self.json["command"]);
-        argv.extend(strings(&self.json["args"]));
-        argv
+    pub fn env(&self) -> &'a [Value] {
+        items(&self.json["env"])
+    }
+
+    /// Its command's words and its variables' names: wherever an option of the app can be named.
+    pub fn options(&self) -> impl Iterator<Item = &'a str> {
+        pod::argv(self.json).into_iter().chain(self.env().iter().map(pod::name))
     }
 
     pub fn ports(&self) -> &'a [Value] {
@@ -113,22 +106,22 @@ impl<'a> Container<'a> {
     }
 
     pub fn has_variable(&self, name: &str) -> bool {
-        items(&self.json["env"]).iter().any(|variable| variable["name"] == name)
+        self.env().iter().any(|variable| variable["name"] == name)
     }
 }
 
 impl Hook<'_> {
-    pub fn field(&self) -> String {
-        format!("/lifecycle/{}", self.kind)
+    /// Continues the container's pointer.
+    pub fn field(&self) -> &'static str {
+        match self.kind {
+            HookKind::PostStart => "/lifecycle/postStart",
+            HookKind::PreStop => "/lifecycle/preStop",
+        }
     }
 
     /// The command of the container's own hook, also where the agent chains it.
     pub fn own_command(&self) -> Vec<&str> {
-        match &self.plan {
-            Some(HookPlan { own: Some(OwnHook::Exec { command }), .. }) => command.iter().map(String::as_str).collect(),
-            Some(_) => Vec::new(),
-            None => strings(&self.json["exec"]["command"]),
-        }
+        own_command(self.json, self.plan.as_ref())
     }
 
     /// The request of the container's own hook, also where the agent chains it.
@@ -158,6 +151,10 @@ pub struct Request<'a> {
     pub header_values: Vec<&'a str>,
 }
 
-pub fn strings(list: &Value) -> Vec<&str> {
-    items(list).iter().filter_map(Value::as_str).collect()
+fn own_command<'a>(hook: &'a Value, plan: Option<&'a HookPlan>) -> Vec<&'a str> {
+    match plan {
+        Some(HookPlan { own: Some(OwnHook::Exec { command }), .. }) => command.iter().map(String::as_str).collect(),
+        Some(_) => Vec::new(),
+        None => items(&hook["exec"]["command"]).iter().filter_map(Value::as_str).collect(),
+    }
 }

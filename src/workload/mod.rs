@@ -25,8 +25,7 @@ impl Workload {
     }
 
     pub fn of_pod(pod: &Value, labels: &Labels) -> Self {
-        let owner = pod::items(&pod["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true);
-        match owner {
+        match controller(pod) {
             Some(owner) => Self::of_controller(owner["kind"].as_str().unwrap_or_default(), pod::name(owner), labels),
             None => Self::new("Pod", pod::name(&pod["metadata"])),
         }
@@ -70,6 +69,11 @@ impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)
     }
+}
+
+/// The owner reference of the object's controller.
+pub fn controller(object: &Value) -> Option<&Value> {
+    pod::items(&object["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true)
 }
 
 /// A CronJob's Jobs end in their scheduled time, in minutes since 1970. Dates written as YYYYMMDD lie below this range.

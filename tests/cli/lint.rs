@@ -93,6 +93,21 @@ fn pods_are_judged_as_the_policies_leave_them() {
 }
 
 #[test]
+fn a_policys_sleep_neither_hides_nor_invents_a_hook_that_exceeds_the_grace_period() {
+    for (script, code) in
+        [("a; sleep 29", 0), ("a; sleep 30", 1), ("a; sleep $D", 1), ("sleep inf", 1), ("nginx -s quit; sleep 60", 0)]
+    {
+        let web =
+            format!("{WEB}{LONG_HOOK}          env: [{{name: D, value: '60'}}]").replace("flush; sleep 45", script);
+        assert_eq!(
+            [run(LINT, &web).code, run(LINT, policy("ManagedLifecycle", SLEEP) + &web).code],
+            [code; 2],
+            "{script}"
+        );
+    }
+}
+
+#[test]
 fn a_container_that_a_policy_moves_keeps_its_line() {
     let proxy = "        - name: proxy\n          readinessProbe: {tcpSocket: {port: admin}}\n---\n";
     let sidecar = policy("ManagedLifecycle", "{selector: {}, init: {sidecars: [{name: proxy, waitForReady: false}]}}");

@@ -9,7 +9,7 @@ use crate::{
         manifest::{self, KINDS, Kind, POD},
         terminal,
     },
-    pod, rules,
+    names, pod, rules,
 };
 
 pub fn kind_to_judge(object: &Value, source: &Source) -> Result<Option<&'static Kind>> {
@@ -56,7 +56,7 @@ fn is_readable(kind: &Kind, object: &Value, source: &Source) -> Result<bool> {
     for (pointer, holder) in &holders[usize::from(kind.template.is_empty())..] {
         for unknown in rules::read_ignore_annotation(holder).filter_map(Result::err) {
             let annotations = format!("{pointer}/metadata/annotations");
-            warn(child_pointer(&annotations, rules::IGNORE_ANNOTATION), unknown.to_string());
+            warn(child_pointer(&annotations, names::IGNORE), unknown.to_string());
         }
     }
     let title = format!("{}/{}", kind.name, manifest::name(object));

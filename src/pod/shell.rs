@@ -1,5 +1,9 @@
 //! Enough of the shell to see which programs a command line runs. It never has to be exact: what it cannot follow
-//! makes a rule stay silent.
+//! makes a rule stay silent, and counts as no time.
+
+use std::{iter::Peekable, str::Chars};
+
+use serde_json::Value;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "ash", "dash", "zsh", "ksh"];
 pub const LOOKUPS: [&str; 4] = ["nslookup", "getent", "host", "dig"];
@@ -21,6 +25,8 @@ pub struct Command {
     pub keywords: Vec<String>,
     pub words: Vec<String>,
     pub followed_by: Joint,
+    /// It is part of a loop, branch, group or function.
+    is_nested: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -37,7 +43,11 @@ impl Script {
     pub fn new(argv: &[&str]) -> Self {
         let Some((options, text)) = shell_script(argv) else {
             let command = Command { words: argv.iter().map(|&word| word.to_owned()).collect(), ..Command::default() };
-            return Self { commands: vec![command], in_shell: false, stops_on_error: true };
+            return Self {
+                commands: Vec::from_iter((!argv.is_empty()).then_some(command)),
+                in_shell: false,
+                stops_on_error: true,
+            };
         };
         let commands = split(text);
         let stops_on_error = options.iter().any(|option| has_short_flag(option, 'e'))
@@ -70,6 +80,28 @@ impl Script {
             || LOOKUPS.iter().chain(&CLIENTS).any(|program| *program == condition.program());
         let detached = self.commands.iter().any(|command| command.followed_by == Joint::Background);
         (waits && !bounded && !detached).then_some(condition)
+    }
+
+    /// The sum of the sleeps that run in the foreground whenever the script gets that far. `env` is the container's.
+    pub fn sleep_seconds(&self, env: &[Value]) -> u32 {
+        let env = if self.in_shell { env } else { &[] };
+        let mut total = 0.0;
+        let mut rest = &self.commands[..];
+        for list in self.commands.split_inclusive(|it| matches!(it.followed_by, Joint::Next | Joint::Background)) {
+            rest = &rest[list.len()..];
+            let is_detached = list.last().is_some_and(|last| last.followed_by == Joint::Background)
+                && rest.first().is_none_or(|next| next.program() != "wait");
+            let mut is_fallback = false;
+            for command in list.iter().filter(|_| !is_detached) {
+                if !command.is_nested && !is_fallback {
+                    total += command.sleep_seconds(env).unwrap_or(0.0);
+                }
+                is_fallback = command.followed_by == Joint::Or;
+            }
+        }
+        #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the cast saturates, as wanted")]
+        let whole = total.ceil() as u32;
+        whole
     }
 
     /// It tells the app to stop before its first sleep, and so ends with the app, however long that sleep is.
@@ -117,20 +149,38 @@ impl Command {
         self.arguments().any(|word| word == long || has_short_flag(word, short))
     }
 
-    pub fn starts_loop(&self) -> bool {
+    fn starts_loop(&self) -> bool {
         self.keywords.iter().any(|keyword| keyword == "while" || keyword == "until")
     }
 
-    /// For a message: one line of bounded length.
-    pub fn excerpt(&self) -> String {
-        const LENGTH: usize = 60;
-        let words = self.keywords.iter().chain(&self.words).flat_map(|word| word.split_whitespace());
-        let text = words.collect::<Vec<_>>().join(" ");
-        match text.char_indices().nth(LENGTH) {
-            Some((end, _)) => format!("{}...", &text[..end]),
-            None => text,
-        }
+    fn sleep_seconds(&self, env: &[Value]) -> Option<f64> {
+        const UNITS: [(&str, f64); 4] = [("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
+        let [program, time, ..] = without_launcher(&self.words) else { return None };
+        let time = (basename(program) == "sleep").then(|| expand(time, env))??;
+        let seconds =
+            UNITS.iter().find_map(|(unit, scale)| Some(time.strip_suffix(unit)?.parse::<f64>().ok()? * scale));
+        seconds.filter(|seconds| seconds.is_finite() && *seconds > 0.0)
     }
+
+    pub fn excerpt(&self) -> String {
+        excerpt(self.keywords.iter().chain(&self.words).map(String::as_str), 60)
+    }
+}
+
+/// A command for a message: one line, cut after `length` characters.
+pub fn excerpt<'a>(words: impl Iterator<Item = &'a str>, length: usize) -> String {
+    let mut text = words.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+    if let Some((end, _)) = text.char_indices().nth(length) {
+        text.replace_range(end.., "...");
+    }
+    text
+}
+
+/// The word with a leading `$NAME` or `${NAME}` replaced. None where that variable has no literal value.
+fn expand(word: &str, env: &[Value]) -> Option<String> {
+    let Some(reference) = word.strip_prefix('$') else { return Some(word.to_owned()) };
+    let (name, rest) = reference.strip_prefix('{').map_or(Some((reference, "")), |braced| braced.split_once('}'))?;
+    Some(env.iter().rfind(|variable| variable["name"] == name)?["value"].as_str()?.to_owned() + rest)
 }
 
 pub fn is_shell(word: &str) -> bool {
@@ -145,14 +195,19 @@ fn has_short_flag(word: &str, flag: char) -> bool {
     word.strip_prefix('-').is_some_and(|flags| !flags.starts_with('-') && flags.contains(flag))
 }
 
+fn without_launcher<T: AsRef<str>>(words: &[T]) -> &[T] {
+    match words {
+        [launcher, rest @ ..] if ["env", "busybox"].contains(&basename(launcher.as_ref())) => rest,
+        _ => words,
+    }
+}
+
 /// The options and the script of `sh -c SCRIPT`.
 fn shell_script<'a>(argv: &'a [&'a str]) -> Option<(&'a [&'a str], &'a str)> {
-    let argv = match argv {
-        [launcher, rest @ ..] if ["env", "busybox"].contains(&basename(launcher)) => rest,
-        _ => argv,
-    };
-    let (_, rest) = argv.split_first().filter(|(program, _)| is_shell(program))?;
-    let script = rest.iter().position(|word| !word.starts_with('-') && !["pipefail", "errexit"].contains(word))?;
+    let (_, rest) = without_launcher(argv).split_first().filter(|(program, _)| is_shell(program))?;
+    // The word after `-o` names an option.
+    let is_option = |at: usize| rest[at].starts_with('-') || (at > 0 && has_short_flag(rest[at - 1], 'o'));
+    let script = (0..rest.len()).find(|at| !is_option(*at))?;
     let options = &rest[..script];
     options.iter().any(|option| has_short_flag(option, 'c')).then_some((options, rest[script]))
 }
@@ -184,7 +239,18 @@ fn split(text: &str) -> Vec<Command> {
             '&' => splitter.end_command(Joint::Background),
             '|' if chars.next_if_eq(&'|').is_some() => splitter.end_command(Joint::Or),
             '|' => splitter.end_command(Joint::Pipe),
-            ';' | '\n' | '(' | ')' => splitter.end_command(Joint::Next),
+            '<' if chars.next_if_eq(&'<').is_some() => splitter.here_documents.extend(here_delimiter(&mut chars)),
+            '\n' => {
+                splitter.end_command(Joint::Next);
+                for delimiter in splitter.here_documents.drain(..) {
+                    skip_past_line(&mut chars, &delimiter);
+                }
+            }
+            ';' => splitter.end_command(Joint::Next),
+            '(' | ')' => {
+                splitter.end_command(Joint::Next);
+                splitter.subshells = splitter.subshells.saturating_add_signed(if c == '(' { 1 } else { -1 });
+            }
             _ if c.is_whitespace() => splitter.end_word(),
             _ => splitter.word.push(c),
         }
@@ -193,11 +259,30 @@ fn split(text: &str) -> Vec<Command> {
     splitter.commands
 }
 
+/// Reads what follows `<<`: the word that will end a here-document. None for `<<<`, which has no document.
+fn here_delimiter(chars: &mut Peekable<Chars>) -> Option<String> {
+    if chars.next_if_eq(&'<').is_some() {
+        return None;
+    }
+    while chars.next_if(|&c| c == '-' || c == ' ').is_some() {}
+    let word = std::iter::from_fn(|| chars.next_if(|&c| !c.is_whitespace() && !";&|<>)".contains(c)));
+    Some(word.filter(|c| !['\'', '"', '\\'].contains(c)).collect())
+}
+
+fn skip_past_line(chars: &mut Peekable<Chars>, wanted: &str) {
+    while chars.peek().is_some() && chars.by_ref().take_while(|&c| c != '\n').collect::<String>().trim() != wanted {}
+}
+
 #[derive(Default)]
 struct Splitter {
     commands: Vec<Command>,
     command: Command,
     word: String,
+    /// The delimiters of those that begin on the next line. Their text is data, often another script.
+    here_documents: Vec<String>,
+    // Counted apart, since a pattern of `case` has a `)` with no `(`.
+    subshells: usize,
+    blocks: usize,
 }
 
 impl Splitter {
@@ -214,10 +299,62 @@ impl Splitter {
     fn end_command(&mut self, joint: Joint) {
         self.end_word();
         if !self.command.words.is_empty() {
-            self.commands.push(Command { followed_by: joint, ..std::mem::take(&mut self.command) });
+            let command = std::mem::take(&mut self.command);
+            let opens = |word: &&String| ["if", "while", "until", "{"].contains(&word.as_str());
+            self.blocks += command.keywords.iter().filter(opens).count();
+            match command.program() {
+                "for" | "case" => self.blocks += 1,
+                "function" => self.blocks += usize::from(command.arguments().any(|word| word == "{")),
+                "done" | "fi" | "esac" | "}" => self.blocks = self.blocks.saturating_sub(1),
+                _ => {}
+            }
+            self.commands.push(Command { followed_by: joint, is_nested: self.blocks + self.subshells > 0, ..command });
         } else if let Some(last) = self.commands.last_mut().filter(|_| joint != Joint::Next) {
             // The operator follows a closing parenthesis.
             last.followed_by = joint;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_sleeps_that_surely_run_count() {
+        let env = [json!({"name": "D", "value": "20"})];
+        for (command, expected) in [
+            (&["sleep", "5"][..], 5),
+            (&["/bin/busybox", "sleep", "1m"], 60),
+            (&["sleep", "infinity"], 0),
+            (&["sleep", "$D"], 0),
+            (&["/app", "sleep", "9"], 0),
+            (&["bash", "-o", "nounset", "-ec", "exec sleep 9"], 9),
+            (&["sh", "stop.sh", "-c", "sleep 9"], 0),
+        ] {
+            assert_eq!(Script::new(command).sleep_seconds(&env), expected, "{command:?}");
+        }
+        for (script, expected) in [
+            ("touch /tmp/draining && sleep 45", 45),
+            ("sleep 2.5; nginx -s quit\n/bin/sleep '3s'", 6),
+            ("sleep $D; sleep \"${D}s\"; sleep $UNSET", 40),
+            ("nginx -s quit; while killall -0 nginx; do sleep 1; done; sleep 4", 4),
+            ("if test -e /x; then for i in 1 2; do sleep 9; done; sleep 9; fi", 0),
+            ("case $A in a) b; sleep 9;; esac; sleep 4", 4),
+            ("flush || sleep 9", 0),
+            ("flush || { log; sleep 9; }; sleep 4", 4),
+            ("pause() { log; sleep 9; }", 0),
+            ("function a { log; sleep 9; }; function b() { sleep 9; }; sleep 4", 4),
+            ("sleep 9 && log &", 0),
+            ("(log; sleep 9; log) & sleep 4", 4),
+            ("sleep 9 & wait", 9),
+            ("# sleep 9\nlog # then; sleep 9", 0),
+            ("echo 'first; sleep 9 seconds'", 0),
+            ("cat <<-'END' >/x\nsleep 9\n\tEND\ncat <<<a\nsleep 4", 4),
+        ] {
+            assert_eq!(Script::new(&["sh", "-c", script]).sleep_seconds(&env), expected, "{script}");
         }
     }
 }

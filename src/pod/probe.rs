@@ -1,0 +1,38 @@
+//! The three probes, and the threshold that never kills.
+
+use serde_json::Value;
+
+/// The largest `failureThreshold`: 68 years at one probe a second.
+pub const NEVER_KILLS: u64 = i32::MAX as u64;
+
+pub fn never_kills(probe: &Value) -> bool {
+    probe["failureThreshold"] == NEVER_KILLS
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ProbeKind {
+    Readiness,
+    Startup,
+    Liveness,
+}
+
+impl ProbeKind {
+    /// Its field in a container.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Readiness => "readinessProbe",
+            Self::Startup => "startupProbe",
+            Self::Liveness => "livenessProbe",
+        }
+    }
+
+    /// As the kubelet's Events call it.
+    pub fn name(self) -> &'static str {
+        self.key().trim_end_matches("Probe")
+    }
+
+    /// The container's probe of this kind, if it has one.
+    pub fn of(self, container: &Value) -> Option<&Value> {
+        container.get(self.key()).filter(|probe| probe.is_object())
+    }
+}
