@@ -21,6 +21,7 @@ use super::{
 use crate::{
     pod,
     policy::{PolicyId, PolicySet},
+    workload::{self, Workload},
 };
 
 const PAGE: u32 = 500;
@@ -206,7 +207,7 @@ impl Cluster {
         Ok(items)
     }
 
-    /// None where the operator is not installed.
+    /// The set is empty where the operator is not installed.
     pub async fn policies(&self, namespace: Option<&str>) -> Result<Policies> {
         let (mut set, mut sight) = (PolicySet::new(OPERATOR_NAMESPACE), Sight { namespaced: true, cluster: true });
         for (resource, namespace, is_complete) in
@@ -248,10 +249,10 @@ impl Cluster {
             }
         };
         let mut pods = self.list(PODS, Some(&self.namespace), &[Filter::Labels(&selector.to_string())]).await?;
-        let wanted = crate::workload::Workload::new(kind.name, manifest::name(&object));
+        let wanted = Workload::new(kind.name, manifest::name(&object));
         // Selectors can overlap.
         pods.retain(|pod| {
-            manifest::controller(pod).is_some_and(|owner| owner["uid"] == object["metadata"]["uid"])
+            workload::controller(pod).is_some_and(|owner| owner["uid"] == object["metadata"]["uid"])
                 || POD.workload(pod) == wanted
         });
         Ok(pods)
@@ -300,14 +301,10 @@ fn code(error: &anyhow::Error) -> Option<u16> {
     error.downcast_ref::<Refused>().map(|refused| refused.code)
 }
 
-fn is_forbidden(error: &anyhow::Error) -> bool {
-    code(error) == Some(403)
-}
-
 /// For what a command can do without: a lack of permission becomes a warning.
 pub fn unless_forbidden<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if is_forbidden(&error) => {
+        Err(error) if code(&error) == Some(403) => {
             terminal::warn(&format!("{error}; going on without them"));
             Ok(None)
         }

@@ -9,7 +9,9 @@ use super::{
     args::{Files, Scope},
     input::{self, Source, schema::PolicyValidator},
     manifest::{self, Kind},
-    parallel, terminal,
+    parallel,
+    services::Services,
+    terminal,
 };
 use crate::{
     admission::{self, Context, Decision, Denial},
@@ -18,13 +20,12 @@ use crate::{
     names,
     pod::{self, Labels},
     policy::{Matched, Policy, PolicyId, PolicySet, Target},
-    rules::{self, Rule, Service},
+    rules::{self, Rule},
     workload::Workload,
 };
 
 /// Where the chart installs the operator, which leaves its own namespace alone.
 pub const OPERATOR_NAMESPACE: &str = "managed-lifecycle";
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 pub struct Inventory {
     /// All but the policies, in their order.
@@ -37,14 +38,7 @@ pub struct Inventory {
     namespaces: HashMap<String, Labels>,
     /// Given on the command line, for every namespace.
     extra_labels: Labels,
-    /// By namespace and the first label of the selector, so that a workload finds its own without a scan.
-    services: HashMap<(String, String, String), Vec<Backed>>,
-}
-
-struct Backed {
-    service: Service,
-    /// The first workload that the Service was seen to select.
-    by: Option<Workload>,
+    pub services: Services,
 }
 
 pub struct Entry {
@@ -103,7 +97,7 @@ impl Inventory {
             default_namespace: default_namespace.to_owned(),
             namespaces: HashMap::new(),
             extra_labels: Labels::new(),
-            services: HashMap::new(),
+            services: Services::default(),
         }
     }
 
@@ -151,13 +145,7 @@ impl Inventory {
             (Some("v1"), Some("Namespace")) => {
                 self.namespaces.insert(manifest::name(object).to_owned(), pod::labels(object));
             }
-            (Some("v1"), Some("Service")) => {
-                let service = Service::from_json(object);
-                if let Some((key, value)) = service.selector.first_key_value() {
-                    let index = (namespace.clone(), key.clone(), value.clone());
-                    self.services.entry(index).or_default().push(Backed { service, by: None });
-                }
-            }
+            (Some("v1"), Some("Service")) => self.services.add(&namespace, object),
             _ => {}
         }
         let kind = match &source {
@@ -173,18 +161,13 @@ impl Inventory {
     /// Marks the Services that more than one workload backs. Call it once all objects are in.
     pub fn link_services(&mut self) {
         for pods in self.entries.iter().filter_map(|entry| entry.pods.as_ref()) {
-            for index in pods.service_indexes() {
-                let candidates = self.services.get_mut(&index).into_iter().flatten();
-                for Backed { service, by } in candidates.filter(|backed| pods.selected_by(&backed.service)) {
-                    service.has_other_endpoints |= *by.get_or_insert_with(|| pods.workload.clone()) != pods.workload;
-                }
-            }
+            self.services.link(&pods.namespace, &pods.labels, &pods.workload);
         }
     }
 
     /// The policies that would shape this live Pod if it were created now.
     pub fn matching(&self, pod: &Value) -> Matched {
-        if pod::annotation(pod, "kubernetes.io/config.mirror").is_some() {
+        if pod::annotation(pod, names::MIRROR).is_some() {
             return Matched::default();
         }
         let namespace = self.namespace_of(pod);
@@ -199,7 +182,7 @@ impl Inventory {
     fn namespace_labels(&self, namespace: &str) -> Labels {
         let mut labels = self.namespaces.get(namespace).cloned().unwrap_or_default();
         labels.extend(self.extra_labels.clone());
-        labels.insert(NAME_LABEL.to_owned(), namespace.to_owned());
+        labels.insert(names::NAMESPACE_NAME.to_owned(), namespace.to_owned());
         labels
     }
 
@@ -207,9 +190,6 @@ impl Inventory {
     fn judge(&self, entry: &Entry, pods: &Pods) -> Result<Judged> {
         let object = entry.object()?;
         let pod = pods.kind.pod(&object, &pods.namespace);
-        let candidates = pods.service_indexes().filter_map(|index| self.services.get(&index)).flatten();
-        let services: Vec<Service> =
-            candidates.map(|backed| &backed.service).filter(|service| pods.selected_by(service)).cloned().collect();
         let context = Context {
             policies: &self.policies,
             settings: &self.settings,
@@ -217,7 +197,7 @@ impl Inventory {
             namespace_labels: &self.namespace_labels(&pods.namespace),
             kind: &pods.workload.kind,
             learned: &Budgets::new(),
-            services: &services,
+            services: &self.services.selecting(&pods.namespace, &pods.labels),
         };
         let place = || entry.source.as_ref().map_or_else(|| pods.workload.to_string(), Source::start);
         let mut decision = admission::decide(&pod, context).with_context(place)?;
@@ -280,16 +260,6 @@ impl Inventory {
             };
             terminal::warn(&format!("{place}: the policy {id} matches nothing: {hint}"));
         }
-    }
-}
-
-impl Pods {
-    fn service_indexes(&self) -> impl Iterator<Item = (String, String, String)> {
-        self.labels.iter().map(|(key, value)| (self.namespace.clone(), key.clone(), value.clone()))
-    }
-
-    fn selected_by(&self, service: &Service) -> bool {
-        service.selector.iter().all(|(key, value)| self.labels.get(key) == Some(value))
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     pod::{self, Labels},
-    workload::Workload,
+    workload::{Workload, controller},
 };
 
 pub struct Kind {
@@ -120,8 +120,4 @@ pub fn group(api_version: &str) -> &str {
 pub fn name(object: &Value) -> &str {
     let metadata = &object["metadata"];
     metadata["name"].as_str().or_else(|| metadata["generateName"].as_str()).unwrap_or_default()
-}
-
-pub fn controller(object: &Value) -> Option<&Value> {
-    pod::items(&object["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true)
 }

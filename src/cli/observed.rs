@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::manifest;
-use crate::pod::{self, items};
+use crate::pod::{self, Role, items};
 
 /// The kubelet needs a moment after the deadline to kill, and to report it.
 pub const KILL_SECONDS: i64 = 5;
@@ -24,13 +24,6 @@ pub struct Event {
     pub is_ours: bool,
     pub first: i64,
     pub last: i64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Init,
-    Sidecar,
-    Ordinary,
 }
 
 #[derive(Clone, Copy)]
@@ -139,15 +132,12 @@ impl Observed {
 
     /// In the order in which they start.
     pub fn containers(&self) -> impl Iterator<Item = Container<'_>> {
-        let view = |spec, role, list: &str| {
+        pod::with_roles(&self.pod).map(|(role, _, spec)| {
             let name = pod::name(spec);
+            let list = if role == Role::Ordinary { "containerStatuses" } else { "initContainerStatuses" };
             let status = items(&self.pod["status"][list]).iter().find(|status| pod::name(status) == name);
             Container { name, role, spec, status: status.unwrap_or(&Value::Null) }
-        };
-        let init = pod::init_containers(&self.pod).iter().map(move |spec| {
-            view(spec, if pod::is_sidecar(spec) { Role::Sidecar } else { Role::Init }, "initContainerStatuses")
-        });
-        init.chain(pod::containers(&self.pod).iter().map(move |spec| view(spec, Role::Ordinary, "containerStatuses")))
+        })
     }
 
     /// Newest first.

@@ -1,9 +1,10 @@
-//! The plugin's offline commands, run as a user runs them.
+//! The plugin's commands, run as a user runs them, with no real cluster.
 #![cfg(test)]
 
 mod habits;
 mod input;
 mod lint;
+mod live;
 mod policies;
 mod preview;
 

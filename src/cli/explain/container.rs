@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     cli::{
-        observed::{Container, Event, Observed, Role, text, time},
+        observed::{Container, Event, Observed, text, time},
         terminal::duration,
     },
-    pod,
+    pod::{self, ProbeKind, Role},
 };
 
 /// The kubelet forgets a container's crashes after this long, so an older one is history.
@@ -215,18 +215,17 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         let diagnosis = init_running(observed, container, age);
         return Some(diagnosis.detail(before().map(|before| format!("Before: {}", before.cause)).unwrap_or_default()));
     }
-    let probe = |key: &str| Some(&container.spec[key]).filter(|probe| probe.is_object());
+    let probe = |kind: ProbeKind| kind.of(container.spec);
     let failure = |kind| ending::probe_failure(observed, container, kind).filter(|event| event.last >= since);
-    let describe = |probe: &Value| format!("The probe: {}, every {}s.", words::action(probe), pod::probe_period(probe));
     let with_history = |diagnosis: Diagnosis| {
         let diagnosis =
             diagnosis.detail(before().map(|before| format!("Before: {}", before.cause)).unwrap_or_default());
         restarting(diagnosis, container).log(container.name, false).command(words::logs(observed, container, false))
     };
 
-    if let Some(startup) = probe("startupProbe").filter(|_| container.status["started"] != true) {
+    if let Some(startup) = probe(ProbeKind::Startup).filter(|_| container.status["started"] != true) {
         let left = i64::try_from(pod::probe_allowance(startup)).unwrap_or(i64::MAX) - age;
-        let limit = if startup["failureThreshold"] == i32::MAX {
+        let limit = if pod::never_kills(startup) {
             "It is never killed for that".to_owned()
         } else {
             format!("It is killed in about {}", duration(left))
@@ -237,19 +236,16 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             duration(age)
         );
         let diagnosis = Diagnosis::new(Health::Waiting, "Running, starting", cause)
-            .detail(describe(startup))
-            .detail(failure("Startup").map_or("", |event| &event.message))
-            .advise(
-                "If the app is only slow, give it more time, as with probes.startupBudgetSeconds in a policy. \
-                 Otherwise check the probe's port and path.",
-            );
+            .detail(words::probe(startup))
+            .detail(failure(ProbeKind::Startup).map_or("", |event| &event.message))
+            .advise(ending::STARTUP_ADVICE);
         return Some(with_history(diagnosis));
     }
     // The kubelet sends no Event when a probe passes again, so only a fresh failure counts.
     let is_fresh =
         |probe: &Value, event: &Event| observed.now - event.last <= 2 * i64::from(pod::probe_period(probe)) + 5;
     if let Some((liveness, event)) =
-        probe("livenessProbe").zip(failure("Liveness")).filter(|(probe, event)| is_fresh(probe, event))
+        probe(ProbeKind::Liveness).zip(failure(ProbeKind::Liveness)).filter(|(probe, event)| is_fresh(probe, event))
     {
         let failures = liveness["failureThreshold"].as_i64().unwrap_or(3);
         let cause = format!(
@@ -257,7 +253,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             subject(container)
         );
         let diagnosis = Diagnosis::new(Health::Failing, "Running, unhealthy", cause)
-            .detail(describe(liveness))
+            .detail(words::probe(liveness))
             .detail(&event.message);
         return Some(with_history(diagnosis.advise(ending::liveness_advice(container))));
     }
@@ -268,7 +264,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             ..before
         });
     }
-    let readiness = probe("readinessProbe")?;
+    let readiness = probe(ProbeKind::Readiness)?;
     let delay = readiness["initialDelaySeconds"].as_i64().unwrap_or_default();
     let diagnosis = if age < delay {
         let cause = format!(
@@ -279,12 +275,12 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         Diagnosis::new(Health::Waiting, "Running, not ready", cause)
             .advise("Wait. With probes.startupBudgetSeconds, a policy replaces the delay by a startup probe.")
     } else {
-        let event = failure("Readiness");
+        let event = failure(ProbeKind::Readiness);
         let (health, verb) =
             if event.is_some() { (Health::Failing, "is failing") } else { (Health::Waiting, "has not passed") };
         let cause = format!("{} {verb} its readiness probe, so Services send the Pod no traffic.", subject(container));
         Diagnosis::new(health, "Running, not ready", cause)
-            .detail(describe(readiness))
+            .detail(words::probe(readiness))
             .detail(event.map_or("", |event| &event.message))
             .advise(format!(
                 "It started {} ago. If it should be up by now, check that it answers on the probe's port and path, \

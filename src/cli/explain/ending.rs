@@ -9,12 +9,15 @@ use super::{
 };
 use crate::{
     cli::{
-        observed::{Container, Event, Observed, Role, text, time},
+        observed::{Container, Event, Observed, text, time},
         terminal::duration,
     },
     observe::is_failure,
-    pod,
+    pod::{self, ProbeKind, Role},
 };
+
+pub const STARTUP_ADVICE: &str = "If the app is only slow, give it more time, as with probes.startupBudgetSeconds in a \
+                                  policy. Otherwise check the probe's port and path.";
 
 /// `end` is a `terminated` state, and `previous` says that it is no longer the container's current one.
 pub fn diagnose(observed: &Observed, container: Container, end: &Value, previous: bool) -> Diagnosis {
@@ -51,25 +54,16 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Value, previous
             && observed.events_of(container.name, "Killing").all(|event| !during(event)))
     {
         return post_start_failed(observed, container, end, previous);
-    } else if let Some((kind, key)) = [("Startup", "startupProbe"), ("Liveness", "livenessProbe")]
+    } else if let Some(kind) = [ProbeKind::Startup, ProbeKind::Liveness]
         .into_iter()
-        .find(|(kind, _)| killed_for(&format!("failed {} probe", kind.to_lowercase())))
+        .find(|kind| killed_for(&format!("failed {} probe", kind.name())))
     {
-        let advice = if kind == "Liveness" {
-            liveness_advice(container)
-        } else {
-            "If the app is only slow, give it more time, as with probes.startupBudgetSeconds in a policy. \
-             Otherwise check the probe's port and path."
-        };
-        let probe = &container.spec[key];
-        Diagnosis::new(
-            Health::Failing,
-            "Unhealthy",
-            format!("{who} failed its {} probe, and the kubelet killed it{lived}.", kind.to_lowercase()),
-        )
-        .detail(format!("The probe: {}, every {}s.", words::action(probe), pod::probe_period(probe)))
-        .detail(probe_failure(observed, container, kind).map_or("", |event| &event.message))
-        .advise(advice)
+        let advice = if kind == ProbeKind::Liveness { liveness_advice(container) } else { STARTUP_ADVICE };
+        let cause = format!("{who} failed its {} probe, and the kubelet killed it{lived}.", kind.name());
+        Diagnosis::new(Health::Failing, "Unhealthy", cause)
+            .detail(words::probe(&container.spec[kind.key()]))
+            .detail(probe_failure(observed, container, kind).map_or("", |event| &event.message))
+            .advise(advice)
     } else if reason == "StartError" || reason == "ContainerCannotRun" {
         return Diagnosis::new(Health::Failing, reason, format!("{who} could not be started."))
             .detail(message)
@@ -81,7 +75,7 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Value, previous
             format!("{who} vanished from its node, as it does at a reboot."),
         )
         .detail(message)
-        .command(format!("kubectl describe node {}", text(&observed.pod["spec"]["nodeName"])));
+        .command(words::describe_node(observed));
     } else {
         let code = end["exitCode"].as_i64().unwrap_or_default();
         let (meaning, advice) = exit_code(code, container);
@@ -127,9 +121,8 @@ pub fn post_start_failed(observed: &Observed, container: Container, end: &Value,
     diagnosis.command(words::logs(observed, container, previous))
 }
 
-/// `kind` is `Startup`, `Liveness` or `Readiness`.
-pub fn probe_failure<'a>(observed: &'a Observed, container: Container<'a>, kind: &str) -> Option<&'a Event> {
-    observed.events_of(container.name, "Unhealthy").find(|event| event.message.starts_with(kind))
+pub fn probe_failure<'a>(observed: &'a Observed, container: Container<'a>, kind: ProbeKind) -> Option<&'a Event> {
+    observed.events_of(container.name, "Unhealthy").find(|event| event.message.to_lowercase().starts_with(kind.name()))
 }
 
 pub fn liveness_advice(container: Container) -> &'static str {

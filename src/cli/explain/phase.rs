@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     cli::{
-        observed::{self, Deletion, KILL_SECONDS, Observed, Role, text, time},
+        observed::{self, Deletion, KILL_SECONDS, Observed, text, time},
         terminal::duration,
     },
-    pod::{self, items},
+    pod::{self, Role, items},
 };
 
 pub fn diagnose(observed: &Observed, node: &Node) -> Diagnosis {
@@ -52,7 +52,7 @@ fn lost_node(observed: &Observed, node: &Node) -> Option<Diagnosis> {
              copies may run.",
     );
     let force = format!("{} --force --grace-period=0", words::kubectl(observed, "delete pod"));
-    Some(diagnosis.command(format!("kubectl describe node {name}")).command(force))
+    Some(diagnosis.command(words::describe_node(observed)).command(force))
 }
 
 fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> Diagnosis {
@@ -85,7 +85,7 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
         return Diagnosis::new(Health::Failing, format!("Terminating, {} overdue", duration(-left)), cause)
             .detail(warning.map_or("", |event| &event.message))
             .advise("Check the kubelet and the container runtime on its node.")
-            .command(format!("kubectl describe node {}", text(&observed.pod["spec"]["nodeName"])));
+            .command(words::describe_node(observed));
     }
     let cause = format!("It was deleted {} ago, with a grace period of {}s.", duration(elapsed), deadline - start);
     let mut diagnosis =
@@ -198,7 +198,7 @@ fn running(observed: &Observed) -> Diagnosis {
         )
         .detail(text(&observed::condition(&observed.pod, "Ready")["message"]))
         .advise("If this lasts, check its node.")
-        .command(format!("kubectl describe node {}", text(&observed.pod["spec"]["nodeName"])));
+        .command(words::describe_node(observed));
     }
     let cause = format!("Its containers are ready, but a readiness gate is not: {}.", closed.join(", "));
     Diagnosis::new(Health::Waiting, "Running, not ready", cause)

@@ -6,12 +6,15 @@ use crate::{
     cli::{
         cluster::Sight,
         inventory::Inventory,
-        manifest::{self, POD},
-        observed::{self, Observed, Role},
+        manifest::POD,
+        observed::{self, Observed},
     },
-    names, pod,
+    mutate::Settings,
+    names,
+    pod::{self, Role},
     policy::{Matched, Policy, PolicySet, Stamp},
     rules::{self, Finding, Severity},
+    workload::controller,
 };
 
 pub struct Account {
@@ -28,7 +31,7 @@ pub fn account(observed: &Observed, in_force: &Inventory, sight: Sight) -> Accou
     let mut lines: Vec<String> = stamp
         .entries()
         .map(|(id, hash)| match in_force.policies.get(&id) {
-            Some(policy) if policy.hash == hash => format!("{id}: {}", effects(policy, observed)),
+            Some(policy) if policy.hash == hash => format!("{id}: {}", effects(policy, observed, &in_force.settings)),
             Some(_) => format!("{id}, as it was before its last change"),
             None if sight.covers(&id) => format!("{id}, since deleted"),
             None => id.to_string(),
@@ -63,7 +66,7 @@ fn findings(observed: &Observed, matched: &Matched) -> Vec<String> {
     if names.is_empty() { names } else { vec![format!("{} (kubectl lifecycle lint says more)", names.join(", "))] }
 }
 
-fn effects(policy: &Policy, observed: &Observed) -> String {
+fn effects(policy: &Policy, observed: &Observed, settings: &Settings) -> String {
     let mut effects = Vec::new();
     let has = |name: &str| observed.containers().any(|container| container.name == name);
     if let Some(init) = &policy.spec.init {
@@ -99,7 +102,10 @@ fn effects(policy: &Policy, observed: &Observed) -> String {
                     .filter(|hook| asked.is_some() && (!hook["sleep"].is_null() || pod::agent_plan(hook).is_some()));
                 effects.extend(handler.map(|hook| format!("{}'s {key} ({})", container.name, words::action(hook))));
             }
-            effects.extend(entry.probes.iter().map(|_| format!("{}'s probes", container.name)));
+            // A pattern gives a mesh proxy only the sleep.
+            if entry.probes.is_some() && (container.name == name || !settings.is_mesh_proxy(container.name)) {
+                effects.push(format!("{}'s probes", container.name));
+            }
         }
     }
     if policy.spec.termination.is_some() || effects.iter().any(|effect| effect.contains("'s preStop")) {
@@ -131,7 +137,7 @@ fn staleness(observed: &Observed, stamp: &Stamp, today: &Stamp, sight: Sight) ->
             ("Policies shape only new Pods, so restart the workload.", Some(restart))
         }
         "Job" | "CronJob" => ("Policies shape only new Pods, so the next run will have today's.", None),
-        _ if manifest::controller(&observed.pod).is_some() => (
+        _ if controller(&observed.pod).is_some() => (
             "Policies shape only new Pods, so have its controller replace it.",
             Some(words::kubectl(observed, "delete pod")),
         ),

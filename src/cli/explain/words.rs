@@ -4,8 +4,8 @@ use lifecycle_agent::plan::{self, Check, InitPlan, OwnHook};
 use serde_json::Value;
 
 use crate::{
-    cli::observed::{Container, Observed, Role, text},
-    pod::{self, items},
+    cli::observed::{Container, Observed, text},
+    pod::{self, InitCommand, Role, items, shell},
 };
 
 /// `Container web`, `Sidecar proxy` or `Init container migrate`, to start a sentence.
@@ -23,6 +23,10 @@ pub fn kubectl(observed: &Observed, verb: &str) -> String {
     format!("kubectl -n {} {verb} {}", observed.namespace(), observed.name())
 }
 
+pub fn describe_node(observed: &Observed) -> String {
+    format!("kubectl describe node {}", text(&observed.pod["spec"]["nodeName"]))
+}
+
 pub fn logs(observed: &Observed, container: Container, previous: bool) -> String {
     format!("{} -c {}{}", kubectl(observed, "logs"), container.name, if previous { " --previous" } else { "" })
 }
@@ -32,22 +36,20 @@ pub fn hook_log(observed: &Observed, container: Container) -> String {
     format!("{} -c {} -- {} log", kubectl(observed, "exec"), container.name, plan::INSTALLED_PATH)
 }
 
-fn argv(container: &Value) -> Vec<&str> {
-    items(&container["command"]).iter().chain(items(&container["args"])).map(text).collect()
-}
-
 /// Without the agent that supervises an init step. None where the image's own is used.
 pub fn own_command(container: &Value) -> Option<String> {
-    match &argv(container)[..] {
-        [] => None,
-        [plan::INSTALLED_PATH, "step", _, "--", words @ ..] | words => Some(command_line(words.iter().copied())),
+    match InitCommand::of(&pod::argv(container)) {
+        InitCommand::Agent { .. } | InitCommand::Plain([]) => None,
+        InitCommand::Step { command, .. } | InitCommand::Plain(command) => Some(command_line(command.iter().copied())),
     }
 }
 
 fn command_line<'a>(words: impl Iterator<Item = &'a str>) -> String {
-    const LENGTH: usize = 100;
-    let line = words.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
-    line.char_indices().nth(LENGTH).map_or(line.clone(), |(end, _)| format!("{}...", &line[..end]))
+    shell::excerpt(words, 100)
+}
+
+pub fn probe(probe: &Value) -> String {
+    format!("The probe: {}, every {}s.", action(probe), pod::probe_period(probe))
 }
 
 /// What a probe or hook does.
@@ -73,7 +75,8 @@ pub fn action(handler: &Value) -> String {
 
 /// What the agent's init container waits for, if this is it.
 pub fn agent_waits(container: &Value) -> Option<Vec<String>> {
-    let ([plan::IMAGE_PATH, "init", plan] | ["init", plan]) = argv(container)[..] else { return None };
+    let argv = pod::argv(container);
+    let InitCommand::Agent { plan } = InitCommand::of(&argv) else { return None };
     let address = |host: &Option<String>, port| format!("{}:{port}", host.as_deref().unwrap_or("localhost"));
     let waits = plan::decode::<InitPlan>(plan).ok()?.waits.into_iter().map(|wait| {
         let what = match &wait.check {

@@ -5,11 +5,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::cli::{
-    args::{Lint, Scope},
-    cluster::{self, Cluster, NAMESPACES, Reference, SERVICES},
-    inventory::Inventory,
-    manifest::{self, KINDS, Kind, POD},
+use crate::{
+    cli::{
+        args::{Lint, Scope},
+        cluster::{self, Cluster, NAMESPACES, PODS, Reference, SERVICES},
+        inventory::Inventory,
+        manifest::{KINDS, Kind, POD},
+    },
+    pod, workload,
 };
 
 pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
@@ -18,14 +21,14 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
     let mut inventory = Inventory::new(&cluster.namespace);
 
     for reference in Reference::parse_all(&args.workloads)? {
-        inventory.add(&cluster.require(&reference).await?, None)?;
+        inventory.add(&as_submitted(cluster.require(&reference).await?), None)?;
     }
     let (mut seen, mut listed) = (HashSet::new(), Vec::new());
     for kind in KINDS.iter().filter(|_| args.workloads.is_empty()) {
         let add = |object: Value| {
             let identity = (object["metadata"]["namespace"].to_string(), kind.workload(&object));
             if stands_for_itself(&object, &listed) && seen.insert(identity) {
-                inventory.add(&object, None)
+                inventory.add(&as_submitted(object), None)
             } else {
                 Ok(())
             }
@@ -38,6 +41,14 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
         }
     }
     cluster::unless_forbidden(cluster.each(SERVICES, namespace, &[], |service| inventory.add(&service, None)).await)?;
+    if !args.workloads.is_empty() {
+        // Workloads that were not named may back the same Services.
+        let link = |pod: Value| {
+            inventory.services.link(&cluster.namespace, &pod::labels(&pod), &POD.workload(&pod));
+            Ok(())
+        };
+        cluster::unless_forbidden(cluster.each(PODS, namespace, &[], link).await)?;
+    }
     let policies = cluster.policies(namespace).await?;
     if policies.set.iter().any(|policy| policy.selects_namespaces()) {
         let namespaces = match namespace {
@@ -53,9 +64,17 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
     Ok(inventory)
 }
 
+/// A Pod with a node can't be gated, but a live one most likely got its node from the scheduler, after admission.
+fn as_submitted(mut object: Value) -> Value {
+    if let Some(spec) = object["spec"].as_object_mut() {
+        spec.shift_remove("nodeName");
+    }
+    object
+}
+
 /// What a listed kind owns is judged through its owner. Any other controller is judged by what it made.
 fn stands_for_itself(object: &Value, listed: &[&str]) -> bool {
     let is_idle = object["kind"] == "ReplicaSet" && object["spec"]["replicas"] == 0;
     let is_listed = |owner| Kind::of(owner).is_some_and(|kind| listed.contains(&kind.name));
-    manifest::controller(object).is_none_or(|owner| !is_listed(owner) && !is_idle)
+    workload::controller(object).is_none_or(|owner| !is_listed(owner) && !is_idle)
 }

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::{
     cli::{
-        observed::{self, Container, Deletion, Observed, Role, text, time},
+        observed::{self, Container, Deletion, Observed, text, time},
         terminal::duration,
     },
-    pod,
+    pod::{self, Role},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,7 +100,7 @@ fn is_flap(observed: &Observed, ready: i64) -> bool {
     let allowance = |container: Container| {
         let startup = &container.spec["startupProbe"];
         // A startup probe that never kills says nothing of how long a start takes.
-        if startup["failureThreshold"] == i32::MAX { 0 } else { pod::probe_allowance(startup) }
+        if pod::never_kills(startup) { 0 } else { pod::probe_allowance(startup) }
     };
     let last_start = observed.containers().filter_map(Container::running_since).max().unwrap_or(ready);
     let longest = observed.containers().map(allowance).max().unwrap_or(0);
