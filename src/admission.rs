@@ -13,8 +13,6 @@ use crate::{
     rules::{self, Finding, GraceLimit, Rule, Service, Subject},
 };
 
-const MIRROR: &str = "kubernetes.io/config.mirror";
-
 /// All that the decision depends on, but for the Pod.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -87,7 +85,7 @@ pub fn decide(pod: &Value, context: Context<'_>) -> Result<Decision, Malformed> 
         labels: &labels,
         kind: context.kind,
     };
-    let is_mirror = pod::annotation(pod, MIRROR).is_some();
+    let is_mirror = pod::annotation(pod, names::MIRROR).is_some();
     let selecting = if is_mirror { Matched::default() } else { context.policies.selecting(&target) };
     let matched = if PolicySet::is_skipped(&labels) { Matched::default() } else { selecting.clone() };
 
@@ -156,7 +154,8 @@ fn listed(policy: &Policy, list: fn(&RulePolicy) -> &Option<Vec<Rule>>) -> &[Rul
     policy.spec.rules.as_ref().and_then(|rules| list(rules).as_deref()).unwrap_or_default()
 }
 
-fn ignored(pod: &Value, matched: &Matched) -> BTreeSet<Rule> {
+/// The rules that the Pod or its enforcing policies ask to pass over.
+pub fn ignored(pod: &Value, matched: &Matched) -> BTreeSet<Rule> {
     let by_policies = matched.enforcing.iter().flat_map(|policy| listed(policy, |rules| &rules.ignore)).copied();
     by_policies.chain(rules::ignored_by_annotation(pod)).collect()
 }

@@ -7,21 +7,43 @@ use std::{
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
+use kube::{
+    api::{DeleteParams, ListParams},
+    core::Request,
+};
 use serde_json::{Value, json};
 
 use super::{Api, POLICIES, apply_policy, floor, percentile, pods_of};
 
-/// Each arm's namespace and title. The first is the baseline.
-const ARMS: [(&str, &str); 6] = [
-    ("none", "no admission"),
-    ("map", "MutatingAdmissionPolicy, a sleep"),
-    ("drain", "drain.yaml"),
-    ("full", "full.yaml"),
-    ("floor", "a webhook with a fixed answer"),
-    ("unmatched", "our webhook, no policy"),
-];
+const DRAIN: &str = include_str!("../../e2e/manifests/policies/drain.yaml");
+const FULL: &str = include_str!("../../e2e/manifests/policies/full.yaml");
 
-const MUTATING: Range<usize> = 1..5;
+/// Each arm's namespace and title. The first is the baseline.
+const ARMS: [(&str, &str); 7] = [
+    ("none", "no admission"),
+    ("unmatched", "our webhook, no policy"),
+    ("map", "MutatingAdmissionPolicy, a sleep"),
+    ("floor-sleep", "a fixed answer, a sleep"),
+    ("drain", "drain.yaml"),
+    ("floor-full", "a fixed answer, full.yaml's patch"),
+    ("full", "full.yaml"),
+];
+const MUTATING: Range<usize> = 2..ARMS.len();
+const DRAIN_ARM: usize = 4;
+
+type Samples = [Vec<Duration>; ARMS.len()];
+
+/// How the requests of one table are sent.
+#[derive(Clone, Copy)]
+struct Load {
+    clients: usize,
+    /// An arm's requests in one turn.
+    batch: usize,
+    rounds: usize,
+    dry_run: bool,
+}
+
+const ONE_CLIENT: Load = Load { clients: 1, batch: 1, rounds: 2000, dry_run: true };
 
 /// A Deployment's Pod of ordinary size.
 fn pod() -> Value {
@@ -46,17 +68,49 @@ fn pod() -> Value {
 }
 
 pub async fn run(api: &Api) -> Result<()> {
-    apply_policy(api, "drain", include_str!("../../e2e/manifests/policies/drain.yaml")).await?;
-    apply_policy(api, "full", include_str!("../../e2e/manifests/policies/full.yaml")).await?;
-    floor::start(api, "floor").await?;
+    apply_policy(api, "drain", DRAIN).await?;
+    apply_policy(api, "full", FULL).await?;
+    let untouched = api.post(&pods_of("none"), &pod(), true).await?;
+    anyhow::ensure!(!untouched.contains("preStop"), "the baseline is mutated");
+    floor::start(api, "floor-sleep", floor::sleep_patch()).await?;
+    floor::start(api, "floor-full", floor::patch_of(FULL, &serde_json::from_str(&untouched)?)?).await?;
     for (namespace, _) in &ARMS[MUTATING] {
         api.await_mark(namespace, &pod(), "preStop").await?;
     }
-    anyhow::ensure!(!api.post(&pods_of("none"), &pod(), true).await?.contains("preStop"), "the baseline is mutated");
-    measure(api, 1, 1, 200).await?;
-    let few = report("One client, 2,000 dry runs an arm", measure(api, 1, 1, 2000).await?);
-    report("200 clients, 5,000 dry runs an arm", measure(api, 200, 1000, 5).await?);
+    let pods = ARMS.map(|_| pod());
+    measure(api, &pods, Load { rounds: 200, ..ONE_CLIENT }).await?;
+    let alone = report("One client, 2,000 dry runs an arm", measure(api, &pods, ONE_CLIENT).await?);
+    let crowd = Load { clients: 200, batch: 1000, rounds: ARMS.len(), dry_run: true };
+    report("200 clients, 7,000 dry runs an arm", measure(api, &pods, crowd).await?);
+    let among = among_many_policies(api, &pods).await?;
+    println!(
+        "drain.yaml among 1,000 policies costs {:.2} times what it does alone, each relative to no admission\n",
+        among[DRAIN_ARM] / alone[DRAIN_ARM]
+    );
+    stored(api, pods).await
+}
 
+/// Pods that reach etcd and every watcher, but no node.
+async fn stored(api: &Api, mut pods: [Value; ARMS.len()]) -> Result<()> {
+    for ((namespace, _), pod) in ARMS.iter().zip(&mut pods) {
+        // An owner that exists, or the Pods would be collected, and that has no controller to delete them.
+        let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "web"}});
+        let owner = api.post(&format!("/api/v1/namespaces/{namespace}/configmaps"), &owner, false).await?;
+        let uid = &serde_json::from_str::<Value>(&owner)?["metadata"]["uid"];
+        pod["metadata"]["ownerReferences"] =
+            json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "web", "uid": uid, "controller": true}]);
+        pod["spec"]["schedulerName"] = "none".into();
+    }
+    let load = Load { rounds: 700, dry_run: false, ..ONE_CLIENT };
+    report("One client, 700 stored Pods an arm", measure(api, &pods, load).await?);
+    for (namespace, _) in ARMS {
+        let request = Request::new(pods_of(namespace));
+        api.0.request_text(request.delete_collection(&DeleteParams::default(), &ListParams::default())?).await?;
+    }
+    Ok(())
+}
+
+async fn among_many_policies(api: &Api, pods: &[Value; ARMS.len()]) -> Result<[f64; ARMS.len()]> {
     // All of them can reach the measured Pod, so each must be tried against it.
     let namespaced = format!("{POLICIES}/namespaces/drain/managedlifecycles");
     let collections =
@@ -70,21 +124,17 @@ pub async fn run(api: &Api) -> Result<()> {
     last["metadata"]["labels"]["app"] = "other-998".into();
     api.await_mark("drain", &last, "startupProbe").await?;
     await_statuses(api, &collections.each_ref().map(|(_, collection)| collection.as_str())).await?;
-    let many = report("One client, 1,000 policies loaded", measure(api, 1, 1, 2000).await?);
-    println!(
-        "drain.yaml among 1,000 policies costs {:.2} times what it does alone, each relative to no admission\n",
-        many[2] / few[2]
-    );
+    let ratios = report("One client, 1,000 policies loaded", measure(api, pods, ONE_CLIENT).await?);
     for (name, (_, collection)) in others() {
         api.delete(collection, &name).await?;
     }
-    Ok(())
+    Ok(ratios)
 }
 
 /// The leader's status writes would otherwise compete with the measurement.
 async fn await_statuses(api: &Api, collections: &[&str]) -> Result<()> {
     for collection in collections {
-        let list = || kube::core::Request::new(*collection).list(&kube::api::ListParams::default());
+        let list = || Request::new(*collection).list(&ListParams::default());
         let mut tries = 0..120;
         while api.0.request_text(list()?).await?.contains("\"observedGeneration\":-1") {
             anyhow::ensure!(tries.next().is_some(), "the policies got no status");
@@ -94,15 +144,16 @@ async fn await_statuses(api: &Api, collections: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// The arms take turns, `batch` requests each, and each round starts with another, so that noise hits them alike.
-async fn measure(api: &Api, clients: usize, batch: usize, rounds: usize) -> Result<[Vec<Duration>; ARMS.len()]> {
-    let (pod, mut samples) = (pod(), [const { Vec::new() }; ARMS.len()]);
+/// The arms take turns, and each round starts with another, so that noise hits them alike.
+async fn measure(api: &Api, pods: &[Value; ARMS.len()], load: Load) -> Result<Samples> {
+    let Load { clients, batch, rounds, dry_run } = load;
+    let mut samples = Samples::default();
     for round in 0..rounds {
         for arm in (0..ARMS.len()).map(|turn| (round + turn) % ARMS.len()) {
             let (namespace, _) = ARMS[arm];
             let request = async |_| {
                 let started = Instant::now();
-                let admitted = api.post(&pods_of(namespace), &pod, true).await?;
+                let admitted = api.post(&pods_of(namespace), &pods[arm], dry_run).await?;
                 let took = started.elapsed();
                 anyhow::ensure!(
                     !MUTATING.contains(&arm) || admitted.contains("preStop"),
@@ -118,7 +169,7 @@ async fn measure(api: &Api, clients: usize, batch: usize, rounds: usize) -> Resu
 }
 
 /// Prints a table, and gives each arm's median as a multiple of the baseline's.
-fn report(title: &str, samples: [Vec<Duration>; ARMS.len()]) -> [f64; ARMS.len()] {
+fn report(title: &str, samples: Samples) -> [f64; ARMS.len()] {
     let figures = samples.map(|mut samples| (percentile(&mut samples, 50), percentile(&mut samples, 99)));
     let (base_median, base_p99) = figures[0];
     println!("{title}");

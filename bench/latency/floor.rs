@@ -9,17 +9,49 @@ use anyhow::{Context, Result};
 use axum::{Router, body::Bytes, http::header, routing::post};
 use axum_server::{accept::NoDelayAcceptor, tls_rustls::RustlsConfig};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use managed_lifecycle::webhook::tls;
+use managed_lifecycle::{
+    admission,
+    api::ClusterManagedLifecycle,
+    mutate::{self, Budgets, Settings},
+    pod::Labels,
+    policy::{Policy, PolicySet},
+    webhook::tls,
+};
 use rustls::{
     pki_types::PrivateKeyDer,
     sign::{CertifiedKey, SingleCertAndKey},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Api;
 
-/// Serves the Pods of `namespace` until this program ends, giving them what the built-in policy does.
-pub async fn start(api: &Api, namespace: &str) -> Result<()> {
+/// What the built-in policy does, and so the smallest patch that could stand in for `drain.yaml`.
+pub fn sleep_patch() -> Value {
+    json!([
+        {"op": "add", "path": "/spec/containers/0/lifecycle", "value": {"preStop": {"sleep": {"seconds": 5}}}},
+        {"op": "replace", "path": "/spec/terminationGracePeriodSeconds", "value": 35},
+    ])
+}
+
+/// Our own patch for a Pod as the API server has defaulted it.
+pub fn patch_of(policy: &str, pod: &Value) -> Result<Value> {
+    let mut policies = PolicySet::default();
+    policies.insert(Policy::try_from(serde_saphyr::from_str::<ClusterManagedLifecycle>(policy)?)?);
+    let context = admission::Context {
+        policies: &policies,
+        settings: &Settings::default(),
+        namespace: "",
+        namespace_labels: &Labels::new(),
+        kind: "Deployment",
+        learned: &Budgets::new(),
+        services: &[],
+    };
+    let mutated = admission::decide(pod, context)?.mutated.context("the policy does not match")?;
+    Ok(json!(mutate::patch(pod, &mutated)))
+}
+
+/// Answers for the Pods of `namespace` until this program ends.
+pub async fn start(api: &Api, namespace: &str, patch: Value) -> Result<()> {
     // Not loopback, for which alone the API server would use HTTP/2.
     let address: IpAddr = kube::Config::infer().await?.cluster_url.host().context("no API server")?.parse()?;
     let listener = TcpListener::bind((address, 0))?;
@@ -47,15 +79,11 @@ pub async fn start(api: &Api, namespace: &str) -> Result<()> {
     });
     // A thread of its own, so that it never waits for the clients.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    std::thread::spawn(move || runtime.block_on(serve(listener, config)));
+    std::thread::spawn(move || runtime.block_on(serve(listener, config, patch)));
     api.create("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", &configuration).await
 }
 
-async fn serve(listener: TcpListener, config: RustlsConfig) -> std::io::Result<()> {
-    let patch = json!([
-        {"op": "add", "path": "/spec/containers/0/lifecycle", "value": {"preStop": {"sleep": {"seconds": 5}}}},
-        {"op": "replace", "path": "/spec/terminationGracePeriodSeconds", "value": 35},
-    ]);
+async fn serve(listener: TcpListener, config: RustlsConfig, patch: Value) -> std::io::Result<()> {
     let response = json!({"uid": "UID", "allowed": true, "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(patch.to_string())});
     let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
     let review = review.to_string();

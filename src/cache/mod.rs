@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use crate::{
     api::{ClusterManagedLifecycle, LifecycleReport, ManagedLifecycle, PolicyStatus},
     mutate::Budgets,
+    names,
     pod::Labels,
     policy::{InvalidPolicy, Policy, PolicyId, PolicySet},
     workload::Workload,
@@ -144,7 +145,7 @@ impl Caches {
 
     /// A namespace's labels. One that the watch has not brought yet has the label that every namespace has.
     pub fn namespace_labels(&self, namespace: &str) -> Arc<Labels> {
-        let name_only = || Arc::new([("kubernetes.io/metadata.name".to_owned(), namespace.to_owned())].into());
+        let name_only = || Arc::new([(names::NAMESPACE_NAME.to_owned(), namespace.to_owned())].into());
         self.namespaces.get("", namespace).unwrap_or_else(name_only)
     }
 

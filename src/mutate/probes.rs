@@ -12,8 +12,6 @@ use crate::{
 const READINESS: &str = "readinessProbe";
 const LIVENESS: &str = "livenessProbe";
 const STARTUP: &str = "startupProbe";
-/// The largest `failureThreshold`: 68 years at one probe a second.
-const NEVER: u64 = i32::MAX as u64;
 
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
@@ -203,7 +201,7 @@ fn derive_startup(container: &Value, source: &str) -> Option<Value> {
     let mut derived = edit::pick(probe, &[kind, "timeoutSeconds", "terminationGracePeriodSeconds"]);
     derived["periodSeconds"] = startup_period(probe).into();
     // A failing readiness probe never killed the container, so its stand-in must not.
-    derived["failureThreshold"] = if source == READINESS { NEVER } else { 1 }.into();
+    derived["failureThreshold"] = if source == READINESS { pod::NEVER_KILLS } else { 1 }.into();
     Some(derived)
 }
 
@@ -217,7 +215,7 @@ fn spend_budget(container: &mut Value, budget: u32, had: u64) {
     // The first probe may fire at once, so only the gaps between probes are sure to be waited.
     let for_budget = u64::from(budget.saturating_sub(1).div_ceil(period)) + 1;
     container[STARTUP]["periodSeconds"] = period.into();
-    container[STARTUP]["failureThreshold"] = for_budget.max(had.div_ceil(period.into())).min(NEVER).into();
+    container[STARTUP]["failureThreshold"] = for_budget.max(had.div_ceil(period.into())).min(pod::NEVER_KILLS).into();
     // A startup probe that checks something else may pass long before liveness would, and its delay covers that gap.
     let covers_liveness = pod::probe_action(&container[STARTUP]) == pod::probe_action(&container[LIVENESS]);
     for key in [STARTUP, READINESS].into_iter().chain(covers_liveness.then_some(LIVENESS)) {

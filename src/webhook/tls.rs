@@ -45,7 +45,6 @@ mod tests {
     }
 
     #[test]
-    #[expect(deprecated, reason = "as in `crypto`")]
     fn a_client_that_offers_what_go_does_needs_one_round_trip_and_no_p384() {
         use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
         let key = new_key().unwrap();

@@ -1,6 +1,6 @@
 //! Never break a Pod: real manifests and awkward shapes, through the real API server, without and with a policy.
 
-use std::{collections::BTreeMap, env, fs};
+use std::{collections::BTreeMap, fs};
 
 use e2e::{Namespace, gated::policy, items, repo};
 use serde_json::{Value, json};
@@ -33,12 +33,13 @@ fn collect(document: &Value, origin: &str, pods: &mut Pods) {
     pods.insert(name, json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}));
 }
 
-/// Those of `tests/cases`, and of the folder that the variable `MANIFESTS` names.
 fn all_pods() -> Pods {
     let mut pods = Pods::new();
-    let more = env::var("MANIFESTS").inspect_err(|_| eprintln!("using only tests/cases: MANIFESTS is not set"));
-    for folder in ["tests/cases"].into_iter().chain(more.as_deref()) {
-        let files = fs::read_dir(repo(folder)).unwrap();
+    for folder in ["tests/cases", "../shared/corpus"] {
+        let Ok(files) = fs::read_dir(repo(folder)) else {
+            eprintln!("skipping {folder}, which is absent");
+            continue;
+        };
         for path in
             files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "yaml"))
         {

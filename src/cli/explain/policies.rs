@@ -2,6 +2,7 @@
 
 use super::{diagnosis::Stale, words};
 use crate::{
+    admission,
     api::{Dependency, Hook, InitStep},
     cli::{
         cluster::Sight,
@@ -55,9 +56,7 @@ pub fn account(observed: &Observed, in_force: &Inventory, sight: Sight) -> Accou
 /// On the Pod as it is, which for a stale one is not as the policies would leave it.
 fn findings(observed: &Observed, matched: &Matched) -> Vec<String> {
     let (pod, workload) = (&observed.pod, POD.workload(&observed.pod));
-    let mut ignored = rules::ignored_by_annotation(pod);
-    let lists = matched.enforcing.iter().filter_map(|policy| policy.spec.rules.as_ref()?.ignore.as_ref());
-    ignored.extend(lists.flatten());
+    let ignored = admission::ignored(pod, matched);
     let subject = rules::Subject { pod, kind: &workload.kind, services: &[], awaited_services: &[], grace_limit: None };
     let is_notable = |finding: &Finding| finding.rule.severity() > Severity::Info && !ignored.contains(&finding.rule);
     let mut names: Vec<String> =

@@ -245,7 +245,7 @@ proptest! {
         assert_eq!(cluster.decide(&pod).mutated.unwrap()["spec"], pod["spec"], "a reinvocation changed the Pod");
 
         let mut patched = original.clone();
-        json_patch::patch(&mut patched, &patch(&original, &pod)).unwrap();
+        json_patch::patch(&mut patched, &crate::mutate::patch(&original, &pod)).unwrap();
         assert_eq!(patched, pod);
     }
 
