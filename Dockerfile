@@ -1,13 +1,25 @@
 # One image holds the operator and the agent, so that their versions can't differ.
-# It builds for the platform that it runs on: `docker buildx build --platform linux/amd64,linux/arm64 .` makes both.
-FROM rust:1.95-bookworm AS build
+# `docker buildx build --platform linux/amd64,linux/arm64 .` makes both. It cross-compiles, since emulation is too slow.
+FROM --platform=$BUILDPLATFORM rust:1.95-bookworm AS build
+ARG TARGETARCH
+RUN case $TARGETARCH in \
+      amd64) echo x86_64 ;; \
+      arm64) echo aarch64 ;; \
+      *) echo "the image builds for amd64 and arm64, not $TARGETARCH" >&2; exit 1 ;; \
+    esac >/cpu \
+ && rustup target add "$(cat /cpu)-unknown-linux-gnu" \
+ && if [ "$TARGETARCH" != "$(dpkg --print-architecture)" ]; then \
+      apt-get update && apt-get install -y --no-install-recommends "crossbuild-essential-$TARGETARCH"; \
+    fi
 WORKDIR /src
 COPY . .
 # Built apart, so that the operator's features don't swell the agent.
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
-    cargo rustc --locked -p managed-lifecycle --bin lifecycle-operator --release -- -C target-feature=+crt-static \
- && cargo rustc --locked -p lifecycle-agent --bin lifecycle-agent --profile agent -- -C target-feature=+crt-static \
- && install -D -t /out target/release/lifecycle-operator target/agent/lifecycle-agent \
+    target=$(cat /cpu)-unknown-linux-gnu && export TARGET_CC="$(cat /cpu)-linux-gnu-gcc" \
+ && build() { cargo rustc --locked --target "$target" "$@" -- -C target-feature=+crt-static -C "linker=$TARGET_CC"; } \
+ && build -p managed-lifecycle --bin lifecycle-operator --release \
+ && build -p lifecycle-agent --bin lifecycle-agent --profile agent \
+ && install -D -t /out "target/$target/release/lifecycle-operator" "target/$target/agent/lifecycle-agent" \
  && rm -r target
 
 FROM scratch

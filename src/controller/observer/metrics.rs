@@ -94,7 +94,10 @@ impl PodMetrics {
             let families = &self.families;
             match transition.change {
                 Change::Reached { phase, seconds } => {
-                    families.of(phase).with_label_values(&[&labels.namespace, phase.as_str()]).observe(seconds.into());
+                    families
+                        .of(phase)
+                        .with_label_values(&[labels.namespace.as_str(), phase.as_str()])
+                        .observe(seconds.into());
                 }
                 Change::Restarted { cause, .. } => {
                     families.restarts.with_label_values(&labels.and(cause.as_str())).inc();
@@ -154,7 +157,7 @@ impl PodMetrics {
         {
             namespace.shared.iter().for_each(|labels| self.families.remove_workload(labels));
             for phase in Phase::ALL {
-                let _ = self.families.of(phase).remove_label_values(&[&name, phase.as_str()]);
+                let _ = self.families.of(phase).remove_label_values(&[name.as_str(), phase.as_str()]);
             }
         }
     }
@@ -290,7 +293,7 @@ impl Families {
             self.restarts.with_label_values(&labels.and(cause.as_str()));
         }
         for phase in Phase::ALL {
-            self.of(phase).with_label_values(&[&labels.namespace, phase.as_str()]);
+            self.of(phase).with_label_values(&[labels.namespace.as_str(), phase.as_str()]);
         }
     }
 
