@@ -5,13 +5,13 @@ use serde_json::{Map, Value, json};
 use super::{Notes, Pass, Topic, edit};
 use crate::{
     api::{ExistingProbe, LearnMode, Probe, Sidecar},
-    pod::{self, PROBE_ACTIONS},
+    pod::{self, PROBE_ACTIONS, ProbeKind},
     policy::MergedProbes,
 };
 
-const READINESS: &str = "readinessProbe";
-const LIVENESS: &str = "livenessProbe";
-const STARTUP: &str = "startupProbe";
+const READINESS: &str = ProbeKind::Readiness.key();
+const LIVENESS: &str = ProbeKind::Liveness.key();
+const STARTUP: &str = ProbeKind::Startup.key();
 
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {

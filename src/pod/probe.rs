@@ -18,7 +18,7 @@ pub enum ProbeKind {
 
 impl ProbeKind {
     /// Its field in a container.
-    pub fn key(self) -> &'static str {
+    pub const fn key(self) -> &'static str {
         match self {
             Self::Readiness => "readinessProbe",
             Self::Startup => "startupProbe",
