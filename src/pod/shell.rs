@@ -318,6 +318,7 @@ impl Splitter {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
     use serde_json::json;
 
     use super::*;
@@ -355,6 +356,54 @@ mod tests {
             ("cat <<-'END' >/x\nsleep 9\n\tEND\ncat <<<a\nsleep 4", 4),
         ] {
             assert_eq!(Script::new(&["sh", "-c", script]).sleep_seconds(&env), expected, "{script}");
+        }
+    }
+
+    const PIECES: &[&str] = &[
+        "sleep 1",
+        "sleep $",
+        "while ",
+        "until ",
+        "do ",
+        "done",
+        "if ",
+        "fi",
+        "case ",
+        "function ",
+        "exec ",
+        "é",
+        " ",
+        ";",
+        "\n",
+        "&",
+        "|",
+        "(",
+        ")",
+        "$(",
+        "{ ",
+        "}",
+        "<<",
+        "<",
+        ">",
+        "#",
+        "'",
+        "\"",
+        "`",
+        "\\",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        /// Admission reads every Pod's scripts, valid or not.
+        #[test]
+        fn a_broken_script_is_read_without_a_panic_or_invented_time(pieces in vec(select(PIECES), 0..16)) {
+            let script = Script::new(&["sh", "-c", &pieces.concat()]);
+            let sleeps = pieces.iter().filter(|piece| **piece == "sleep 1").count();
+            prop_assert!(script.sleep_seconds(&[]) as usize <= sleeps);
+            prop_assert!(script.unbounded_poll().is_none_or(Command::starts_loop));
         }
     }
 }
