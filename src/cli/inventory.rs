@@ -238,10 +238,7 @@ impl Inventory {
         let namespaces: HashSet<&str> = workloads().map(|pods| pods.namespace.as_str()).collect();
         for (id, place) in &self.places {
             if let Some(known) = containers.get(id) {
-                let entries =
-                    self.policies.get(id).into_iter().flat_map(|policy| policy.spec.containers.iter().flatten());
-                let exact = entries.filter_map(|entry| entry.name.as_ref()).filter(|name| !name.contains('*'));
-                for name in exact.filter(|name| !known.contains(*name)) {
+                for name in self.policies.get(id).into_iter().flat_map(|policy| policy.unmatched_names(known)) {
                     terminal::warn(&format!(
                         "{place}: the policy {id} names the container {name}, which none of its Pods has"
                     ));

@@ -194,7 +194,7 @@ fn is_pattern(entry: &ContainerPolicy) -> bool {
     entry.name.as_ref().is_none_or(|name| name.contains('*'))
 }
 
-fn names_container(entry: &ContainerPolicy, container: &str) -> bool {
+pub(super) fn names_container(entry: &ContainerPolicy, container: &str) -> bool {
     entry.name.as_ref().is_none_or(|name| name == container || WildMatch::new(name).matches(container))
 }
 

@@ -4,7 +4,7 @@ mod merge;
 mod set;
 mod stamp;
 
-use std::{cmp::Reverse, fmt};
+use std::{cmp::Reverse, collections::HashSet, fmt};
 
 use kube::core::{Selector, SelectorExt};
 pub use merge::{ContainerRole, Merged, MergedContainer, MergedHook, MergedProbes, MergedStep, NamedStep};
@@ -105,6 +105,15 @@ impl Policy {
 
     pub fn selects_namespaces(&self) -> bool {
         !self.namespace_selector.selects_all()
+    }
+
+    /// The names and patterns in `containers` and `init.sidecars` that fit none of these containers.
+    pub fn unmatched_names<'a>(&'a self, containers: &'a HashSet<String>) -> impl Iterator<Item = &'a str> {
+        let entries = self.spec.containers.iter().flatten();
+        let entries = entries.filter(|entry| !containers.iter().any(|name| merge::names_container(entry, name)));
+        let sidecars = self.spec.init.iter().flat_map(|init| init.sidecars.iter().flatten());
+        let sidecars = sidecars.map(|sidecar| sidecar.name.as_str()).filter(|name| !containers.contains(*name));
+        entries.filter_map(|entry| entry.name.as_deref()).chain(sidecars)
     }
 
     /// Whether it has a step that runs as a Job.

@@ -74,6 +74,19 @@ fn flags_supply_the_namespace_and_its_labels() {
 }
 
 #[test]
+fn a_misspelt_container_pattern_or_sidecar_is_a_warning() {
+    let preview = |fields: &str| run(JSON, policy("ManagedLifecycle", &format!("{{selector: {{}}, {fields}}}")) + WEB);
+    let container = |name| format!("containers: [{{name: '{name}', preStop: {{steps: [sleep: {{seconds: 5}}]}}}}]");
+    let sidecar = "init: {sidecars: [name: porxy]}".to_owned();
+    for (fields, name) in [(container("ap"), "ap"), (container("api-*"), "api-*"), (sidecar, "porxy")] {
+        preview(&fields).assert_says(0, &format!("default/p names the container {name}, which none of its Pods has"));
+    }
+    for name in ["app", "a*", "*"] {
+        assert_eq!(preview(&container(name)).stderr, "");
+    }
+}
+
+#[test]
 fn a_jobs_pods_have_its_name_as_a_label() {
     let policy = policy("ManagedLifecycle", &SLEEP.replace("{}", "{matchLabels: {job-name: seed}}"));
     let job = "{apiVersion: batch/v1, kind: Job, metadata: {name: seed}, spec: {template: {spec: {containers: \
