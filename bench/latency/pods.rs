@@ -35,6 +35,8 @@ async fn time_until(
     };
     let caused = async {
         tokio::time::sleep(Duration::from_millis(300)).await;
+        // The watch has taken the open connection, and a new one's first request waits 40 ms for a delayed ACK.
+        pods.get_opt(name).await?;
         let started = Instant::now();
         cause.await.map(|()| started)
     };
