@@ -25,9 +25,9 @@ test: lint unit e2e ## Run every check
 lint: ## Check formatting, lints, licences and the chart
 	.ci/lint
 
-# One package at a time: built together, the agent's features would have the operator's dependencies built twice.
+# The agent is tested alone. Its features would have the operator's dependencies built twice.
 unit: ## Run the tests that need no cluster
-	cargo test --locked -p managed-lifecycle
+	cargo test --locked
 	cargo test --locked -p lifecycle-agent
 
 e2e: ## Run the tests on a real kubelet, in a cluster of their own
@@ -36,9 +36,10 @@ e2e: ## Run the tests on a real kubelet, in a cluster of their own
 bench: ## Measure the figures in docs/performance.md, each beside its peer
 	bench/all
 
-generate: ## Write the CRDs from the Rust types
+generate: ## Write the CRDs and docs/rules.md from the Rust code
 	cargo run --locked --bin lifecycle-operator -- crds crds
 	cp crds/*.yaml $(CHART)/files/
+	UPDATE=1 cargo test --locked --lib rules
 
 install: ## Build and push IMAGE=REPOSITORY:TAG, and install it into kubectl's current cluster
 	@case '$(notdir $(IMAGE))' in *:*) ;; *) echo 'usage: make install IMAGE=REPOSITORY:TAG' >&2; exit 2;; esac

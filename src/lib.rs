@@ -8,21 +8,15 @@
 //!
 //! [`admission`], [`policy`], [`workload`], [`pod`], [`mutate`], [`rules`] and [`observe`] decide and do no I/O.
 
-pub mod admission;
-pub mod api;
 pub mod cache;
-pub mod cli;
 pub mod controller;
-pub mod digest;
 pub mod metrics;
-pub mod mutate;
-pub mod names;
 pub mod observe;
 pub mod operator;
-pub mod pod;
-pub mod policy;
-pub mod rules;
 #[cfg(test)]
+#[path = "../engine/src/testing.rs"]
 mod testing;
 pub mod webhook;
-pub mod workload;
+
+pub use lifecycle_engine::{admission, api, digest, mutate, names, pod, policy, rules, workload};
+pub use lifecycle_plugin as cli;

@@ -1,10 +1,9 @@
 //! The operator's own metrics. Those of the Pods that it observes are the observer's.
 
+use lifecycle_engine::{api::record::MigrationState, mutate::Topic};
 use prometheus::{
     Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder, core::Collector,
 };
-
-use crate::{api::record::MigrationState, mutate::Topic};
 
 /// How an admission ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

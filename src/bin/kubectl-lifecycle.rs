@@ -3,5 +3,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    managed_lifecycle::cli::main()
+    lifecycle_plugin::main()
 }

@@ -10,11 +10,7 @@ use kube::{
     api::{ObjectMeta, PartialObjectMeta},
     core::DeserializeGuard,
 };
-use serde::{Deserialize, de::DeserializeOwned};
-pub use table::{Key, Rows, Table, events, paged};
-use tokio::sync::watch;
-
-use crate::{
+use lifecycle_engine::{
     api::{ClusterManagedLifecycle, LifecycleReport, ManagedLifecycle, PolicyStatus},
     mutate::Budgets,
     names,
@@ -22,6 +18,9 @@ use crate::{
     policy::{InvalidPolicy, Policy, PolicyId, PolicySet},
     workload::Workload,
 };
+use serde::{Deserialize, de::DeserializeOwned};
+pub use table::{Key, Rows, Table, events, paged};
+use tokio::sync::watch;
 
 /// A policy as the API server has it.
 #[derive(Clone, Debug)]
@@ -210,7 +209,7 @@ struct RecommendedContainer {
 impl Recommendations {
     fn budgets(self) -> Option<PackedBudgets> {
         let budget = |container: RecommendedContainer| {
-            Some((container.name, crate::pod::seconds(&container.recommendation["startupBudgetSeconds"])?))
+            Some((container.name, lifecycle_engine::pod::seconds(&container.recommendation["startupBudgetSeconds"])?))
         };
         let budgets: PackedBudgets = self.status.containers.into_iter().filter_map(budget).collect();
         (!budgets.is_empty()).then_some(budgets)

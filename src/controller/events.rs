@@ -15,14 +15,11 @@ use kube::{
     Api, Client, ResourceExt,
     api::{ObjectMeta, PostParams},
 };
+use lifecycle_engine::{digest, names};
 use tokio::sync::mpsc;
 
 use super::{API_TIMEOUT, is_namespace_gone, lock};
-use crate::{
-    digest,
-    metrics::{EventLoss, Metrics},
-    names,
-};
+use crate::metrics::{EventLoss, Metrics};
 
 const QUEUE: usize = 512;
 const MAX_NOTE_BYTES: usize = 1024;

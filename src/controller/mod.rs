@@ -12,9 +12,10 @@ use std::{
 };
 
 use kube::{Client, core::Status};
+use lifecycle_engine::mutate::Settings;
 
 use self::events::Events;
-use crate::{cache::Caches, metrics::Metrics, mutate::Settings};
+use crate::{cache::Caches, metrics::Metrics};
 
 /// The client retries by itself and has no timeout, so each piece of work needs one.
 pub const API_TIMEOUT: Duration = Duration::from_secs(20);

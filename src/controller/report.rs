@@ -7,14 +7,14 @@ use kube::{
     Api, Resource, ResourceExt,
     api::{Patch, PatchParams, PostParams},
 };
+use lifecycle_engine::{
+    api::{LifecycleReport, report::ReportSpec},
+    workload::Workload,
+};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::is_namespace_gone;
-use crate::{
-    api::{LifecycleReport, report::ReportSpec},
-    workload::Workload,
-};
 
 /// Creates the report unless it exists. False if the namespace is going or gone.
 pub async fn create(api: &Api<LifecycleReport>, workload: &Workload, owner: OwnerReference) -> kube::Result<bool> {

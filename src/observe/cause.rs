@@ -1,6 +1,8 @@
 //! Why a container ended. Status has no field for that, so it is told from the exit and the probes' timing; the
 //! kubelet's Events settle it where they arrive.
 
+use lifecycle_engine::api::report::Role;
+
 use super::{
     Moment,
     shape::{ContainerShape, ProbeTiming},
@@ -8,7 +10,6 @@ use super::{
     transition::{Cause, Hook},
     wire::SlimEvent,
 };
-use crate::api::report::Role;
 
 /// The kubelet adds up to two seconds to a grace period, and each status time is rounded down.
 const KILL_SLACK: u32 = 4;

@@ -7,6 +7,11 @@ use std::{
 };
 
 use kube::{ResourceExt, api::ObjectMeta};
+use lifecycle_engine::{
+    api::{LifecycleReport, PodCounts, report::RolloutRecord},
+    policy::PolicyId,
+    workload::Workload,
+};
 
 use super::{
     Hint, Moment, Scope, Sight, SlimPod, Transition,
@@ -18,11 +23,6 @@ use super::{
     state::{PodState, Stage},
     tracker::Tracker,
     words,
-};
-use crate::{
-    api::{LifecycleReport, PodCounts, report::RolloutRecord},
-    policy::PolicyId,
-    workload::Workload,
 };
 
 #[derive(Debug, Default)]

@@ -4,6 +4,14 @@ use std::{collections::BTreeSet, mem, sync::Arc};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{ResourceExt, api::ObjectMeta};
+use lifecycle_engine::{
+    api::{
+        LifecycleReport,
+        report::{ReportStatus, Role, RolloutRecord, RolloutState, WorkloadPods, WorkloadState},
+    },
+    digest,
+    policy::{ContainerRole, Matched, PolicyId},
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -15,14 +23,6 @@ use super::{
     rollout::{self, Cohort, Standing},
     state::Stage,
     words,
-};
-use crate::{
-    api::{
-        LifecycleReport,
-        report::{ReportStatus, Role, RolloutRecord, RolloutState, WorkloadPods, WorkloadState},
-    },
-    digest,
-    policy::{ContainerRole, Matched, PolicyId},
 };
 
 const MAX_POLICIES: usize = 32;

@@ -1,15 +1,16 @@
 //! What a workload's Pods have done so far. The report is its only store.
 
+use lifecycle_engine::api::{
+    Learn,
+    report::{ContainerReport, Counts, Incident, ReportStatus, StartTimes, StopTimes},
+};
+
 use super::{
     Moment,
     learn::Attempts,
     series::Series,
     transition::{Cause, Change, ContainerId, Phase, Transition},
     words,
-};
-use crate::api::{
-    Learn,
-    report::{ContainerReport, Counts, Incident, ReportStatus, StartTimes, StopTimes},
 };
 
 const MAX_CONTAINERS: usize = 32;

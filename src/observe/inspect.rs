@@ -1,15 +1,16 @@
 //! The parts of a report that need a whole Pod: rule findings, what Audit policies would do, and what was skipped.
 
+use lifecycle_engine::{
+    admission,
+    admission::Context,
+    api::report::{Audit, Inspected, ReportStatus, ReportedFinding},
+    mutate::Malformed,
+    names, pod, rules,
+    rules::Finding,
+};
 use serde_json::Value;
 
 use super::words::one_line;
-use crate::{
-    admission::{self, Context},
-    api::report::{Audit, Inspected, ReportStatus, ReportedFinding},
-    mutate::Malformed,
-    names, pod,
-    rules::{self, Finding},
-};
 
 const MAX_ITEMS: usize = 20;
 

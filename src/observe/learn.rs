@@ -1,10 +1,11 @@
 //! From the times that were seen to the time to allow.
 
-use super::series::{Series, WINDOW};
-use crate::api::{
+use lifecycle_engine::api::{
     Learn,
     report::{CutShort, ShutdownRecommendation, StartupRecommendation},
 };
+
+use super::series::{Series, WINDOW};
 
 const DEFAULT_MIN_SECONDS: u32 = 10;
 const DEFAULT_MAX_SECONDS: u32 = 900;

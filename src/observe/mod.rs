@@ -11,7 +11,6 @@ mod history;
 pub mod inspect;
 mod learn;
 mod moment;
-mod owner;
 pub mod policy_status;
 mod pool;
 mod record;
@@ -28,11 +27,13 @@ pub mod words;
 pub use cause::Hint;
 pub use fleet::{Census, Fleet, Seen};
 pub use group::{Draft, Notice, Work, Written, merge_patch};
+pub use lifecycle_engine::{
+    pod::is_failure,
+    workload::owner::{controller, is_object_name},
+};
 pub use moment::Moment;
-pub use owner::{controller, is_object_name};
 pub use record::{Uid, WorkloadKey};
 pub use scope::Scope;
-pub use state::is_failure;
 pub use tracker::Sight;
 pub use transition::{Cause, Change, Hook, Phase, Transition};
 pub use wire::{SlimEvent, SlimPod};

@@ -1,12 +1,12 @@
 //! What a policy's status should say.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-
-use super::{Census, Moment, WorkloadKey, words};
-use crate::{
+use lifecycle_engine::{
     api::{Mode, PodCounts, PolicyStatus},
     policy::Policy,
 };
+
+use super::{Census, Moment, WorkloadKey, words};
 
 /// What the chart lets the operator do.
 #[derive(Clone, Copy, Debug)]

@@ -7,9 +7,9 @@ use std::{
 };
 
 use kube::{ResourceExt, api::ObjectMeta};
+use lifecycle_engine::{names, pod::Labels, policy::Stamp, workload::Workload};
 
 use super::{controller, pool::Pool, scope::Verdict, shape::Shape, state::Stage, tracker::Tracker, wire::SlimPod};
-use crate::{names, pod::Labels, policy::Stamp, workload::Workload};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkloadKey {

@@ -5,15 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::json;
-
-use super::record::WorkloadKey;
-use crate::{
+use lifecycle_engine::{
     api::Mode,
     digest,
     pod::Labels,
     policy::{Matched, PolicyId, PolicySet, Stamp, Target},
 };
+use serde_json::json;
+
+use super::record::WorkloadKey;
 
 /// All that matching depends on, but for the Pod.
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! The latest samples of one duration.
 
-use crate::api::report::Timing;
+use lifecycle_engine::api::report::Timing;
 
 /// How many samples are kept. Percentiles follow a new release of an app within this many starts.
 pub const WINDOW: usize = 50;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use lifecycle_agent::plan::Action;
+use lifecycle_engine::{api::report::Role, pod};
 use serde_json::Value;
 
 use super::{pool::Pool, wire};
-use crate::{api::report::Role, pod};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Shape {

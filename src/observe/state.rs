@@ -1,6 +1,7 @@
 //! A Pod's status, boiled down to a few dozen bytes.
 
 use lifecycle_agent::plan::MESSAGE_PREFIX;
+use lifecycle_engine::pod::is_failure;
 
 use super::{
     Moment,
@@ -161,15 +162,6 @@ impl ContainerState {
 
     pub fn is_running(&self) -> bool {
         matches!(self.run, Run::Running { .. })
-    }
-}
-
-/// With `FallbackToLogsOnError` the message may be the end of the log, where the agent's lines hold commands and output.
-pub fn is_failure(line: &str) -> bool {
-    match line.split(' ').collect::<Vec<_>>()[..] {
-        [_, "step", _, "failed:", ..] | [_, "own", "hook", "failed:", ..] => true,
-        ["wait", "for", ..] => line.contains(" failed after "),
-        _ => line.starts_with("cannot install ") || line.starts_with("the plan "),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The state machine: successive states of one Pod in, each transition out once.
 
+use lifecycle_engine::api::report::Role;
+
 use super::{
     Moment,
     cause::{Ending, Hint, Hints},
@@ -7,7 +9,6 @@ use super::{
     state::{ContainerState, Deadline, Exit, PodState, Readiness, Run, Stage},
     transition::{Cause, Change, ContainerId, Phase, Transition},
 };
-use crate::api::report::Role;
 
 /// Status keeps only a Pod's latest return to Ready. One this long after its containers started, and after their
 /// startup probes' budgets, is not taken for its first.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use lifecycle_engine::api::report::Role;
+
 use super::Moment;
-use crate::api::report::Role;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transition {

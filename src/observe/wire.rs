@@ -8,11 +8,11 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time},
 };
 use kube::Resource;
+use lifecycle_engine::{names, pod::Labels};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::Moment;
-use crate::{names, pod::Labels};
 
 #[derive(Clone, Debug, Default, Deserialize, Resource)]
 #[resource(inherit = Pod)]

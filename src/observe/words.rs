@@ -1,7 +1,8 @@
 //! What reports and Events say: the cause, then the fix.
 
+use lifecycle_engine::{api::report::Incident, workload::Workload};
+
 use super::{Cause, Change, Hook, Transition, WorkloadKey, is_object_name};
-use crate::{api::report::Incident, workload::Workload};
 
 const MAX_LINE: usize = 400;
 

@@ -14,17 +14,18 @@ use std::{
 use anyhow::{Context as _, bail};
 pub use installation::Installation;
 use kube::Client;
+use lifecycle_engine::{api, mutate::Settings};
 pub use options::Options;
 use options::{Command, LogFormat, RunOptions};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    api,
     cache::Caches,
-    controller::{self, events::Events, gates, leader::Candidate},
+    controller,
+    controller::{events::Events, gates, leader::Candidate},
     metrics::Metrics,
-    mutate::Settings,
-    webhook::{self, Issuance, Lifetimes, Webhook},
+    webhook,
+    webhook::{Issuance, Lifetimes, Webhook},
 };
 
 pub async fn main(options: Options) -> anyhow::Result<()> {

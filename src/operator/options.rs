@@ -3,8 +3,7 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
-
-use crate::mutate::Settings;
+use lifecycle_engine::mutate::Settings;
 
 /// Manages how Pods start and stop. The Helm chart sets all of these options.
 #[derive(Debug, Parser)]

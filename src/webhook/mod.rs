@@ -1,4 +1,4 @@
-//! The mutating webhook: HTTPS around [`crate::admission`], answering from the caches alone.
+//! The mutating webhook: HTTPS around [`lifecycle_engine::admission`], answering from the caches alone.
 
 mod certificates;
 mod review;
@@ -26,6 +26,7 @@ use axum::{
 };
 use axum_server::{Handle, accept::NoDelayAcceptor, tls_rustls::RustlsConfig};
 pub use certificates::{Issuance, Lifetimes};
+use lifecycle_engine::{admission, admission::Context, mutate::Settings, pod, workload::Workload};
 pub use rotation::keep_certificate;
 use rustls::{
     server::{ClientHello, ResolvesServerCert},
@@ -35,12 +36,8 @@ use serde_json::json;
 
 use self::review::{Answer, Request};
 use crate::{
-    admission::{self, Context},
     cache::Caches,
     metrics::{Metrics, Verdict},
-    mutate::Settings,
-    pod,
-    workload::Workload,
 };
 
 /// The API server takes objects of up to 3 MiB, which JSON's escapes and the envelope can more than double.

@@ -3,16 +3,17 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use lifecycle_engine::{
+    admission::Decision,
+    mutate,
+    mutate::{Malformed, Topic},
+    names, pod,
+    pod::Labels,
+};
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
-use crate::{
-    admission::Decision,
-    metrics::Verdict,
-    mutate::{self, Malformed, Topic},
-    names,
-    pod::{self, Labels},
-};
+use crate::metrics::Verdict;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the body is not an AdmissionReview: {0}")]

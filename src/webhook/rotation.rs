@@ -15,6 +15,7 @@ use kube::{
     api::{Patch, PatchParams, PostParams},
     runtime::watcher,
 };
+use lifecycle_engine::names;
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
@@ -22,7 +23,7 @@ use super::{
     Webhook,
     certificates::{self, CA_CERTIFICATE, CERTIFICATE, Issuance, Material, Validity},
 };
-use crate::{cache, controller::API_TIMEOUT, names, operator::Installation};
+use crate::{cache, controller::API_TIMEOUT, operator::Installation};
 
 /// The time that API servers get to load a `caBundle` before we serve a certificate that only it vouches for.
 const SETTLE: Duration = Duration::from_secs(2);

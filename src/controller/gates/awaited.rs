@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Gates, in_namespace, jobs::keep_newest, lock, records::Records};
-use crate::{
+use lifecycle_engine::{
     api::{Dependency, record::GateRecord},
-    cache::Key,
     policy::Policy,
 };
+
+use super::{Gates, in_namespace, jobs::keep_newest, lock, records::Records};
+use crate::cache::Key;
 
 const KEPT_COMPLETED_JOBS: usize = 100;
 /// The time that the observer gets to make a report for a new workload.

@@ -9,16 +9,15 @@ use k8s_openapi::{
     },
 };
 use kube::api::ObjectMeta;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-use crate::{
+use lifecycle_engine::{
     api::record::{GateRecord, Migration, MigrationState},
     digest,
     mutate::MigrationPod,
     names,
-    observe::is_object_name,
+    workload::owner::is_object_name,
 };
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// On a Job and its Pod: the same value for all that must not run together.
 pub const LOCK_LABEL: &str = "managed-lifecycle.dev/migration";

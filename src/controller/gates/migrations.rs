@@ -7,6 +7,13 @@ use kube::{
     Api, Resource, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams, PostParams},
 };
+use lifecycle_engine::{
+    api::record::MigrationState,
+    mutate,
+    mutate::{Budgets, MigrationPod, Request},
+    pod,
+    policy::{Merged, MergedStep, PolicyId, PolicySet, Target},
+};
 
 use super::{
     Gates,
@@ -18,13 +25,7 @@ use super::{
     revision::Revision,
     views::{GatedPod, JobView, SlimJob},
 };
-use crate::{
-    api::record::MigrationState,
-    cache::Key,
-    mutate::{self, Budgets, MigrationPod, Request},
-    pod,
-    policy::{Merged, MergedStep, PolicyId, PolicySet, Target},
-};
+use crate::cache::Key;
 
 pub struct Migrations<'a> {
     gates: &'a Gates,

@@ -9,6 +9,11 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Namespace, Service, ServiceSpec};
 use kube::Api;
+use lifecycle_engine::{
+    api::{ClusterManagedLifecycle, Dependency, ManagedLifecycle},
+    policy::{Matched, PolicyId, PolicySet, Target},
+    workload::owner::is_object_name,
+};
 
 use super::{
     Gates, lock,
@@ -20,12 +25,7 @@ use super::{
     views::GatedPod,
     waits::{self, Fact},
 };
-use crate::{
-    api::{ClusterManagedLifecycle, Dependency, ManagedLifecycle},
-    cache::Key,
-    observe::is_object_name,
-    policy::{Matched, PolicyId, PolicySet, Target},
-};
+use crate::cache::Key;
 
 pub async fn reconcile(gates: &Gates, namespace: &str) -> anyhow::Result<()> {
     let policies = gates.context.caches.policies();

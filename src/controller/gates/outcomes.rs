@@ -8,6 +8,7 @@ use k8s_openapi::api::{
     core::v1::{Event, Pod},
 };
 use kube::api::{ListParams, Patch, PatchParams};
+use lifecycle_engine::api::record::{Migration, MigrationState};
 use serde_json::json;
 
 use super::{
@@ -19,7 +20,6 @@ use super::{
     views::{JobState, JobView, SlimJob},
 };
 use crate::{
-    api::record::{Migration, MigrationState},
     cache::Key,
     controller::{events, found},
 };

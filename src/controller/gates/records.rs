@@ -6,14 +6,14 @@ use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ListParams, ObjectMeta, Patch, PatchParams},
 };
+use lifecycle_engine::{
+    api::{LifecycleReport, record::GateRecord},
+    workload::Workload,
+};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{
-    api::{LifecycleReport, record::GateRecord},
-    controller::report,
-    workload::Workload,
-};
+use crate::controller::report;
 
 /// The parts of a report that gates use.
 #[derive(Clone, Debug, Deserialize, Resource)]

@@ -5,10 +5,11 @@ use kube::{
     Api, Client,
     api::{ListParams, Patch, PatchParams},
 };
+use lifecycle_engine::names;
 use serde_json::json;
 
 use super::views::{GatedPod, SlimPod, UNSCHEDULED};
-use crate::{cache, names};
+use crate::cache;
 
 pub const CONCURRENT_RELEASES: usize = 16;
 

@@ -12,13 +12,12 @@ use kube::{
     api::ObjectMeta,
     core::{Selector, SelectorExt},
 };
+use lifecycle_engine::{
+    pod::Labels,
+    workload::owner::{controller, is_object_name},
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-
-use crate::{
-    observe::{controller, is_object_name},
-    pod::Labels,
-};
 
 /// Its template stays raw, so that the Job's Pod keeps fields newer than this build.
 #[derive(Clone, Debug, Deserialize, Resource)]

@@ -10,10 +10,15 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{Resource, ResourceExt, api::ObjectMeta};
+use lifecycle_engine::{
+    names,
+    pod::Labels,
+    policy::Stamp,
+    workload::{Workload, owner::controller},
+};
 use serde::Deserialize;
 
 use super::jobs::{MigrationJob, RECORDED_ANNOTATION};
-use crate::{names, observe::controller, pod::Labels, policy::Stamp, workload::Workload};
 
 /// No field selector can ask for gated Pods, but they are all among these.
 pub const UNSCHEDULED: &str = "spec.nodeName=,status.phase=Pending";

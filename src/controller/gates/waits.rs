@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ServiceSpec;
-
-use super::{notice::Notice, views::JobState};
-use crate::{
+use lifecycle_engine::{
     api::{OnFailure, Wait},
     pod::Labels,
 };
+
+use super::{notice::Notice, views::JobState};
 
 /// What is known of the thing awaited.
 #[derive(Clone, Debug, PartialEq)]

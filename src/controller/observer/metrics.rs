@@ -6,13 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use lifecycle_engine::{
+    api::report::{ReportStatus, RolloutState, WorkloadPods},
+    policy::PolicyId,
+};
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Registry, core::Collector};
 
 use crate::{
-    api::report::{ReportStatus, RolloutState, WorkloadPods},
     metrics::opts,
     observe::{Cause, Change, Hook, Phase, Seen, WorkloadKey, policy_status::Assessment},
-    policy::PolicyId,
 };
 
 const MAX_NAMESPACES: usize = 200;
@@ -340,13 +342,11 @@ fn policy_labels(id: &PolicyId) -> [&str; 2] {
 
 #[cfg(test)]
 mod tests {
+    use lifecycle_engine::workload::Workload;
     use prometheus::TextEncoder;
 
     use super::*;
-    use crate::{
-        observe::{Moment, Transition},
-        workload::Workload,
-    };
+    use crate::observe::{Moment, Transition};
 
     fn add(metrics: &mut PodMetrics, namespace: &str, kind: &str, name: &str) -> Arc<WorkloadKey> {
         let key = Arc::new(WorkloadKey { namespace: namespace.into(), workload: Workload::new(kind, name) });

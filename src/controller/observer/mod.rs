@@ -17,6 +17,7 @@ use std::{
 
 use anyhow::Context as _;
 use jiff::Timestamp;
+use lifecycle_engine::pod::Labels;
 use tokio::sync::{SetOnce, watch};
 
 use self::metrics::PodMetrics;
@@ -24,7 +25,6 @@ use super::{API_TIMEOUT, Context, lock};
 use crate::{
     cache::{Caches, Rows},
     observe::{Fleet, Moment, Scope, WorkloadKey, rollout::Version},
-    pod::Labels,
 };
 
 /// How many requests each loop has under way.

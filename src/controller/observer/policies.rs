@@ -8,16 +8,18 @@ use kube::{
     api::{Patch, PatchParams},
     core::DeserializeGuard,
 };
+use lifecycle_engine::{
+    api::{ClusterManagedLifecycle, ManagedLifecycle, PolicyStatus},
+    policy::PolicyId,
+};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::{CONCURRENCY, Observer, State, now};
 use crate::{
-    api::{ClusterManagedLifecycle, ManagedLifecycle, PolicyStatus},
     cache::StoredPolicy,
     controller::found,
     observe::policy_status::{Assessment, Permissions},
-    policy::PolicyId,
 };
 
 /// Pod counts are written this often at most. A changed policy does not wait for it.

@@ -6,13 +6,16 @@ use kube::{
     Api, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ObjectMeta, Patch, PatchParams, Preconditions},
 };
+use lifecycle_engine::{
+    admission,
+    api::{LifecycleReport, report::ReportStatus},
+};
 use serde_json::{Value, json};
 
 use crate::{
-    admission,
-    api::{LifecycleReport, report::ReportStatus},
     controller::{Context, found, report},
-    observe::{self, Draft, WorkloadKey, inspect::inspect},
+    observe,
+    observe::{Draft, WorkloadKey, inspect::inspect},
 };
 
 /// The Pod controllers that the operator may read.

@@ -11,18 +11,21 @@ use kube::{
     Api, Resource, ResourceExt,
     api::{Patch, PatchParams},
 };
+use lifecycle_engine::{
+    api::report::{RolloutRecord, RolloutState},
+    policy::{Matched, Target},
+};
 use serde_json::json;
 
 use super::{Observer, now};
 use crate::{
-    api::report::{RolloutRecord, RolloutState},
     controller::events::Tone,
+    observe,
     observe::{
-        self, Moment, WorkloadKey,
-        rollout::{self, Facts, RESTARTED_AT, Standing, Step},
+        Moment, WorkloadKey, rollout,
+        rollout::{Facts, RESTARTED_AT, Standing, Step},
         words,
     },
-    policy::{Matched, Target},
 };
 
 /// Lets every replica of the webhook load a changed policy, and the rest of a `helm upgrade` arrive.

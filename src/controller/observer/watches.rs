@@ -4,11 +4,11 @@ use std::{collections::HashSet, pin::pin};
 
 use futures::{StreamExt, stream};
 use kube::{Api, core::DeserializeGuard, runtime::watcher::Event};
+use lifecycle_engine::api::LifecycleReport;
 use tokio::sync::SetOnce;
 
 use super::{Observer, now};
 use crate::{
-    api::LifecycleReport,
     cache::{events, paged},
     observe::{Hint, Sight, SlimEvent, SlimPod, Uid},
 };

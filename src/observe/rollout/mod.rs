@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentStatus};
-
-use super::Moment;
-use crate::{
+use lifecycle_engine::{
     api::report::{RolloutRecord, RolloutState},
     policy::{Matched, PolicyId, Stamp},
 };
+
+use super::Moment;
 
 /// The annotation that `kubectl rollout restart` sets.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";

@@ -6,14 +6,14 @@ mod transitions;
 
 use std::{fs, sync::Arc};
 
-use serde_json::{Value, json};
-
-use super::{Draft, Fleet, Hint, Moment, Scope, Sight, SlimEvent, SlimPod, Transition, Work, WorkloadKey, Written};
-use crate::{
+use lifecycle_engine::{
     api::{LifecycleReport, report::ReportStatus},
     policy::{Policy, PolicySet},
     workload::Workload,
 };
+use serde_json::{Value, json};
+
+use super::{Draft, Fleet, Hint, Moment, Scope, Sight, SlimEvent, SlimPod, Transition, Work, WorkloadKey, Written};
 
 const RECORDINGS: [&str; 12] = [
     "crashes",

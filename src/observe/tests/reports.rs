@@ -1,11 +1,12 @@
 //! What the transitions add up to.
 
-use super::*;
-use crate::{
+use lifecycle_engine::{
     api::{PodCounts, report::WorkloadState},
     names,
-    observe::Uid,
 };
+
+use super::*;
+use crate::observe::Uid;
 
 fn replica(lines: &[Value], index: u32) -> Vec<Value> {
     let uid = lines[0]["object"]["metadata"]["uid"].as_str().unwrap();

@@ -1,0 +1,103 @@
+//! The custom resources. Doc comments on their fields are what `kubectl explain` prints.
+
+mod actions;
+mod env;
+mod hooks;
+mod init;
+mod policy;
+mod probes;
+pub mod record;
+pub mod report;
+mod selector;
+
+pub use actions::*;
+pub use env::*;
+pub use hooks::*;
+pub use init::*;
+use kube_core::CustomResourceExt;
+pub use policy::*;
+pub use probes::*;
+pub use report::LifecycleReport;
+pub use selector::*;
+use serde_json::{Value, json};
+
+/// The longest time that any field of a policy may give: one day.
+pub const MAX_SECONDS: u32 = 86_400;
+
+/// The CustomResourceDefinition of a kind, as `crds/` holds it.
+fn crd<K: CustomResourceExt>() -> Value {
+    let mut crd = json!(K::crd());
+    tidy(&mut crd);
+    crd
+}
+
+/// The name and text of each file in `crds/`.
+pub fn crd_files() -> anyhow::Result<Vec<(String, String)>> {
+    let file = |crd: Value| {
+        let name = format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().unwrap_or_default());
+        Ok((name, format!("# Generated from engine/src/api by `make generate`.\n{}", serde_saphyr::to_string(&crd)?)))
+    };
+    [crd::<ManagedLifecycle>(), crd::<ClusterManagedLifecycle>(), crd::<LifecycleReport>()]
+        .into_iter()
+        .map(file)
+        .collect()
+}
+
+/// Mends what the derived schemas say in Rust's terms.
+fn tidy(node: &mut Value) {
+    match node {
+        Value::Object(fields) => {
+            // The API server warns of formats it doesn't know.
+            if fields.get("format").and_then(Value::as_str).is_some_and(|format| format.starts_with("uint")) {
+                fields.shift_remove("format");
+            }
+            // Without `nullable`, the API server drops a field left empty in YAML, so that CEL's `has` sees it absent.
+            fields.shift_remove("nullable");
+            if let Some(Value::Array(choices)) = fields.get_mut("enum") {
+                choices.retain(|choice| !choice.is_null());
+            }
+            if let Some(Value::String(description)) = fields.get_mut("description") {
+                *description = description.replace('\n', " ");
+            }
+            fields.values_mut().for_each(tidy);
+        }
+        Value::Array(items) => items.iter_mut().for_each(tidy),
+        _ => {}
+    }
+}
+
+/// A CEL validation rule, with the message that says how to mend what it refuses.
+fn cel(rule: &str, message: &str) -> Value {
+    json!({"rule": rule, "message": message})
+}
+
+/// A rule that exactly one of these fields is set.
+fn exactly_one(fields: &[&str], fix: &str) -> Value {
+    cel(&format!("{} == 1", count_set(fields)), &format!("set exactly one of {}: {fix}", fields.join(", ")))
+}
+
+fn count_set(fields: &[&str]) -> String {
+    fields.iter().map(|field| format!("(has(self.{field}) ? 1 : 0)")).collect::<Vec<_>>().join(" + ")
+}
+
+/// The only item that is present, if there is exactly one.
+fn only<T>(candidates: impl IntoIterator<Item = Option<T>>) -> Option<T> {
+    let mut present = candidates.into_iter().flatten();
+    present.next().filter(|_| present.next().is_none())
+}
+
+const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_crd_files_are_current() {
+        for folder in ["crds", "charts/managed-lifecycle/files"] {
+            for (name, text) in super::crd_files().unwrap() {
+                let path = format!("{}/../{folder}/{name}", env!("CARGO_MANIFEST_DIR"));
+                assert!(std::fs::read_to_string(&path).unwrap() == text, "{path} is out of date: run `make generate`");
+            }
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The API types of managed-lifecycle, and every decision about a Pod. Nothing here does I/O or reads a clock.
+//!
+//! ```text
+//! api ──► policy (match, merge) ──► mutate ──► rules ──► admission
+//! ```
+
+pub mod admission;
+pub mod api;
+pub mod digest;
+pub mod mutate;
+pub mod names;
+pub mod pod;
+pub mod policy;
+pub mod rules;
+#[cfg(test)]
+mod testing;
+pub mod workload;

@@ -1,0 +1,131 @@
+//! The Pod that runs a `OncePerRevision` step.
+
+use kube_core::{Selector, SelectorExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Notes, Pass, Request, agent, edit, steps};
+use crate::{
+    api::{Dependency, InitStep, LabelSelector},
+    digest, names, pod,
+};
+
+/// Labels that say how a Pod is injected, not what it serves.
+const KEPT_LABELS: [&str; 4] =
+    ["sidecar.istio.io/inject", "istio.io/rev", "istio.io/dataplane-mode", "azure.workload.identity/use"];
+/// A proxy injected as an ordinary container would keep the Job from completing.
+const NATIVE_PROXY: [&str; 2] =
+    ["sidecar.istio.io/nativeSidecar", "config.alpha.linkerd.io/proxy-enable-native-sidecar"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MigrationPod {
+    /// A hash of the step's image, command, args and environment.
+    pub revision: String,
+    pub image: String,
+    /// For the step and the network waits before it.
+    pub deadline_seconds: u32,
+    pub template: Value,
+}
+
+/// The workload's Pod up to the step, as if that were an init container, with the step as its only container. `None`
+/// where the step can't be added to this template.
+pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) -> Option<MigrationPod> {
+    edit::check_shape(template).ok()?;
+    let mut container = steps::container(template, step, request.settings).ok()?;
+    let revision = digest::of_json(edit::pick(&container, &["image", "command", "args", "env", "envFrom"]));
+    let image = container["image"].as_str()?.to_owned();
+    container["terminationMessagePolicy"] = "FallbackToLogsOnError".into();
+
+    let mut policy = request.policy.clone();
+    policy.steps.retain(|merged| !merged.step.is_migration() || merged.step.name == step.name);
+    let pass = Pass {
+        settled: Vec::new(),
+        no_jobs: Some("this is the Job"),
+        ..Pass::new(template, Request { policy: &policy, ..request })
+    };
+    let mut pod = pass.run(template).pod;
+    let index = edit::position(pod::init_containers(&pod), &step.name)?;
+    edit::list(&mut pod["spec"], "initContainers", |init| init.truncate(index));
+    forget_other_containers(&mut pod, &mut container);
+    pod["spec"]["containers"] = json!([container]);
+
+    // The app's hooks have gone with it, and so may the need for a longer grace period and for the agent.
+    if pod::init_containers(&pod).iter().all(|container| container["lifecycle"].is_null()) {
+        pod["spec"]["terminationGracePeriodSeconds"] = pod::grace_seconds(template).into();
+    }
+    let mut remaining = policy.clone();
+    if edit::position(pod::init_containers(&pod), names::AGENT_CONTAINER).is_none() {
+        remaining.waits.clear();
+    }
+    if pass.no_agent.is_none() {
+        let pass = Pass { no_agent: None, ..Pass::new(template, Request { policy: &remaining, ..request }) };
+        agent::deliver(&mut pod, &pass, &mut Notes::default());
+    }
+    // A list of pull secrets, even ours alone, keeps the service account's from being added.
+    if !pod::init_containers(&pod).iter().any(agent::is_ours) {
+        let own = pod::items(&template["spec"]["imagePullSecrets"]);
+        edit::list(&mut pod["spec"], "imagePullSecrets", |secrets| secrets.retain(|secret| own.contains(secret)));
+    }
+    relax_affinity_to_itself(&mut pod);
+    let network_waits = remaining.waits.iter().filter(|(dependency, _)| matches!(dependency, Dependency::Network(_)));
+    let deadline_seconds = step.timeout() + network_waits.map(|(_, wait)| wait.timeout()).max().unwrap_or(0);
+    Some(MigrationPod { revision, image, deadline_seconds, template: as_job_template(pod) })
+}
+
+/// Points references to the resources of containers that the Job's Pod lacks at the step, which has borrowed the app's.
+fn forget_other_containers(pod: &mut Value, step: &mut Value) {
+    fn retarget(node: &mut Value, present: &[String], step: &str) {
+        match node {
+            Value::Object(fields) => {
+                if let Some(Value::String(name)) =
+                    fields.get_mut("resourceFieldRef").and_then(|it| it.get_mut("containerName"))
+                    && !present.contains(name)
+                {
+                    step.clone_into(name);
+                }
+                fields.values_mut().for_each(|child| retarget(child, present, step));
+            }
+            Value::Array(items) => items.iter_mut().for_each(|child| retarget(child, present, step)),
+            _ => {}
+        }
+    }
+    let name = pod::name(step).to_owned();
+    let present: Vec<_> = pod::init_containers(pod).iter().map(|container| pod::name(container).to_owned()).collect();
+    retarget(pod, &present, &name);
+    retarget(step, &present, &name);
+}
+
+/// A workload's first Pod satisfies an affinity to its own labels by having them, which the Job's Pod does not.
+fn relax_affinity_to_itself(pod: &mut Value) {
+    let labels = pod::labels(pod);
+    let is_to_itself = |term: &mut Value| {
+        LabelSelector::deserialize(&term["labelSelector"])
+            .is_ok_and(|selector| Selector::from(&selector).matches(&labels))
+    };
+    let Some(affinity) = pod.pointer_mut("/spec/affinity/podAffinity").filter(|affinity| affinity.is_object()) else {
+        return;
+    };
+    let relaxed: Vec<_> = edit::list(affinity, "requiredDuringSchedulingIgnoredDuringExecution", |terms| {
+        terms.extract_if(.., is_to_itself).collect()
+    });
+    edit::list(affinity, "preferredDuringSchedulingIgnoredDuringExecution", |terms| {
+        terms.extend(relaxed.iter().map(|term| json!({"weight": 100, "podAffinityTerm": term})));
+    });
+}
+
+fn as_job_template(mut pod: Value) -> Value {
+    let mut labels = edit::pick(&pod["metadata"]["labels"], &KEPT_LABELS);
+    labels[names::SKIP] = "true".into();
+    let mut annotations = pod["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    // Annotations that name a container are refused where that container is missing.
+    let names_container =
+        |key: &str| key.starts_with("container.") && key.contains("security.") || key.ends_with("/default-container");
+    annotations.retain(|key, _| !key.starts_with(names::GROUP) && !names_container(key));
+    annotations.extend(NATIVE_PROXY.map(|key| (key.to_owned(), "true".into())));
+    let spec = &mut pod["spec"];
+    for key in ["schedulingGates", "readinessGates", "hostname", "subdomain"] {
+        edit::remove(spec, key);
+    }
+    spec["restartPolicy"] = "Never".into();
+    json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
+}

@@ -1,0 +1,71 @@
+//! How this installation injects, as the chart's values set it.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// The defaults are the chart's, so that `preview` shows what a default installation does.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Settings {
+    /// The image that holds the agent.
+    pub image: String,
+    pub image_pull_policy: String,
+    /// Added to Pods that get the agent.
+    pub image_pull_secrets: Vec<String>,
+    pub security_context: Value,
+    /// Init containers that restore a backup, and must stay first.
+    pub restore_helpers: Vec<String>,
+    pub mesh_proxies: Vec<String>,
+    /// Init containers that send the Pod's traffic to a proxy: until it runs, nothing after them has a network.
+    pub mesh_redirects: Vec<String>,
+    /// Init containers which show that a CNI plugin has redirected the traffic before any container ran.
+    pub mesh_validators: Vec<String>,
+    /// Whether the operator may create Jobs.
+    #[serde(skip)]
+    pub jobs: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let list = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+        Self {
+            image: concat!("managed-lifecycle:", env!("CARGO_PKG_VERSION")).to_owned(),
+            image_pull_policy: "IfNotPresent".to_owned(),
+            image_pull_secrets: Vec::new(),
+            security_context: json!({
+                "runAsNonRoot": true,
+                "runAsUser": 65532,
+                "runAsGroup": 65532,
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                "capabilities": {"drop": ["ALL"]},
+                "seccompProfile": {"type": "RuntimeDefault"},
+            }),
+            restore_helpers: list(&["restore-wait", "restic-wait"]),
+            mesh_proxies: list(&["istio-proxy", "linkerd-proxy"]),
+            mesh_redirects: list(&["istio-init", "linkerd-init"]),
+            mesh_validators: list(&["istio-validation", "linkerd-network-validator"]),
+            jobs: true,
+        }
+    }
+}
+
+impl Settings {
+    pub fn is_mesh_proxy(&self, container: &str) -> bool {
+        self.mesh_proxies.iter().any(|proxy| proxy == container)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_defaults_are_the_charts() {
+        let chart = crate::testing::yaml(include_str!("../../../charts/managed-lifecycle/Chart.yaml"));
+        let mut values = crate::testing::yaml(include_str!("../../../charts/managed-lifecycle/values.yaml"));
+        let image = [&values["image"]["repository"], &chart["appVersion"]].map(|part| part.as_str().unwrap()).join(":");
+        values["agent"]["image"] = image.into();
+        assert_eq!(Settings::deserialize(&values["agent"]).unwrap(), Settings::default());
+    }
+}

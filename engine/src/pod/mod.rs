@@ -1,0 +1,163 @@
+//! Readers for a Pod as raw JSON. They take Pods as the API server has defaulted them and as people write them.
+
+mod container;
+mod hook_time;
+mod probe;
+mod requests;
+pub mod shell;
+
+use std::collections::BTreeMap;
+
+pub use container::{InitCommand, Role, argv, with_roles};
+pub use hook_time::{agent_plan, known_hook_seconds, known_plan_seconds, known_step_seconds};
+pub use probe::{NEVER_KILLS, ProbeKind, never_kills};
+pub use requests::{RESOURCES, effective_request, pod_level_request, quantity};
+use serde_json::Value;
+
+pub type Labels = BTreeMap<String, String>;
+
+pub const DEFAULT_GRACE_SECONDS: u32 = 30;
+pub const PROBE_ACTIONS: [&str; 4] = ["exec", "httpGet", "tcpSocket", "grpc"];
+
+/// The items of a list that may be absent or null.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The `name` of a container, volume, port, variable or gate.
+pub fn name(item: &Value) -> &str {
+    item["name"].as_str().unwrap_or_default()
+}
+
+/// A count of seconds, held within `u32`.
+pub fn seconds(number: &Value) -> Option<u32> {
+    number.as_i64().map(|seconds| u32::try_from(seconds.max(0)).unwrap_or(u32::MAX))
+}
+
+/// The ordinary containers.
+pub fn containers(pod: &Value) -> &[Value] {
+    items(&pod["spec"]["containers"])
+}
+
+/// The init containers, sidecars included.
+pub fn init_containers(pod: &Value) -> &[Value] {
+    items(&pod["spec"]["initContainers"])
+}
+
+/// Init containers, then ordinary ones.
+pub fn all_containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    init_containers(pod).iter().chain(containers(pod))
+}
+
+/// Sidecars, then ordinary containers: those that may have hooks and probes.
+pub fn long_running(pod: &Value) -> impl Iterator<Item = &Value> {
+    init_containers(pod).iter().filter(|container| is_sidecar(container)).chain(containers(pod))
+}
+
+/// Whether an init container keeps running beside the app.
+pub fn is_sidecar(init_container: &Value) -> bool {
+    init_container["restartPolicy"] == "Always"
+}
+
+pub fn labels(pod: &Value) -> Labels {
+    let labels = pod["metadata"]["labels"].as_object().into_iter().flatten();
+    labels.map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default().to_owned())).collect()
+}
+
+pub fn annotation<'a>(pod: &'a Value, key: &str) -> Option<&'a str> {
+    pod["metadata"]["annotations"][key].as_str()
+}
+
+pub fn grace_seconds(pod: &Value) -> u32 {
+    let grace = &pod["spec"]["terminationGracePeriodSeconds"];
+    // The API server turns a negative grace period into 1.
+    if grace.as_i64().is_some_and(i64::is_negative) { 1 } else { seconds(grace).unwrap_or(DEFAULT_GRACE_SECONDS) }
+}
+
+/// The number of the container's port with this name.
+pub fn named_port(container: &Value, port: &str) -> Option<u16> {
+    let declared = items(&container["ports"]).iter().find(|declared| name(declared) == port)?;
+    u16::try_from(declared["containerPort"].as_u64()?).ok()
+}
+
+/// The number that a probe's or hook's `port` stands for in this container.
+pub fn port_number(container: &Value, port: &Value) -> Option<u16> {
+    match port {
+        Value::String(name) => named_port(container, name),
+        number => u16::try_from(number.as_u64()?).ok(),
+    }
+}
+
+/// A probe's action: its key and its fields.
+pub fn probe_action(probe: &Value) -> Option<(&'static str, &Value)> {
+    PROBE_ACTIONS.into_iter().map(|key| (key, &probe[key])).find(|(_, action)| !action.is_null())
+}
+
+pub fn probe_period(probe: &Value) -> u32 {
+    seconds(&probe["periodSeconds"]).filter(|period| *period > 0).unwrap_or(10)
+}
+
+/// The most time that a container has from its start until this probe, always failing, gives up on it.
+pub fn probe_allowance(probe: &Value) -> u64 {
+    let failures = seconds(&probe["failureThreshold"]).filter(|failures| *failures > 0).unwrap_or(3);
+    u64::from(seconds(&probe["initialDelaySeconds"]).unwrap_or(0))
+        + u64::from(failures) * u64::from(probe_period(probe))
+}
+
+/// Whether the Pod can only run on Windows. `spec.os` is optional, so its placement counts too.
+pub fn is_windows(pod: &Value) -> bool {
+    const OS_LABELS: [&str; 2] = ["kubernetes.io/os", "beta.kubernetes.io/os"];
+    let spec = &pod["spec"];
+    let excludes_linux = |requirement: &Value| {
+        let lists_linux = items(&requirement["values"]).iter().any(|os| os == "linux");
+        OS_LABELS.iter().any(|label| requirement["key"] == *label)
+            && ((requirement["operator"] == "In" && !lists_linux)
+                || (requirement["operator"] == "NotIn" && lists_linux))
+    };
+    let terms =
+        items(&spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]);
+    let is_host_process = |holder: &Value| holder["securityContext"]["windowsOptions"]["hostProcess"] == true;
+    spec["os"]["name"] == "windows"
+        || OS_LABELS.iter().any(|label| spec["nodeSelector"][label] == "windows")
+        || !spec["nodeSelector"]["node.kubernetes.io/windows-build"].is_null()
+        || (!terms.is_empty() && terms.iter().all(|term| items(&term["matchExpressions"]).iter().any(excludes_linux)))
+        || is_host_process(spec)
+        || all_containers(pod).any(is_host_process)
+}
+
+/// With `FallbackToLogsOnError` the message may be the end of the log, where the agent's lines hold commands and output.
+pub fn is_failure(line: &str) -> bool {
+    match line.split(' ').collect::<Vec<_>>()[..] {
+        [_, "step", _, "failed:", ..] | [_, "own", "hook", "failed:", ..] => true,
+        ["wait", "for", ..] => line.contains(" failed after "),
+        _ => line.starts_with("cannot install ") || line.starts_with("the plan "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn windows_is_told_by_os_selector_affinity_or_host_process() {
+        let affinity = |operator, os| {
+            json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [
+                {"matchExpressions": [{"key": "kubernetes.io/os", "operator": operator, "values": [os]}]}]}}}})
+        };
+        for (spec, expected) in [
+            (json!({}), false),
+            (json!({"os": {"name": "windows"}}), true),
+            (json!({"nodeSelector": {"kubernetes.io/os": "windows"}}), true),
+            (json!({"nodeSelector": {"kubernetes.io/os": "linux"}}), false),
+            (json!({"securityContext": {"windowsOptions": {"hostProcess": true}}}), true),
+            (affinity("In", "windows"), true),
+            (affinity("In", "linux"), false),
+            (affinity("NotIn", "linux"), true),
+            (affinity("NotIn", "windows"), false),
+        ] {
+            assert_eq!(is_windows(&json!({"spec": spec})), expected, "{spec}");
+        }
+    }
+}

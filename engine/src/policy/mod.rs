@@ -1,0 +1,164 @@
+//! Which policies apply to a Pod, and what they say together.
+
+mod merge;
+mod set;
+mod stamp;
+
+use std::{cmp::Reverse, collections::HashSet, fmt};
+
+use kube_core::{Selector, SelectorExt};
+pub use merge::{ContainerRole, Merged, MergedContainer, MergedHook, MergedProbes, MergedStep, NamedStep};
+use serde_json::json;
+pub use set::{Matched, PolicySet};
+pub use stamp::Stamp;
+
+use crate::{
+    api::{ClusterManagedLifecycle, ContainerPolicy, LabelSelector, ManagedLifecycle, PolicySpec, Probes, RolloutMode},
+    digest,
+    pod::Labels,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PolicyId {
+    /// Absent for a cluster policy.
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl PolicyId {
+    pub fn of(metadata: &kube_core::ObjectMeta) -> Self {
+        Self { namespace: metadata.namespace.clone(), name: metadata.name.clone().unwrap_or_default() }
+    }
+}
+
+impl fmt::Display for PolicyId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{namespace}/{}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}
+
+impl From<&str> for PolicyId {
+    fn from(text: &str) -> Self {
+        let (namespace, name) = text.split_once('/').map_or((None, text), |(namespace, name)| (Some(namespace), name));
+        Self { namespace: namespace.map(str::to_owned), name: name.to_owned() }
+    }
+}
+
+/// What a policy is matched against.
+#[derive(Clone, Copy, Debug)]
+pub struct Target<'a> {
+    pub namespace: &'a str,
+    pub namespace_labels: &'a Labels,
+    pub labels: &'a Labels,
+    /// The kind of the Pod's workload.
+    pub kind: &'a str,
+}
+
+/// A stored policy that today's schema would have refused.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum InvalidPolicy {
+    #[error("each hook step needs exactly one action")]
+    Step,
+    #[error("each entry of init.waitFor needs exactly one thing to wait for")]
+    Wait,
+}
+
+/// A policy of either kind, ready to match.
+#[derive(Debug)]
+pub struct Policy {
+    pub id: PolicyId,
+    pub spec: PolicySpec,
+    /// Of the fields that shape a Pod.
+    pub hash: String,
+    selector: Selector,
+    namespace_selector: Selector,
+}
+
+impl Policy {
+    pub fn new(id: PolicyId, spec: PolicySpec, namespaces: Option<&LabelSelector>) -> Result<Self, InvalidPolicy> {
+        let hooks = spec.containers.iter().flatten().flat_map(|entry| [&entry.post_start, &entry.pre_stop]).flatten();
+        if hooks.flat_map(|hook| hook.steps.iter().flatten()).any(|step| step.action().is_none()) {
+            return Err(InvalidPolicy::Step);
+        }
+        if spec.init.iter().flat_map(|init| init.wait_for.iter().flatten()).any(|wait| wait.dependency().is_none()) {
+            return Err(InvalidPolicy::Wait);
+        }
+        Ok(Self {
+            id,
+            hash: shape_hash(&spec),
+            selector: (&spec.selector).into(),
+            namespace_selector: namespaces.map(Selector::from).unwrap_or_default(),
+            spec,
+        })
+    }
+
+    pub fn matches(&self, target: &Target<'_>) -> bool {
+        let has_kind = |kind: &String| kind == target.kind || (kind == "Job" && target.kind == "CronJob");
+        self.selector.matches(target.labels)
+            && self.id.namespace.as_ref().is_none_or(|namespace| namespace == target.namespace)
+            && self.namespace_selector.matches(target.namespace_labels)
+            && self.spec.kinds.as_ref().is_none_or(|kinds| kinds.iter().any(has_kind))
+    }
+
+    pub fn selects_namespaces(&self) -> bool {
+        !self.namespace_selector.selects_all()
+    }
+
+    /// The names and patterns in `containers` and `init.sidecars` that fit none of these containers.
+    pub fn unmatched_names<'a>(&'a self, containers: &'a HashSet<String>) -> impl Iterator<Item = &'a str> {
+        let entries = self.spec.containers.iter().flatten();
+        let entries = entries.filter(|entry| !containers.iter().any(|name| merge::names_container(entry, name)));
+        let sidecars = self.spec.init.iter().flat_map(|init| init.sidecars.iter().flatten());
+        let sidecars = sidecars.map(|sidecar| sidecar.name.as_str()).filter(|name| !containers.contains(*name));
+        entries.filter_map(|entry| entry.name.as_deref()).chain(sidecars)
+    }
+
+    /// Whether it has a step that runs as a Job.
+    pub fn needs_jobs(&self) -> bool {
+        self.spec.init.iter().flat_map(|init| init.steps.iter().flatten()).any(crate::api::InitStep::is_migration)
+    }
+
+    pub fn rolls_out(&self) -> bool {
+        self.spec.rollout.is_some_and(|rollout| rollout.mode == RolloutMode::Automatic)
+    }
+
+    /// Sorts the strongest first.
+    fn rank(&self) -> impl Ord + '_ {
+        (Reverse(self.spec.priority), self.id.namespace.is_none(), &self.id.name)
+    }
+}
+
+impl TryFrom<ManagedLifecycle> for Policy {
+    type Error = InvalidPolicy;
+
+    fn try_from(resource: ManagedLifecycle) -> Result<Self, InvalidPolicy> {
+        Self::new(PolicyId::of(&resource.metadata), resource.spec, None)
+    }
+}
+
+impl TryFrom<ClusterManagedLifecycle> for Policy {
+    type Error = InvalidPolicy;
+
+    fn try_from(resource: ClusterManagedLifecycle) -> Result<Self, InvalidPolicy> {
+        let id = PolicyId { namespace: None, ..PolicyId::of(&resource.metadata) };
+        Self::new(id, resource.spec.policy, resource.spec.namespace_selector.as_ref())
+    }
+}
+
+/// Learning is left out, with the entries that hold nothing else: turning it on must not make Pods stale.
+fn shape_hash(spec: &PolicySpec) -> String {
+    let shaping = spec.containers.iter().flatten().filter_map(|entry| {
+        let probes = entry.probes.clone().map(|probes| Probes { learn: None, ..probes });
+        let entry = ContainerPolicy { probes: probes.filter(|probes| *probes != Probes::default()), ..entry.clone() };
+        (entry.post_start.is_some() || entry.pre_stop.is_some() || entry.probes.is_some()).then_some(entry)
+    });
+    digest::of_json(
+        json!({"init": spec.init, "containers": shaping.collect::<Vec<_>>(), "termination": spec.termination}),
+    )
+}
+
+#[cfg(test)]
+mod tests;

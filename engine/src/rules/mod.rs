@@ -1,0 +1,125 @@
+//! Findings about a Pod, as the policies leave it: one list behind `lint`, admission, `rules.deny` and reports.
+//!
+//! A false alarm costs more than a miss, so each check stays silent where the Pod does not prove the fault.
+
+mod catalog;
+mod hooks;
+mod init;
+mod probes;
+#[cfg(test)]
+mod tests;
+mod traffic;
+mod view;
+
+use std::collections::BTreeMap;
+
+pub use catalog::{Rule, Severity, UnknownRule};
+use serde_json::Value;
+use view::{Container, PodView};
+
+use crate::{names, pod};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub rule: Rule,
+    pub container: Option<String>,
+    /// A JSON pointer into the Pod. What it names may be absent, where the absence is the finding.
+    pub pointer: String,
+    /// The numbers and the fix.
+    pub message: String,
+}
+
+/// A Pod and what is known around it.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    /// As the policies leave it.
+    pub pod: &'a Value,
+    /// Of the workload.
+    pub kind: &'a str,
+    /// Those known in the Pod's namespace.
+    pub services: &'a [Service],
+    /// The merged policy's `service` waits.
+    pub awaited_services: &'a [&'a str],
+    pub grace_limit: Option<GraceLimit>,
+}
+
+/// The arithmetic behind `maxGracePeriodSeconds`, in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GraceLimit {
+    pub limit: u32,
+    /// The grace period that the Pod came with.
+    pub own: u32,
+    pub pre_stop: u32,
+    pub after_sigterm: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Service {
+    pub name: String,
+    pub selector: BTreeMap<String, String>,
+    /// It has no cluster IP, so its name resolves only once it has an endpoint.
+    pub headless: bool,
+    /// It can have an endpoint before this workload is ready: it publishes unready Pods, or also selects others.
+    pub has_other_endpoints: bool,
+    /// It is there for metrics or health checks, which a missed request does not harm.
+    pub only_monitors: bool,
+}
+
+impl Service {
+    pub fn from_json(service: &Value) -> Self {
+        let spec = &service["spec"];
+        let selector = spec["selector"].as_object().into_iter().flatten();
+        let (name, ports) = (pod::name(&service["metadata"]), pod::items(&spec["ports"]));
+        Self {
+            name: name.to_owned(),
+            only_monitors: name.ends_with("-metrics") || (!ports.is_empty() && !ports.iter().any(traffic::serves)),
+            selector: selector.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
+            headless: spec["clusterIP"] == "None",
+            has_other_endpoints: spec["publishNotReadyAddresses"] == true,
+        }
+    }
+
+    /// A Service with no selector selects nothing.
+    pub fn selects(&self, pod: &Value) -> bool {
+        let labels = &pod["metadata"]["labels"];
+        !self.selector.is_empty() && self.selector.iter().all(|(key, value)| labels[key] == value.as_str())
+    }
+}
+
+/// Every finding, gravest first. The caller applies `rules.ignore` and [`ignored_by_annotation`].
+pub fn check(subject: &Subject) -> Vec<Finding> {
+    let pod = PodView::new(subject);
+    let mut findings = Findings::default();
+    hooks::check(&pod, &mut findings);
+    probes::check(&pod, &mut findings);
+    init::check(&pod, &mut findings);
+    traffic::check(&pod, &mut findings);
+    findings.0.sort_by_key(|finding| finding.rule);
+    findings.0
+}
+
+/// The rules that the object's ignore annotation names.
+pub fn ignored_by_annotation(object: &Value) -> Vec<Rule> {
+    read_ignore_annotation(object).flatten().collect()
+}
+
+/// Each word of the object's ignore annotation, so that a misspelt one can be reported.
+pub fn read_ignore_annotation(object: &Value) -> impl Iterator<Item = Result<Rule, UnknownRule>> {
+    let list = pod::annotation(object, names::IGNORE).unwrap_or_default();
+    list.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty()).map(str::parse)
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    /// `field` continues the container's own pointer.
+    fn add(&mut self, rule: Rule, container: &Container, field: &str, message: String) {
+        let pointer = format!("{}{field}", container.pointer());
+        self.0.push(Finding { rule, container: Some(container.name.to_owned()), pointer, message });
+    }
+
+    fn add_for_pod(&mut self, rule: Rule, pointer: &str, message: String) {
+        self.0.push(Finding { rule, container: None, pointer: pointer.to_owned(), message });
+    }
+}

@@ -1,0 +1,314 @@
+//! Reads from the cluster, as raw JSON so that fields newer than this build do no harm. It never writes.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::{Stream, StreamExt};
+use kube::{
+    Api, Client, Config,
+    api::{GetParams, ListParams, LogParams, WatchEvent, WatchParams},
+    config::{KubeConfigOptions, Kubeconfig},
+    core::{Request, Selector},
+};
+use lifecycle_engine::{
+    pod,
+    policy::{PolicyId, PolicySet},
+    workload,
+    workload::Workload,
+};
+use serde_json::Value;
+
+use super::{
+    args::Scope,
+    inventory::{self, OPERATOR_NAMESPACE},
+    manifest::{self, KINDS, Kind, POD},
+    terminal,
+};
+
+const PAGE: u32 = 500;
+const OUR_API: &str = "managed-lifecycle.dev/v1alpha1";
+
+#[derive(Clone, Copy)]
+pub struct Resource {
+    api_version: &'static str,
+    kind: &'static str,
+    plural: &'static str,
+}
+
+pub const EVENTS: Resource = Resource { api_version: "v1", kind: "Event", plural: "events" };
+pub const NAMESPACES: Resource = Resource { api_version: "v1", kind: "Namespace", plural: "namespaces" };
+pub const NODES: Resource = Resource { api_version: "v1", kind: "Node", plural: "nodes" };
+pub const PODS: Resource = Resource { api_version: "v1", kind: "Pod", plural: "pods" };
+pub const SERVICES: Resource = Resource { api_version: "v1", kind: "Service", plural: "services" };
+const POLICIES: Resource = Resource { api_version: OUR_API, kind: "ManagedLifecycle", plural: "managedlifecycles" };
+const CLUSTER_POLICIES: Resource =
+    Resource { api_version: OUR_API, kind: "ClusterManagedLifecycle", plural: "clustermanagedlifecycles" };
+
+impl From<&Kind> for Resource {
+    fn from(kind: &Kind) -> Self {
+        Self { api_version: kind.api_version, kind: kind.name, plural: kind.plural }
+    }
+}
+
+impl Resource {
+    fn request(self, namespace: Option<&str>) -> Request {
+        let root = if self.api_version.contains('/') { "apis" } else { "api" };
+        let scope = namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
+        Request::new(format!("/{root}/{}/{scope}{}", self.api_version, self.plural))
+    }
+}
+
+pub enum Filter<'a> {
+    Labels(&'a str),
+    Fields(&'a str),
+}
+
+/// An object named on the command line.
+pub struct Reference {
+    pub kind: &'static Kind,
+    pub name: String,
+}
+
+impl Reference {
+    /// `POD`, `TYPE/NAME` or `TYPE NAME`.
+    pub fn parse(words: &[String]) -> Result<Self> {
+        let text = words.join("/");
+        let (kind, name) = text.split_once('/').unwrap_or((POD.short, &text));
+        let kind = Kind::named(kind).with_context(|| {
+            let known: Vec<&str> = KINDS.iter().map(|kind| kind.short).collect();
+            format!("{kind:?} is not a kind of workload; write NAME for a Pod, or TYPE/NAME with {}", known.join(", "))
+        })?;
+        Ok(Self { kind, name: checked_name(name)?.to_owned() })
+    }
+
+    pub fn parse_all(words: &[String]) -> Result<Vec<Self>> {
+        match words {
+            [kind, names @ ..] if !names.is_empty() && Kind::named(kind).is_some() && !kind.contains('/') => {
+                names.iter().map(|name| Self::parse(&[kind.clone(), name.clone()])).collect()
+            }
+            _ => words.chunks(1).map(Self::parse).collect(),
+        }
+    }
+}
+
+/// Names go into URLs and selectors.
+fn checked_name(name: &str) -> Result<&str> {
+    let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+    if is_valid { Ok(name) } else { bail!("{name:?} is not a valid name: use letters, digits, - and .") }
+}
+
+pub struct Policies {
+    pub set: PolicySet,
+    pub sight: Sight,
+}
+
+/// Which kinds of policy were read in full. Most users may list a namespace's, but not the cluster's.
+#[derive(Clone, Copy)]
+pub struct Sight {
+    pub namespaced: bool,
+    pub cluster: bool,
+}
+
+impl Sight {
+    pub fn covers(self, policy: &PolicyId) -> bool {
+        if policy.namespace.is_some() { self.namespaced } else { self.cluster }
+    }
+}
+
+pub struct Cluster {
+    client: Client,
+    pub namespace: String,
+    server: String,
+    timeout: Duration,
+}
+
+impl Cluster {
+    pub async fn connect(scope: &Scope) -> Result<Self> {
+        let options = KubeConfigOptions { context: scope.context.clone(), ..KubeConfigOptions::default() };
+        let config = match &scope.kubeconfig {
+            Some(path) => match Kubeconfig::read_from(path) {
+                Ok(file) => Config::from_custom_kubeconfig(file, &options).await,
+                Err(error) => Err(error),
+            },
+            None => Config::from_kubeconfig(&options).await,
+        };
+        // Like kubectl, use the service account in a Pod that has no kubeconfig.
+        let in_cluster = || Config::incluster().ok().filter(|_| scope.kubeconfig.is_none() && scope.context.is_none());
+        let config = config.or_else(|error| in_cluster().ok_or(error)).map_err(|error| {
+            anyhow!("no cluster to talk to: {error}; check --kubeconfig, $KUBECONFIG and --context")
+        })?;
+        let namespace = checked_name(scope.namespace.as_ref().unwrap_or(&config.default_namespace))?.to_owned();
+        let server = config.cluster_url.to_string();
+        Ok(Self { client: Client::try_from(config)?, namespace, server, timeout: scope.request_timeout })
+    }
+
+    async fn answer<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T> {
+        match tokio::time::timeout(self.timeout, call).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(kube::Error::Api(status))) => Err(Refused { code: status.code, message: status.message }.into()),
+            Ok(Err(error)) => bail!("cannot reach {}: {}", self.server, anyhow::Error::new(error).root_cause()),
+            Err(_) => bail!("{} did not answer within {:?}; --request-timeout allows more", self.server, self.timeout),
+        }
+    }
+
+    pub async fn get(&self, resource: Resource, namespace: Option<&str>, name: &str) -> Result<Option<Value>> {
+        let request = resource.request(namespace).get(name, &GetParams::default())?;
+        match self.answer(self.client.request(request)).await {
+            Err(error) if code(&error) == Some(404) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    pub async fn require(&self, Reference { kind, name }: &Reference) -> Result<Value> {
+        let found = self.get((*kind).into(), Some(&self.namespace), name).await?;
+        let hint = if kind.name == POD.name { format!("; for a workload, write deploy/{name}") } else { String::new() };
+        found.with_context(|| format!("there is no {} {name} in the namespace {}{hint}", kind.name, self.namespace))
+    }
+
+    /// Page by page, so that a large cluster is never held whole.
+    pub async fn each(
+        &self,
+        resource: Resource,
+        namespace: Option<&str>,
+        filters: &[Filter<'_>],
+        mut accept: impl FnMut(Value) -> Result<()>,
+    ) -> Result<()> {
+        let mut params = filters.iter().fold(ListParams::default().limit(PAGE), |params, filter| match filter {
+            Filter::Labels(labels) => params.labels(labels),
+            Filter::Fields(fields) => params.fields(fields),
+        });
+        loop {
+            let mut page: Value = self.answer(self.client.request(resource.request(namespace).list(&params)?)).await?;
+            for item in page["items"].as_array_mut().into_iter().flatten() {
+                item["apiVersion"] = resource.api_version.into();
+                item["kind"] = resource.kind.into();
+                item["metadata"]["managedFields"].take();
+                accept(item.take())?;
+            }
+            match page["metadata"]["continue"].as_str() {
+                Some(token) if !token.is_empty() => params = params.continue_token(token),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    pub async fn list(
+        &self,
+        resource: Resource,
+        namespace: Option<&str>,
+        filters: &[Filter<'_>],
+    ) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        let collect = |item| {
+            items.push(item);
+            Ok(())
+        };
+        self.each(resource, namespace, filters, collect).await?;
+        Ok(items)
+    }
+
+    /// The set is empty where the operator is not installed.
+    pub async fn policies(&self, namespace: Option<&str>) -> Result<Policies> {
+        let (mut set, mut sight) = (PolicySet::new(OPERATOR_NAMESPACE), Sight { namespaced: true, cluster: true });
+        for (resource, namespace, is_complete) in
+            [(POLICIES, namespace, &mut sight.namespaced), (CLUSTER_POLICIES, None, &mut sight.cluster)]
+        {
+            let listed = match self.list(resource, namespace, &[]).await {
+                Err(error) if code(&error) == Some(404) => continue,
+                listed => unless_forbidden(listed)?,
+            };
+            *is_complete = listed.is_some();
+            for object in listed.into_iter().flatten() {
+                let name = manifest::name(&object).to_owned();
+                match inventory::decode_policy(object) {
+                    Ok(policy) => set.insert(policy),
+                    Err(error) => {
+                        terminal::warn(&format!("{} {name} cannot be read, and is left out: {error}", resource.kind));
+                        *is_complete = false;
+                    }
+                }
+            }
+        }
+        Ok(Policies { set, sight })
+    }
+
+    /// The Pod itself, or all of the workload's.
+    pub async fn pods_of(&self, kind: &Kind, object: Value) -> Result<Vec<Value>> {
+        if kind.name == POD.name {
+            return Ok(vec![object]);
+        }
+        let selector = match kind.name {
+            "CronJob" => pod::labels(kind.template(&object)).into_iter().collect(),
+            "ReplicationController" => {
+                serde_json::from_value::<pod::Labels>(object["spec"]["selector"].clone())?.into_iter().collect()
+            }
+            _ => {
+                let selector: k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector =
+                    serde_json::from_value(object["spec"]["selector"].clone())?;
+                Selector::try_from(selector)?
+            }
+        };
+        let mut pods = self.list(PODS, Some(&self.namespace), &[Filter::Labels(&selector.to_string())]).await?;
+        let wanted = Workload::new(kind.name, manifest::name(&object));
+        // Selectors can overlap.
+        pods.retain(|pod| {
+            workload::controller(pod).is_some_and(|owner| owner["uid"] == object["metadata"]["uid"])
+                || POD.workload(pod) == wanted
+        });
+        Ok(pods)
+    }
+
+    /// Absent where the user may not read Events.
+    pub async fn events_of(&self, object: &Value) -> Result<Option<Vec<Value>>> {
+        let fields = format!("involvedObject.uid={}", object["metadata"]["uid"].as_str().unwrap_or_default());
+        unless_forbidden(self.list(EVENTS, Some(&self.namespace), &[Filter::Fields(&fields)]).await)
+    }
+
+    /// The last lines of a container's log, if they can be had.
+    pub async fn log_tail(&self, pod: &str, container: &str, previous: bool, lines: i64) -> Option<String> {
+        let params = LogParams {
+            container: Some(container.to_owned()),
+            previous,
+            tail_lines: Some(lines),
+            limit_bytes: Some(16 << 10),
+            ..LogParams::default()
+        };
+        let pods: Api<k8s_openapi::api::core::v1::Pod> = Api::namespaced(self.client.clone(), &self.namespace);
+        let log = self.answer(pods.logs(pod, &params)).await.ok()?;
+        // The kubelet's answer where the container has been collected.
+        (!log.starts_with("unable to retrieve container logs")).then_some(log)
+    }
+
+    /// Changes to the Pod since this copy of it. The server ends the stream after some minutes.
+    pub async fn watch_pod(&self, pod: &Value) -> Result<impl Stream<Item = WatchEvent<Value>> + use<>> {
+        let params =
+            WatchParams::default().fields(&format!("metadata.name={}", manifest::name(pod))).disable_bookmarks();
+        let version = pod["metadata"]["resourceVersion"].as_str().unwrap_or("0");
+        let request = PODS.request(Some(&self.namespace)).watch(&params, version)?;
+        let events = self.answer(self.client.request_events(request)).await?;
+        Ok(events.scan((), |(), event| std::future::ready(event.ok())))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Refused {
+    code: u16,
+    message: String,
+}
+
+fn code(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<Refused>().map(|refused| refused.code)
+}
+
+/// For what a command can do without: a lack of permission becomes a warning.
+pub fn unless_forbidden<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if code(&error) == Some(403) => {
+            terminal::warn(&format!("{error}; going on without them"));
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}

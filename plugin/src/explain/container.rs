@@ -1,0 +1,308 @@
+//! Which container holds up a scheduled Pod, and why.
+
+use lifecycle_engine::{
+    pod,
+    pod::{ProbeKind, Role},
+};
+use serde_json::Value;
+
+use super::{
+    diagnosis::{Diagnosis, Health},
+    ending,
+    words::{self, subject},
+};
+use crate::{
+    observed::{Container, Event, Observed, text, time},
+    terminal::duration,
+};
+
+/// The kubelet forgets a container's crashes after this long, so an older one is history.
+const RECENT_SECONDS: i64 = 600;
+
+/// None where every container is as it should be.
+pub fn diagnose(observed: &Observed) -> Option<Diagnosis> {
+    if let Some(container) = in_post_start(observed) {
+        return Some(post_start_running(observed, container));
+    }
+    let init: Vec<_> = observed.containers().filter(|container| container.role != Role::Ordinary).collect();
+    let is_initializing = observed.since("Initialized").is_none();
+    if let Some(done) = init.iter().position(|container| !has_let_others_start(*container)).filter(|_| is_initializing)
+    {
+        let mut diagnosis = of(observed, init[done]).unwrap_or_else(|| creating(observed, init[done]));
+        let state =
+            if diagnosis.health == Health::Failing { diagnosis.state } else { format!("{done}/{}", init.len()) };
+        diagnosis.state = format!("Init:{state}");
+        return Some(diagnosis);
+    }
+    let long_running = observed.containers().filter(|container| container.role != Role::Init);
+    let mut all: Vec<Diagnosis> = long_running.filter_map(|container| of(observed, container)).collect();
+    all.sort_by_key(|diagnosis| std::cmp::Reverse(diagnosis.health));
+    let mut all = all.into_iter();
+    let worst = all.next()?;
+    Some(
+        all.filter(|other| other.health == Health::Failing)
+            .fold(worst, |worst, other| worst.detail(format!("Also: {}", other.cause))),
+    )
+}
+
+fn has_let_others_start(container: Container) -> bool {
+    match container.role {
+        Role::Init => container.state("terminated").is_some_and(|end| end["exitCode"] == 0),
+        _ => container.status["started"] == true,
+    }
+}
+
+/// While postStart runs, the status stays as it was before the start. Only the Started Event tells.
+pub fn in_post_start(observed: &Observed) -> Option<Container<'_>> {
+    // The kubelet takes containers one at a time, so any step on a later one shows that the hook has ended.
+    let is_step = |event: &&Event| ["Pulling", "Pulled", "Created", "Started"].contains(&event.reason.as_str());
+    let latest = observed.events().find(is_step).filter(|event| event.reason == "Started")?;
+    let container = observed.containers().find(|container| latest.container.as_deref() == Some(container.name))?;
+    let ended = container.state("terminated").or(container.previous_end()).and_then(|end| time(&end["finishedAt"]));
+    let has_failed = observed.events_of(container.name, "FailedPostStartHook").any(|event| event.last >= latest.last);
+    let is_unreported = container.state("running").is_none() && ended.is_none_or(|ended| ended < latest.last);
+    (container.hook("postStart").is_some() && is_unreported && !has_failed).then_some(container)
+}
+
+fn post_start_running(observed: &Observed, container: Container) -> Diagnosis {
+    let started = observed.events_of(container.name, "Started").next().map_or(observed.now, |event| event.last);
+    let hook = &container.spec["lifecycle"]["postStart"];
+    let cause = format!(
+        "{} has been in its postStart hook for {}. Until that ends, later containers don't start, nothing is \
+         probed, and kubectl logs is refused.",
+        subject(container),
+        duration(observed.now - started)
+    );
+    let diagnosis = Diagnosis::new(Health::Waiting, "ContainerCreating, in postStart", cause)
+        .detail(format!("The hook: {}", words::action(hook)));
+    let diagnosis = match container.previous_end() {
+        Some(end) => diagnosis.detail(format!("Before: {}", ending::diagnose(observed, container, end, true).cause)),
+        None => diagnosis,
+    };
+    match pod::agent_plan(hook) {
+        Some(Ok(plan)) => {
+            let own_is_unbounded = plan.timeout_seconds.is_none() && plan.own.is_some();
+            let limit = format!("Its steps end within {}s", pod::known_plan_seconds(&plan));
+            let rest = if own_is_unbounded {
+                ", but its own hook has no deadline without postStart.timeoutSeconds"
+            } else {
+                ""
+            };
+            diagnosis
+                .advise(format!("{limit}{rest}. The agent's log says what it is doing:"))
+                .command(words::hook_log(observed, container))
+        }
+        _ if !hook["sleep"].is_null() => diagnosis.advise("Wait for the sleep to end."),
+        _ => diagnosis.advise(
+            "The hook has no deadline. Find what it waits for, and give it one with postStart.timeoutSeconds \
+             in a policy.",
+        ),
+    }
+}
+
+fn of(observed: &Observed, container: Container) -> Option<Diagnosis> {
+    if container.state("running").is_some() {
+        return running(observed, container);
+    }
+    if let Some(end) = container.state("terminated") {
+        let is_restarted = container.role == Role::Sidecar || observed.pod["spec"]["restartPolicy"] == "Always";
+        let is_done = end["exitCode"] == 0 && (container.role == Role::Init || !is_restarted);
+        return (!is_done).then(|| restarting(ending::diagnose(observed, container, end, false), container));
+    }
+    let waiting = &container.status["state"]["waiting"];
+    let (reason, message) = (text(&waiting["reason"]), text(&waiting["message"]));
+    Some(match (reason, container.previous_end()) {
+        ("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" | "ImageInspectError", _) => {
+            image(observed, container, reason, message)
+        }
+        ("PostStartHookError", end) => {
+            let diagnosis = ending::post_start_failed(observed, container, end.unwrap_or(&Value::Null), true);
+            if diagnosis.details.len() > 1 { diagnosis } else { diagnosis.detail(message) }
+        }
+        ("CrashLoopBackOff" | "RunContainerError", Some(end)) => {
+            let diagnosis = ending::diagnose(observed, container, end, true);
+            let pause = message.strip_prefix("back-off ").and_then(|rest| rest.split(' ').next());
+            let diagnosis = Diagnosis { state: reason.to_owned(), ..diagnosis };
+            let pause =
+                pause.map(|pause| format!(", and the kubelet now waits {pause} between tries")).unwrap_or_default();
+            diagnosis.detail(format!("Restarts so far: {}{pause}.", container.restarts()))
+        }
+        ("" | "ContainerCreating" | "PodInitializing", _) => creating(observed, container),
+        _ => Diagnosis::new(Health::Failing, reason, format!("{} cannot be created.", subject(container)))
+            .detail(message)
+            .advise("Mend what the message names, such as a missing Secret or ConfigMap. The kubelet keeps trying."),
+    })
+}
+
+fn restarting(diagnosis: Diagnosis, container: Container) -> Diagnosis {
+    match container.restarts() {
+        0 => diagnosis,
+        restarts => diagnosis.detail(format!("Restarts so far: {restarts}.")),
+    }
+}
+
+fn image(observed: &Observed, container: Container, reason: &str, message: &str) -> Diagnosis {
+    // In back-off, older kubelets keep the error only in an Event.
+    let failure =
+        observed.events_of(container.name, "Failed").find(|event| event.message.starts_with("Failed to pull"));
+    let message = failure.map_or(message, |event| &event.message);
+    let says = |signs: &[&str]| signs.iter().any(|sign| message.to_lowercase().contains(sign));
+    let advice = match reason {
+        "ErrImageNeverPull" => "Load the image onto the node, or change imagePullPolicy from Never.",
+        "InvalidImageName" => "Correct the image's name.",
+        _ if says(&["unauthorized", "access denied", "forbidden", "authorization failed"]) => {
+            "Check the image's name, and that imagePullSecrets has a login for its registry."
+        }
+        _ if says(&["no match for platform"]) => "Publish the image for this node's architecture.",
+        _ if says(&["not found", "manifest unknown"]) => {
+            "Check the image's name and tag: the registry does not have it."
+        }
+        _ if says(&["too many requests", "toomanyrequests"]) => {
+            "The registry limits pulls: log in to it, or use a mirror."
+        }
+        _ => "Check the image's name, and that the node can reach its registry.",
+    };
+    let cause = format!("{} cannot pull its image, {}.", subject(container), text(&container.spec["image"]));
+    Diagnosis::new(Health::Failing, reason, cause).detail(message).advise(advice)
+}
+
+fn creating(observed: &Observed, container: Container) -> Diagnosis {
+    let state = "ContainerCreating";
+    let is_blocker = |event: &&Event| {
+        event.is_warning && event.container.is_none() && !event.is_ours && event.reason != "FailedScheduling"
+    };
+    if let Some(event) =
+        observed.events().find(is_blocker).filter(|_| observed.since("PodReadyToStartContainers").is_none())
+    {
+        let (cause, advice) = match event.reason.as_str() {
+            "FailedMount" | "FailedAttachVolume" | "FailedMapVolume" => {
+                ("A volume cannot be mounted.", "Create or free what the volume refers to. The kubelet keeps trying.")
+            }
+            "FailedCreatePodSandBox" | "NetworkNotReady" => (
+                "The node cannot set up the Pod's sandbox or network.",
+                "Check the node's network plugin and container runtime.",
+            ),
+            _ => ("The node cannot set the Pod up.", "Mend what the message names. The kubelet keeps trying."),
+        };
+        return Diagnosis::new(Health::Failing, state, cause).detail(&event.message).advise(advice);
+    }
+    let pulling = observed.events().find(|event| event.reason == "Pulling" || event.reason == "Pulled");
+    if let Some(event) = pulling.filter(|event| event.reason == "Pulling") {
+        let cause = format!("The node has been pulling an image for {}.", duration(observed.now - event.last));
+        return Diagnosis::new(Health::Waiting, state, cause)
+            .detail(&event.message)
+            .advise("Wait. A smaller image or a nearer registry starts sooner.");
+    }
+    let diagnosis = Diagnosis::new(Health::Waiting, state, format!("{} has not been started yet.", subject(container)));
+    // Events are kept for an hour.
+    match observed.containers().find(|it| it.hook("postStart").is_some()).filter(|_| observed.events().next().is_none())
+    {
+        Some(hooked) => diagnosis
+            .detail(format!(
+                "No Event says why. A postStart hook that hangs looks like this, and {} has one.",
+                hooked.name
+            ))
+            .advise("Give the hook a deadline, with postStart.timeoutSeconds in a policy."),
+        None => diagnosis.advise("This takes a few seconds. If it lasts, check the kubelet on its node."),
+    }
+}
+
+fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
+    let since = container.running_since().unwrap_or(observed.now);
+    let age = observed.now - since;
+    let recent_end = container.previous_end().filter(|_| age < RECENT_SECONDS);
+    let before = || recent_end.map(|end| restarting(ending::diagnose(observed, container, end, true), container));
+    if container.role == Role::Init {
+        let diagnosis = init_running(observed, container, age);
+        return Some(diagnosis.detail(before().map(|before| format!("Before: {}", before.cause)).unwrap_or_default()));
+    }
+    let probe = |kind: ProbeKind| kind.of(container.spec);
+    let failure = |kind| ending::probe_failure(observed, container, kind).filter(|event| event.last >= since);
+    let with_history = |diagnosis: Diagnosis| {
+        let diagnosis =
+            diagnosis.detail(before().map(|before| format!("Before: {}", before.cause)).unwrap_or_default());
+        restarting(diagnosis, container).log(container.name, false).command(words::logs(observed, container, false))
+    };
+
+    if let Some(startup) = probe(ProbeKind::Startup).filter(|_| container.status["started"] != true) {
+        let left = i64::try_from(pod::probe_allowance(startup)).unwrap_or(i64::MAX) - age;
+        let limit = if pod::never_kills(startup) {
+            "It is never killed for that".to_owned()
+        } else {
+            format!("It is killed in about {}", duration(left))
+        };
+        let cause = format!(
+            "{} has not passed its startup probe, {} after its start. {limit}.",
+            subject(container),
+            duration(age)
+        );
+        let diagnosis = Diagnosis::new(Health::Waiting, "Running, starting", cause)
+            .detail(words::probe(startup))
+            .detail(failure(ProbeKind::Startup).map_or("", |event| &event.message))
+            .advise(ending::STARTUP_ADVICE);
+        return Some(with_history(diagnosis));
+    }
+    // The kubelet sends no Event when a probe passes again, so only a fresh failure counts.
+    let is_fresh =
+        |probe: &Value, event: &Event| observed.now - event.last <= 2 * i64::from(pod::probe_period(probe)) + 5;
+    if let Some((liveness, event)) =
+        probe(ProbeKind::Liveness).zip(failure(ProbeKind::Liveness)).filter(|(probe, event)| is_fresh(probe, event))
+    {
+        let failures = liveness["failureThreshold"].as_i64().unwrap_or(3);
+        let cause = format!(
+            "{} is failing its liveness probe, and is restarted after {failures} failures in a row.",
+            subject(container)
+        );
+        let diagnosis = Diagnosis::new(Health::Failing, "Running, unhealthy", cause)
+            .detail(words::probe(liveness))
+            .detail(&event.message);
+        return Some(with_history(diagnosis.advise(ending::liveness_advice(container))));
+    }
+    if container.status["ready"] == true {
+        return before().map(|before| Diagnosis {
+            health: Health::Waiting,
+            state: "Running, restarted".to_owned(),
+            ..before
+        });
+    }
+    let readiness = probe(ProbeKind::Readiness)?;
+    let delay = readiness["initialDelaySeconds"].as_i64().unwrap_or_default();
+    let diagnosis = if age < delay {
+        let cause = format!(
+            "{} is not probed for readiness until its initial delay of {delay}s is over, in {}.",
+            subject(container),
+            duration(delay - age)
+        );
+        Diagnosis::new(Health::Waiting, "Running, not ready", cause)
+            .advise("Wait. With probes.startupBudgetSeconds, a policy replaces the delay by a startup probe.")
+    } else {
+        let event = failure(ProbeKind::Readiness);
+        let (health, verb) =
+            if event.is_some() { (Health::Failing, "is failing") } else { (Health::Waiting, "has not passed") };
+        let cause = format!("{} {verb} its readiness probe, so Services send the Pod no traffic.", subject(container));
+        Diagnosis::new(health, "Running, not ready", cause)
+            .detail(words::probe(readiness))
+            .detail(event.map_or("", |event| &event.message))
+            .advise(format!(
+                "It started {} ago. If it should be up by now, check that it answers on the probe's port and path, \
+                 on the Pod's IP and not only on localhost.",
+                duration(age)
+            ))
+    };
+    Some(with_history(diagnosis))
+}
+
+fn init_running(observed: &Observed, container: Container, age: i64) -> Diagnosis {
+    let (who, age) = (subject(container), duration(age));
+    let waits = words::agent_waits(container.spec).unwrap_or_default();
+    let diagnosis = if waits.is_empty() {
+        let cause = format!("{who} has run for {age}, and nothing after it starts until it exits.");
+        Diagnosis::new(Health::Waiting, "Running", cause)
+            .detail(words::own_command(container.spec).map(|line| format!("Its command: {line}")).unwrap_or_default())
+            .advise("Find in its log what it is doing or waiting for.")
+    } else {
+        Diagnosis::new(Health::Waiting, "Running", format!("{who} has waited {age} for {}.", waits.join(", ")))
+            .advise("Bring up what it waits for. The log says what is missing.")
+    };
+    diagnosis.log(container.name, false).command(words::logs(observed, container, false))
+}

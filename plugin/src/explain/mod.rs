@@ -1,0 +1,186 @@
+//! `explain`: one screen that names the cause of a Pod's state, and the next step.
+
+mod container;
+mod diagnosis;
+mod ending;
+mod phase;
+mod policies;
+mod scheduling;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use anstyle::Style;
+use anyhow::{Result, bail};
+use diagnosis::{Diagnosis, Health};
+use serde_json::Value;
+
+use super::{
+    Verdict,
+    args::{Explain, Scope},
+    cluster::{self, Cluster, Filter, NAMESPACES, NODES, Policies, Reference, Sight},
+    inventory::Inventory,
+    manifest::{self, Kind, POD},
+    observed::{self, Event, Observed, text},
+    terminal::{self, BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED, YELLOW},
+};
+
+const LOG_LINES: i64 = 4;
+/// So that no one message fills the screen.
+const MAX_CHARACTERS: usize = 400;
+const MAX_ITEMS: usize = 6;
+const LABEL_WIDTH: usize = 10;
+
+pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verdict> {
+    let reference = Reference::parse(&args.pod)?;
+    let cluster = Cluster::connect(scope).await?;
+    let object = cluster.require(&reference).await?;
+    let pods = cluster.pods_of(reference.kind, object.clone()).await?;
+    let count = pods.len();
+    let Some(pod) = pods.into_iter().max_by_key(need_of_explaining) else {
+        return explain_absence(&cluster, reference.kind, &object, out).await;
+    };
+    let (events, node, in_force) =
+        tokio::join!(cluster.events_of(&pod), node_of(&cluster, &pod), policies_in_force(&cluster));
+    let observed = Observed::new(pod, &events?.unwrap_or_default(), observed::now());
+
+    let mut diagnosis = phase::diagnose(&observed, &node);
+    let (inventory, sight) = in_force?;
+    let account = policies::account(&observed, &inventory, sight);
+    if let Some(stale) = account.stale {
+        diagnosis.add_staleness(stale);
+    }
+    let log = match &diagnosis.log {
+        Some(log) => cluster.log_tail(observed.name(), &log.container, log.previous, LOG_LINES).await,
+        None => None,
+    };
+
+    let workload = POD.workload(&observed.pod);
+    let mut about = vec![format!("{} old", terminal::duration(observed.now - observed.created()))];
+    about.extend(observed.pod["spec"]["nodeName"].as_str().map(|node| format!("on {node}")));
+    about.extend((workload.kind != POD.name).then(|| format!("of {workload}")));
+    about.extend((count > 1).then(|| format!("one of {count}")));
+    section(out, "Pod", PLAIN, &[format!("{}/{} ({})", observed.namespace(), observed.name(), about.join(", "))])?;
+    print_diagnosis(out, &diagnosis, &log.unwrap_or_default())?;
+    section(out, "Policies", PLAIN, &account.lines)?;
+    section(out, "Findings", PLAIN, &account.findings)?;
+    print_next(out, &diagnosis)?;
+    Ok(Verdict::Pass)
+}
+
+/// Ranks a workload's Pods: not ready, stopping, ready, ended; then by restarts; then the newest.
+fn need_of_explaining(pod: &Value) -> (u8, i64, Option<i64>) {
+    let created = observed::time(&pod["metadata"]["creationTimestamp"]);
+    // An old failure, such as an eviction or a Job's first try, says less than a live or a later Pod.
+    if observed::has_ended(pod) {
+        return (0, 0, created);
+    }
+    let rank = match observed::condition(pod, "Ready")["status"].as_str() {
+        _ if !pod["metadata"]["deletionTimestamp"].is_null() => 2,
+        Some("True") => 1,
+        _ => 3,
+    };
+    let statuses = lifecycle_engine::pod::items(&pod["status"]["containerStatuses"]);
+    (rank, statuses.iter().filter_map(|status| status["restartCount"].as_i64()).sum(), created)
+}
+
+/// What is known of the Pod's node.
+pub enum Node {
+    /// This user may not see it, or it does not matter.
+    Unseen,
+    /// The Pod has none, and these are the taints of the nodes that it might have had.
+    Tainted(Vec<Value>),
+    Gone,
+    Found(Value),
+}
+
+async fn node_of(cluster: &Cluster, pod: &Value) -> Node {
+    let Some(name) = pod["spec"]["nodeName"].as_str() else {
+        // The scheduler no longer says which taint it means.
+        if !text(&observed::condition(pod, "PodScheduled")["message"]).contains("taint") {
+            return Node::Unseen;
+        }
+        let mut taints = Vec::new();
+        let collect = |node: Value| {
+            taints.extend_from_slice(lifecycle_engine::pod::items(&node["spec"]["taints"]));
+            Ok(())
+        };
+        return cluster.each(NODES, None, &[], collect).await.map_or(Node::Unseen, |()| Node::Tainted(taints));
+    };
+    cluster.get(NODES, None, name).await.map_or(Node::Unseen, |node| node.map_or(Node::Gone, Node::Found))
+}
+
+async fn policies_in_force(cluster: &Cluster) -> Result<(Inventory, Sight)> {
+    let Policies { set, mut sight } = cluster.policies(Some(&cluster.namespace)).await?;
+    let mut inventory = Inventory::new(&cluster.namespace);
+    if set.iter().any(|policy| policy.selects_namespaces()) {
+        match cluster::unless_forbidden(cluster.get(NAMESPACES, None, &cluster.namespace).await)?.flatten() {
+            Some(namespace) => inventory.add(&namespace, None)?,
+            None => sight.cluster = false,
+        }
+    }
+    inventory.policies = set;
+    Ok((inventory, sight))
+}
+
+/// A workload has no Pod where admission or a quota refuses them, and only its controller's Events say so.
+async fn explain_absence(cluster: &Cluster, kind: &Kind, object: &Value, out: &mut Output) -> Result<Verdict> {
+    let name = manifest::name(object);
+    let failures =
+        cluster.list(cluster::EVENTS, Some(&cluster.namespace), &[Filter::Fields("reason=FailedCreate")]).await;
+    let mut failures = cluster::unless_forbidden(failures)?.unwrap_or_default();
+    failures.retain(|event| {
+        let creator = &event["involvedObject"];
+        let is_child = matches!((kind.name, text(&creator["kind"])), ("Deployment", "ReplicaSet") | ("CronJob", "Job"));
+        creator["uid"] == object["metadata"]["uid"]
+            || (is_child && text(&creator["name"]).rsplit_once('-').is_some_and(|(parent, _)| parent == name))
+    });
+    let Some(failure) = Event::sorted(&failures).pop().filter(|_| object["spec"]["replicas"] != 0) else {
+        bail!("{}/{name} has no Pods", kind.name);
+    };
+    let diagnosis = Diagnosis::new(Health::Failing, "FailedCreate", "Its Pods are refused as they are created.")
+        .detail(failure.message)
+        .advise("Mend what the message names. The controller keeps trying.")
+        .command(format!("kubectl lifecycle lint -n {} {}/{name}", cluster.namespace, kind.short));
+    section(out, "Workload", PLAIN, &[format!("{}/{name} in {}, with no Pods", kind.name, cluster.namespace)])?;
+    print_diagnosis(out, &diagnosis, "")?;
+    print_next(out, &diagnosis)?;
+    Ok(Verdict::Pass)
+}
+
+fn print_diagnosis(out: &mut Output, diagnosis: &Diagnosis, log: &str) -> Result<()> {
+    let colour = match diagnosis.health {
+        Health::Fine => GREEN,
+        Health::Waiting => YELLOW,
+        Health::Failing => RED,
+    };
+    section(out, "State", colour, &[&diagnosis.state])?;
+    let causes: Vec<&String> = [&diagnosis.cause].into_iter().chain(&diagnosis.details).collect();
+    section(out, "Cause", PLAIN, &causes)?;
+    let log: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+    section(out, "Log", DIM, &log)
+}
+
+fn print_next(out: &mut Output, diagnosis: &Diagnosis) -> Result<()> {
+    section(out, "Next", PLAIN, &diagnosis.advice)?;
+    for (index, command) in diagnosis.commands.iter().enumerate() {
+        // Never wrapped or cut, so that it can be pasted.
+        let label = if index == 0 && diagnosis.advice.is_empty() { "Next" } else { "" };
+        out.line(&[(BOLD, format!("{label:LABEL_WIDTH$}")), (CYAN, command.clone())])?;
+    }
+    Ok(())
+}
+
+fn section(out: &mut Output, mut label: &str, style: Style, items: &[impl AsRef<str>]) -> Result<()> {
+    let more = items.len().checked_sub(MAX_ITEMS).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    for item in items.iter().take(MAX_ITEMS).map(AsRef::as_ref).chain(more.as_deref()) {
+        let mut shown: String = terminal::harmless(&item.trim_end().replace('\n', " ")).into_owned();
+        if let Some((end, _)) = shown.char_indices().nth(MAX_CHARACTERS) {
+            shown.replace_range(end.., "...");
+        }
+        for line in terminal::wrap(&shown, LABEL_WIDTH) {
+            out.line(&[(BOLD, format!("{:LABEL_WIDTH$}", std::mem::take(&mut label))), (style, line)])?;
+        }
+    }
+    Ok(())
+}

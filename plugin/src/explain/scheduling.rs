@@ -1,0 +1,160 @@
+//! Why a Pod has no node.
+
+use std::collections::BTreeSet;
+
+use lifecycle_engine::{names, pod, pod::items};
+use serde_json::Value;
+
+use super::{
+    Node,
+    diagnosis::{Diagnosis, Health},
+    words,
+};
+use crate::{
+    inventory::OPERATOR_NAMESPACE,
+    observed,
+    observed::{Observed, text},
+    terminal::duration,
+};
+
+pub fn diagnose(observed: &Observed, node: &Node) -> Option<Diagnosis> {
+    let spec = &observed.pod["spec"];
+    if !text(&spec["nodeName"]).is_empty() {
+        return None;
+    }
+    let gates: Vec<&str> = items(&spec["schedulingGates"]).iter().map(pod::name).collect();
+    let condition = observed::condition(&observed.pod, "PodScheduled");
+    Some(if !gates.is_empty() {
+        gated(observed, &gates)
+    } else if condition["reason"] == "Unschedulable" {
+        unschedulable(observed, node, text(&condition["message"]))
+    } else {
+        let scheduler = spec["schedulerName"].as_str().unwrap_or("default-scheduler");
+        Diagnosis::new(Health::Waiting, "Pending", format!("The scheduler {scheduler} has not placed it yet."))
+            .detail(if condition["reason"] == "SchedulerError" { text(&condition["message"]) } else { "" })
+            .advise("If this lasts, check that a scheduler of that name is running.")
+    })
+}
+
+fn gated(observed: &Observed, gates: &[&str]) -> Diagnosis {
+    let age = duration(observed.now - observed.created());
+    if !gates.contains(&names::GATE) {
+        let cause = format!("It has been held for {age} by the scheduling gate {}.", gates.join(" and "));
+        return Diagnosis::new(Health::Waiting, "SchedulingGated", cause)
+            .advise(
+                "Check the controller that added the gate. To release the Pod yourself, remove it from \
+                 spec.schedulingGates.",
+            )
+            .command(words::kubectl(observed, "edit pod"));
+    }
+    let cause = format!("A policy has held it for {age}, until its waits and migrations are done.");
+    let diagnosis = Diagnosis::new(Health::Waiting, "SchedulingGated", cause);
+    match observed.events().find(|event| event.is_ours) {
+        Some(event) => {
+            let (health, advice) = if event.is_warning {
+                (Health::Failing, "Mend what the message names: the operator then releases it.")
+            } else {
+                (Health::Waiting, "Bring up what it waits for: the operator then releases it.")
+            };
+            let command = format!("kubectl -n {} get endpointslices,jobs", observed.namespace());
+            Diagnosis { health, ..diagnosis }.detail(&event.message).advise(advice).command(command)
+        }
+        None => diagnosis
+            .advise("The operator releases it, and has said nothing lately. If this lasts, check that it is running.")
+            .command(format!("kubectl -n {OPERATOR_NAMESPACE} get pods")),
+    }
+}
+
+fn unschedulable(observed: &Observed, node: &Node, message: &str) -> Diagnosis {
+    let pod = &observed.pod;
+    // What follows says only that evicting other Pods would not help.
+    let end = [" no new claims", " preemption:"].iter().filter_map(|tail| message.find(tail)).min();
+    let message = &message[..end.unwrap_or(message.len())];
+    let mut reasons: Vec<(String, String)> = Vec::new();
+    let mut add = |signs: &[&str], reason: &str, advice: &str| {
+        if signs.iter().any(|sign| message.contains(sign)) {
+            reasons.push((reason.to_owned(), advice.to_owned()));
+        }
+    };
+    for resource in message.split("Insufficient ").skip(1).filter_map(|rest| rest.split([',', ' ']).next()) {
+        let resource = resource.trim_end_matches('.');
+        let reason = format!("it requests {}, more than is free", request(pod, resource));
+        add(&[resource], &reason, &format!("Lower its {resource} request, or add nodes with room."));
+    }
+    let selector = pod["spec"]["nodeSelector"].as_object().into_iter().flatten();
+    let selector: Vec<String> = selector.map(|(key, value)| format!("{key}={}", text(value))).collect();
+    let placement = if selector.is_empty() {
+        "its node affinity does not match".to_owned()
+    } else {
+        format!("its nodeSelector ({}) or node affinity does not match", selector.join(", "))
+    };
+    add(
+        &["node affinity/selector", "[NodeAffinity]"],
+        &placement,
+        "Label a node to match, or loosen the selector or affinity.",
+    );
+    add(
+        &["pod affinity"],
+        "no node has the Pods that its pod affinity asks for",
+        "Start those Pods, or make the rule preferred.",
+    );
+    add(
+        &["anti-affinity"],
+        "pod anti-affinity keeps it away from other Pods",
+        "Add nodes, or make the rule preferred.",
+    );
+    add(
+        &["topology spread"],
+        "its topology spread constraints can't be met",
+        "Add nodes, or use whenUnsatisfiable: ScheduleAnyway.",
+    );
+    add(
+        &["ersistentVolume", "persistentvolume", "persistent volume", "volume node affinity"],
+        "a volume claim is missing, unbound or in another zone",
+        "Check its PersistentVolumeClaims and their storage class.",
+    );
+    add(&["free ports"], "a hostPort of its own is taken", "Use a Service in place of the hostPort, or add nodes.");
+    add(&["were unschedulable"], "nodes are cordoned", "Uncordon a node.");
+    add(&["Too many pods"], "nodes have all the Pods that they allow", "Add nodes.");
+    // Last, since most clusters have tainted nodes that the Pod was never meant for.
+    let taints = format!("it does not tolerate a taint{}", untolerated(pod, node));
+    add(&["untolerated taint"], &taints, "Add a toleration if it belongs on a tainted node.");
+
+    let (reasons, advice): (Vec<String>, Vec<String>) = reasons.into_iter().unzip();
+    let cause = if reasons.is_empty() {
+        "No node fits it.".to_owned()
+    } else {
+        format!("No node fits: {}.", reasons.join("; "))
+    };
+    let diagnosis = Diagnosis { advice, ..Diagnosis::new(Health::Failing, "Pending, unschedulable", cause) };
+    diagnosis.detail(message).command("kubectl describe nodes".to_owned())
+}
+
+/// The taints that keep the Pod off nodes, in brackets, if they are known.
+fn untolerated(pod: &Value, node: &Node) -> String {
+    let Node::Tainted(taints) = node else { return String::new() };
+    let is_tolerated = |taint: &Value| {
+        items(&pod["spec"]["tolerations"]).iter().any(|toleration| {
+            let covers = |field| text(&toleration[field]).is_empty() || toleration[field] == taint[field];
+            let has_value = toleration["operator"] == "Exists" || text(&toleration["value"]) == text(&taint["value"]);
+            covers("key") && covers("effect") && has_value
+        })
+    };
+    let barring = taints.iter().filter(|taint| taint["effect"] != "PreferNoSchedule" && !is_tolerated(taint));
+    let names: BTreeSet<String> = barring
+        .map(|taint| {
+            let value = taint["value"].as_str().map(|value| format!("={value}")).unwrap_or_default();
+            format!("{}{value}:{}", text(&taint["key"]), text(&taint["effect"]))
+        })
+        .collect();
+    if names.is_empty() { String::new() } else { format!(" ({})", Vec::from_iter(names).join(", ")) }
+}
+
+fn request(pod: &Value, resource: &str) -> String {
+    let thousandths = pod::pod_level_request(pod, resource).unwrap_or_else(|| pod::effective_request(pod, resource));
+    match resource {
+        "memory" | "ephemeral-storage" => format!("{}Mi of {resource}", (thousandths / 1000).div_ceil(1 << 20)),
+        _ if thousandths.is_multiple_of(1000) => format!("{} {resource}", thousandths / 1000),
+        _ => format!("{thousandths}m {resource}"),
+    }
+}

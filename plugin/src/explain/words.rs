@@ -1,0 +1,97 @@
+//! Hooks, probes and commands in a few words.
+
+use lifecycle_agent::plan::{self, Check, InitPlan, OwnHook};
+use lifecycle_engine::{
+    pod,
+    pod::{InitCommand, Role, items, shell},
+};
+use serde_json::Value;
+
+use crate::observed::{Container, Observed, text};
+
+/// `Container web`, `Sidecar proxy` or `Init container migrate`, to start a sentence.
+pub fn subject(container: Container) -> String {
+    let role = match container.role {
+        Role::Init => "Init container",
+        Role::Sidecar => "Sidecar",
+        Role::Ordinary => "Container",
+    };
+    format!("{role} {}", container.name)
+}
+
+/// A kubectl command on this Pod. The API server has validated its names, so they are safe in a shell.
+pub fn kubectl(observed: &Observed, verb: &str) -> String {
+    format!("kubectl -n {} {verb} {}", observed.namespace(), observed.name())
+}
+
+pub fn describe_node(observed: &Observed) -> String {
+    format!("kubectl describe node {}", text(&observed.pod["spec"]["nodeName"]))
+}
+
+pub fn logs(observed: &Observed, container: Container, previous: bool) -> String {
+    format!("{} -c {}{}", kubectl(observed, "logs"), container.name, if previous { " --previous" } else { "" })
+}
+
+/// Prints the agent's file, which has the hook's output also where `kubectl logs` does not.
+pub fn hook_log(observed: &Observed, container: Container) -> String {
+    format!("{} -c {} -- {} log", kubectl(observed, "exec"), container.name, plan::INSTALLED_PATH)
+}
+
+/// Without the agent that supervises an init step. None where the image's own is used.
+pub fn own_command(container: &Value) -> Option<String> {
+    match InitCommand::of(&pod::argv(container)) {
+        InitCommand::Agent { .. } | InitCommand::Plain([]) => None,
+        InitCommand::Step { command, .. } | InitCommand::Plain(command) => Some(command_line(command.iter().copied())),
+    }
+}
+
+fn command_line<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    shell::excerpt(words, 100)
+}
+
+pub fn probe(probe: &Value) -> String {
+    format!("The probe: {}, every {}s.", action(probe), pod::probe_period(probe))
+}
+
+/// What a probe or hook does.
+pub fn action(handler: &Value) -> String {
+    if let Some(Ok(plan)) = pod::agent_plan(handler) {
+        let steps = plan.steps.iter().map(|step| match step.action {
+            plan::Action::Sleep { seconds } if step.name == "sleep" => format!("sleep {seconds}s"),
+            _ => step.name.clone(),
+        });
+        let own =
+            matches!(plan.own, Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_))).then(|| "its own hook".to_owned());
+        return steps.chain(own).collect::<Vec<_>>().join(", then ");
+    }
+    let port = |action: &Value| action["port"].as_str().map_or_else(|| action["port"].to_string(), str::to_owned);
+    match pod::probe_action(handler) {
+        Some(("exec", exec)) => command_line(items(&exec["command"]).iter().map(text)),
+        Some(("httpGet", get)) => format!("GET {} on port {}", get["path"].as_str().unwrap_or("/"), port(get)),
+        Some(("grpc", grpc)) => format!("gRPC health on port {}", port(grpc)),
+        Some((_, socket)) => format!("TCP to port {}", port(socket)),
+        None => format!("sleep {}s", handler["sleep"]["seconds"]),
+    }
+}
+
+/// What the agent's init container waits for, if this is it.
+pub fn agent_waits(container: &Value) -> Option<Vec<String>> {
+    let argv = pod::argv(container);
+    let InitCommand::Agent { plan } = InitCommand::of(&argv) else { return None };
+    let address = |host: &Option<String>, port| format!("{}:{port}", host.as_deref().unwrap_or("localhost"));
+    let waits = plan::decode::<InitPlan>(plan).ok()?.waits.into_iter().map(|wait| {
+        let what = match &wait.check {
+            Check::Dns { name } => format!("the DNS name {name}"),
+            Check::TcpSocket { host, port } | Check::Grpc { host, port, .. } => address(host, *port),
+            Check::HttpGet(request) => format!("{}{}", address(&request.host, request.port), request.path),
+        };
+        format!("{what} (up to {}s)", wait.timeout_seconds)
+    });
+    Some(waits.collect())
+}
+
+/// For a shell. An owner's name, unlike an object's own, can be any text.
+pub fn quoted(word: &str) -> String {
+    let is_plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,278 @@
+//! The policies, workloads and surroundings that `preview` and `lint` work on, from files or from the cluster.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Context as _, Result, anyhow};
+use lifecycle_engine::{
+    admission,
+    admission::{Context, Decision, Denial},
+    api::{ClusterManagedLifecycle, ManagedLifecycle},
+    mutate::{Budgets, Settings},
+    names, pod,
+    pod::Labels,
+    policy::{Matched, Policy, PolicyId, PolicySet, Target},
+    rules,
+    rules::Rule,
+    workload::Workload,
+};
+use serde_json::Value;
+
+use super::{
+    args::{Files, Scope},
+    input::{self, Source, schema::PolicyValidator},
+    manifest::{self, Kind},
+    parallel,
+    services::Services,
+    terminal,
+};
+
+/// Where the chart installs the operator, which leaves its own namespace alone.
+pub const OPERATOR_NAMESPACE: &str = "managed-lifecycle";
+
+pub struct Inventory {
+    /// All but the policies, in their order.
+    pub entries: Vec<Entry>,
+    pub settings: Settings,
+    pub policies: PolicySet,
+    /// Where each policy from a file was written.
+    places: BTreeMap<PolicyId, String>,
+    default_namespace: String,
+    namespaces: HashMap<String, Labels>,
+    /// Given on the command line, for every namespace.
+    extra_labels: Labels,
+    pub services: Services,
+}
+
+pub struct Entry {
+    /// A policy may come last, so every object must be held. As text it takes a tenth of the memory.
+    json: Box<str>,
+    /// Absent for an object from the cluster.
+    pub source: Option<Source>,
+    pub pods: Option<Pods>,
+}
+
+/// What is known of a workload's Pods without reading it again.
+pub struct Pods {
+    pub kind: &'static Kind,
+    pub namespace: String,
+    pub workload: Workload,
+    labels: Labels,
+}
+
+/// A workload, and what admission says of its Pods.
+pub struct Judged {
+    pub object: Value,
+    /// As submitted.
+    pub pod: Value,
+    pub decision: Decision,
+}
+
+impl Judged {
+    /// The policies that matched or denied the Pod, and the names of its containers.
+    fn uses(&self) -> (Vec<PolicyId>, Vec<String>) {
+        let Decision { matched, denials, mutated, .. } = &self.decision;
+        let deniers = denials.iter().filter_map(|denial| match denial {
+            Denial::Rule { policy, .. } => Some(policy),
+            Denial::Missing(_) => None,
+        });
+        let containers = pod::all_containers(mutated.as_ref().unwrap_or(&self.pod));
+        (
+            matched.all().map(|policy| &policy.id).chain(deniers).cloned().collect(),
+            containers.map(|container| pod::name(container).to_owned()).collect(),
+        )
+    }
+}
+
+impl Entry {
+    pub fn object(&self) -> Result<Value> {
+        Ok(serde_json::from_str(&self.json)?)
+    }
+}
+
+impl Inventory {
+    pub fn new(default_namespace: &str) -> Self {
+        Self {
+            entries: Vec::new(),
+            settings: Settings::default(),
+            policies: PolicySet::new(OPERATOR_NAMESPACE),
+            places: BTreeMap::new(),
+            default_namespace: default_namespace.to_owned(),
+            namespaces: HashMap::new(),
+            extra_labels: Labels::new(),
+            services: Services::default(),
+        }
+    }
+
+    pub fn from_files(files: &Files, scope: &Scope) -> Result<Self> {
+        let mut inventory = Self::new(scope.namespace.as_deref().unwrap_or("default"));
+        inventory.extra_labels = files.namespace_labels.iter().cloned().collect();
+        let mut validator = None;
+        input::read(&files.paths, files.recursive, |object, source| {
+            if is_policy(&object) {
+                inventory.add_policy(&object, &source, validator.get_or_insert_with(PolicyValidator::new))
+            } else {
+                inventory.add(&object, Some(source))
+            }
+        })?;
+        if inventory.entries.is_empty() && inventory.places.is_empty() {
+            terminal::warn("the input has no Kubernetes object");
+        }
+        inventory.link_services();
+        Ok(inventory)
+    }
+
+    fn namespace_of(&self, object: &Value) -> String {
+        let own = object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
+        own.unwrap_or(&self.default_namespace).to_owned()
+    }
+
+    fn add_policy(&mut self, object: &Value, source: &Source, validator: &mut PolicyValidator) -> Result<()> {
+        let mut stored = validator.validate(object).map_err(|faults| {
+            let lines = faults.iter().map(|fault| terminal::harmless(&source.describe(object, fault)).into_owned());
+            anyhow!(lines.collect::<Vec<_>>().join("\n"))
+        })?;
+        stored["metadata"]["namespace"] = self.namespace_of(object).into();
+        let policy = decode_policy(stored).with_context(|| source.start())?;
+        if let Some(earlier) = self.places.insert(policy.id.clone(), source.start()) {
+            terminal::warn(&format!("{}: the policy {} replaces the one at {earlier}", source.start(), policy.id));
+        }
+        self.policies.insert(policy);
+        Ok(())
+    }
+
+    /// Any object but a policy.
+    pub fn add(&mut self, object: &Value, source: Option<Source>) -> Result<()> {
+        let namespace = self.namespace_of(object);
+        match (object["apiVersion"].as_str(), object["kind"].as_str()) {
+            (Some("v1"), Some("Namespace")) => {
+                self.namespaces.insert(manifest::name(object).to_owned(), pod::labels(object));
+            }
+            (Some("v1"), Some("Service")) => self.services.add(&namespace, object),
+            _ => {}
+        }
+        let kind = match &source {
+            Some(source) => input::workload::kind_to_judge(object, source)?,
+            None => Kind::of(object),
+        };
+        let pods =
+            kind.map(|kind| Pods { kind, namespace, workload: kind.workload(object), labels: kind.pod_labels(object) });
+        self.entries.push(Entry { json: serde_json::to_string(object)?.into(), source, pods });
+        Ok(())
+    }
+
+    /// Marks the Services that more than one workload backs. Call it once all objects are in.
+    pub fn link_services(&mut self) {
+        for pods in self.entries.iter().filter_map(|entry| entry.pods.as_ref()) {
+            self.services.link(&pods.namespace, &pods.labels, &pods.workload);
+        }
+    }
+
+    /// The policies that would shape this live Pod if it were created now.
+    pub fn matching(&self, pod: &Value) -> Matched {
+        if pod::annotation(pod, names::MIRROR).is_some() {
+            return Matched::default();
+        }
+        let namespace = self.namespace_of(pod);
+        self.policies.matching(&Target {
+            namespace: &namespace,
+            namespace_labels: &self.namespace_labels(&namespace),
+            labels: &pod::labels(pod),
+            kind: &manifest::POD.workload(pod).kind,
+        })
+    }
+
+    fn namespace_labels(&self, namespace: &str) -> Labels {
+        let mut labels = self.namespaces.get(namespace).cloned().unwrap_or_default();
+        labels.extend(self.extra_labels.clone());
+        labels.insert(names::NAMESPACE_NAME.to_owned(), namespace.to_owned());
+        labels
+    }
+
+    /// Puts the workload's Pod through the webhook's own engine.
+    fn judge(&self, entry: &Entry, pods: &Pods) -> Result<Judged> {
+        let object = entry.object()?;
+        let pod = pods.kind.pod(&object, &pods.namespace);
+        let context = Context {
+            policies: &self.policies,
+            settings: &self.settings,
+            namespace: &pods.namespace,
+            namespace_labels: &self.namespace_labels(&pods.namespace),
+            kind: &pods.workload.kind,
+            learned: &Budgets::new(),
+            services: &self.services.selecting(&pods.namespace, &pods.labels),
+        };
+        let place = || entry.source.as_ref().map_or_else(|| pods.workload.to_string(), Source::start);
+        let mut decision = admission::decide(&pod, context).with_context(place)?;
+        let mut ignored = rules::ignored_by_annotation(&object);
+        // With all old Pods stopped before a new one starts, no delay saves a request.
+        ignored.extend((object["spec"]["strategy"]["type"] == "Recreate").then_some(Rule::NoDrainDelay));
+        decision.findings.retain(|finding| !ignored.contains(&finding.rule));
+        Ok(Judged { object, pod, decision })
+    }
+
+    /// Gives `work` each object, with the decision on it if it is a workload, and `accept` the results in order.
+    /// Then warns of the policies that matched nothing.
+    pub fn map<R: Send>(
+        &self,
+        work: impl Fn(&Entry, Option<(&Pods, Judged)>) -> Result<R> + Sync,
+        mut accept: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        let work = |entry: &Entry| -> Result<_> {
+            let judged = entry.pods.as_ref().map(|pods| self.judge(entry, pods)).transpose()?;
+            let used = judged.as_ref().map(Judged::uses).unwrap_or_default();
+            Ok((used, work(entry, entry.pods.as_ref().zip(judged))?))
+        };
+        let mut containers = HashMap::<PolicyId, HashSet<String>>::new();
+        parallel::map(&self.entries, work, |done| {
+            let ((policies, names), result) = done?;
+            for policy in policies {
+                containers.entry(policy).or_default().extend(names.iter().cloned());
+            }
+            accept(result)
+        })?;
+        self.warn_of_idle_policies(&containers);
+        Ok(())
+    }
+
+    /// `containers` holds, for each policy that matched, the names of its Pods' containers.
+    fn warn_of_idle_policies(&self, containers: &HashMap<PolicyId, HashSet<String>>) {
+        let workloads = || self.entries.iter().filter_map(|entry| entry.pods.as_ref());
+        let namespaces: HashSet<&str> = workloads().map(|pods| pods.namespace.as_str()).collect();
+        for (id, place) in &self.places {
+            if let Some(known) = containers.get(id) {
+                for name in self.policies.get(id).into_iter().flat_map(|policy| policy.unmatched_names(known)) {
+                    terminal::warn(&format!(
+                        "{place}: the policy {id} names the container {name}, which none of its Pods has"
+                    ));
+                }
+                continue;
+            }
+            let hint = match &id.namespace {
+                _ if namespaces.is_empty() => "the input has no workload".to_owned(),
+                Some(own) if !namespaces.contains(own.as_str()) => {
+                    format!("no workload is in its namespace; -n {own} puts those that name none there")
+                }
+                _ if self.policies.get(id).is_some_and(|policy| policy.selects_namespaces()) => {
+                    "check its selectors, and give the namespace's labels with --namespace-labels".to_owned()
+                }
+                _ => "check its selector against the labels of the Pod templates, and its kinds".to_owned(),
+            };
+            terminal::warn(&format!("{place}: the policy {id} matches nothing: {hint}"));
+        }
+    }
+}
+
+/// Also one with a slip in its kind or apiVersion, which must not pass for some other kind.
+fn is_policy(object: &Value) -> bool {
+    let kind = object["kind"].as_str().unwrap_or_default();
+    let in_our_group = object["apiVersion"].as_str().is_some_and(|version| manifest::group(version) == names::GROUP);
+    kind.ends_with("ManagedLifecycle") || (in_our_group && kind != "LifecycleReport")
+}
+
+pub fn decode_policy(object: Value) -> Result<Policy> {
+    Ok(if object["kind"] == "ManagedLifecycle" {
+        serde_json::from_value::<ManagedLifecycle>(object)?.try_into()?
+    } else {
+        serde_json::from_value::<ClusterManagedLifecycle>(object)?.try_into()?
+    })
+}

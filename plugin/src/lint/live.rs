@@ -1,0 +1,79 @@
+//! The cluster's workloads, policies and Services, for `lint` without `-f`.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use lifecycle_engine::{pod, workload};
+use serde_json::Value;
+
+use crate::{
+    args::{Lint, Scope},
+    cluster,
+    cluster::{Cluster, NAMESPACES, PODS, Reference, SERVICES},
+    inventory::Inventory,
+    manifest::{KINDS, Kind, POD},
+};
+
+pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
+    let cluster = Cluster::connect(scope).await?;
+    let namespace = (!args.all_namespaces).then_some(cluster.namespace.as_str());
+    let mut inventory = Inventory::new(&cluster.namespace);
+
+    for reference in Reference::parse_all(&args.workloads)? {
+        inventory.add(&as_submitted(cluster.require(&reference).await?), None)?;
+    }
+    let (mut seen, mut listed) = (HashSet::new(), Vec::new());
+    for kind in KINDS.iter().filter(|_| args.workloads.is_empty()) {
+        let add = |object: Value| {
+            let identity = (object["metadata"]["namespace"].to_string(), kind.workload(&object));
+            if stands_for_itself(&object, &listed) && seen.insert(identity) {
+                inventory.add(&as_submitted(object), None)
+            } else {
+                Ok(())
+            }
+        };
+        match cluster.each(kind.into(), namespace, &[], add).await {
+            Ok(()) => listed.push(kind.name),
+            // With no kind readable, silence would pass for a clean cluster.
+            Err(error) if kind.name == POD.name && listed.is_empty() => return Err(error),
+            refused => drop(cluster::unless_forbidden(refused)?),
+        }
+    }
+    cluster::unless_forbidden(cluster.each(SERVICES, namespace, &[], |service| inventory.add(&service, None)).await)?;
+    if !args.workloads.is_empty() {
+        // Workloads that were not named may back the same Services.
+        let link = |pod: Value| {
+            inventory.services.link(&cluster.namespace, &pod::labels(&pod), &POD.workload(&pod));
+            Ok(())
+        };
+        cluster::unless_forbidden(cluster.each(PODS, namespace, &[], link).await)?;
+    }
+    let policies = cluster.policies(namespace).await?;
+    if policies.set.iter().any(|policy| policy.selects_namespaces()) {
+        let namespaces = match namespace {
+            Some(name) => cluster.get(NAMESPACES, None, name).await.map(Vec::from_iter),
+            None => cluster.list(NAMESPACES, None, &[]).await,
+        };
+        for namespace in cluster::unless_forbidden(namespaces)?.unwrap_or_default() {
+            inventory.add(&namespace, None)?;
+        }
+    }
+    inventory.policies = policies.set;
+    inventory.link_services();
+    Ok(inventory)
+}
+
+/// A Pod with a node can't be gated, but a live one most likely got its node from the scheduler, after admission.
+fn as_submitted(mut object: Value) -> Value {
+    if let Some(spec) = object["spec"].as_object_mut() {
+        spec.shift_remove("nodeName");
+    }
+    object
+}
+
+/// What a listed kind owns is judged through its owner. Any other controller is judged by what it made.
+fn stands_for_itself(object: &Value, listed: &[&str]) -> bool {
+    let is_idle = object["kind"] == "ReplicaSet" && object["spec"]["replicas"] == 0;
+    let is_listed = |owner| Kind::of(owner).is_some_and(|kind| listed.contains(&kind.name));
+    workload::controller(object).is_none_or(|owner| !is_listed(owner) && !is_idle)
+}

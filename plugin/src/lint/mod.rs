@@ -1,0 +1,177 @@
+//! `lint`: the rules, on files or on the cluster's workloads.
+
+mod live;
+mod sarif;
+
+use std::io::Write;
+
+use anyhow::Result;
+use lifecycle_engine::{
+    admission::Denial,
+    pod,
+    rules::{Finding, Rule, Severity},
+};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Verdict,
+    args::{Lint, LintFormat, Scope},
+    input::Source,
+    inventory::{Entry, Inventory, Judged, Pods},
+    manifest,
+    terminal::{self, BOLD, CYAN, DIM, Output, PLAIN, RED, YELLOW},
+};
+
+/// One element of `-o json`.
+#[derive(Serialize)]
+struct Row {
+    rule: Rule,
+    severity: Severity,
+    kind: String,
+    name: String,
+    container: Option<String>,
+    file: Option<String>,
+    line: Option<usize>,
+    message: String,
+    #[serde(skip)]
+    namespace: String,
+}
+
+pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
+    let inventory = if args.files.paths.is_empty() {
+        super::block_on(live::inventory(args, scope))?
+    } else {
+        Inventory::from_files(&args.files, scope)?
+    };
+    let workloads = inventory.entries.iter().filter(|entry| entry.pods.is_some()).count();
+    // Files with no policy among them say nothing of which policies will be loaded.
+    let knows_policies = args.files.paths.is_empty() || inventory.policies.iter().next().is_some();
+    let (mut rows, mut is_refused) = (Vec::new(), false);
+    inventory.map(
+        |entry, judged| {
+            Ok(judged.map(|(pods, judged)| {
+                (rows_of(entry, pods, &judged, &args.ignore), title(entry, pods), judged.decision)
+            }))
+        },
+        |found| {
+            let Some((found, title, decision)) = found else { return Ok(()) };
+            rows.extend(found);
+            // No rule covers these, but a policy that does nothing, or a refused Pod, must not pass in silence.
+            for note in &decision.notes {
+                terminal::warn(&format!("{title}: {note}"));
+            }
+            for denial in decision.denials.iter().filter(|denial| matches!(denial, Denial::Missing(_))) {
+                let report = if knows_policies { terminal::error } else { terminal::warn };
+                report(&terminal::harmless(&format!("{title} would be denied: {denial}")));
+                is_refused |= knows_policies;
+            }
+            Ok(())
+        },
+    )?;
+    match args.output {
+        LintFormat::Text => print_text(&rows, workloads, out)?,
+        LintFormat::Json => writeln!(out, "{}", terminal::json(&rows)?)?,
+        LintFormat::Sarif => writeln!(out, "{}", terminal::json(&sarif::log(&rows))?)?,
+    }
+    let mut severities = rows.iter().map(|row| row.severity).chain(is_refused.then_some(Severity::Error));
+    Ok(if severities.any(|severity| args.fail_on.includes(severity)) { Verdict::Fail } else { Verdict::Pass })
+}
+
+fn title(entry: &Entry, pods: &Pods) -> String {
+    let place = entry.source.as_ref().map_or_else(|| pods.namespace.clone(), Source::start);
+    format!("{place}: {}", pods.workload)
+}
+
+fn rows_of(entry: &Entry, pods: &Pods, judged: &Judged, ignored: &[Rule]) -> Vec<Row> {
+    let Judged { object, decision, .. } = judged;
+    let denied = decision.denials.iter().filter_map(|denial| match denial {
+        Denial::Rule { policy, finding } => Some((finding, policy)),
+        Denial::Missing(_) => None,
+    });
+    // A denial that no ignore lifts is shown all the same, and as an error, since the Pod will be refused.
+    let mut findings: Vec<(&Finding, _)> = denied.map(|(finding, policy)| (finding, Some(policy))).collect();
+    findings.sort_by_key(|(finding, _)| (finding.rule, &finding.pointer));
+    findings.dedup_by_key(|(finding, _)| *finding);
+    let denied: Vec<Rule> = findings.iter().map(|(finding, _)| finding.rule).collect();
+    let others = decision.findings.iter().filter(|it| !ignored.contains(&it.rule) && !denied.contains(&it.rule));
+    findings.extend(others.map(|finding| (finding, None)));
+
+    let (kind, name) = match entry.source {
+        Some(_) => (pods.kind.name, manifest::name(object)),
+        None => (pods.workload.kind.as_str(), pods.workload.name.as_str()),
+    };
+    let mut rows: Vec<Row> = findings
+        .into_iter()
+        .map(|(finding, denier)| Row {
+            rule: finding.rule,
+            severity: denier.map_or(finding.rule.severity(), |_| Severity::Error),
+            kind: kind.to_owned(),
+            name: name.to_owned(),
+            container: finding.container.clone(),
+            file: entry.source.as_ref().map(|source| source.file.to_string()),
+            line: entry.source.as_ref().map(|source| {
+                source.line(object, &format!("{}{}", pods.kind.template, written_at(finding, &judged.pod)))
+            }),
+            message: denier.map_or_else(
+                || finding.message.clone(),
+                |policy| format!("{} (the policy {policy} denies such Pods)", finding.message),
+            ),
+            namespace: pods.namespace.clone(),
+        })
+        .collect();
+    rows.sort_by_key(|row| row.line);
+    rows
+}
+
+/// The finding's place in the Pod as written: policies add and move containers.
+fn written_at(finding: &Finding, written: &Value) -> String {
+    let Some(name) = &finding.container else { return finding.pointer.clone() };
+    let field = finding.pointer.splitn(5, '/').nth(4).unwrap_or_default();
+    let place = ["containers", "initContainers"].into_iter().find_map(|list| {
+        let index = pod::items(&written["spec"][list]).iter().position(|container| pod::name(container) == name)?;
+        Some(format!("/spec/{list}/{index}/{field}"))
+    });
+    place.unwrap_or_else(|| "/spec".to_owned())
+}
+
+impl Row {
+    fn subject(&self) -> String {
+        let container = self.container.as_ref().map(|name| format!(", container {name}")).unwrap_or_default();
+        format!("{}/{}{container}", self.kind, self.name)
+    }
+}
+
+fn print_text(rows: &[Row], workloads: usize, out: &mut Output) -> Result<()> {
+    for row in rows {
+        let place = row.file.as_ref().zip(row.line).map(|(file, line)| format!("{file}:{line}"));
+        let colour = match row.severity {
+            Severity::Error => RED,
+            Severity::Warning => YELLOW,
+            Severity::Info => CYAN,
+        };
+        out.line(&[
+            (BOLD, format!("{}: ", place.as_ref().unwrap_or(&row.namespace))),
+            (colour, format!("{}: ", row.severity)),
+            (PLAIN, row.subject()),
+            (DIM, format!(" [{}]", row.rule)),
+        ])?;
+        for line in terminal::wrap(&row.message, 2) {
+            out.line(&[(PLAIN, "  "), (PLAIN, &line)])?;
+        }
+    }
+    let count = |severity| rows.iter().filter(|row| row.severity == severity).count();
+    let found = if rows.is_empty() {
+        "No findings".to_owned()
+    } else {
+        out.blank()?;
+        let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
+        format!(
+            "{}, {}, {} info",
+            terminal::count(errors, "error"),
+            terminal::count(warnings, "warning"),
+            count(Severity::Info)
+        )
+    };
+    Ok(out.line(&[(BOLD, format!("{found} in {}", terminal::count(workloads, "workload")))])?)
+}

@@ -1,0 +1,123 @@
+//! The kinds of workload, and the Pod that each one's manifest stands for.
+
+use lifecycle_engine::{
+    pod,
+    pod::Labels,
+    workload::{Workload, controller},
+};
+use serde_json::{Value, json};
+
+pub struct Kind {
+    pub name: &'static str,
+    pub api_version: &'static str,
+    pub plural: &'static str,
+    pub short: &'static str,
+    /// Points to the Pod template.
+    pub template: &'static str,
+}
+
+const TEMPLATE: &str = "/spec/template";
+pub const POD: Kind = Kind { name: "Pod", api_version: "v1", plural: "pods", short: "po", template: "" };
+/// Owners come before what they own.
+pub static KINDS: [Kind; 8] = [
+    Kind { name: "Deployment", api_version: "apps/v1", plural: "deployments", short: "deploy", template: TEMPLATE },
+    Kind { name: "StatefulSet", api_version: "apps/v1", plural: "statefulsets", short: "sts", template: TEMPLATE },
+    Kind { name: "DaemonSet", api_version: "apps/v1", plural: "daemonsets", short: "ds", template: TEMPLATE },
+    Kind { name: "ReplicaSet", api_version: "apps/v1", plural: "replicasets", short: "rs", template: TEMPLATE },
+    Kind {
+        name: "ReplicationController",
+        api_version: "v1",
+        plural: "replicationcontrollers",
+        short: "rc",
+        template: TEMPLATE,
+    },
+    Kind {
+        name: "CronJob",
+        api_version: "batch/v1",
+        plural: "cronjobs",
+        short: "cj",
+        template: "/spec/jobTemplate/spec/template",
+    },
+    Kind { name: "Job", api_version: "batch/v1", plural: "jobs", short: "job", template: TEMPLATE },
+    POD,
+];
+
+impl Kind {
+    /// Another group's kind of the same name is not ours to read.
+    pub fn of(object: &Value) -> Option<&'static Self> {
+        let own = match group(object["apiVersion"].as_str()?) {
+            "extensions" => "apps",
+            own => own,
+        };
+        KINDS.iter().find(|kind| object["kind"] == kind.name && group(kind.api_version) == own)
+    }
+
+    /// As kubectl takes it: `deploy`, `Deployment` or `deployments.apps`.
+    pub fn named(word: &str) -> Option<&'static Self> {
+        let word = word.split('.').next()?;
+        KINDS
+            .iter()
+            .find(|kind| [kind.name, kind.plural, kind.short].iter().any(|name| name.eq_ignore_ascii_case(word)))
+    }
+
+    pub fn template<'a>(&self, object: &'a Value) -> &'a Value {
+        object.pointer(self.template).unwrap_or(&Value::Null)
+    }
+
+    /// The labels of the object's Pods, with those that the Job controller adds.
+    pub fn pod_labels(&self, object: &Value) -> Labels {
+        let mut labels = pod::labels(self.template(object));
+        let job = match self.name {
+            "Job" => name(object).to_owned(),
+            // The number stands for the scheduled time.
+            "CronJob" => format!("{}-30000000", name(object)),
+            _ => return labels,
+        };
+        for key in ["job-name", "batch.kubernetes.io/job-name"] {
+            labels.entry(key.to_owned()).or_insert_with(|| job.clone());
+        }
+        labels
+    }
+
+    /// The Pod as its controller would submit it.
+    pub fn pod(&self, object: &Value, namespace: &str) -> Value {
+        let mut pod = self.template(object).clone();
+        pod["metadata"]["namespace"] = namespace.into();
+        if self.name != POD.name {
+            pod["metadata"]["labels"] = json!(self.pod_labels(object));
+            pod["metadata"]["ownerReferences"] = json!([{"kind": self.name, "name": name(object), "controller": true}]);
+        }
+        pod
+    }
+
+    /// What a policy's `kinds` is matched against: for a ReplicaSet that a Deployment owns, the Deployment.
+    pub fn workload(&self, object: &Value) -> Workload {
+        match (self.name, controller(object)) {
+            ("Pod", Some(_)) => Workload::of_pod(object, &pod::labels(object)),
+            ("ReplicaSet" | "Job", Some(owner)) if owner["kind"] == "Deployment" || owner["kind"] == "CronJob" => {
+                Workload::new(owner["kind"].as_str().unwrap_or_default(), pod::name(owner))
+            }
+            _ => Workload::new(self.name, name(object)),
+        }
+    }
+
+    /// Writes what the policies changed in the Pod back into the object's template.
+    pub fn write_back(&self, object: &mut Value, mut mutated: Value) {
+        let Some(template) = object.pointer_mut(self.template) else { return };
+        template["spec"] = mutated["spec"].take();
+        let annotations = mutated["metadata"]["annotations"].take();
+        if !annotations.is_null() {
+            template["metadata"]["annotations"] = annotations;
+        }
+    }
+}
+
+pub fn group(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// The object's name, or else the prefix of the one that it will be given.
+pub fn name(object: &Value) -> &str {
+    let metadata = &object["metadata"];
+    metadata["name"].as_str().or_else(|| metadata["generateName"].as_str()).unwrap_or_default()
+}

@@ -1,0 +1,175 @@
+//! `preview`: what each Pod becomes.
+
+use std::io::Write;
+
+use anstyle::Style;
+use anyhow::Result;
+use lifecycle_engine::admission::Decision;
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use super::{
+    Verdict,
+    args::{Preview, PreviewFormat, Scope},
+    input::Source,
+    inventory::{Entry, Inventory, Judged, Pods},
+    manifest,
+    terminal::{self, BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED},
+};
+
+pub fn run(args: &Preview, scope: &Scope, out: &mut Output) -> Result<Verdict> {
+    let mut inventory = Inventory::from_files(&args.files, scope)?;
+    if let Some(image) = &args.agent_image {
+        inventory.settings.image.clone_from(image);
+    }
+    if inventory.policies.iter().next().is_none() {
+        terminal::warn("the input has no ManagedLifecycle or ClusterManagedLifecycle; add one with another -f");
+    }
+    let (mut verdict, mut is_first) = (Verdict::Pass, true);
+    let print = |shown: Shown| {
+        match args.output {
+            PreviewFormat::Diff => {
+                shown.diff.into_iter().try_for_each(|line| out.line(&[line]))?;
+                // The workload's warnings follow on standard error.
+                out.flush()?;
+            }
+            PreviewFormat::Yaml => write!(out, "{}{}", if is_first { "" } else { "---\n" }, shown.document)?,
+            PreviewFormat::Json => write!(out, "{}\n    {}", if is_first { LIST_START } else { "," }, shown.document)?,
+        }
+        is_first = false;
+        for warning in &shown.warnings {
+            terminal::warn(warning);
+        }
+        for denial in &shown.denials {
+            terminal::error(&terminal::harmless(denial));
+            verdict = Verdict::Fail;
+        }
+        Ok(())
+    };
+    inventory.map(|entry, judged| show(entry, judged, args.output), print)?;
+    if args.output == PreviewFormat::Json {
+        writeln!(out, "{}]\n}}", if is_first { LIST_START } else { "\n  " })?;
+    }
+    Ok(verdict)
+}
+
+/// The List is written piece by piece, so that it is never held whole.
+const LIST_START: &str = "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [";
+
+/// All that is printed for one object.
+#[derive(Default)]
+struct Shown {
+    document: String,
+    diff: Vec<(Style, String)>,
+    warnings: Vec<String>,
+    denials: Vec<String>,
+}
+
+fn show(entry: &Entry, judged: Option<(&Pods, Judged)>, format: PreviewFormat) -> Result<Shown> {
+    let Some((pods, Judged { mut object, pod, mut decision })) = judged else {
+        return Ok(Shown { document: document(&entry.object()?, format)?, ..Shown::default() });
+    };
+    let place = entry.source.as_ref().map(Source::start).unwrap_or_default();
+    let title = format!("{}/{}", pods.kind.name, manifest::name(&object));
+    let warnings = decision.warnings(&pod).iter().map(|warning| format!("{place}: {title}: {warning}")).collect();
+    let denials = decision.denials.iter().map(|why| format!("{place}: {title} would be denied: {why}")).collect();
+    let before = (format == PreviewFormat::Diff).then(|| pods.kind.template(&object).clone());
+    if let Some(mutated) = decision.mutated.take() {
+        pods.kind.write_back(&mut object, mutated);
+    }
+    let diff =
+        before.map(|before| diff(&format!("{title} ({place})"), &decision, &before, pods.kind.template(&object)));
+    Ok(Shown { document: document(&object, format)?, diff: diff.transpose()?.unwrap_or_default(), warnings, denials })
+}
+
+fn document(object: &Value, format: PreviewFormat) -> Result<String> {
+    match format {
+        PreviewFormat::Diff => Ok(String::new()),
+        PreviewFormat::Yaml => yaml(object),
+        PreviewFormat::Json => Ok(terminal::json(object)?.replace('\n', "\n    ")),
+    }
+}
+
+fn diff(title: &str, decision: &Decision, before: &Value, after: &Value) -> Result<Vec<(Style, String)>> {
+    let names: Vec<String> = decision.matched.enforcing.iter().map(|policy| policy.id.to_string()).collect();
+    if before["spec"] == after["spec"] {
+        let why = match (names.is_empty(), decision.matched.is_empty()) {
+            (_, true) => "no policy applies".to_owned(),
+            (true, _) => "only Audit policies apply".to_owned(),
+            _ => format!("{} only stamps it", names.join(", ")),
+        };
+        return Ok(vec![(DIM, format!("# {title} is unchanged: {why}"))]);
+    }
+    let mut lines = vec![(BOLD, format!("--- {title}")), (BOLD, format!("+++ with {}", names.join(", ")))];
+    let (before, after) = (yaml(before)?, yaml(after)?);
+    for hunk in TextDiff::from_lines(&before, &after).unified_diff().iter_hunks() {
+        lines.push((CYAN, hunk.header().to_string()));
+        lines.extend(hunk.iter_changes().map(|change| {
+            let style = match change.tag() {
+                ChangeTag::Delete => RED,
+                ChangeTag::Insert => GREEN,
+                ChangeTag::Equal => PLAIN,
+            };
+            (style, format!("{}{}", change.tag(), change.value().trim_end_matches('\n')))
+        }));
+    }
+    Ok(lines)
+}
+
+fn yaml(value: &Value) -> Result<String> {
+    // Folding a long line would make it hard to read in a diff, and to grep for.
+    let options = serde_saphyr::ser_options! {
+        folded_wrap_chars: usize::MAX,
+        min_fold_chars: usize::MAX,
+        prefer_block_scalars: !needs_quotes(value),
+    };
+    Ok(serde_saphyr::to_string_with_options(value, options)?)
+}
+
+/// kubectl refuses a block of text that starts with a tab, and takes Unicode's line separators in one for line ends.
+fn needs_quotes(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            text.contains('\n')
+                && (text.trim_start_matches(['\n', ' ']).starts_with('\t') || text.contains(['\u{2028}', '\u{2029}']))
+        }
+        Value::Array(items) => items.iter().any(needs_quotes),
+        Value::Object(fields) => fields.values().any(needs_quotes),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_that_starts_with_a_tab_is_quoted() {
+        assert_eq!(yaml(&json!({"a": "\n\tb\n"})).unwrap(), "a: \"\\n\\tb\\n\"\n");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn printed_yaml_is_harmless_and_reads_back_the_same(text in prop_oneof![
+            "[-+.0-9_:eExXoObB]{0,5}",
+            "[yYnN~=]|yes|On|OFF|NULL|<<|---|\\.\\.\\.",
+            "[a \n\t\r#:'\"\\\\|>&*!%@`{,?\u{1b}\u{7f}\u{85}\u{9b}\u{a0}\u{2028}\u{202e}\u{feff}é-]{0,6}",
+            "( {0,2}[a#]{0,60}[ \t\u{1b}\u{9b}\u{202e}]?\n){1,4}",
+        ]) {
+            let value = json!({"a": text, "b": [text, {format!("k{text}"): text}]});
+            let printed = yaml(&value).unwrap();
+            prop_assert!(!printed.contains(|c: char| c.is_control() && c != '\n' && c != '\t'), "{:?}", printed);
+            prop_assert_eq!(crate::input::parse(&printed), Some(value), "{}", printed);
+        }
+    }
+}

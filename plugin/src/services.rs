@@ -1,0 +1,60 @@
+//! Which Services select which workloads.
+
+use std::collections::HashMap;
+
+use lifecycle_engine::{pod::Labels, rules::Service, workload::Workload};
+use serde_json::Value;
+
+/// By namespace and the first label of the selector, so that a workload finds its own without a scan.
+#[derive(Default)]
+pub struct Services(HashMap<Key, Vec<Backed>>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    namespace: String,
+    label: String,
+    value: String,
+}
+
+struct Backed {
+    service: Service,
+    /// The first workload that the Service was seen to select.
+    by: Option<Workload>,
+}
+
+impl Services {
+    pub fn add(&mut self, namespace: &str, service: &Value) {
+        let service = Service::from_json(service);
+        let key = keys(namespace, &service.selector).next();
+        if let Some(key) = key {
+            self.0.entry(key).or_default().push(Backed { service, by: None });
+        }
+    }
+
+    /// Notes that the workload backs the Services added so far that select its Pods' labels.
+    pub fn link(&mut self, namespace: &str, labels: &Labels, workload: &Workload) {
+        for key in keys(namespace, labels) {
+            let candidates = self.0.get_mut(&key).into_iter().flatten();
+            for Backed { service, by } in candidates.filter(|backed| selects(&backed.service, labels)) {
+                service.has_other_endpoints |= by.get_or_insert_with(|| workload.clone()) != workload;
+            }
+        }
+    }
+
+    pub fn selecting(&self, namespace: &str, labels: &Labels) -> Vec<Service> {
+        let candidates = keys(namespace, labels).filter_map(|key| self.0.get(&key)).flatten();
+        candidates.map(|backed| &backed.service).filter(|service| selects(service, labels)).cloned().collect()
+    }
+}
+
+fn keys(namespace: &str, labels: &Labels) -> impl Iterator<Item = Key> {
+    labels.iter().map(|(label, value)| Key {
+        namespace: namespace.to_owned(),
+        label: label.clone(),
+        value: value.clone(),
+    })
+}
+
+fn selects(service: &Service, labels: &Labels) -> bool {
+    service.selector.iter().all(|(label, value)| labels.get(label) == Some(value))
+}
