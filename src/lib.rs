@@ -1,22 +1,23 @@
-//! managed-lifecycle: policies for how Pods start and stop.
+//! The managed-lifecycle operator: policies for how Pods start and stop.
 //!
 //! ```text
-//! policy ──► webhook ──► Pod spec ──► kubelet ──► Pod status ──► observer ──► report, metrics, Events
-//!               ▲                    (+ agent)                                   │
-//!               └──────────────────────── learned budgets ◄──────────────────────┘
+//! policy ──► webhook ──► Pod spec ──► kubelet ──► Pod status ──► reports, metrics, Events
+//!               ▲                    (+ agent)                      │
+//!               └─────────────────── learned budgets ◄──────────────┘
 //! ```
 //!
-//! [`admission`], [`policy`], [`workload`], [`pod`], [`mutate`], [`rules`] and [`observe`] decide and do no I/O.
+//! [`startup`] starts four jobs: [`webhook`], `gates`, `reports` and `rollouts`. No job imports another. What they
+//! have in common is in `shared`, and every decision about a Pod is in `lifecycle_engine`.
 
-pub mod cache;
-pub mod controller;
-pub mod metrics;
-pub mod observe;
-pub mod operator;
+mod compat;
+mod gates;
+mod reports;
+mod rollouts;
+mod shared;
+pub mod startup;
 #[cfg(test)]
 #[path = "../engine/src/testing.rs"]
 mod testing;
 pub mod webhook;
 
-pub use lifecycle_engine::{admission, api, digest, mutate, names, pod, policy, rules, workload};
-pub use lifecycle_plugin as cli;
+pub use compat::*;

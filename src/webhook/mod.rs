@@ -35,7 +35,7 @@ use rustls::{
 use serde_json::json;
 
 use self::review::{Answer, Request};
-use crate::{
+use crate::shared::{
     cache::Caches,
     metrics::{Metrics, Verdict},
 };

@@ -23,7 +23,7 @@ use super::{
     Webhook,
     certificates::{self, CA_CERTIFICATE, CERTIFICATE, Issuance, Material, Validity},
 };
-use crate::{cache, controller::API_TIMEOUT, operator::Installation};
+use crate::shared::{API_TIMEOUT, Installation, cache};
 
 /// The time that API servers get to load a `caBundle` before we serve a certificate that only it vouches for.
 const SETTLE: Duration = Duration::from_secs(2);

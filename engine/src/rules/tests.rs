@@ -286,7 +286,7 @@ fn names_agree_with_the_schema() {
 
 #[test]
 fn the_docs_page_is_current() {
-    const START: &str = "<!-- Generated from src/rules/catalog.rs: `make generate` -->\n";
+    const START: &str = "<!-- Generated from engine/src/rules/catalog.rs by `make generate`. -->\n";
     let mut generated = String::from("\n| Rule | Severity | Fires when |\n|---|---|---|\n");
     for rule in Rule::ALL {
         writeln!(generated, "| [`{rule}`](#{rule}) | {} | {} |", rule.severity(), rule.summary()).unwrap();

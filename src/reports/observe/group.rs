@@ -1,0 +1,376 @@
+//! One workload: its matched Pods, its history, and the report that they add up to.
+
+use std::{collections::BTreeSet, mem, sync::Arc};
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::{ResourceExt, api::ObjectMeta};
+use lifecycle_engine::{
+    api::{
+        LifecycleReport,
+        report::{ReportStatus, Role, RolloutRecord, RolloutState, WorkloadPods, WorkloadState},
+    },
+    digest,
+    moment::Moment,
+    policy::{ContainerRole, Matched, PolicyId},
+    workload::owner::is_object_name,
+};
+use serde_json::{Value, json};
+
+use super::{
+    Scope, Transition,
+    history::History,
+    messages,
+    pool::Pool,
+    record,
+    record::{PodRecord, Uid},
+    state::Stage,
+};
+use crate::shared::{
+    WorkloadKey, restarts,
+    restarts::{Cohort, DeploymentState},
+};
+
+const MAX_POLICIES: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct Group {
+    /// Sorted. Most workloads have a few Pods, for which a set takes several times the room.
+    pub pods: Vec<Uid>,
+    pub history: History,
+    /// What was counted before the Pods now being listed or matched were.
+    pub baseline: Option<Moment>,
+    /// The policies have let go of a Pod, or passed over a new one, since the last one joined.
+    pub has_unmatched_pods: bool,
+    pub rollout: Option<Box<RolloutRecord>>,
+    /// Events still to publish, one for each reason.
+    pub notices: Vec<Notice>,
+    /// Those that matched when it last had Pods.
+    policies: Arc<[PolicyId]>,
+    /// The revision for which stale Pods were announced.
+    announced: Option<u64>,
+    stored: Option<Stored>,
+}
+
+/// What the API server has.
+#[derive(Clone, Copy, Debug)]
+struct Stored {
+    uid: Uid,
+    content: Option<u64>,
+    inspected: Option<u64>,
+    /// By the workload, which shows that the Pods' names were right about it.
+    is_owned: bool,
+}
+
+/// A warning Event for the workload.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub reason: String,
+    pub message: String,
+    /// Where it goes if the workload is gone.
+    pub pod: Option<ObjectReference>,
+}
+
+#[derive(Debug)]
+pub enum Work {
+    Write(Box<Draft>),
+    /// No policy matches the workload any longer.
+    Retire,
+}
+
+#[derive(Debug)]
+pub struct Draft {
+    /// All but the gate controller's field and those that come from reading a Pod.
+    pub status: ReportStatus,
+    pub exists: bool,
+    /// Whether the stored report is owned by the workload.
+    pub is_owned: bool,
+    /// Whether the stored status differs.
+    pub changed: bool,
+    /// The newest Pod that is not being deleted.
+    pub witness: Option<String>,
+    /// Set if the witness must be read, to the revision that it stands for.
+    pub inspect: Option<String>,
+    pub notices: Vec<Notice>,
+    /// Set for a Deployment under automatic rollout, or with a restart under way.
+    pub standing: Option<DeploymentState>,
+}
+
+/// The proof of a successful write.
+#[derive(Clone, Copy, Debug)]
+pub struct Written(Stored);
+
+impl Written {
+    /// From the report as the API server has it.
+    pub fn of(report: &LifecycleReport) -> Self {
+        let status = report.status.as_ref();
+        Self(Stored {
+            uid: Uid::of(&report.metadata),
+            content: status.map(content_hash),
+            inspected: status.and_then(|status| status.inspected.as_ref()).map(|seen| record::hash(&seen.revision)),
+            is_owned: report.is_owned_by_workload(),
+        })
+    }
+}
+
+impl Draft {
+    pub fn is_idle(&self) -> bool {
+        let can_write = self.exists || self.witness.is_some();
+        self.notices.is_empty() && !(can_write && (self.changed || self.inspect.is_some()))
+    }
+}
+
+impl Group {
+    /// None for a report that only the gate controller has written to.
+    pub fn restore(report: &LifecycleReport, policy_lists: &mut Pool<[PolicyId]>) -> Option<Self> {
+        let status =
+            report.status.as_ref().filter(|_| report.name_any() == WorkloadKey::from(report).workload.report_name())?;
+        let history = History::restore(status);
+        let policies: Vec<_> = status.policies.as_ref()?.iter().map(|id| PolicyId::from(id.as_str())).collect();
+        Some(Self {
+            policies: policy_lists.share(policies),
+            baseline: history.counted_through,
+            history,
+            rollout: status.rollout.clone().map(Box::new),
+            announced: status
+                .revision
+                .as_ref()
+                .filter(|_| status.pods.is_some_and(|pods| pods.stale > 0))
+                .map(record::hash),
+            stored: Some(Written::of(report).0),
+            ..Self::default()
+        })
+    }
+
+    pub fn admit(&mut self, uid: Uid) {
+        if let Err(index) = self.pods.binary_search(&uid) {
+            self.pods.reserve_exact(1);
+            self.pods.insert(index, uid);
+        }
+        self.has_unmatched_pods = false;
+    }
+
+    pub fn dismiss(&mut self, uid: Uid) {
+        if let Ok(index) = self.pods.binary_search(&uid) {
+            self.pods.remove(index);
+        }
+    }
+
+    /// Counts what has just happened, which unlike the past is worth an Event.
+    pub fn count_live(&mut self, record: &PodRecord, pod: &ObjectMeta, transition: &Transition) {
+        let Some(incident) = self.history.count(&record.name, record.tracker.state.created, transition) else { return };
+        let pod = ObjectReference {
+            api_version: Some("v1".to_owned()),
+            kind: Some("Pod".to_owned()),
+            namespace: pod.namespace.clone(),
+            name: pod.name.clone(),
+            uid: pod.uid.clone(),
+            ..ObjectReference::default()
+        };
+        self.notices.retain(|earlier| earlier.reason != incident.reason);
+        self.notices.push(Notice {
+            reason: incident.reason.clone(),
+            message: incident.message.clone(),
+            pod: Some(pod),
+        });
+    }
+
+    pub fn report_uid(&self) -> Option<Uid> {
+        self.stored.map(|stored| stored.uid)
+    }
+
+    pub fn is_owned(&self) -> bool {
+        self.stored.is_some_and(|stored| stored.is_owned)
+    }
+
+    pub fn written(&mut self, written: Written) {
+        self.stored = Some(written.0);
+    }
+
+    pub fn mark_for_rewrite(&mut self) {
+        self.stored = self.stored.map(|stored| Stored { content: None, ..stored });
+    }
+
+    pub fn work(
+        &mut self,
+        key: &WorkloadKey,
+        pods: &[&PodRecord],
+        scope: &Scope,
+        policy_lists: &mut Pool<[PolicyId]>,
+    ) -> Option<Work> {
+        if !pods.is_empty() {
+            self.policies = policy_lists.share(policies_of(pods));
+        } else if self.notices.is_empty() {
+            self.stored?;
+            // What was learned outlasts a scale to zero, and a policy that is broken for a while.
+            let is_wanted = !self.has_unmatched_pods && self.policies.iter().any(|id| scope.policies.get(id).is_some());
+            if !is_wanted && !self.policies.iter().any(|id| scope.invalid.contains(id)) {
+                return Some(Work::Retire);
+            }
+        }
+        Some(Work::Write(Box::new(self.draft(key, pods, scope))))
+    }
+
+    fn draft(&mut self, key: &WorkloadKey, pods: &[&PodRecord], scope: &Scope) -> Draft {
+        let is_staying = |pod: &PodRecord| pod.tracker.state.stage != Stage::Deleting;
+        let newest = pods.iter().copied().max_by_key(|pod| (is_staying(pod), pod.tracker.state.created, &pod.name));
+        let policy_match = newest.and_then(|pod| pod.policy_match.as_deref());
+        let matched =
+            policy_match.map_or_else(|| scope.recall(&self.policies), |policy_match| policy_match.matched.clone());
+        let revision = digest::of_text(matched.stamp().as_str());
+        let counts = count(pods);
+
+        let first_stale = pods.iter().filter(|pod| pod.is_stale()).map(|pod| &*pod.name).min();
+        let advice = first_stale.map(|pod| {
+            let mend = messages::how_to_replace(&key.namespace, &key.workload, pod);
+            format!("{} older than today's policies. {mend}", messages::pods_are(counts.stale))
+        });
+        let announced_before = mem::replace(&mut self.announced, advice.as_ref().map(|_| record::hash(&revision)));
+        if let Some(message) = advice.clone().filter(|_| announced_before != self.announced) {
+            self.notices.push(Notice { reason: "StalePods".to_owned(), message, pod: None });
+        }
+        let rollout = self.rollout.as_deref().cloned();
+        let has_failed = rollout.as_ref().is_some_and(|rollout| rollout.state == RolloutState::Failed);
+        let (state, message) = sum_up(key, pods, counts, advice, has_failed);
+
+        let merged = matched.merged();
+        let status = ReportStatus {
+            state: Some(state),
+            message,
+            policies: Some(self.policies.iter().map(ToString::to_string).collect()),
+            revision: Some(revision.clone()),
+            pods: Some(counts),
+            rollout: rollout.clone(),
+            ..self.history.status(|container| {
+                let role = match container.role {
+                    Role::Init => return None,
+                    Role::Sidecar => ContainerRole::Sidecar,
+                    Role::App => ContainerRole::App,
+                };
+                Some(merged.container(&container.name, role).probes.learn.unwrap_or_default())
+            })
+        };
+        let witness = newest.filter(|pod| is_staying(pod));
+        let inspect = witness.zip(policy_match).map(|(pod, policy_match)| {
+            // A new release of the operator may have new rules.
+            let parts =
+                [env!("CARGO_PKG_VERSION"), &pod.origin.template, pod.origin.stamp.as_str(), &policy_match.digest];
+            digest::of_text(&parts.join(" "))
+        });
+        Draft {
+            exists: self.stored.is_some(),
+            is_owned: self.is_owned(),
+            changed: self.stored.and_then(|stored| stored.content) != Some(content_hash(&status)),
+            status,
+            witness: witness.map(|pod| pod.name.to_string()),
+            inspect: inspect.filter(|new| self.stored.and_then(|stored| stored.inspected) != Some(record::hash(new))),
+            notices: mem::take(&mut self.notices),
+            standing: deployment_state(key, pods, witness, &matched, revision, rollout).filter(|_| self.is_owned()),
+        }
+    }
+}
+
+fn policies_of(pods: &[&PodRecord]) -> Vec<PolicyId> {
+    let matches = pods.iter().filter_map(|pod| pod.policy_match.as_ref());
+    let ids: BTreeSet<_> =
+        matches.flat_map(|policy_match| policy_match.matched.all()).map(|policy| &policy.id).collect();
+    ids.into_iter().take(MAX_POLICIES).cloned().collect()
+}
+
+fn count(pods: &[&PodRecord]) -> WorkloadPods {
+    let mut counts = WorkloadPods::default();
+    for pod in pods {
+        let state = &pod.tracker.state;
+        // A lost node's Pods stay in deletion until the node is back or gone.
+        counts.lost += u32::from(state.lost.is_some() && state.stage != Stage::Finished);
+        if pod.is_active() {
+            counts.matched += 1;
+            counts.ready += u32::from(state.ready_since().is_some());
+            counts.stale += u32::from(pod.is_stale());
+            counts.gated += u32::from(state.gated);
+            counts.crash_looping += u32::from(pod.tracker.is_crash_looping());
+        }
+    }
+    counts
+}
+
+fn sum_up(
+    key: &WorkloadKey,
+    pods: &[&PodRecord],
+    counts: WorkloadPods,
+    stale: Option<String>,
+    rollout_failed: bool,
+) -> (WorkloadState, Option<String>) {
+    let explain = |count, what: &str, has_it: fn(&PodRecord) -> bool| {
+        let candidates = pods.iter().filter(|pod| has_it(pod));
+        let (_, pod) = candidates.map(|pod| (!pod.is_active(), &pod.name)).min()?;
+        Some(format!(
+            "{} {what}. See why: kubectl lifecycle explain -n {} {pod}",
+            messages::pods_are(count),
+            key.namespace
+        ))
+    };
+    match counts {
+        _ if rollout_failed => (WorkloadState::RolloutFailed, Some(restarts::rollout_failed(key))),
+        WorkloadPods { lost: count @ 1.., .. } => {
+            (WorkloadState::NodeLost, explain(count, "on a silent node", |pod| pod.tracker.state.lost.is_some()))
+        }
+        WorkloadPods { crash_looping: count @ 1.., .. } => {
+            (WorkloadState::CrashLooping, explain(count, "in a crash loop", |pod| pod.tracker.is_crash_looping()))
+        }
+        WorkloadPods { gated: count @ 1.., .. } => {
+            (WorkloadState::Gated, explain(count, "held at a scheduling gate", |pod| pod.tracker.state.gated))
+        }
+        WorkloadPods { stale: 1.., .. } => (WorkloadState::Stale, stale),
+        WorkloadPods { matched: 0, .. } => (WorkloadState::Idle, None),
+        WorkloadPods { matched, ready, .. } if ready < matched => (
+            WorkloadState::NotReady,
+            explain(matched - ready, "not ready", |pod| pod.tracker.state.ready_since().is_none()),
+        ),
+        _ => (WorkloadState::Ready, None),
+    }
+}
+
+fn deployment_state(
+    key: &WorkloadKey,
+    pods: &[&PodRecord],
+    newest: Option<&PodRecord>,
+    matched: &Matched,
+    revision: String,
+    record: Option<RolloutRecord>,
+) -> Option<DeploymentState> {
+    let policies = restarts::automatic(matched);
+    let is_deployment = key.workload.kind == "Deployment" && is_object_name(&key.workload.name);
+    if !is_deployment || (record.is_none() && policies.is_empty()) {
+        return None;
+    }
+    let cohorts = pods.iter().filter(|pod| pod.is_active()).map(|pod| Cohort {
+        replica_set: pod.origin.controller.clone(),
+        replica_set_uid: pod.origin.template.clone(),
+        stamp: pod.origin.stamp.to_string(),
+        is_stale: pod.is_stale(),
+        is_ready: pod.tracker.state.ready_since().is_some(),
+    });
+    let cohorts = cohorts.collect::<BTreeSet<_>>().into_iter().collect();
+    // Stale Pods of an older template are being replaced already.
+    let is_of_newest = |pod: &PodRecord| newest.is_some_and(|newest| newest.origin.template == pod.origin.template);
+    let is_stale = pods.iter().any(|pod| pod.is_stale() && is_of_newest(pod));
+    Some(DeploymentState { policies, revision, record, is_stale, cohorts })
+}
+
+/// The patch that stores a drafted status. It has to name what is absent in order to remove it.
+pub fn merge_patch(status: &ReportStatus) -> Value {
+    let mut fields = json!(status);
+    let inspected = status.inspected.iter().flat_map(|_| ["findings", "audit", "skipped"]);
+    for field in ["message", "rollout", "containers", "recommendation", "incidents"].into_iter().chain(inspected) {
+        fields[field] = fields[field].take();
+    }
+    fields["stop"]["cutShort"] = fields["stop"]["cutShort"].take();
+    json!({"status": fields})
+}
+
+/// Of the fields that a [`Draft`] has.
+fn content_hash(status: &ReportStatus) -> u64 {
+    let (findings, audit, skipped) = Default::default();
+    let drafted = ReportStatus { findings, audit, skipped, inspected: None, gates: None, ..status.clone() };
+    record::hash(json!(drafted).to_string())
+}

@@ -1,0 +1,155 @@
+//! What a workload's Pods have done so far. The report is its only store.
+
+use lifecycle_engine::{
+    api::{
+        Learn,
+        report::{ContainerReport, Counts, Incident, ReportStatus, StartTimes, StopTimes},
+    },
+    moment::Moment,
+};
+
+use super::{
+    learn::Attempts,
+    messages,
+    series::Series,
+    transition::{Cause, Change, ContainerId, Phase, Transition},
+};
+
+const MAX_CONTAINERS: usize = 32;
+const MAX_INCIDENTS: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    gated: Series,
+    scheduled: Series,
+    initialized: Series,
+    started: Series,
+    ready: Series,
+    stopped: Series,
+    shutdown: Attempts,
+    containers: Vec<(ContainerId, Attempts)>,
+    counts: Counts,
+    incidents: Vec<Incident>,
+    /// The latest time among all that was counted. It is stored in the same write as the counts, so whoever reads the
+    /// report next knows that anything later is not in them.
+    pub counted_through: Option<Moment>,
+}
+
+impl History {
+    /// Counts a transition of the Pod with this name and creation time, and returns the incident if it is one.
+    pub fn count(&mut self, pod: &str, created: Moment, transition: &Transition) -> Option<&Incident> {
+        self.counted_through = self.counted_through.max(Some(transition.at.max(created)));
+        let container = transition.container.as_ref();
+        match transition.change {
+            Change::Reached { phase, seconds } => match phase {
+                Phase::Gated => self.gated.push(seconds),
+                Phase::Scheduled => self.scheduled.push(seconds),
+                Phase::Initialized => self.initialized.push(seconds),
+                Phase::Started => self.started.push(seconds),
+                Phase::Ready => self.ready.push(seconds),
+                Phase::Shutdown => self.shutdown.complete(seconds),
+                Phase::Stopped => self.stopped.push(seconds),
+            },
+            Change::CameUp { seconds } => self.starts_of(container?).complete(seconds),
+            Change::Restarted { cause, budget } => {
+                add(&mut self.counts.restarts, true);
+                add(&mut self.counts.probe_restarts, cause.is_probe());
+                add(&mut self.counts.out_of_memory, cause == Cause::OutOfMemory);
+                if let Some(budget) = budget {
+                    self.starts_of(container?).cut(budget);
+                }
+            }
+            Change::CrashLooping => add(&mut self.counts.crash_loops, true),
+            Change::HookFailed { .. } => add(&mut self.counts.hook_failures, true),
+            Change::KilledAtDeadline { after_sigterm, .. } => {
+                add(&mut self.counts.deadline_kills, true);
+                self.shutdown.cut(after_sigterm);
+            }
+            Change::NodeLost => add(&mut self.counts.lost_pods, true),
+        }
+
+        // One of a kind, so that a crash loop does not push out everything else.
+        let incident = messages::incident(pod, transition)?;
+        self.incidents
+            .retain(|earlier| (&earlier.reason, &earlier.container) != (&incident.reason, &incident.container));
+        push_within(&mut self.incidents, incident, MAX_INCIDENTS);
+        self.incidents.last()
+    }
+
+    fn starts_of(&mut self, container: &ContainerId) -> &mut Attempts {
+        let known = self.containers.iter().position(|(known, _)| known.name == container.name);
+        let index = known.unwrap_or_else(|| {
+            push_within(&mut self.containers, (container.clone(), Attempts::default()), MAX_CONTAINERS);
+            self.containers.len() - 1
+        });
+        let (known, starts) = &mut self.containers[index];
+        known.role = container.role;
+        starts
+    }
+
+    /// Its part of a report. `learning` gives a container's bounds, or nothing for one that can have no probe.
+    pub fn status(&self, learning: impl Fn(&ContainerId) -> Option<Learn>) -> ReportStatus {
+        let containers = self.containers.iter().map(|(container, starts)| ContainerReport {
+            name: container.name.to_string(),
+            role: container.role,
+            start: starts.completed.timing(),
+            cut_short: starts.cut_short,
+            recommendation: learning(container).and_then(|learn| starts.startup_budget(learn)),
+        });
+        ReportStatus {
+            start: Some(StartTimes {
+                gated: self.gated.timing(),
+                scheduled: self.scheduled.timing(),
+                initialized: self.initialized.timing(),
+                started: self.started.timing(),
+                ready: self.ready.timing(),
+            }),
+            stop: Some(StopTimes {
+                stopped: self.stopped.timing(),
+                shutdown: self.shutdown.completed.timing(),
+                cut_short: self.shutdown.cut_short,
+            }),
+            counts: Some(self.counts),
+            containers: containers.collect(),
+            recommendation: self.shutdown.shutdown_time(),
+            incidents: self.incidents.clone(),
+            counted_through: self.counted_through.map(Into::into),
+            ..ReportStatus::default()
+        }
+    }
+
+    pub fn restore(status: &ReportStatus) -> Self {
+        let (start, stop) = (status.start.clone().unwrap_or_default(), status.stop.clone().unwrap_or_default());
+        let containers = status.containers.iter().take(MAX_CONTAINERS).map(|container| {
+            let completed = Series::restore(container.start.as_ref());
+            let id = ContainerId { name: container.name.as_str().into(), role: container.role };
+            (id, Attempts { completed, cut_short: container.cut_short })
+        });
+        Self {
+            gated: Series::restore(start.gated.as_ref()),
+            scheduled: Series::restore(start.scheduled.as_ref()),
+            initialized: Series::restore(start.initialized.as_ref()),
+            started: Series::restore(start.started.as_ref()),
+            ready: Series::restore(start.ready.as_ref()),
+            stopped: Series::restore(stop.stopped.as_ref()),
+            shutdown: Attempts { completed: Series::restore(stop.shutdown.as_ref()), cut_short: stop.cut_short },
+            containers: containers.collect(),
+            counts: status.counts.unwrap_or_default(),
+            incidents: status.incidents.iter().take(MAX_INCIDENTS).cloned().collect(),
+            counted_through: status.counted_through.as_ref().map(Moment::from),
+        }
+    }
+}
+
+fn add(count: &mut u32, happened: bool) {
+    *count = count.saturating_add(happened.into());
+}
+
+/// Appends, dropping the oldest beyond the limit, and leaves no spare capacity in each of thousands of lists.
+fn push_within<T>(list: &mut Vec<T>, item: T, limit: usize) {
+    if list.len() >= limit {
+        list.remove(0);
+    }
+    list.reserve_exact(1);
+    list.push(item);
+}

@@ -1,0 +1,57 @@
+//! The parts of a report that need a whole Pod: rule findings, what Audit policies would do, and what was skipped.
+
+use lifecycle_engine::{
+    admission,
+    admission::Context,
+    api::report::{Audit, Inspected, ReportStatus, ReportedFinding},
+    mutate::Malformed,
+    names, pod, rules,
+    rules::Finding,
+};
+use serde_json::Value;
+
+use super::messages::one_line;
+
+const MAX_ITEMS: usize = 20;
+
+/// Fills those parts in. `owner` is the metadata of the Pod's controller, whose annotations may list rules to ignore.
+pub fn inspect(
+    status: &mut ReportStatus,
+    mut pod: Value,
+    owner: &Value,
+    revision: String,
+    context: Context<'_>,
+) -> Result<(), Malformed> {
+    // The scheduler set this. At admission it was empty, and the Pod could be gated.
+    if let Some(spec) = pod.get_mut("spec").and_then(Value::as_object_mut) {
+        spec.shift_remove("nodeName");
+    }
+    let mut decision = admission::decide(&pod, context)?;
+    let ignored = rules::ignored_by_annotation(owner);
+    decision.findings.retain(|finding| !ignored.contains(&finding.rule));
+
+    status.findings = decision.findings.iter().take(MAX_ITEMS).map(reported).collect();
+    let audits = decision.audits.iter().take(MAX_ITEMS).map(|audit| Audit {
+        policy: audit.policy.to_string(),
+        changes: audit.changes.iter().take(MAX_ITEMS).map(|change| one_line(change)).collect(),
+        denial: audit.denies.first().map(|finding| one_line(&format!("{}: {}", finding.rule, finding.message))),
+    });
+    status.audit = audits.collect();
+    status.skipped =
+        pod::annotation(&pod, names::NOTES).unwrap_or_default().lines().take(MAX_ITEMS).map(one_line).collect();
+    status.inspected = Some(Inspected {
+        pod: pod::name(&pod["metadata"]).to_owned(),
+        revision,
+        findings: u32::try_from(decision.findings.len()).unwrap_or(u32::MAX),
+    });
+    Ok(())
+}
+
+fn reported(finding: &Finding) -> ReportedFinding {
+    ReportedFinding {
+        rule: finding.rule.to_string(),
+        severity: finding.rule.severity().as_str().to_owned(),
+        container: finding.container.clone(),
+        message: one_line(&finding.message),
+    }
+}

@@ -1,0 +1,115 @@
+//! What reports and Events say: the cause, then the fix.
+
+use lifecycle_engine::{
+    api::report::Incident,
+    workload::{Workload, owner::is_object_name},
+};
+
+use super::{Cause, Change, Hook, Transition};
+
+const MAX_LINE: usize = 400;
+
+/// Text from a Pod, made short and safe for a terminal.
+pub fn one_line(text: &str) -> String {
+    let text = text.trim();
+    let cut = text.floor_char_boundary(MAX_LINE);
+    let ellipsis = if cut < text.len() { "…" } else { "" };
+    text[..cut].replace(char::is_control, " ") + ellipsis
+}
+
+/// The transition in words, if someone should know of it.
+pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
+    let container = transition.container.as_ref().map(|container| &*container.name);
+    let subject = container.map_or_else(|| format!("Pod {pod}"), |name| format!("Container {name} of Pod {pod}"));
+    let (reason, account) = match &transition.change {
+        Change::KilledAtDeadline { grace, .. } => (
+            "KilledAtDeadline",
+            format!(
+                "was killed at the end of its {grace} s grace period. Make its main process exit on SIGTERM, or give \
+                 it longer with termination.shutdownSeconds."
+            ),
+        ),
+        Change::Restarted { budget: Some(budget), .. } => (
+            "StartCutShort",
+            format!(
+                "was restarted by a probe, since it had not come up in {budget} s. If it only needs longer, raise \
+                 probes.startupBudgetSeconds or set probes.learn.mode to Apply."
+            ),
+        ),
+        Change::Restarted { cause: Cause::LivenessProbe, .. } => (
+            "LivenessRestart",
+            "was restarted by its liveness probe. If it was only busy, raise the probe's timeoutSeconds or \
+             failureThreshold."
+                .to_owned(),
+        ),
+        Change::Restarted { cause: Cause::OutOfMemory, .. } => (
+            "OutOfMemory",
+            "ran out of memory and was restarted. Raise its memory limit, or make it use less.".to_owned(),
+        ),
+        Change::CrashLooping => {
+            ("CrashLooping", format!("is in CrashLoopBackOff. See why: kubectl lifecycle explain {pod}"))
+        }
+        Change::HookFailed { hook, detail } => (
+            match hook {
+                Hook::PostStart => "PostStartFailed",
+                Hook::PreStop => "PreStopFailed",
+                Hook::Init => "InitFailed",
+            },
+            match detail {
+                Some(detail) => {
+                    format!("says: {}. The step's output is in the container's log.", detail.trim_end_matches('.'))
+                }
+                None => format!(
+                    "had its {0} hook fail. The kubelet keeps no output; a policy with {0}.timeoutSeconds runs the \
+                     hook under the agent, which logs it.",
+                    hook.as_str()
+                ),
+            },
+        ),
+        Change::NodeLost => {
+            ("NodeLost", "is on a node that stopped reporting, so its hooks may never run. Check the node.".to_owned())
+        }
+        Change::Reached { .. } | Change::CameUp { .. } | Change::Restarted { .. } => return None,
+    };
+    Some(Incident {
+        time: transition.at.into(),
+        reason: reason.to_owned(),
+        container: container.map(str::to_owned),
+        message: format!("{subject} {account}"),
+    })
+}
+
+/// "1 Pod is" or "3 Pods are".
+pub fn pods_are(count: u32) -> String {
+    if count == 1 { "1 Pod is".to_owned() } else { format!("{count} Pods are") }
+}
+
+/// How to replace a workload's stale Pods, of which `pod` is one.
+pub fn how_to_replace(namespace: &str, workload: &Workload, pod: &str) -> String {
+    match workload.kind.as_str() {
+        kind @ ("Deployment" | "StatefulSet" | "DaemonSet") if is_object_name(&workload.name) => {
+            format!("Run: kubectl rollout restart -n {namespace} {}/{}", kind.to_lowercase(), workload.name)
+        }
+        "Job" | "CronJob" => "The next run gets today's policies.".to_owned(),
+        "Pod" => format!("Create it anew from its manifest, after: kubectl delete pod -n {namespace} {pod}"),
+        _ => format!("Replace them one at a time, starting with: kubectl delete pod -n {namespace} {pod}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_from_a_pod_can_not_steer_a_terminal_or_fill_a_report() {
+        assert_eq!(one_line("a\x1b[2Jb\n"), "a [2Jb");
+        assert_eq!(one_line(&"é".repeat(400)), "é".repeat(200) + "…");
+    }
+
+    #[test]
+    fn an_odd_owner_name_stays_out_of_the_command() {
+        let mend = |name| how_to_replace("shop", &Workload::new("StatefulSet", name), "db-0");
+        assert_eq!(mend("db"), "Run: kubectl rollout restart -n shop statefulset/db");
+        assert!(mend("db; true").ends_with("kubectl delete pod -n shop db-0"));
+    }
+}

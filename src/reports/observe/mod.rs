@@ -1,0 +1,35 @@
+//! Pod states → transitions → statistics → reports. Pure: the time comes in as an argument.
+//!
+//! A [`SlimPod`] is split into a `Shape` that replicas share and a `PodState`. Each Pod's `Tracker` turns successive
+//! states into [`Transition`]s, which its workload's `History` counts. The [`Fleet`] holds them all, and drafts the
+//! reports and the counts behind each policy's status.
+
+mod cause;
+mod fleet;
+mod group;
+mod history;
+pub mod inspect;
+mod learn;
+pub mod messages;
+pub mod policy_status;
+mod pool;
+mod record;
+mod scope;
+mod series;
+mod shape;
+mod state;
+mod tracker;
+mod transition;
+mod wire;
+
+pub use cause::Hint;
+pub use fleet::{Census, Fleet, Seen};
+pub use group::{Draft, Notice, Work, Written, merge_patch};
+pub use record::Uid;
+pub use scope::Scope;
+pub use tracker::Source;
+pub use transition::{Cause, Change, Hook, Phase, Transition};
+pub use wire::{SlimEvent, SlimPod};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,125 @@
+//! What a policy's status should say.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use lifecycle_engine::{
+    api::{Mode, PodCounts, PolicyStatus},
+    moment::Moment,
+    policy::Policy,
+};
+
+use super::{Census, messages};
+use crate::shared::{WorkloadKey, restarts};
+
+/// What the chart lets the operator do.
+#[derive(Clone, Copy, Debug)]
+pub struct Permissions {
+    pub jobs: bool,
+    pub rollouts: bool,
+}
+
+/// A policy's status, less its times.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assessment {
+    pub is_ready: bool,
+    reason: &'static str,
+    message: String,
+    pub pods: PodCounts,
+}
+
+impl Assessment {
+    pub fn invalid(error: &str) -> Self {
+        let message = format!("The policy is not in force. Mend it and apply it again: {}", messages::one_line(error));
+        Self { is_ready: false, reason: "Invalid", message, pods: PodCounts::default() }
+    }
+
+    /// `failed` is a Deployment that did not come back from its automatic restart.
+    pub fn of(policy: &Policy, census: &Census, allowed: Permissions, failed: Option<&WorkloadKey>) -> Self {
+        let is_enforced = policy.spec.mode == Mode::Enforce;
+        let obstacle = if is_enforced && policy.needs_jobs() && !allowed.jobs {
+            let message = "OncePerRevision steps run in every Pod, since the operator may not create Jobs. Set the \
+                           chart's jobs.enabled, or change the steps' runs.";
+            Some(("JobsDisabled", message.to_owned()))
+        } else if is_enforced && policy.rolls_out() && !allowed.rollouts {
+            let message = "New Pods get the policy, but the operator may not restart Deployments. Set the chart's \
+                           rollouts.enabled, or rollout.mode to Manual.";
+            Some(("RolloutsDisabled", message.to_owned()))
+        } else {
+            failed
+                .filter(|_| is_enforced && policy.rolls_out())
+                .map(|key| ("RolloutFailed", restarts::rollout_failed(key)))
+        };
+        let is_ready = obstacle.is_none();
+        let (reason, message) = obstacle.unwrap_or_else(|| match (is_enforced, &census.mend) {
+            (false, _) => {
+                ("Auditing", "Nothing is changed. Each workload's LifecycleReport says what would be.".to_owned())
+            }
+            (true, Some(mend)) => ("StalePods", format!("{} stale. {mend}", messages::pods_are(census.pods.stale))),
+            (true, None) if census.pods.matched == 0 => ("Enforcing", "No running Pod matches.".to_owned()),
+            (true, None) => ("Enforcing", "Every matched Pod is current.".to_owned()),
+        });
+        Self { is_ready, reason, message, pods: census.pods }
+    }
+
+    /// The status for this generation. It equals `stored` if that says the same.
+    pub fn status(&self, generation: Option<i64>, stored: Option<&PolicyStatus>, now: Moment) -> PolicyStatus {
+        let condition = |name: &str, holds: bool| {
+            let status = if holds { "True" } else { "False" };
+            let mut earlier = stored.iter().flat_map(|stored| stored.conditions.iter().flatten());
+            let unchanged = earlier.find(|earlier| earlier.type_ == name && earlier.status == status);
+            Condition {
+                type_: name.to_owned(),
+                status: status.to_owned(),
+                reason: self.reason.to_owned(),
+                message: self.message.clone(),
+                observed_generation: generation,
+                last_transition_time: unchanged
+                    .map_or_else(|| now.into(), |earlier| earlier.last_transition_time.clone()),
+            }
+        };
+        // Stalled tells tools that follow kstatus to stop waiting: someone has to act.
+        let stalled = (!self.is_ready).then(|| condition("Stalled", true));
+        let conditions = [condition("Ready", self.is_ready)].into_iter().chain(stalled).collect();
+        PolicyStatus { observed_generation: generation, conditions: Some(conditions), pods: Some(self.pods) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const ALL: Permissions = Permissions { jobs: true, rollouts: true };
+
+    fn assess(mut spec: Value, allowed: Permissions) -> Assessment {
+        spec["selector"] = json!({});
+        let policy = Policy::new("shop/web".into(), serde_json::from_value(spec).unwrap(), None).unwrap();
+        Assessment::of(&policy, &Census::default(), allowed, None)
+    }
+
+    #[test]
+    fn a_policy_that_needs_a_withheld_permission_is_not_ready() {
+        let migrates = json!({"init": {"steps": [{"name": "migrate", "from": "web", "runs": "OncePerRevision"}]}});
+        let rolls_out = json!({"rollout": {"mode": "Automatic"}});
+        let none = Permissions { jobs: false, rollouts: false };
+        for (spec, reason) in [(migrates, "JobsDisabled"), (rolls_out, "RolloutsDisabled")] {
+            assert!(assess(spec.clone(), ALL).is_ready);
+            let withheld = assess(spec, none);
+            assert_eq!((withheld.is_ready, withheld.reason), (false, reason));
+        }
+        assert!(assess(json!({"mode": "Audit", "rollout": {"mode": "Automatic"}}), none).is_ready);
+    }
+
+    #[test]
+    fn the_transition_time_moves_only_with_the_status() {
+        let (then, now) = (Moment::default().plus(100), Moment::default().plus(200));
+        let ready = assess(json!({}), ALL);
+        let stored = ready.status(Some(1), None, then);
+        assert_eq!(ready.status(Some(1), Some(&stored), now), stored);
+
+        let conditions = Assessment::invalid("no selector").status(Some(2), Some(&stored), now).conditions.unwrap();
+        let summary: Vec<_> =
+            conditions.iter().map(|it| (&*it.type_, &*it.status, Moment::from(&it.last_transition_time))).collect();
+        assert_eq!(summary, [("Ready", "False", now), ("Stalled", "True", now)]);
+    }
+}

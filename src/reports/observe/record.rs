@@ -1,0 +1,112 @@
+//! The one small record that is kept of each Pod.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use kube::{ResourceExt, api::ObjectMeta};
+use lifecycle_engine::{
+    names,
+    pod::Labels,
+    policy::Stamp,
+    workload::{Workload, owner::controller},
+};
+
+use super::{pool::Pool, scope::PolicyMatch, shape::Shape, state::Stage, tracker::Tracker, wire::SlimPod};
+use crate::shared::WorkloadKey;
+
+/// An object's UID, in 16 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Uid([u8; 16]);
+
+#[derive(Debug)]
+pub struct PodRecord {
+    pub name: Box<str>,
+    pub key: Arc<WorkloadKey>,
+    pub labels: PackedLabels,
+    pub origin: Arc<Origin>,
+    pub shape: Arc<Shape>,
+    /// None while no policy matches. The Pod is tracked all the same, so that a new policy needs no new list.
+    pub policy_match: Option<Arc<PolicyMatch>>,
+    pub tracker: Tracker,
+    /// The latest list that it is known to have outlived.
+    pub listing: u32,
+}
+
+/// What a Pod was made from.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub stamp: Stamp,
+    /// The same for Pods of one template.
+    pub template: String,
+    /// Its controller's name.
+    pub controller: String,
+}
+
+/// Labels as `key=value,…`, which is a tenth of the size of a map. Neither character is valid in a label.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PackedLabels(Arc<str>);
+
+impl WorkloadKey {
+    pub fn of(pod: &SlimPod) -> Self {
+        let workload = match controller(&pod.metadata) {
+            Some(owner) => Workload::of_controller(&owner.kind, &owner.name, pod.labels()),
+            None => Workload::new("Pod", &pod.name_any()),
+        };
+        Self { namespace: pod.namespace().unwrap_or_default(), workload }
+    }
+}
+
+impl Uid {
+    pub fn parse(text: &str) -> Self {
+        let number = u128::from_str_radix(&text.replace('-', ""), 16);
+        Self(number.unwrap_or_else(|_| hash(text).into()).to_be_bytes())
+    }
+
+    pub fn of(metadata: &ObjectMeta) -> Self {
+        Self::parse(metadata.uid.as_deref().unwrap_or_default())
+    }
+}
+
+impl PodRecord {
+    pub fn is_active(&self) -> bool {
+        self.tracker.state.stage == Stage::Active
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.is_active()
+            && self.policy_match.as_ref().is_some_and(|policy_match| policy_match.stamp != self.origin.stamp)
+    }
+}
+
+impl Origin {
+    pub fn of(pod: &SlimPod) -> Self {
+        // A StatefulSet or DaemonSet owns Pods of all its revisions, and labels them apart.
+        let revision = pod.labels().get("controller-revision-hash").map(String::as_str).unwrap_or_default();
+        Self {
+            stamp: Stamp::read(pod.annotations().get(names::POLICIES).map(String::as_str)),
+            controller: controller(&pod.metadata).map(|owner| owner.name.clone()).unwrap_or_default(),
+            template: controller(&pod.metadata).map(|owner| format!("{}{revision}", owner.uid)).unwrap_or_default(),
+        }
+    }
+}
+
+impl PackedLabels {
+    pub fn new(labels: &Labels, pool: &mut Pool<str>) -> Self {
+        let pairs: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        Self(pool.share(pairs.join(",")))
+    }
+
+    pub fn unpack(&self) -> Labels {
+        let pairs = self.0.split(',').filter_map(|pair| pair.split_once('='));
+        pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    }
+}
+
+/// For comparisons within this process; never stored.
+pub fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

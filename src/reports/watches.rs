@@ -1,0 +1,75 @@
+//! The watches that feed the fleet.
+
+use std::{collections::HashSet, pin::pin};
+
+use futures::{StreamExt, stream};
+use kube::{Api, core::DeserializeGuard, runtime::watcher::Event};
+use lifecycle_engine::api::LifecycleReport;
+use tokio::sync::SetOnce;
+
+use super::{Observer, now};
+use crate::{
+    reports::observe::{Hint, SlimEvent, SlimPod, Source, Uid},
+    shared::cache::{events, paged},
+};
+
+/// Restores the reports from the first list. From then on they are ours to write, and only a deletion is news.
+pub async fn reports(observer: &Observer, first_list: &SetOnce<()>) {
+    let api = Api::<DeserializeGuard<LifecycleReport>>::all(observer.context.client.clone());
+    let mut events = pin!(events(api, paged()));
+    let mut listed = HashSet::new();
+    while let Some(event) = events.next().await {
+        let fleet = &mut observer.state().fleet;
+        match event {
+            Event::Init => listed.clear(),
+            Event::InitApply(DeserializeGuard(Ok(report))) if !first_list.initialized() => fleet.restore(&report),
+            Event::InitApply(DeserializeGuard(Ok(report))) => _ = listed.insert(Uid::of(&report.metadata)),
+            Event::InitDone if first_list.set(()).is_err() => {
+                fleet.rewrite_reports_not_in(&std::mem::take(&mut listed))
+            }
+            Event::Delete(DeserializeGuard(Ok(report))) => fleet.report_deleted(&report),
+            _ => {}
+        }
+    }
+}
+
+pub async fn pods(observer: &Observer, first_list: &SetOnce<()>) {
+    let mut events = pin!(events(Api::<SlimPod>::all(observer.context.client.clone()), paged()));
+    while let Some(event) = events.next().await {
+        let mut state = observer.state();
+        state.policies_outdated = true;
+        let seen = match event {
+            Event::Init => {
+                state.fleet.begin_list();
+                None
+            }
+            Event::InitDone => {
+                state.fleet.end_list();
+                let _ = first_list.set(());
+                None
+            }
+            Event::InitApply(pod) => state.fleet.apply(&pod, Source::Listed),
+            Event::Apply(pod) => state.fleet.apply(&pod, Source::Watched(now())),
+            Event::Delete(pod) => state.fleet.remove(&pod, now()),
+        };
+        if let Some(seen) = seen {
+            state.metrics.count(&seen);
+        }
+    }
+}
+
+/// The kubelet's Events on kills and hooks. A field selector can name only one reason, so each has its own watch.
+pub async fn hints(observer: &Observer) {
+    let watches = Hint::REASONS.map(|reason| {
+        let config = paged().fields(&format!("reason={reason},involvedObject.kind=Pod"));
+        events(Api::<SlimEvent>::all(observer.context.client.clone()), config).boxed()
+    });
+    let mut events = stream::select_all(watches);
+    while let Some(event) = events.next().await {
+        if let Event::InitApply(event) | Event::Apply(event) = event
+            && let Some(hint) = Hint::of(&event)
+        {
+            observer.state().fleet.hint(&hint);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Writes the reports that have changed, in rounds, and publishes their Events.
+
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::{StreamExt, stream};
+use kube::ResourceExt;
+
+use super::{
+    CONCURRENCY, Observer,
+    requests::{Outcome, Reports},
+};
+use crate::{
+    reports::observe::{Draft, Work, Written},
+    shared::{
+        WorkloadKey, events,
+        events::EventType,
+        restarts::{DeploymentState, Progress, Restarter},
+    },
+};
+
+/// The pause between rounds, and so the least time between two writes of one report.
+const ROUND: Duration = Duration::from_secs(2);
+/// Failed writes are tried again, and unused memory is freed, once in this many rounds.
+const SLOW_ROUNDS: u32 = 5;
+
+/// What became of one workload in a round.
+struct Turn {
+    key: Arc<WorkloadKey>,
+    succeeded: bool,
+    deployment: Option<DeploymentState>,
+}
+
+pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
+    let mut failed = HashSet::new();
+    for round in (0..SLOW_ROUNDS).cycle() {
+        let is_slow = round == 0;
+        let mut due = observer.current_state().fleet.take_changed();
+        if is_slow {
+            due.extend(failed.drain());
+        }
+        let mut turns = stream::iter(due).map(|key| take_turn(observer, key)).buffer_unordered(CONCURRENCY);
+        while let Some(Turn { key, succeeded, deployment }) = turns.next().await {
+            restarter.update(&key, deployment, succeeded);
+            if !succeeded {
+                failed.insert(key);
+            }
+        }
+        if observer.context.rollouts {
+            store(observer, restarter.advance(is_slow).await);
+        }
+        if is_slow {
+            sweep(observer);
+        }
+        tokio::time::sleep(ROUND).await;
+    }
+}
+
+fn store(observer: &Observer, Progress { records, halted }: Progress) {
+    let mut state = observer.state();
+    for (key, record) in records {
+        state.fleet.set_rollout(&key, record);
+    }
+    state.policies_outdated |= state.halted != halted;
+    state.halted = halted;
+}
+
+fn sweep(observer: &Observer) {
+    let (caches, mut state) = (&observer.context.caches, observer.state());
+    let policies = caches.policies();
+    state.metrics.sweep(Instant::now());
+    state
+        .metrics
+        .keep_namespaces(|name| caches.namespaces.get("", name).is_some() && policies.reaching(name).next().is_some());
+    state.fleet.sweep();
+}
+
+async fn take_turn(observer: &Observer, key: Arc<WorkloadKey>) -> Turn {
+    let work = observer.current_state().fleet.work(&key);
+    let reports = Reports::new(&observer.context, &key);
+    let (succeeded, deployment) = match work {
+        None => {
+            observer.state().metrics.forget(&key);
+            (true, None)
+        }
+        Some(Work::Retire) => {
+            let retired = observer.context.reconcile("report", &key, reports.retire()).await;
+            (retired.map(|()| observer.state().fleet.report_gone(&key)).is_some(), None)
+        }
+        Some(Work::Write(draft)) => {
+            observer.state().metrics.set_workload(&key, &draft.status);
+            (draft.is_idle() || write(observer, &key, &reports, &draft).await, draft.standing)
+        }
+    };
+    Turn { key, succeeded, deployment }
+}
+
+async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_>, draft: &Draft) -> bool {
+    let outcome = observer.context.reconcile("report", key, Box::pin(reports.write(draft))).await;
+    let mut workload = None;
+    match &outcome {
+        Some(Outcome::Written(report)) => {
+            observer.state().fleet.report_written(key, Written::of(report));
+            workload = report.owner_references().first().map(|owner| events::reference(owner, &key.namespace));
+            let skipped = report.status.as_ref().map(|status| status.skipped.join("; ")).unwrap_or_default();
+            if let Some(workload) = workload.clone().filter(|_| draft.inspect.is_some() && !skipped.is_empty()) {
+                let note = format!("Not all of the policies could be applied: {skipped}");
+                observer.context.events.publish(workload, EventType::Warning, "PartlyApplied", &note);
+            }
+        }
+        Some(Outcome::Deleted) => observer.state().fleet.report_gone(key),
+        Some(Outcome::NoWorkload) => {}
+        None => {
+            observer.state().fleet.return_notices(key, &draft.notices);
+            return false;
+        }
+    }
+    for notice in &draft.notices {
+        if let Some(regarding) = workload.as_ref().or(notice.pod.as_ref()) {
+            observer.context.events.publish(regarding.clone(), EventType::Warning, &notice.reason, &notice.message);
+        }
+    }
+    matches!(outcome, Some(Outcome::Written(_) | Outcome::NoWorkload))
+}

@@ -1,0 +1,167 @@
+//! Automatic rollout: which Deployments to restart now, and what has become of a restart.
+//!
+//! A restart is recorded in the report before it is made, with the very time that goes into the Pod template. Whoever
+//! finds the record can therefore tell whether it was made, and no Deployment is restarted twice for one revision.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentStatus};
+use lifecycle_engine::{
+    api::report::RolloutState,
+    moment::Moment,
+    policy::{PolicyId, Stamp},
+};
+
+use crate::shared::restarts::{DeploymentState, Version};
+
+/// The annotation that `kubectl rollout restart` sets.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+/// For each policy, once one Deployment has come back under it.
+const AT_A_TIME: u32 = 3;
+/// What is known of Pods may lag behind their Deployment's status. After this long it has caught up.
+const LAG_SECONDS: u32 = 30;
+
+/// The Deployment as the API server has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts<'a> {
+    pub deployment: &'a Deployment,
+    /// The UIDs of those that it controls.
+    pub replica_sets: &'a [String],
+    /// What a Pod made from its template would get.
+    pub stamp: &'a str,
+    /// Whether a policy on its template asks for automatic rollout.
+    pub is_automatic: bool,
+    pub now: Moment,
+}
+
+/// What to do about a recorded restart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Wait,
+    Restart,
+    Become(RolloutState),
+    /// It was never made: let the Deployment queue again.
+    Forget,
+}
+
+impl DeploymentState {
+    pub fn wants_restart(&self) -> bool {
+        let is_settled = self.record.as_ref().is_some_and(|record| record.revision == self.revision);
+        self.is_stale && !self.policies.is_empty() && !is_settled
+    }
+
+    pub fn step(&self, facts: Facts<'_>) -> Step {
+        use RolloutState::{Complete, Failed, InProgress, Paused, Requested, Skipped};
+        let Some(record) = &self.record else { return Step::Wait };
+        let Facts { deployment, stamp, is_automatic, .. } = facts;
+        let restarted_at = Moment::from(&record.restarted_at);
+        let is_paused = deployment.spec.paused == Some(true);
+        let is_same_stamp = record.stamp == stamp;
+        let own = || self.cohorts.iter().filter(|cohort| facts.replica_sets.contains(&cohort.replica_set_uid));
+        // A Pod that was labelled after its creation can be stale though its successor would get the same stamp.
+        let would_gain = own().any(|cohort| cohort.is_stale && cohort.stamp != stamp);
+        let is_current = !would_gain && own().any(|cohort| cohort.is_ready);
+        let is_back = is_back(deployment);
+        Step::Become(match record.state {
+            Requested if (is_same_stamp && is_automatic) || last_restart(deployment) >= Some(restarted_at) => {
+                InProgress
+            }
+            Requested if record.revision != self.revision || self.policies.is_empty() => return Step::Forget,
+            Requested if !is_automatic || !would_gain => Skipped,
+            Requested if is_paused => Paused,
+            Requested => return Step::Restart,
+            Paused if !is_paused || !is_automatic => return Step::Forget,
+            InProgress if is_back && !is_same_stamp => Skipped,
+            Failed if is_back && (!is_automatic || (is_current && !is_same_stamp)) => Skipped,
+            InProgress | Failed if is_back && is_current => Complete,
+            InProgress if is_back && deployment.spec.replicas == Some(0) => Skipped,
+            // The restart was undone, or the webhook missed the new Pods.
+            InProgress if is_back && would_gain && facts.now.since(restarted_at) >= LAG_SECONDS => Failed,
+            InProgress if has_given_up(deployment) => Failed,
+            _ => return Step::Wait,
+        })
+    }
+}
+
+/// Each version of a policy that some Deployment's restart ended in this state with, and one such Deployment.
+pub fn ended_in<K>(state: RolloutState, deployments: &BTreeMap<K, DeploymentState>) -> BTreeMap<Version, &K> {
+    let mut versions = BTreeMap::new();
+    for (key, deployment) in deployments {
+        if let Some(record) = deployment.record.as_ref().filter(|record| record.state == state) {
+            versions.extend(Stamp::read(Some(&record.stamp)).entries().map(|(id, hash)| ((id, hash.to_owned()), key)));
+        }
+    }
+    versions
+}
+
+/// The Deployments whose turn it is. The first under a policy, or under a combination of policies, goes alone, so that
+/// a bad one harms one; and the healthy go before the rest, so that one that was broken already does not stop them.
+pub fn next<K: Ord>(deployments: &BTreeMap<K, DeploymentState>) -> Vec<&K> {
+    let (proven, halted) = (ended_in(RolloutState::Complete, deployments), ended_in(RolloutState::Failed, deployments));
+    let mut running: HashMap<&PolicyId, u32> = HashMap::new();
+    let (mut proven_revisions, mut running_revisions) = (HashSet::new(), HashSet::new());
+    for deployment in deployments.values() {
+        match deployment.record.as_ref().map(|record| (record.state, &record.revision)) {
+            Some((RolloutState::Requested | RolloutState::InProgress, revision)) => {
+                running_revisions.insert(revision);
+                deployment.policies.iter().for_each(|(policy, _)| *running.entry(policy).or_default() += 1);
+            }
+            Some((RolloutState::Complete, revision)) => _ = proven_revisions.insert(revision),
+            _ => {}
+        }
+    }
+
+    let state = |deployment: &DeploymentState| deployment.record.as_ref().map(|record| record.state);
+    let mut waiting: Vec<_> = deployments.iter().filter(|(_, deployment)| deployment.wants_restart()).collect();
+    // One that was given a bad policy is the first to get its mended successor.
+    let is_harmed = |deployment| state(deployment) == Some(RolloutState::Failed);
+    waiting.sort_by_key(|(_, deployment)| {
+        (!is_harmed(deployment), deployment.cohorts.iter().any(|cohort| !cohort.is_ready))
+    });
+    let mut chosen = Vec::new();
+    for (key, deployment) in waiting {
+        // One that is still under way with an earlier revision does not wait for itself.
+        let own = u32::from(state(deployment) == Some(RolloutState::InProgress));
+        let has_room = |version: &Version| {
+            let limit = own + if proven.contains_key(version) { AT_A_TIME } else { 1 };
+            !halted.contains_key(version) && running.get(&version.0).copied().unwrap_or(0) < limit
+        };
+        let may_join =
+            proven_revisions.contains(&deployment.revision) || !running_revisions.contains(&deployment.revision);
+        if is_harmed(deployment) || (may_join && deployment.policies.iter().all(has_room)) {
+            running_revisions.insert(&deployment.revision);
+            deployment.policies.iter().for_each(|(policy, _)| *running.entry(policy).or_default() += 1);
+            chosen.push(key);
+        }
+    }
+    chosen
+}
+
+fn last_restart(deployment: &Deployment) -> Option<Moment> {
+    let annotations = deployment.spec.template.metadata.as_ref()?.annotations.as_ref()?;
+    annotations.get(RESTARTED_AT)?.parse::<jiff::Timestamp>().ok().map(Moment::from)
+}
+
+/// The status, if it is about the spec as it is now.
+fn current_status(deployment: &Deployment) -> Option<&DeploymentStatus> {
+    deployment.status.as_ref().filter(|status| status.observed_generation >= deployment.metadata.generation)
+}
+
+/// As `kubectl rollout status` judges it.
+fn is_back(deployment: &Deployment) -> bool {
+    let wanted = deployment.spec.replicas.unwrap_or(1);
+    current_status(deployment).is_some_and(|status| {
+        let [all, updated, available] =
+            [status.replicas, status.updated_replicas, status.available_replicas].map(Option::unwrap_or_default);
+        updated >= wanted && all <= updated && available >= updated
+    })
+}
+
+fn has_given_up(deployment: &Deployment) -> bool {
+    let mut conditions = current_status(deployment).into_iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|condition| condition.reason.as_deref() == Some("ProgressDeadlineExceeded"))
+}
+
+#[cfg(test)]
+#[path = "tests.rs"]
+mod tests;

@@ -1,0 +1,38 @@
+//! The count of automatic restarts. Only the leader has this metric.
+
+use lifecycle_engine::api::report::RolloutState;
+use prometheus::{IntCounterVec, Registry};
+
+use crate::shared::metrics::opts;
+
+const STATES: [(RolloutState, &str); 3] =
+    [(RolloutState::InProgress, "started"), (RolloutState::Complete, "complete"), (RolloutState::Failed, "failed")];
+
+pub struct RolloutMetrics {
+    registry: Registry,
+    rollouts: IntCounterVec,
+}
+
+impl RolloutMetrics {
+    pub fn new(registry: &Registry) -> prometheus::Result<Self> {
+        let rollouts =
+            IntCounterVec::new(opts("rollouts_total", "Automatic restarts that reached each state."), &["state"])?;
+        registry.register(Box::new(rollouts.clone()))?;
+        for (_, label) in STATES {
+            rollouts.with_label_values(&[label]);
+        }
+        Ok(Self { registry: registry.clone(), rollouts })
+    }
+
+    pub fn count(&self, state: RolloutState) {
+        if let Some((_, label)) = STATES.iter().find(|(counted, _)| *counted == state) {
+            self.rollouts.with_label_values(&[label]).inc();
+        }
+    }
+}
+
+impl Drop for RolloutMetrics {
+    fn drop(&mut self) {
+        let _ = self.registry.unregister(Box::new(self.rollouts.clone()));
+    }
+}

@@ -1,0 +1,26 @@
+//! What the operator's jobs have in common. Nothing here imports a job.
+
+pub mod cache;
+mod context;
+pub mod events;
+mod installation;
+pub mod lease;
+pub mod metrics;
+pub mod report;
+mod requests;
+pub mod restarts;
+mod workload_key;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::{
+    context::Context,
+    installation::Installation,
+    requests::{API_TIMEOUT, found, is_namespace_gone},
+    workload_key::WorkloadKey,
+};
+
+/// Ignores poisoning, because a panic in a controller or the Event writer ends the process anyway.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,72 @@
+//! How reports and rollouts work together without knowing each other.
+//!
+//! Reports know which Pods are stale, and store the record of each restart. Rollouts decide on restarts and make them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use lifecycle_engine::{
+    api::report::RolloutRecord,
+    policy::{Matched, PolicyId},
+};
+
+use super::WorkloadKey;
+
+/// Called between the rounds of report writes, so that it acts only on records that are stored.
+pub trait Restarter: Send {
+    /// Takes a Deployment's new state, or `None` if it needs no restart. `is_saved` is false if its report could not
+    /// be written.
+    fn update(&mut self, key: &Arc<WorkloadKey>, state: Option<DeploymentState>, is_saved: bool);
+
+    /// Follows the restarts in progress, and with `all` also the paused and failed ones. Then requests the next ones.
+    fn advance(&self, all: bool) -> impl Future<Output = Progress> + Send;
+}
+
+#[derive(Debug, Default)]
+pub struct Progress {
+    /// The records to store in reports, in order. `None` removes one.
+    pub records: Vec<(Arc<WorkloadKey>, Option<RolloutRecord>)>,
+    /// For each policy whose automatic rollout has stopped, the Deployment that stopped it.
+    pub halted: BTreeMap<Version, Arc<WorkloadKey>>,
+}
+
+/// A policy, and the hash of what it does to a Pod.
+pub type Version = (PolicyId, String);
+
+/// The state of one Deployment, according to the Pods that claim to be its own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeploymentState {
+    /// The policies on it that ask for automatic rollout.
+    pub policies: Vec<Version>,
+    /// The hash of the stamp that a new Pod gets.
+    pub revision: String,
+    pub record: Option<RolloutRecord>,
+    /// It has stale Pods that nothing is replacing yet.
+    pub is_stale: bool,
+    /// Without repeats.
+    pub cohorts: Box<[Cohort]>,
+}
+
+/// Running Pods that are alike.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cohort {
+    pub replica_set: String,
+    pub replica_set_uid: String,
+    pub stamp: String,
+    pub is_stale: bool,
+    pub is_ready: bool,
+}
+
+/// The matched policies that ask for automatic rollout.
+pub fn automatic(matched: &Matched) -> Vec<Version> {
+    let policies = matched.enforcing.iter().filter(|policy| policy.rolls_out());
+    policies.map(|policy| (policy.id.clone(), policy.hash.clone())).collect()
+}
+
+pub fn rollout_failed(key: &WorkloadKey) -> String {
+    let WorkloadKey { namespace, workload } = key;
+    format!(
+        "{workload} did not come back from its automatic restart with current Pods, so no other Deployment is \
+         restarted for its policies. Mend the policy, or mend and restart the Deployment. Its new Pods say why: \
+         kubectl get pods -n {namespace}"
+    )
+}
