@@ -2,35 +2,9 @@
 
 use std::env;
 
-use lifecycle_agent::plan::{Check, HttpRequest};
-
 pub fn text(text: &str) -> String {
     // `env::var` may panic on a name that no variable can have.
     with(text, |name| if name.is_empty() || name.contains(['=', '\0']) { None } else { env::var(name).ok() })
-}
-
-pub fn request(request: &HttpRequest) -> HttpRequest {
-    HttpRequest {
-        https: request.https,
-        host: request.host.as_deref().map(text),
-        port: request.port,
-        // Only a `#` that the user wrote starts a fragment.
-        path: text(request.path.split('#').next().unwrap_or_default()).replace('#', "%23"),
-        headers: request.headers.iter().map(|(name, value)| (name.clone(), text(value))).collect(),
-        body: request.body.as_deref().map(text),
-    }
-}
-
-pub fn check(check: &Check) -> Check {
-    let optional = |value: &Option<String>| value.as_deref().map(text);
-    match check {
-        Check::Dns { name } => Check::Dns { name: text(name) },
-        Check::TcpSocket { host, port } => Check::TcpSocket { host: optional(host), port: *port },
-        Check::HttpGet(get) => Check::HttpGet(request(get)),
-        Check::Grpc { host, port, service } => {
-            Check::Grpc { host: optional(host), port: *port, service: optional(service) }
-        }
-    }
 }
 
 /// As in a container's `command`, an unknown reference stays and `$$(VAR)` gives `$(VAR)`. Unlike there, dollars

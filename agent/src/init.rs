@@ -30,8 +30,7 @@ pub async fn run(plan: &InitPlan) -> ExitCode {
         plan.waits.iter().map(|wait| async move { (wait, await_dependency(wait).await) }).collect();
     while let Some((wait, result)) = waits.next().await {
         let Err(failure) = result else { continue };
-        let cause =
-            format!("wait for {} failed after {}s: {failure}", wait::describe(&wait.check), wait.timeout_seconds);
+        let cause = format!("wait for {} failed after {}s: {failure}", wait.check, wait.timeout_seconds);
         if wait.on_failure == OnFailure::Fail {
             report(&cause);
             return ExitCode::FAILURE;
@@ -57,7 +56,7 @@ fn install() -> io::Result<()> {
 }
 
 async fn await_dependency(wait: &Wait) -> Result<(), Failure> {
-    let (what, started, limit) = (wait::describe(&wait.check), Instant::now(), wait.timeout_seconds);
+    let (what, started, limit) = (&wait.check, Instant::now(), wait.timeout_seconds);
     let progress = |why: &Failure| {
         log::print(format_args!("waiting for {what} ({}s of {limit}s): {why}", started.elapsed().as_secs()));
     };

@@ -1,3 +1,4 @@
-//! The program that runs hook steps, init steps and network waits inside users' containers.
+//! What the operator and the agent agree on: the kinds of check, and the plans that the agent runs.
 
+pub mod check;
 pub mod plan;

@@ -23,7 +23,7 @@ use std::{
 };
 
 use lifecycle_agent::plan::{self, MESSAGE_PREFIX, PlanError};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 
 const USAGE: &str = "\
 Usage: lifecycle-agent COMMAND
@@ -88,7 +88,7 @@ fn dispatch(arguments: &[OsString]) -> Result<ExitCode, StartError> {
     }
 }
 
-fn decode<T: DeserializeOwned>(argument: &OsString) -> Result<T, PlanError> {
+fn decode<T: DeserializeOwned + Serialize>(argument: &OsString) -> Result<T, PlanError> {
     plan::decode(&argument.to_string_lossy())
 }
 

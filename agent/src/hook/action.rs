@@ -67,10 +67,10 @@ impl fmt::Display for Work<'_> {
         match *self {
             Self::Step(Action::Exec { command }) => write!(f, "exec {}", program(command)),
             Self::OwnExec(command) => write!(f, "exec {}", program(command)),
-            Self::Step(Action::HttpGet(get)) | Self::OwnHttpGet(get) => write!(f, "httpGet {}", http::describe(get)),
-            Self::Step(Action::HttpPost(post)) => write!(f, "httpPost {}", http::describe(post)),
+            Self::Step(Action::HttpGet(get)) | Self::OwnHttpGet(get) => write!(f, "httpGet {}", get.url_for_logs()),
+            Self::Step(Action::HttpPost(post)) => write!(f, "httpPost {}", post.url_for_logs()),
             Self::Step(Action::Sleep { seconds }) => write!(f, "sleep {seconds}s"),
-            Self::Step(Action::WaitFor(check)) => write!(f, "waitFor {}", wait::describe(check)),
+            Self::Step(Action::WaitFor(check)) => write!(f, "waitFor {check}"),
             Self::Step(Action::Drain { ports, .. }) if ports.is_empty() => write!(f, "drain every listening port"),
             Self::Step(Action::Drain { ports, .. }) => write!(f, "drain ports {ports:?}"),
             Self::Step(Action::Signal { name }) => write!(f, "signal {name}"),
@@ -90,7 +90,7 @@ async fn call(
     method: Method,
     request: &HttpRequest,
 ) -> Result<(), Failure> {
-    let request = expand::request(request);
+    let request = request.expanded(expand::text);
     let mut refused = None;
     // A refused connection is not an attempt: the server has seen nothing yet.
     let stream = loop {

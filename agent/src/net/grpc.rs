@@ -1,8 +1,9 @@
 //! The standard gRPC health check, without TLS, as in a `grpc` probe.
 
 use hyper::{HeaderMap, Request, StatusCode};
+use lifecycle_agent::check::address;
 
-use super::{authority, connect, drive};
+use super::{connect, drive};
 use crate::failure::Failure;
 
 /// The key of field 1 in a protocol buffer, for text and for a number.
@@ -26,7 +27,7 @@ pub enum Unhealthy {
 
 pub async fn check(host: Option<&str>, port: u16, service: &str) -> Result<(), Failure> {
     let stream = connect(host, port).await?;
-    let authority = authority(host.filter(|host| !host.is_empty()).unwrap_or("localhost"), port);
+    let authority = address(host.filter(|host| !host.is_empty()), port);
     let request = Request::post(format!("http://{authority}/grpc.health.v1.Health/Check"))
         .header("content-type", "application/grpc")
         .header("te", "trailers")

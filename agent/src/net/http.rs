@@ -9,14 +9,14 @@ use hyper::{
     header::{ACCEPT, CONNECTION, CONTENT_LENGTH, HOST, LOCATION, USER_AGENT},
 };
 use hyper_util::rt::TokioIo;
-use lifecycle_agent::plan::HttpRequest;
+use lifecycle_agent::{check::address, plan::HttpRequest};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
 };
 
-use super::{authority, connect, drive, tls, without_brackets};
+use super::{connect, drive, tls, without_brackets};
 use crate::{deadline::Deadline, failure::Failure};
 
 const MAX_REDIRECTS: usize = 10;
@@ -46,14 +46,6 @@ impl Response {
     pub fn passed(&self) -> Result<(), Failure> {
         if (200..400).contains(&self.status.as_u16()) { Ok(()) } else { Err(Failure::Status(self.status)) }
     }
-}
-
-/// Without the query, which may hold a secret.
-pub fn describe(request: &HttpRequest) -> String {
-    let scheme = if request.https { "https" } else { "http" };
-    let authority = authority(request.host.as_deref().unwrap_or("localhost"), request.port);
-    let path = request.path.split('?').next().unwrap_or_default();
-    format!("{scheme}://{authority}/{}", path.strip_prefix('/').unwrap_or(path))
 }
 
 pub async fn get(request: &HttpRequest, body: Body) -> Result<Response, Failure> {
@@ -93,7 +85,7 @@ pub async fn exchange(
 fn build(method: &Method, host: &str, request: &HttpRequest) -> Result<Request<String>, Failure> {
     let body = request.body.clone().unwrap_or_default();
     let mut defaults = vec![
-        (HOST, authority(host, request.port)),
+        (HOST, address(Some(host), request.port)),
         (USER_AGENT, concat!("lifecycle-agent/", env!("CARGO_PKG_VERSION")).to_owned()),
         (ACCEPT, "*/*".to_owned()),
         (CONNECTION, "close".to_owned()),
@@ -208,6 +200,6 @@ mod tests {
 
     #[test]
     fn a_description_leaves_out_the_query() {
-        assert_eq!(describe(&request("warm?token=secret")), "http://localhost:8080/warm");
+        assert_eq!(request("warm?token=secret").url_for_logs(), "http://localhost:8080/warm");
     }
 }

@@ -23,11 +23,6 @@ async fn drive<T>(connection: impl Future, exchange: impl Future<Output = T>) ->
     }
 }
 
-/// A host and port as a URL has them.
-fn authority(host: &str, port: u16) -> String {
-    if host.contains(':') && !host.starts_with('[') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
-}
-
 fn without_brackets(host: &str) -> &str {
     host.trim_start_matches('[').trim_end_matches(']')
 }

@@ -4,40 +4,28 @@ use std::time::{Duration, Instant};
 
 use lifecycle_agent::plan::Check;
 
-use super::{authority, connect, dns, grpc, http};
+use super::{connect, dns, grpc, http};
 use crate::{deadline::Deadline, expand, failure::Failure};
 
 const POLL: Duration = Duration::from_millis(200);
 /// How long the first try may take. It doubles each time it runs out, so that a slow server passes in the end.
-const FIRST_PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_ATTEMPT_LIMIT: Duration = Duration::from_secs(2);
 const REPORT_SAME_REASON: Duration = Duration::from_secs(10);
 const REPORT_NEW_REASON: Duration = Duration::from_secs(1);
 
-/// Names a check as the plan has it, so without the value of any variable.
-pub fn describe(check: &Check) -> String {
-    let place = |host: &Option<String>, port: &u16| authority(host.as_deref().unwrap_or("localhost"), *port);
-    match check {
-        Check::Dns { name } => format!("dns {name}"),
-        Check::TcpSocket { host, port } => format!("tcpSocket {}", place(host, port)),
-        Check::HttpGet(request) => format!("httpGet {}", http::describe(request)),
-        Check::Grpc { host, port, service: None } => format!("grpc {}", place(host, port)),
-        Check::Grpc { host, port, service: Some(service) } => format!("grpc {}/{service}", place(host, port)),
-    }
-}
-
 /// Tells `report` why it is still waiting: at first, when the reason changes, and now and then.
 pub async fn until_passed(check: &Check, deadline: Deadline, report: impl Fn(&Failure)) -> Result<(), Failure> {
-    let check = expand::check(check);
-    let mut patience = FIRST_PATIENCE;
+    let check = check.expanded(expand::text);
+    let mut attempt_limit = FIRST_ATTEMPT_LIMIT;
     let mut last = None;
     let mut reported: Option<(String, Instant)> = None;
     loop {
-        let failure = match Deadline::after(patience).earlier(deadline).limit(probe(&check)).await {
+        let failure = match Deadline::after(attempt_limit).earlier(deadline).limit(probe(&check)).await {
             Some(Ok(())) => return Ok(()),
             Some(Err(failure)) => failure,
             None if deadline.has_passed() => return Err(Failure::timed_out(last.or(Some(Failure::NoAnswer)))),
             None => {
-                patience = patience.saturating_mul(2);
+                attempt_limit = attempt_limit.saturating_mul(2);
                 Failure::NoAnswer
             }
         };

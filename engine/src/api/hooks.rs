@@ -61,7 +61,7 @@ pub struct HookStep {
     pub sleep: Option<Sleep>,
     /// Poll until a network condition holds.
     #[schemars(extend("x-kubernetes-validations" = [
-        exactly_one(&["dns", "tcpSocket", "httpGet", "grpc"], "each condition needs a step of its own")
+        exactly_one(Checks::KEYS, "each condition needs a step of its own")
     ]))]
     pub wait_for: Option<Checks>,
     /// Wait until no inbound TCP connection is open, or until timeoutSeconds, which is not a failure. Put a sleep
@@ -122,7 +122,7 @@ impl HookStep {
             self.http_get.as_ref().map(Action::HttpGet),
             self.http_post.as_ref().map(Action::HttpPost),
             self.sleep.as_ref().map(Action::Sleep),
-            self.wait_for.as_ref().and_then(|checks| only(checks.candidates())).map(Action::WaitFor),
+            self.wait_for.as_ref().and_then(|checks| only(checks.given().map(Some))).map(Action::WaitFor),
             self.drain.as_ref().map(Action::Drain),
             self.signal.as_ref().map(Action::Signal),
         ])

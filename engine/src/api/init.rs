@@ -29,7 +29,7 @@ pub struct Init {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(description = "One thing to wait for.", extend("x-kubernetes-validations" = [exactly_one(
-    &["service", "job", "dns", "tcpSocket", "httpGet", "grpc"],
+    &[&["service", "job"], Checks::KEYS].concat(),
     "each dependency needs an entry of its own, starting with a dash",
 )]))]
 pub struct Wait {
@@ -67,7 +67,7 @@ impl Wait {
             self.service.as_ref().map(|service| Dependency::Service(&service.name)),
             self.job.as_ref().map(|job| Dependency::Job(&job.name)),
         ];
-        only(objects.into_iter().chain(self.network.candidates().map(|check| check.map(Dependency::Network))))
+        only(objects.into_iter().chain(self.network.given().map(Dependency::Network).map(Some)))
     }
 
     pub fn timeout(&self) -> u32 {

@@ -15,6 +15,7 @@ pub use env::*;
 pub use hooks::*;
 pub use init::*;
 use kube_core::CustomResourceExt;
+pub use lifecycle_agent::check::*;
 pub use policy::*;
 pub use probes::*;
 pub use report::LifecycleReport;

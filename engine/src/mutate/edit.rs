@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Malformed;
-use crate::pod;
+use crate::{pod, pod::ProbeKind};
 
 /// Checks that everything we write into is absent or of its type, so that no later edit can panic.
 pub fn check_shape(pod: &Value) -> Result<(), Malformed> {
@@ -34,7 +34,7 @@ pub fn check_shape(pod: &Value) -> Result<(), Malformed> {
     if pod::containers(pod).is_empty() {
         return malformed("spec.containers".to_owned(), "a list with a container in it");
     }
-    let maps = ["lifecycle", "readinessProbe", "livenessProbe", "startupProbe"];
+    let maps = [&["lifecycle"][..], &ProbeKind::ALL.map(ProbeKind::key)].concat();
     pod::all_containers(pod).try_for_each(|container| {
         check(container, &format!("container {}", pod::name(container)), &maps, &["env", "volumeMounts"])
     })

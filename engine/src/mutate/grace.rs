@@ -6,6 +6,7 @@ use super::hooks::Timing;
 use crate::{
     api::{Action, ExistingProbe, Termination},
     pod,
+    pod::ProbeKind,
     policy::{MergedContainer, MergedHook},
     rules::GraceLimit,
 };
@@ -68,7 +69,8 @@ impl Sizing {
         }
         let after = pre_stop_seconds(container);
         let probes = &policy.probes;
-        for (key, layers) in [("livenessProbe", &probes.liveness), ("startupProbe", &probes.startup)] {
+        for (kind, layers) in [(ProbeKind::Liveness, &probes.liveness), (ProbeKind::Startup, &probes.startup)] {
+            let key = kind.key();
             let Some(own) = pod::seconds(&container[key][GRACE]) else { continue };
             // A value that the policy writes each time has never been raised, even where the hook is already there.
             let is_policys = probes.existing != Some(ExistingProbe::Keep)

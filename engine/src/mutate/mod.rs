@@ -158,7 +158,7 @@ impl<'a> Pass<'a> {
                 grace.count_settled(container, &policy.pre_stop);
                 continue;
             }
-            probes::apply(container, &policy.probes, probes::Surroundings::of(original, self), &mut notes);
+            probes::apply(container, &policy.probes, probes::PodFacts::of(original, self), &mut notes);
             let before = grace::pre_stop_seconds(container);
             let timing =
                 hooks::apply(container, HookKind::PreStop, &policy.pre_stop, grace.ceiling(), self, &mut notes);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Pass;
 use crate::{
-    api::{Action, Check, Drain, DrainUntil, Header, HookRuns, HttpGet, OnFailure, Port, Scheme},
+    api::{Action, Drain, DrainUntil, Header, HookRuns, HttpGet, OnFailure, Port, PortNames, Scheme, UnknownPort},
     pod,
     policy::NamedStep,
 };
@@ -17,32 +17,29 @@ const DEFAULT_QUIET_SECONDS: u32 = 2;
 /// Why a step can't run in this Pod.
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
-    #[error("there is no port named {0}")]
-    UnknownPort(String),
+    #[error(transparent)]
+    UnknownPort(#[from] UnknownPort),
     #[error("under hostPID the container's main process can't be told from the node's")]
     SignalUnderHostPid,
     #[error("under hostNetwork it would watch every port of the node: declare the container's ports, or set `ports`")]
     DrainOfWholeNode,
 }
 
-/// Looks up a port by its name.
-pub type Ports<'a> = &'a dyn Fn(&str) -> Option<u16>;
-
 pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pass<'_>) -> Result<plan::Step, Unusable> {
-    let ports: Ports<'_> = &|name| pod::named_port(container, name);
+    let ports: PortNames<'_> = &|name| pod::named_port(container, name);
     let step = named.step;
     let mut timeout_seconds = Some(step.timeout_seconds.unwrap_or(DEFAULT_STEP_SECONDS));
     let action = match named.action {
         Action::Exec(exec) => plan::Action::Exec { command: exec.command.clone() },
-        Action::HttpGet(get) => plan::Action::HttpGet(request(get, ports)?),
+        Action::HttpGet(get) => plan::Action::HttpGet(get.planned(ports)?),
         Action::HttpPost(post) => {
-            plan::Action::HttpPost(HttpRequest { body: post.body.clone(), ..request(&post.request, ports)? })
+            plan::Action::HttpPost(HttpRequest { body: post.body.clone(), ..post.request.planned(ports)? })
         }
         Action::Sleep(sleep) => {
             timeout_seconds = None;
             plan::Action::Sleep { seconds: sleep.seconds.min(step.timeout_seconds.unwrap_or(u32::MAX)) }
         }
-        Action::WaitFor(wait) => plan::Action::WaitFor(check(wait, ports)?),
+        Action::WaitFor(wait) => plan::Action::WaitFor(wait.planned(ports)?),
         Action::Drain(options) => drain(options, container, pass)?,
         Action::Signal(_) if pass.host_pid => return Err(Unusable::SignalUnderHostPid),
         Action::Signal(signal) => {
@@ -69,47 +66,9 @@ pub fn on_failure(choice: OnFailure) -> plan::OnFailure {
     }
 }
 
-pub fn check(check: Check<'_>, ports: Ports<'_>) -> Result<plan::Check, Unusable> {
-    Ok(match check {
-        Check::Dns(dns) => plan::Check::Dns { name: dns.name.clone() },
-        Check::TcpSocket(tcp) => {
-            plan::Check::TcpSocket { host: host(tcp.host.as_ref()), port: number(&tcp.port, ports)? }
-        }
-        Check::HttpGet(get) => plan::Check::HttpGet(request(get, ports)?),
-        Check::Grpc(grpc) => plan::Check::Grpc {
-            host: host(grpc.host.as_ref()),
-            port: number(&grpc.port, ports)?,
-            service: grpc.service.clone(),
-        },
-    })
-}
-
-fn host(given: Option<&String>) -> Option<String> {
-    given.filter(|host| !host.is_empty()).cloned()
-}
-
-fn number(port: &Port, ports: Ports<'_>) -> Result<u16, Unusable> {
-    match port {
-        Port::Number(number) => Ok(*number),
-        Port::Name(name) => ports(name).ok_or_else(|| Unusable::UnknownPort(name.clone())),
-    }
-}
-
-fn request(get: &HttpGet, ports: Ports<'_>) -> Result<HttpRequest, Unusable> {
-    let headers = get.http_headers.iter().flatten().map(|Header { name, value }| (name.clone(), value.clone()));
-    Ok(HttpRequest {
-        https: get.scheme == Some(Scheme::Https),
-        host: host(get.host.as_ref()),
-        port: number(&get.port, ports)?,
-        path: get.path.clone().unwrap_or_default(),
-        headers: headers.collect(),
-        body: None,
-    })
-}
-
 fn drain(options: &Drain, container: &Value, pass: &Pass<'_>) -> Result<plan::Action, Unusable> {
     let ports: Vec<u16> = if let Some(ports) = &options.ports {
-        ports.iter().map(|port| number(port, &|name| pod::named_port(container, name))).collect::<Result<_, _>>()?
+        ports.iter().map(|port| port.number(&|name| pod::named_port(container, name))).collect::<Result<_, _>>()?
     } else {
         let is_tcp = |port: &&Value| port["protocol"].is_null() || port["protocol"] == "TCP";
         let declared = pod::items(&container["ports"]).iter().filter(is_tcp);
@@ -138,7 +97,7 @@ pub fn own_hook(handler: &Value, container: &Value) -> Option<OwnHook> {
         // One with a host is called from the node, which may reach what the Pod can't.
         "httpGet" if has_only(&["port", "path", "scheme", "httpHeaders"]) => {
             let get = HttpGet::deserialize(action).ok()?;
-            request(&get, &|name| pod::named_port(container, name)).ok().map(OwnHook::HttpGet)
+            get.planned(&|name| pod::named_port(container, name)).ok().map(OwnHook::HttpGet)
         }
         _ => None,
     }

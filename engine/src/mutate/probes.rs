@@ -14,13 +14,13 @@ const LIVENESS: &str = ProbeKind::Liveness.key();
 const STARTUP: &str = ProbeKind::Startup.key();
 
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
+pub struct PodFacts<'a> {
     pass: &'a Pass<'a>,
     /// A mesh answers this Pod's probes, and would refuse one that it doesn't know of.
     mesh_rewrote: bool,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> PodFacts<'a> {
     pub fn of(original: &Value, pass: &'a Pass<'a>) -> Self {
         let is_rewritten = |container: &Value| {
             let own = format!("/app-health/{}/", pod::name(container));
@@ -32,19 +32,19 @@ impl<'a> Surroundings<'a> {
     }
 }
 
-pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, around: Surroundings<'_>, notes: &mut Notes) {
-    let request = around.pass.request;
+pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, facts: PodFacts<'_>, notes: &mut Notes) {
+    let request = facts.pass.request;
     let name = pod::name(container).to_owned();
     let learned = policy.learn.filter(|learn| learn.mode == Some(LearnMode::Apply)).and(request.learned.get(&name));
     let budget = policy.startup_budget_seconds.max(learned.copied()).filter(|budget| *budget > 0);
-    let standing = Standing::of(container, &request.policy.sidecars);
+    let start_order = StartOrder::of(container, &request.policy.sidecars);
 
     // The most time that the container has had to start in, at any stage below: the budget never goes under it.
     let mut had = killing_allowance(container);
     let mut startup_fields = Map::new();
     let overrides = policy.existing != Some(ExistingProbe::Keep);
     for (key, layers) in [(READINESS, &policy.readiness), (LIVENESS, &policy.liveness), (STARTUP, &policy.startup)] {
-        let fields = usable_fields(container, key, layers, around, notes);
+        let fields = usable_fields(container, key, layers, facts, notes);
         if container[key].is_null() {
             overlay(container, key, &fields);
             had = had.max(killing_allowance(container).filter(|_| key == STARTUP));
@@ -56,9 +56,9 @@ pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, around: Surroundi
         }
     }
     if container[STARTUP].is_null() {
-        add_startup(container, standing, budget.is_some(), notes);
+        add_startup(container, start_order, budget.is_some(), notes);
         had = had.max(killing_allowance(container));
-    } else if standing == Standing::Unawaited {
+    } else if start_order == StartOrder::Unawaited {
         notes
             .add(Topic::Sidecar, format!("sidecar {name} has a startup probe, so what follows waits for it after all"));
     }
@@ -74,7 +74,7 @@ pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, around: Surroundi
 
 /// What waits for a container's startup probe.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum StartOrder {
     /// Only its other probes.
     App,
     /// Every later container, and the policy wants them to wait until it is ready.
@@ -85,7 +85,7 @@ enum Standing {
     OwnSidecar,
 }
 
-impl Standing {
+impl StartOrder {
     fn of(container: &Value, sidecars: &[Sidecar]) -> Self {
         match sidecars.iter().find(|sidecar| sidecar.name == pod::name(container)) {
             _ if !pod::is_sidecar(container) => Self::App,
@@ -96,19 +96,19 @@ impl Standing {
     }
 }
 
-fn add_startup(container: &mut Value, standing: Standing, has_budget: bool, notes: &mut Notes) {
-    let sources: &[&str] = match (standing, has_budget) {
-        (Standing::App, true) => &[LIVENESS, READINESS],
-        (Standing::Awaited, true) => &[READINESS, LIVENESS],
-        (Standing::Awaited, false) => &[READINESS],
+fn add_startup(container: &mut Value, start_order: StartOrder, has_budget: bool, notes: &mut Notes) {
+    let sources: &[&str] = match (start_order, has_budget) {
+        (StartOrder::App, true) => &[LIVENESS, READINESS],
+        (StartOrder::Awaited, true) => &[READINESS, LIVENESS],
+        (StartOrder::Awaited, false) => &[READINESS],
         // Its readiness may need the app.
-        (Standing::OwnSidecar, true) => &[LIVENESS],
+        (StartOrder::OwnSidecar, true) => &[LIVENESS],
         _ => &[],
     };
     let name = pod::name(container);
     if let Some(derived) = sources.iter().find_map(|source| derive_startup(container, source)) {
         container[STARTUP] = derived;
-    } else if standing == Standing::Awaited {
+    } else if start_order == StartOrder::Awaited {
         notes
             .add(Topic::Sidecar, format!("sidecar {name} has no readiness probe, so nothing waits for it to be ready"));
     } else if has_budget && [READINESS, LIVENESS].iter().any(|key| !container[key].is_null()) {
@@ -133,7 +133,7 @@ fn usable_fields(
     container: &Value,
     key: &str,
     layers: &[&Probe],
-    around: Surroundings<'_>,
+    facts: PodFacts<'_>,
     notes: &mut Notes,
 ) -> Map<String, Value> {
     let mut fields = Map::new();
@@ -145,7 +145,7 @@ fn usable_fields(
     let Some(kind) = PROBE_ACTIONS.into_iter().find(|kind| fields.contains_key(*kind)) else { return fields };
     let obstacle = if !port_resolves(container, &fields[kind]) {
         Some(format!("it has no port named {}", fields[kind]["port"]))
-    } else if around.mesh_rewrote && ["httpGet", "grpc"].contains(&kind) {
+    } else if facts.mesh_rewrote && ["httpGet", "grpc"].contains(&kind) {
         Some("a mesh has already rewritten the Pod's probes".to_owned())
     } else {
         None

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::pod::ProxyTrait;
+
 /// The defaults are the chart's, so that `preview` shows what a default installation does.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -42,7 +44,7 @@ impl Default for Settings {
                 "seccompProfile": {"type": "RuntimeDefault"},
             }),
             restore_helpers: list(&["restore-wait", "restic-wait"]),
-            mesh_proxies: list(&["istio-proxy", "linkerd-proxy"]),
+            mesh_proxies: ProxyTrait::InChartDefault.names().map(str::to_owned).collect(),
             mesh_redirects: list(&["istio-init", "linkerd-init"]),
             mesh_validators: list(&["istio-validation", "linkerd-network-validator"]),
             jobs: true,

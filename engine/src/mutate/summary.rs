@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{names, pod};
+use crate::{names, pod, pod::ProbeKind};
 
 /// What differs between the specs of a Pod and of its mutation, one phrase each.
 pub fn changes(before: &Value, after: &Value) -> Vec<String> {
@@ -17,7 +17,7 @@ pub fn changes(before: &Value, after: &Value) -> Vec<String> {
             changes.push(format!("make {name} a sidecar"));
         }
         let hooks = ["postStart", "preStop"].map(|key| (key, &old["lifecycle"][key], &container["lifecycle"][key]));
-        let probes = ["startupProbe", "livenessProbe", "readinessProbe"].map(|key| (key, &old[key], &container[key]));
+        let probes = ProbeKind::ALL.map(ProbeKind::key).map(|key| (key, &old[key], &container[key]));
         for (key, old, new) in hooks.into_iter().chain(probes).filter(|(_, old, new)| old != new) {
             changes.push(match (old.is_null(), new.is_null()) {
                 (true, _) => format!("give {name} a {key}"),

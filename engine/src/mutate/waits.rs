@@ -1,6 +1,10 @@
 //! The network waits that can pass in this Pod.
 
-use lifecycle_agent::plan::{self, Check, HttpRequest, InitPlan, Wait};
+use lifecycle_agent::{
+    check::Subject,
+    plan,
+    plan::{Check, InitPlan, Wait},
+};
 use serde_json::Value;
 
 use super::{Notes, Pass, Topic, order, plans};
@@ -27,8 +31,7 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
     let may_listen = pass.host_network || init[..at].iter().any(pod::is_sidecar);
     let mut waits = Vec::new();
     for (check, wait) in asked {
-        match plans::check(check, &|name| pod::long_running(pod).find_map(|container| pod::named_port(container, name)))
-        {
+        match check.planned(&|name| pod::long_running(pod).find_map(|container| pod::named_port(container, name))) {
             Err(reason) => note(format!("a wait is left out: {reason}")),
             Ok(check) if is_for_this_pod(&check) && !may_listen => {
                 note("a wait is left out: nothing in this Pod listens yet. Give it a host, or put a sidecar before waitFor in `order`".to_owned());
@@ -51,12 +54,7 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
 }
 
 fn is_for_this_pod(check: &Check) -> bool {
-    match check {
-        Check::Dns { .. } => false,
-        Check::TcpSocket { host, .. } | Check::Grpc { host, .. } | Check::HttpGet(HttpRequest { host, .. }) => {
-            host.as_deref().is_none_or(|host| ["localhost", "127.0.0.1", "::1"].contains(&host))
-        }
-    }
+    matches!(check.subject(), Subject::Server(None | Some("localhost" | "127.0.0.1" | "::1")))
 }
 
 /// The container whose environment the waits need: the first that defines a variable they use, else the app, whose

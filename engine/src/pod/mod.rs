@@ -3,6 +3,7 @@
 mod container;
 mod hook_time;
 mod probe;
+mod proxies;
 mod requests;
 pub mod shell;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 pub use container::{InitCommand, Role, argv, with_roles};
 pub use hook_time::{agent_plan, known_hook_seconds, known_plan_seconds, known_step_seconds};
 pub use probe::{NEVER_KILLS, ProbeKind, never_kills};
+pub use proxies::ProxyTrait;
 pub use requests::{RESOURCES, effective_request, pod_level_request, quantity};
 use serde_json::Value;
 

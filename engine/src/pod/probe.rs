@@ -9,7 +9,7 @@ pub fn never_kills(probe: &Value) -> bool {
     probe["failureThreshold"] == NEVER_KILLS
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProbeKind {
     Readiness,
     Startup,
@@ -17,6 +17,9 @@ pub enum ProbeKind {
 }
 
 impl ProbeKind {
+    /// In the order in which they begin to matter.
+    pub const ALL: [Self; 3] = [Self::Startup, Self::Liveness, Self::Readiness];
+
     /// Its field in a container.
     pub const fn key(self) -> &'static str {
         match self {

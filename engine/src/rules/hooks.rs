@@ -1,6 +1,9 @@
 //! Rules about postStart, preStop and the grace period.
 
-use lifecycle_agent::plan::{Action, Check, HookKind};
+use lifecycle_agent::{
+    check::Subject,
+    plan::{Action, HookKind},
+};
 
 use super::{
     Findings, GraceLimit, Rule,
@@ -147,7 +150,8 @@ fn unbounded_wait(hook: &Hook) -> Option<String> {
 }
 
 fn http_race(pod: &PodView, container: &Container, hook: &Hook) -> Option<String> {
-    let waits = |action: &Action| !matches!(action, Action::WaitFor(Check::Dns { .. }));
+    let waits =
+        |action: &Action| !matches!(action, Action::WaitFor(check) if matches!(check.subject(), Subject::Name(_)));
     if hook.plan.as_ref().is_some_and(|plan| plan.steps.iter().any(|step| waits(&step.action))) {
         return None;
     }

@@ -1,27 +1,19 @@
 //! Rules about what runs before the app, and about what keeps a Job from ending.
 
-use lifecycle_agent::plan::{self, Action, Check, HookKind, InitPlan, OnFailure, StepPlan};
+use lifecycle_agent::{
+    check::Subject,
+    plan::{self, Action, Check, HookKind, InitPlan, OnFailure, StepPlan},
+};
 
 use super::{
     Findings, Rule, Service,
     view::{Container, PodView},
 };
 use crate::pod::{
-    self, InitCommand, Role, items,
+    self, InitCommand, ProxyTrait, Role, items,
     shell::{CLIENTS, Command, Joint, KILLERS, LOOKUPS, Script},
 };
 
-/// By container name or image name.
-const PROXIES: [&str; 8] = [
-    "istio-proxy",
-    "linkerd-proxy",
-    "cloud-sql-proxy",
-    "cloudsql-proxy",
-    "gce-proxy",
-    "alloydb-auth-proxy",
-    "consul-dataplane",
-    "kuma-sidecar",
-];
 /// Signs that one container stops another.
 const STOPPERS: [&str; 6] = ["quitquitquit", "/shutdown", "linkerd-await", "scuttle", "kubexit", "envoy_admin"];
 
@@ -100,10 +92,9 @@ fn own_service(who: &str, service: &Service) -> String {
 }
 
 fn checked_service<'a>(pod: &PodView, check: &Check, services: &[&'a Service]) -> Option<&'a Service> {
-    let (host, lookup) = match check {
-        Check::Dns { name } => (name.as_str(), true),
-        Check::TcpSocket { host, .. } | Check::Grpc { host, .. } => (host.as_deref()?, false),
-        Check::HttpGet(request) => (request.host.as_deref()?, false),
+    let (host, lookup) = match check.subject() {
+        Subject::Name(name) => (name, true),
+        Subject::Server(host) => (host?, false),
     };
     needed_service(pod, host, lookup, services)
 }
@@ -206,6 +197,7 @@ fn never_exits(container: &Container) -> bool {
     let image = container.json["image"].as_str().unwrap_or_default();
     let image = image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()).unwrap_or_default();
     // A script around a proxy is usually there to stop it.
-    let is_proxy = !script.in_shell && (PROXIES.contains(&container.name) || PROXIES.contains(&image));
+    let is_proxy =
+        !script.in_shell && [container.name, image].iter().any(|name| ProxyTrait::NeverExits.applies_to(name));
     is_proxy || script.is_endless()
 }

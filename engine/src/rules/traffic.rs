@@ -9,7 +9,7 @@ use super::{
     Findings, Rule,
     view::{Container, PodView},
 };
-use crate::pod::{Role, items};
+use crate::pod::{ProbeKind, Role, items};
 
 /// Parts of the names of ports that no client depends on.
 const SIDE_PORTS: [&str; 7] = ["metric", "health", "prom", "telemetry", "monitor", "pprof", "debug"];
@@ -25,7 +25,7 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
     let Some((server, why)) = server(pod, &apps) else { return };
 
     let orders_readiness = |container: &&Container| {
-        ["readinessProbe", "startupProbe"].iter().any(|probe| container.json[probe].is_object())
+        [ProbeKind::Readiness, ProbeKind::Startup].iter().any(|kind| kind.of(container.json).is_some())
             || container.hook(HookKind::PostStart).is_some()
     };
     if !apps.iter().any(orders_readiness) && items(&pod.spec["readinessGates"]).is_empty() {

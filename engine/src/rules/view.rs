@@ -4,9 +4,7 @@ use lifecycle_agent::plan::{HookKind, HookPlan, OwnHook};
 use serde_json::Value;
 
 use super::{Service, Subject};
-use crate::pod::{self, Role, items, shell::Script};
-
-const MESH_PROXIES: [&str; 5] = ["istio-proxy", "linkerd-proxy", "consul-dataplane", "kuma-sidecar", "envoy-sidecar"];
+use crate::pod::{self, ProxyTrait, Role, items, shell::Script};
 
 pub struct PodView<'a> {
     pub subject: &'a Subject<'a>,
@@ -81,7 +79,7 @@ impl<'a> Container<'a> {
 
     /// Its probes and hooks are the mesh's business, and the workload's author cannot change them.
     pub fn is_mesh_proxy(&self) -> bool {
-        MESH_PROXIES.contains(&self.name)
+        ProxyTrait::Injected.applies_to(self.name)
     }
 
     pub fn hook(&self, kind: HookKind) -> Option<&Hook<'a>> {

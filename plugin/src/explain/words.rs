@@ -1,6 +1,9 @@
 //! Hooks, probes and commands in a few words.
 
-use lifecycle_agent::plan::{self, Check, InitPlan, OwnHook};
+use lifecycle_agent::{
+    plan,
+    plan::{InitPlan, OwnHook},
+};
 use lifecycle_engine::{
     pod,
     pod::{InitCommand, Role, items, shell},
@@ -78,16 +81,8 @@ pub fn action(handler: &Value) -> String {
 pub fn agent_waits(container: &Value) -> Option<Vec<String>> {
     let argv = pod::argv(container);
     let InitCommand::Agent { plan } = InitCommand::of(&argv) else { return None };
-    let address = |host: &Option<String>, port| format!("{}:{port}", host.as_deref().unwrap_or("localhost"));
-    let waits = plan::decode::<InitPlan>(plan).ok()?.waits.into_iter().map(|wait| {
-        let what = match &wait.check {
-            Check::Dns { name } => format!("the DNS name {name}"),
-            Check::TcpSocket { host, port } | Check::Grpc { host, port, .. } => address(host, *port),
-            Check::HttpGet(request) => format!("{}{}", address(&request.host, request.port), request.path),
-        };
-        format!("{what} (up to {}s)", wait.timeout_seconds)
-    });
-    Some(waits.collect())
+    let waits = plan::decode::<InitPlan>(plan).ok()?.waits;
+    Some(waits.iter().map(|wait| format!("{} (up to {}s)", wait.check, wait.timeout_seconds)).collect())
 }
 
 /// For a shell. An owner's name, unlike an object's own, can be any text.

@@ -2,6 +2,7 @@
 //!
 //! Without this, a misplaced hook would pass for no hook. Other unknown fields may be newer than we are, and are kept.
 
+use lifecycle_engine::pod::ProbeKind;
 use serde_json::Value;
 
 use super::{Fault, child_pointer, nearest};
@@ -67,9 +68,9 @@ static CONTAINER: Level = Level {
             ("ports", List(&ITEM)),
             ("volumeMounts", List(&ITEM)),
             ("lifecycle", Mapping(&LIFECYCLE)),
-            ("livenessProbe", Mapping(&PROBE)),
-            ("readinessProbe", Mapping(&PROBE)),
-            ("startupProbe", Mapping(&PROBE)),
+            (ProbeKind::Liveness.key(), Mapping(&PROBE)),
+            (ProbeKind::Readiness.key(), Mapping(&PROBE)),
+            (ProbeKind::Startup.key(), Mapping(&PROBE)),
         ],
     )
 };
@@ -111,8 +112,14 @@ static SLEEP: Level = level("sleep", &[("seconds", Integer)]);
 /// Levels whose keys mean nothing elsewhere in a workload, and then the rest.
 static DISTINCTIVE: [&Level; 3] = [&LIFECYCLE, &PROBE, &HOOK];
 static OTHERS: [&Level; 5] = [&EXEC, &HTTP_GET, &SLEEP, &CONTAINER, &SPEC];
-const SECTIONS: [&str; 6] =
-    ["containers", "initContainers", "lifecycle", "livenessProbe", "readinessProbe", "startupProbe"];
+const SECTIONS: [&str; 6] = [
+    "containers",
+    "initContainers",
+    "lifecycle",
+    ProbeKind::Liveness.key(),
+    ProbeKind::Readiness.key(),
+    ProbeKind::Startup.key(),
+];
 
 /// `template` points to the Pod or Pod template within the object.
 pub fn check(object: &Value, template: &str) -> Result<(), Fault> {

@@ -8,14 +8,14 @@
 //! | `lifecycle-agent init PLAN` | [`InitPlan`] |
 //! | `lifecycle-agent step PLAN -- COMMAND…` | [`StepPlan`] |
 
+mod format;
+
 use std::fmt;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
-/// The format that this build writes, and the newest that it reads.
-pub const VERSION: u32 = 1;
-/// Linux refuses to start a program with an argument of 128 KiB.
-pub const MAX_BYTES: usize = 120 * 1024;
+pub use self::format::{MAX_BYTES, PlanError, VERSION, decode, encode};
+pub use crate::check::PlannedCheck as Check;
 
 /// The agent in its own image.
 pub const IMAGE_PATH: &str = "/lifecycle-agent";
@@ -31,40 +31,6 @@ pub const STATE_DIR: &str = "/.managed-lifecycle/state";
 pub const LOG_PATH: &str = "/.managed-lifecycle/state/hooks.log";
 /// Starts every line that the agent leaves in a termination message.
 pub const MESSAGE_PREFIX: &str = "managed-lifecycle: ";
-
-#[derive(Debug, thiserror::Error)]
-pub enum PlanError {
-    #[error("the plan is damaged: {0}")]
-    Damaged(#[from] serde_json::Error),
-    #[error("the plan has format {0}, and this agent reads up to {VERSION}: use the operator's own agent image")]
-    Newer(u32),
-    #[error("the plan has {0} bytes, and a command's argument holds at most {MAX_BYTES}")]
-    TooLarge(usize),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    v: u32,
-    #[serde(flatten)]
-    plan: T,
-}
-
-/// Writes a plan with no `$` in it, so that the kubelet's expansion of a container's command leaves it intact.
-pub fn encode<T: Serialize>(plan: &T) -> Result<String, PlanError> {
-    let text = serde_json::to_string(&Versioned { v: VERSION, plan })?.replace('$', "\\u0024");
-    if text.len() > MAX_BYTES { Err(PlanError::TooLarge(text.len())) } else { Ok(text) }
-}
-
-pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T, PlanError> {
-    #[derive(Deserialize)]
-    struct Header {
-        v: u32,
-    }
-    match serde_json::from_str::<Header>(text)?.v {
-        newer if newer > VERSION => Err(PlanError::Newer(newer)),
-        _ => Ok(serde_json::from_str::<Versioned<T>>(text)?.plan),
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -170,28 +136,6 @@ pub enum Action {
     Signal {
         /// With its `SIG` prefix.
         name: String,
-    },
-}
-
-/// Something to poll until it passes. An absent host is this Pod: loopback, then its IP.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Check {
-    Dns {
-        name: String,
-    },
-    TcpSocket {
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        host: Option<String>,
-        port: u16,
-    },
-    HttpGet(HttpRequest),
-    Grpc {
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        host: Option<String>,
-        port: u16,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        service: Option<String>,
     },
 }
 
