@@ -38,7 +38,7 @@ pub mod controller {
 pub mod observe {
     pub use lifecycle_engine::{
         moment::Moment,
-        pod::is_failure,
+        status::is_failure,
         workload::owner::{controller, is_object_name},
     };
 
@@ -55,6 +55,8 @@ pub mod observe {
     }
 
     pub mod words {
+        pub use lifecycle_engine::text::one_line;
+
         pub use crate::{
             reports::observe::messages::{how_to_replace as mend_stale, *},
             shared::restarts::rollout_failed,

@@ -13,6 +13,8 @@ pub mod names;
 pub mod pod;
 pub mod policy;
 pub mod rules;
+pub mod status;
 #[cfg(test)]
 mod testing;
+pub mod text;
 pub mod workload;

@@ -12,6 +12,15 @@ use serde::Deserialize;
 pub struct Moment(u32);
 
 impl Moment {
+    pub fn from_unix(seconds: i64) -> Self {
+        Self(u32::try_from(seconds.max(0)).unwrap_or(u32::MAX))
+    }
+
+    /// The seconds since 1970.
+    pub fn unix(self) -> i64 {
+        self.0.into()
+    }
+
     /// The seconds from `earlier` to this. Clocks differ between machines, so a negative span counts as 0.
     pub fn since(self, earlier: Self) -> u32 {
         self.0.saturating_sub(earlier.0)
@@ -30,7 +39,7 @@ impl Moment {
 
 impl From<Timestamp> for Moment {
     fn from(time: Timestamp) -> Self {
-        Self(u32::try_from(time.as_second().max(0)).unwrap_or(u32::MAX))
+        Self::from_unix(time.as_second())
     }
 }
 

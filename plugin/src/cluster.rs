@@ -100,17 +100,17 @@ fn checked_name(name: &str) -> Result<&str> {
 
 pub struct Policies {
     pub set: PolicySet,
-    pub sight: Sight,
+    pub visibility: Visibility,
 }
 
 /// Which kinds of policy were read in full. Most users may list a namespace's, but not the cluster's.
 #[derive(Clone, Copy)]
-pub struct Sight {
+pub struct Visibility {
     pub namespaced: bool,
     pub cluster: bool,
 }
 
-impl Sight {
+impl Visibility {
     pub fn covers(self, policy: &PolicyId) -> bool {
         if policy.namespace.is_some() { self.namespaced } else { self.cluster }
     }
@@ -133,7 +133,7 @@ impl Cluster {
             },
             None => Config::from_kubeconfig(&options).await,
         };
-        // Like kubectl, use the service account in a Pod that has no kubeconfig.
+        // Like kubectl, use the service summary in a Pod that has no kubeconfig.
         let in_cluster = || Config::incluster().ok().filter(|_| scope.kubeconfig.is_none() && scope.context.is_none());
         let config = config.or_else(|error| in_cluster().ok_or(error)).map_err(|error| {
             anyhow!("no cluster to talk to: {error}; check --kubeconfig, $KUBECONFIG and --context")
@@ -210,9 +210,10 @@ impl Cluster {
 
     /// The set is empty where the operator is not installed.
     pub async fn policies(&self, namespace: Option<&str>) -> Result<Policies> {
-        let (mut set, mut sight) = (PolicySet::new(OPERATOR_NAMESPACE), Sight { namespaced: true, cluster: true });
+        let (mut set, mut visibility) =
+            (PolicySet::new(OPERATOR_NAMESPACE), Visibility { namespaced: true, cluster: true });
         for (resource, namespace, is_complete) in
-            [(POLICIES, namespace, &mut sight.namespaced), (CLUSTER_POLICIES, None, &mut sight.cluster)]
+            [(POLICIES, namespace, &mut visibility.namespaced), (CLUSTER_POLICIES, None, &mut visibility.cluster)]
         {
             let listed = match self.list(resource, namespace, &[]).await {
                 Err(error) if code(&error) == Some(404) => continue,
@@ -230,7 +231,7 @@ impl Cluster {
                 }
             }
         }
-        Ok(Policies { set, sight })
+        Ok(Policies { set, visibility })
     }
 
     /// The Pod itself, or all of the workload's.

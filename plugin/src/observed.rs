@@ -1,9 +1,17 @@
 //! A live Pod with its Events, as `explain` and `timeline` read them. Times are seconds since 1970.
 
+use std::sync::LazyLock;
+
 use lifecycle_engine::{
+    moment::Moment,
     pod,
-    pod::{Role, items},
+    pod::Role,
+    status::{
+        ContainerShape, ContainerSpec, ContainerStatus, End, Ending, Exit, Hint, Hints, KubeletEvent, PodStatus,
+        Terminated,
+    },
 };
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::manifest;
@@ -11,8 +19,11 @@ use super::manifest;
 /// The kubelet needs a moment after the deadline to kill, and to report it.
 pub const KILL_SECONDS: i64 = 5;
 
+static NO_STATUS: LazyLock<ContainerStatus> = LazyLock::new(ContainerStatus::default);
+
 pub struct Observed {
     pub pod: Value,
+    pub status: PodStatus,
     /// Oldest first.
     events: Vec<Event>,
     pub now: i64,
@@ -34,8 +45,8 @@ pub struct Container<'a> {
     pub name: &'a str,
     pub role: Role,
     pub spec: &'a Value,
-    /// Null until the kubelet has reported on it.
-    pub status: &'a Value,
+    /// Empty until the kubelet has reported on it.
+    pub status: &'a ContainerStatus,
 }
 
 /// When a deletion began, and when its grace period ends.
@@ -46,8 +57,11 @@ pub struct Deletion {
 }
 
 pub fn time(value: &Value) -> Option<i64> {
-    // The runtime reports the epoch for a container that never started.
-    Some(value.as_str()?.parse::<jiff::Timestamp>().ok()?.as_second()).filter(|second| *second > 0)
+    Some(value.as_str()?.parse::<jiff::Timestamp>().ok()?.as_second())
+}
+
+pub fn finished(end: &Terminated) -> Option<i64> {
+    end.finished_at.map(Moment::unix)
 }
 
 pub fn text(value: &Value) -> &str {
@@ -58,12 +72,9 @@ pub fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
 
-pub fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
-}
-
-pub fn has_ended(pod: &Value) -> bool {
-    matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
+pub fn status_of(pod: &Value) -> PodStatus {
+    // A Pod from the API server always has this shape.
+    PodStatus::deserialize(&pod["status"]).unwrap_or_default()
 }
 
 impl Event {
@@ -74,7 +85,7 @@ impl Event {
         Self {
             reason: text(&json["reason"]).to_owned(),
             message: text(&json["message"]).trim_start_matches("(combined from similar events): ").trim().to_owned(),
-            container: field.split_once('{').map(|(_, name)| name.trim_end_matches('}').to_owned()),
+            container: pod::container_in_field_path(field).map(str::to_owned),
             is_warning: json["type"] == "Warning",
             is_ours: text(&json["reportingComponent"]).starts_with(lifecycle_engine::names::MANAGER),
             first,
@@ -92,7 +103,11 @@ impl Event {
 
 impl Observed {
     pub fn new(pod: Value, events: &[Value], now: i64) -> Self {
-        Self { pod, events: Event::sorted(events), now }
+        Self { status: status_of(&pod), pod, events: Event::sorted(events), now }
+    }
+
+    pub fn set_pod(&mut self, pod: Value) {
+        (self.status, self.pod) = (status_of(&pod), pod);
     }
 
     pub fn set_events(&mut self, events: &[Value]) {
@@ -113,8 +128,7 @@ impl Observed {
 
     /// When the condition last became true, if it is.
     pub fn since(&self, name: &str) -> Option<i64> {
-        let condition = condition(&self.pod, name);
-        time(&condition["lastTransitionTime"]).filter(|_| condition["status"] == "True")
+        self.status.true_since(name).map(Moment::unix)
     }
 
     pub fn deletion(&self) -> Option<Deletion> {
@@ -126,7 +140,7 @@ impl Observed {
             let stops =
                 self.events().filter(|event| event.reason == "Killing" && event.message.starts_with("Stopping"));
             let start = stops.map(|event| event.last).filter(|start| deadline - start <= own + KILL_SECONDS).min();
-            if let Some(start) = start.filter(|_| has_ended(&self.pod)) {
+            if let Some(start) = start.filter(|_| self.status.has_ended()) {
                 return Some(Deletion { start, deadline: start + own });
             }
         }
@@ -137,10 +151,28 @@ impl Observed {
     pub fn containers(&self) -> impl Iterator<Item = Container<'_>> {
         pod::with_roles(&self.pod).map(|(role, _, spec)| {
             let name = pod::name(spec);
-            let list = if role == Role::Ordinary { "containerStatuses" } else { "initContainerStatuses" };
-            let status = items(&self.pod["status"][list]).iter().find(|status| pod::name(status) == name);
-            Container { name, role, spec, status: status.unwrap_or(&Value::Null) }
+            Container { name, role, spec, status: self.status.container(name).unwrap_or(&NO_STATUS) }
         })
+    }
+
+    /// Why this instance of the container ended.
+    pub fn why_ended(&self, container: Container<'_>, end: &Terminated) -> End {
+        let exit = Exit::of(end);
+        let mut hints = Hints::default();
+        for event in self.events.iter().filter(|event| event.container.as_deref() == Some(container.name)) {
+            // A repeated Event keeps only its first and last times.
+            if event.first <= exit.finished.unix() && event.last >= exit.started.unix() {
+                let at = Moment::from_unix(event.last).min(exit.finished);
+                let Event { reason, message, .. } = event;
+                let event = KubeletEvent { pod_uid: "", container: container.name, reason, message, at };
+                Hint::of(event).inspect(|hint| hints.add(hint));
+            }
+        }
+        let spec = ContainerSpec::deserialize(container.spec).unwrap_or_default();
+        let shape = ContainerShape::of(&spec, container.role.into(), pod::grace_seconds(&self.pod));
+        let is_after_failed_post_start = container.status.is_after_failed_post_start();
+        // The status does not say whether an earlier instance had passed its startup probe.
+        Ending { container: &shape, exit: &exit, is_after_failed_post_start, came_up: false, hints }.end()
     }
 
     /// Newest first.
@@ -155,22 +187,17 @@ impl Observed {
 }
 
 impl<'a> Container<'a> {
-    /// Its `waiting`, `running` or `terminated` state, if that is the one it is in.
-    pub fn state(self, name: &str) -> Option<&'a Value> {
-        Some(&self.status["state"][name]).filter(|state| state.is_object())
+    pub fn is_running(self) -> bool {
+        self.status.state.running.is_some()
     }
 
-    /// How its previous instance ended.
-    pub fn previous_end(self) -> Option<&'a Value> {
-        Some(&self.status["lastState"]["terminated"]).filter(|end| end.is_object())
+    /// How it ended, unless it has been restarted or waits for that.
+    pub fn terminated(self) -> Option<&'a Terminated> {
+        self.status.state.terminated.as_ref()
     }
 
     pub fn running_since(self) -> Option<i64> {
-        time(&self.state("running")?["startedAt"])
-    }
-
-    pub fn restarts(self) -> i64 {
-        self.status["restartCount"].as_i64().unwrap_or_default()
+        self.status.running_since().map(Moment::unix)
     }
 
     pub fn hook(self, name: &str) -> Option<&'a Value> {

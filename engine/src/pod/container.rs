@@ -4,12 +4,23 @@ use lifecycle_agent::plan;
 use serde_json::Value;
 
 use super::{containers, init_containers, is_sidecar, items};
+use crate::api::report;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Init,
     Sidecar,
     Ordinary,
+}
+
+impl From<Role> for report::Role {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::Init => Self::Init,
+            Role::Sidecar => Self::Sidecar,
+            Role::Ordinary => Self::App,
+        }
+    }
 }
 
 /// In the order in which they start, each with its index in its own list.

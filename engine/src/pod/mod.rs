@@ -61,6 +61,11 @@ pub fn is_sidecar(init_container: &Value) -> bool {
     init_container["restartPolicy"] == "Always"
 }
 
+/// The container that an Event's `fieldPath`, such as `spec.containers{app}`, names.
+pub fn container_in_field_path(path: &str) -> Option<&str> {
+    path.split_once('{')?.1.strip_suffix('}')
+}
+
 pub fn labels(pod: &Value) -> Labels {
     let labels = pod["metadata"]["labels"].as_object().into_iter().flatten();
     labels.map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default().to_owned())).collect()
@@ -125,15 +130,6 @@ pub fn is_windows(pod: &Value) -> bool {
         || (!terms.is_empty() && terms.iter().all(|term| items(&term["matchExpressions"]).iter().any(excludes_linux)))
         || is_host_process(spec)
         || all_containers(pod).any(is_host_process)
-}
-
-/// With `FallbackToLogsOnError` the message may be the end of the log, where the agent's lines hold commands and output.
-pub fn is_failure(line: &str) -> bool {
-    match line.split(' ').collect::<Vec<_>>()[..] {
-        [_, "step", _, "failed:", ..] | [_, "own", "hook", "failed:", ..] => true,
-        ["wait", "for", ..] => line.contains(" failed after "),
-        _ => line.starts_with("cannot install ") || line.starts_with("the plan "),
-    }
 }
 
 #[cfg(test)]

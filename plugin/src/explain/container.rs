@@ -3,6 +3,7 @@
 use lifecycle_engine::{
     pod,
     pod::{ProbeKind, Role},
+    status::Terminated,
 };
 use serde_json::Value;
 
@@ -12,7 +13,8 @@ use super::{
     words::{self, subject},
 };
 use crate::{
-    observed::{Container, Event, Observed, text, time},
+    observed,
+    observed::{Container, Event, Observed, text},
     terminal::duration,
 };
 
@@ -47,8 +49,8 @@ pub fn diagnose(observed: &Observed) -> Option<Diagnosis> {
 
 fn has_let_others_start(container: Container) -> bool {
     match container.role {
-        Role::Init => container.state("terminated").is_some_and(|end| end["exitCode"] == 0),
-        _ => container.status["started"] == true,
+        Role::Init => container.terminated().is_some_and(|end| end.exit_code == 0),
+        _ => container.status.has_started(),
     }
 }
 
@@ -58,9 +60,9 @@ pub fn in_post_start(observed: &Observed) -> Option<Container<'_>> {
     let is_step = |event: &&Event| ["Pulling", "Pulled", "Created", "Started"].contains(&event.reason.as_str());
     let latest = observed.events().find(is_step).filter(|event| event.reason == "Started")?;
     let container = observed.containers().find(|container| latest.container.as_deref() == Some(container.name))?;
-    let ended = container.state("terminated").or(container.previous_end()).and_then(|end| time(&end["finishedAt"]));
+    let ended = container.status.latest_end().and_then(observed::finished);
     let has_failed = observed.events_of(container.name, "FailedPostStartHook").any(|event| event.last >= latest.last);
-    let is_unreported = container.state("running").is_none() && ended.is_none_or(|ended| ended < latest.last);
+    let is_unreported = !container.is_running() && ended.is_none_or(|ended| ended < latest.last);
     (container.hook("postStart").is_some() && is_unreported && !has_failed).then_some(container)
 }
 
@@ -75,7 +77,7 @@ fn post_start_running(observed: &Observed, container: Container) -> Diagnosis {
     );
     let diagnosis = Diagnosis::new(Health::Waiting, "ContainerCreating, in postStart", cause)
         .detail(format!("The hook: {}", words::action(hook)));
-    let diagnosis = match container.previous_end() {
+    let diagnosis = match container.status.previous_end() {
         Some(end) => diagnosis.detail(format!("Before: {}", ending::diagnose(observed, container, end, true).cause)),
         None => diagnosis,
     };
@@ -101,22 +103,22 @@ fn post_start_running(observed: &Observed, container: Container) -> Diagnosis {
 }
 
 fn of(observed: &Observed, container: Container) -> Option<Diagnosis> {
-    if container.state("running").is_some() {
+    if container.is_running() {
         return running(observed, container);
     }
-    if let Some(end) = container.state("terminated") {
+    if let Some(end) = container.terminated() {
         let is_restarted = container.role == Role::Sidecar || observed.pod["spec"]["restartPolicy"] == "Always";
-        let is_done = end["exitCode"] == 0 && (container.role == Role::Init || !is_restarted);
+        let is_done = end.exit_code == 0 && (container.role == Role::Init || !is_restarted);
         return (!is_done).then(|| restarting(ending::diagnose(observed, container, end, false), container));
     }
-    let waiting = &container.status["state"]["waiting"];
-    let (reason, message) = (text(&waiting["reason"]), text(&waiting["message"]));
-    Some(match (reason, container.previous_end()) {
+    let reason = container.status.waiting_reason();
+    let message = container.status.state.waiting.as_ref().map_or("", |waiting| &waiting.message);
+    Some(match (reason, container.status.previous_end()) {
         ("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" | "ImageInspectError", _) => {
             image(observed, container, reason, message)
         }
         ("PostStartHookError", end) => {
-            let diagnosis = ending::post_start_failed(observed, container, end.unwrap_or(&Value::Null), true);
+            let diagnosis = ending::post_start_failed(observed, container, end.unwrap_or(&Terminated::default()), true);
             if diagnosis.details.len() > 1 { diagnosis } else { diagnosis.detail(message) }
         }
         ("CrashLoopBackOff" | "RunContainerError", Some(end)) => {
@@ -125,7 +127,7 @@ fn of(observed: &Observed, container: Container) -> Option<Diagnosis> {
             let diagnosis = Diagnosis { state: reason.to_owned(), ..diagnosis };
             let pause =
                 pause.map(|pause| format!(", and the kubelet now waits {pause} between tries")).unwrap_or_default();
-            diagnosis.detail(format!("Restarts so far: {}{pause}.", container.restarts()))
+            diagnosis.detail(format!("Restarts so far: {}{pause}.", container.status.restarts()))
         }
         ("" | "ContainerCreating" | "PodInitializing", _) => creating(observed, container),
         _ => Diagnosis::new(Health::Failing, reason, format!("{} cannot be created.", subject(container)))
@@ -135,7 +137,7 @@ fn of(observed: &Observed, container: Container) -> Option<Diagnosis> {
 }
 
 fn restarting(diagnosis: Diagnosis, container: Container) -> Diagnosis {
-    match container.restarts() {
+    match container.status.restarts() {
         0 => diagnosis,
         restarts => diagnosis.detail(format!("Restarts so far: {restarts}.")),
     }
@@ -210,7 +212,7 @@ fn creating(observed: &Observed, container: Container) -> Diagnosis {
 fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
     let since = container.running_since().unwrap_or(observed.now);
     let age = observed.now - since;
-    let recent_end = container.previous_end().filter(|_| age < RECENT_SECONDS);
+    let recent_end = container.status.previous_end().filter(|_| age < RECENT_SECONDS);
     let before = || recent_end.map(|end| restarting(ending::diagnose(observed, container, end, true), container));
     if container.role == Role::Init {
         let diagnosis = init_running(observed, container, age);
@@ -224,7 +226,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         restarting(diagnosis, container).log(container.name, false).command(words::logs(observed, container, false))
     };
 
-    if let Some(startup) = probe(ProbeKind::Startup).filter(|_| container.status["started"] != true) {
+    if let Some(startup) = probe(ProbeKind::Startup).filter(|_| !container.status.has_started()) {
         let left = i64::try_from(pod::probe_allowance(startup)).unwrap_or(i64::MAX) - age;
         let limit = if pod::never_kills(startup) {
             "It is never killed for that".to_owned()
@@ -258,7 +260,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             .detail(&event.message);
         return Some(with_history(diagnosis.advise(ending::liveness_advice(container))));
     }
-    if container.status["ready"] == true {
+    if container.status.ready {
         return before().map(|before| Diagnosis {
             health: Health::Waiting,
             state: "Running, restarted".to_owned(),

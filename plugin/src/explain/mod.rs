@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::{
     Verdict,
     args::{Explain, Scope},
-    cluster::{self, Cluster, Filter, NAMESPACES, NODES, Policies, Reference, Sight},
+    cluster::{self, Cluster, Filter, NAMESPACES, NODES, Policies, Reference, Visibility},
     inventory::Inventory,
     manifest::{self, Kind, POD},
     observed::{self, Event, Observed, text},
@@ -37,7 +37,7 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     let object = cluster.require(&reference).await?;
     let pods = cluster.pods_of(reference.kind, object.clone()).await?;
     let count = pods.len();
-    let Some(pod) = pods.into_iter().max_by_key(need_of_explaining) else {
+    let Some(pod) = pods.into_iter().max_by_key(trouble_rank) else {
         return explain_absence(&cluster, reference.kind, &object, out).await;
     };
     let (events, node, in_force) =
@@ -45,9 +45,9 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     let observed = Observed::new(pod, &events?.unwrap_or_default(), observed::now());
 
     let mut diagnosis = phase::diagnose(&observed, &node);
-    let (inventory, sight) = in_force?;
-    let account = policies::account(&observed, &inventory, sight);
-    if let Some(stale) = account.stale {
+    let (inventory, visibility) = in_force?;
+    let summary = policies::summary(&observed, &inventory, visibility);
+    if let Some(stale) = summary.stale {
         diagnosis.add_staleness(stale);
     }
     let log = match &diagnosis.log {
@@ -62,26 +62,26 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     about.extend((count > 1).then(|| format!("one of {count}")));
     section(out, "Pod", PLAIN, &[format!("{}/{} ({})", observed.namespace(), observed.name(), about.join(", "))])?;
     print_diagnosis(out, &diagnosis, &log.unwrap_or_default())?;
-    section(out, "Policies", PLAIN, &account.lines)?;
-    section(out, "Findings", PLAIN, &account.findings)?;
+    section(out, "Policies", PLAIN, &summary.lines)?;
+    section(out, "Findings", PLAIN, &summary.findings)?;
     print_next(out, &diagnosis)?;
     Ok(Verdict::Pass)
 }
 
 /// Ranks a workload's Pods: not ready, stopping, ready, ended; then by restarts; then the newest.
-fn need_of_explaining(pod: &Value) -> (u8, i64, Option<i64>) {
+fn trouble_rank(pod: &Value) -> (u8, i64, Option<i64>) {
     let created = observed::time(&pod["metadata"]["creationTimestamp"]);
+    let status = observed::status_of(pod);
     // An old failure, such as an eviction or a Job's first try, says less than a live or a later Pod.
-    if observed::has_ended(pod) {
+    if status.has_ended() {
         return (0, 0, created);
     }
-    let rank = match observed::condition(pod, "Ready")["status"].as_str() {
-        _ if !pod["metadata"]["deletionTimestamp"].is_null() => 2,
-        Some("True") => 1,
-        _ => 3,
+    let rank = match pod["metadata"]["deletionTimestamp"] {
+        Value::Null if status.is_true("Ready") => 1,
+        Value::Null => 3,
+        _ => 2,
     };
-    let statuses = lifecycle_engine::pod::items(&pod["status"]["containerStatuses"]);
-    (rank, statuses.iter().filter_map(|status| status["restartCount"].as_i64()).sum(), created)
+    (rank, status.container_statuses.iter().map(|container| i64::from(container.restarts())).sum(), created)
 }
 
 /// What is known of the Pod's node.
@@ -97,7 +97,7 @@ pub enum Node {
 async fn node_of(cluster: &Cluster, pod: &Value) -> Node {
     let Some(name) = pod["spec"]["nodeName"].as_str() else {
         // The scheduler no longer says which taint it means.
-        if !text(&observed::condition(pod, "PodScheduled")["message"]).contains("taint") {
+        if !observed::status_of(pod).condition_message("PodScheduled").contains("taint") {
             return Node::Unseen;
         }
         let mut taints = Vec::new();
@@ -110,17 +110,17 @@ async fn node_of(cluster: &Cluster, pod: &Value) -> Node {
     cluster.get(NODES, None, name).await.map_or(Node::Unseen, |node| node.map_or(Node::Gone, Node::Found))
 }
 
-async fn policies_in_force(cluster: &Cluster) -> Result<(Inventory, Sight)> {
-    let Policies { set, mut sight } = cluster.policies(Some(&cluster.namespace)).await?;
+async fn policies_in_force(cluster: &Cluster) -> Result<(Inventory, Visibility)> {
+    let Policies { set, mut visibility } = cluster.policies(Some(&cluster.namespace)).await?;
     let mut inventory = Inventory::new(&cluster.namespace);
     if set.iter().any(|policy| policy.selects_namespaces()) {
         match cluster::unless_forbidden(cluster.get(NAMESPACES, None, &cluster.namespace).await)?.flatten() {
             Some(namespace) => inventory.add(&namespace, None)?,
-            None => sight.cluster = false,
+            None => visibility.cluster = false,
         }
     }
     inventory.policies = set;
-    Ok((inventory, sight))
+    Ok((inventory, visibility))
 }
 
 /// A workload has no Pod where admission or a quota refuses them, and only its controller's Events say so.

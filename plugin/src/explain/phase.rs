@@ -18,14 +18,14 @@ use crate::{
 };
 
 pub fn diagnose(observed: &Observed, node: &Node) -> Diagnosis {
-    let has_ended = observed::has_ended(&observed.pod);
+    let has_ended = observed.status.has_ended();
     if let Some(lost) = lost_node(observed, node).filter(|_| !has_ended) {
         return lost;
     }
     if let Some(deletion) = observed.deletion() {
         return terminating(observed, deletion);
     }
-    match text(&observed.pod["status"]["phase"]) {
+    match observed.status.phase.as_str() {
         "Succeeded" => succeeded(observed),
         "Failed" => failed(observed),
         _ => scheduling::diagnose(observed, node)
@@ -35,21 +35,21 @@ pub fn diagnose(observed: &Observed, node: &Node) -> Diagnosis {
 }
 
 fn lost_node(observed: &Observed, node: &Node) -> Option<Diagnosis> {
-    let (name, status) = (text(&observed.pod["spec"]["nodeName"]), &observed.pod["status"]);
+    let (name, status) = (text(&observed.pod["spec"]["nodeName"]), &observed.status);
     let what = match node {
         Node::Gone => "does not exist".to_owned(),
-        Node::Found(node) if observed::condition(node, "Ready")["status"] == "Unknown" => {
-            let since = time(&observed::condition(node, "Ready")["lastTransitionTime"]);
+        Node::Found(node) if ready_condition(node)["status"] == "Unknown" => {
+            let since = time(&ready_condition(node)["lastTransitionTime"]);
             format!(
                 "has not reported{}",
                 since.map(|at| format!(" for {}", duration(observed.now - at))).unwrap_or_default()
             )
         }
-        _ if status["phase"] == "Unknown" || status["reason"] == "NodeLost" => "is not reporting on it".to_owned(),
+        _ if status.says_node_is_lost() => "is not reporting on it".to_owned(),
         _ => return None,
     };
     let cause = format!("Its node {name} {what}, so nobody knows whether its containers run.");
-    let diagnosis = Diagnosis::new(Health::Failing, "Unknown", cause).detail(text(&status["message"])).advise(
+    let diagnosis = Diagnosis::new(Health::Failing, "Unknown", cause).detail(&status.message).advise(
         "Check the node and its kubelet. Force the deletion only once the node is sure to be off, or two \
              copies may run.",
     );
@@ -57,11 +57,15 @@ fn lost_node(observed: &Observed, node: &Node) -> Option<Diagnosis> {
     Some(diagnosis.command(words::describe_node(observed)).command(force))
 }
 
+fn ready_condition(node: &Value) -> &Value {
+    items(&node["status"]["conditions"]).iter().find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null)
+}
+
 fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> Diagnosis {
     let (elapsed, left) = (observed.now - start, deadline - observed.now);
     let finalizers: Vec<&str> = items(&observed.pod["metadata"]["finalizers"]).iter().map(text).collect();
-    let running: Vec<_> = observed.containers().filter(|container| container.state("running").is_some()).collect();
-    let evicted = text(&observed::condition(&observed.pod, "DisruptionTarget")["message"]);
+    let running: Vec<_> = observed.containers().filter(|container| container.is_running()).collect();
+    let evicted = observed.status.condition_message("DisruptionTarget");
     if let Some(container) = container::in_post_start(observed) {
         let cause = format!(
             "{} is still in its postStart hook, and the kubelet stops nothing until that ends, whatever the \
@@ -128,7 +132,7 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
 }
 
 fn succeeded(observed: &Observed) -> Diagnosis {
-    let ends = observed.containers().filter_map(|container| time(&container.state("terminated")?["finishedAt"]));
+    let ends = observed.containers().filter_map(|container| observed::finished(container.terminated()?));
     let end = ends.max().unwrap_or(observed.now);
     let cause = format!(
         "Its containers exited with code 0, {} after it was created and {} ago.",
@@ -139,18 +143,17 @@ fn succeeded(observed: &Observed) -> Diagnosis {
     let hook_failed = observed.events().find(|event| event.reason == "FailedPostStartHook");
     let stopped =
         observed.containers().find(|it| hook_failed.is_some_and(|event| event.container.as_deref() == Some(it.name)));
-    if let Some((container, end)) = stopped.and_then(|container| Some((container, container.state("terminated")?))) {
+    if let Some((container, end)) = stopped.and_then(|container| Some((container, container.terminated()?))) {
         return Diagnosis { state: "Succeeded".to_owned(), ..ending::diagnose(observed, container, end, false) };
     }
     Diagnosis::new(Health::Fine, "Succeeded", cause)
-        .detail(text(&observed.pod["status"]["message"]))
+        .detail(&observed.status.message)
         .advise("Nothing: it has done its work, and is kept for its logs.")
         .command(words::kubectl(observed, "logs"))
 }
 
 fn failed(observed: &Observed) -> Diagnosis {
-    let status = &observed.pod["status"];
-    let (reason, message) = (text(&status["reason"]), text(&status["message"]));
+    let (reason, message) = (observed.status.reason.as_str(), &observed.status.message);
     let known = |cause: String, advice: &str| {
         Diagnosis::new(Health::Failing, format!("Failed: {reason}"), cause).detail(message).advise(advice)
     };
@@ -173,14 +176,14 @@ fn failed(observed: &Observed) -> Diagnosis {
     }
     // A sidecar is stopped when the rest has ended, so its exit code is no cause.
     let ends = observed.containers().filter(|container| container.role != Role::Sidecar);
-    let mut ends = ends.filter_map(|container| Some((container, container.state("terminated")?)));
-    match ends.find(|(_, end): &(_, &Value)| end["exitCode"] != 0) {
+    let mut ends = ends.filter_map(|container| Some((container, container.terminated()?)));
+    match ends.find(|(_, end)| end.exit_code != 0) {
         Some((container, end)) => {
             let diagnosis = ending::diagnose(observed, container, end, false);
             Diagnosis { state: format!("Failed: {}", diagnosis.state), ..diagnosis }
         }
         None => Diagnosis::new(Health::Failing, "Failed", "It was stopped before its containers had finished.")
-            .detail(text(&observed::condition(&observed.pod, "DisruptionTarget")["message"]))
+            .detail(observed.status.condition_message("DisruptionTarget"))
             .command(words::kubectl(observed, "describe pod")),
     }
 }
@@ -198,12 +201,12 @@ fn running(observed: &Observed) -> Diagnosis {
             "Running, not ready",
             "Its containers are ready, but the Pod is not marked so.",
         )
-        .detail(text(&observed::condition(&observed.pod, "Ready")["message"]))
+        .detail(observed.status.condition_message("Ready"))
         .advise("If this lasts, check its node.")
         .command(words::describe_node(observed));
     }
     let cause = format!("Its containers are ready, but a readiness gate is not: {}.", closed.join(", "));
     Diagnosis::new(Health::Waiting, "Running, not ready", cause)
-        .detail(text(&observed::condition(&observed.pod, closed[0])["message"]))
+        .detail(observed.status.condition_message(closed[0]))
         .advise("Check the controller that sets this condition, often a load balancer's.")
 }

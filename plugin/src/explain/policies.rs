@@ -13,16 +13,16 @@ use lifecycle_engine::{
 };
 
 use super::{diagnosis::Stale, words};
-use crate::{cluster::Sight, inventory::Inventory, manifest::POD, observed, observed::Observed};
+use crate::{cluster::Visibility, inventory::Inventory, manifest::POD, observed::Observed};
 
-pub struct Account {
+pub struct PolicySummary {
     pub lines: Vec<String>,
     pub findings: Vec<String>,
     pub stale: Option<Stale>,
 }
 
-/// Of a policy out of sight, only what the Pod itself records is told.
-pub fn account(observed: &Observed, in_force: &Inventory, sight: Sight) -> Account {
+/// For a policy that the user may not read, only what the Pod itself records is shown.
+pub fn summary(observed: &Observed, in_force: &Inventory, visibility: Visibility) -> PolicySummary {
     let pod = &observed.pod;
     let stamp = Stamp::read(pod::annotation(pod, names::POLICIES));
     let matched = in_force.matching(pod);
@@ -31,7 +31,7 @@ pub fn account(observed: &Observed, in_force: &Inventory, sight: Sight) -> Accou
         .map(|(id, hash)| match in_force.policies.get(&id) {
             Some(policy) if policy.hash == hash => format!("{id}: {}", effects(policy, observed, &in_force.settings)),
             Some(_) => format!("{id}, as it was before its last change"),
-            None if sight.covers(&id) => format!("{id}, since deleted"),
+            None if visibility.covers(&id) => format!("{id}, since deleted"),
             None => id.to_string(),
         })
         .collect();
@@ -45,9 +45,9 @@ pub fn account(observed: &Observed, in_force: &Inventory, sight: Sight) -> Accou
         };
         lines.push(format!("None has shaped this Pod{why}."));
     }
-    let is_live = !observed::has_ended(pod) && observed.deletion().is_none();
-    let stale = staleness(observed, &stamp, &matched.stamp(), sight).filter(|_| is_live);
-    Account { lines, findings: findings(observed, &matched), stale }
+    let is_live = !observed.status.has_ended() && observed.deletion().is_none();
+    let stale = staleness(observed, &stamp, &matched.stamp(), visibility).filter(|_| is_live);
+    PolicySummary { lines, findings: findings(observed, &matched), stale }
 }
 
 /// On the Pod as it is, which for a stale one is not as the policies would leave it.
@@ -111,8 +111,8 @@ fn effects(policy: &Policy, observed: &Observed, settings: &Settings) -> String 
     if effects.is_empty() { "only observes it".to_owned() } else { effects.join("; ") }
 }
 
-fn staleness(observed: &Observed, stamp: &Stamp, today: &Stamp, sight: Sight) -> Option<Stale> {
-    let visible = |stamp| Stamp::entries(stamp).filter(move |(id, _)| sight.covers(id));
+fn staleness(observed: &Observed, stamp: &Stamp, today: &Stamp, visibility: Visibility) -> Option<Stale> {
+    let visible = |stamp| Stamp::entries(stamp).filter(move |(id, _)| visibility.covers(id));
     if visible(today).eq(visible(stamp)) {
         return None;
     }

@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     inventory::OPERATOR_NAMESPACE,
-    observed,
     observed::{Observed, text},
     terminal::duration,
 };
@@ -23,15 +22,15 @@ pub fn diagnose(observed: &Observed, node: &Node) -> Option<Diagnosis> {
         return None;
     }
     let gates: Vec<&str> = items(&spec["schedulingGates"]).iter().map(pod::name).collect();
-    let condition = observed::condition(&observed.pod, "PodScheduled");
+    let condition = observed.status.condition("PodScheduled").cloned().unwrap_or_default();
     Some(if !gates.is_empty() {
         gated(observed, &gates)
-    } else if condition["reason"] == "Unschedulable" {
-        unschedulable(observed, node, text(&condition["message"]))
+    } else if condition.reason == "Unschedulable" {
+        unschedulable(observed, node, &condition.message)
     } else {
         let scheduler = spec["schedulerName"].as_str().unwrap_or("default-scheduler");
         Diagnosis::new(Health::Waiting, "Pending", format!("The scheduler {scheduler} has not placed it yet."))
-            .detail(if condition["reason"] == "SchedulerError" { text(&condition["message"]) } else { "" })
+            .detail(if condition.reason == "SchedulerError" { &condition.message } else { "" })
             .advise("If this lasts, check that a scheduler of that name is running.")
     })
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Node, diagnosis::Diagnosis, need_of_explaining, phase};
+use super::{Node, diagnosis::Diagnosis, phase, trouble_rank};
 use crate::{input::parse, observed::Observed};
 
 const NOW: &str = "2026-01-01T00:10:00Z";
@@ -120,5 +120,5 @@ fn a_workload_stands_for_its_pod_in_most_trouble() {
         "metadata: {deletionTimestamp: '2026-01-01T00:09:00Z'}",
         "status: {phase: Pending}",
     ];
-    assert!(ranked.map(|overlay| need_of_explaining(&pod(overlay))).is_sorted_by(|a, b| a < b));
+    assert!(ranked.map(|overlay| trouble_rank(&pod(overlay))).is_sorted_by(|a, b| a < b));
 }

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::spans::{Span, Stage, Tone};
+use super::spans::{Span, SpanKind, Stage};
 use crate::terminal::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, duration};
 
 pub type Line = Vec<(Style, String)>;
@@ -20,10 +20,10 @@ pub fn draw(stage: &Stage, now: i64) -> Vec<Line> {
         let to = span.to.unwrap_or(now);
         let left = column(span.from).min(columns - 1);
         let filled = column(to).min(columns).saturating_sub(left);
-        let (style, cell) = match span.tone {
-            Tone::Waiting => (CYAN, "░"),
-            Tone::Working => (GREEN, "█"),
-            Tone::Failed => (RED, "▓"),
+        let (style, cell) = match span.kind {
+            SpanKind::Waiting => (CYAN, "░"),
+            SpanKind::Working => (GREEN, "█"),
+            SpanKind::Failed => (RED, "▓"),
         };
         let bar = if filled == 0 { "▏".to_owned() } else { cell.repeat(filled) };
         let rest = columns - left - filled.max(1);

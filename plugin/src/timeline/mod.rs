@@ -49,7 +49,7 @@ impl History {
         {
             self.finished_start = Some(spans::start(&self.observed, None));
         }
-        self.observed.pod = pod;
+        self.observed.set_pod(pod);
         self.deletion = self.deletion.or(self.observed.deletion());
     }
 
@@ -60,7 +60,7 @@ impl History {
     }
 
     fn is_over(&self) -> bool {
-        self.is_gone || observed::has_ended(&self.observed.pod)
+        self.is_gone || self.observed.status.has_ended()
     }
 
     fn chart(&self) -> Vec<chart::Line> {

@@ -1,16 +1,20 @@
 //! A Pod's start and stop as spans of time, from its status and Events.
 
-use lifecycle_engine::{pod, pod::Role};
-use serde_json::Value;
+use lifecycle_engine::{
+    moment::Moment,
+    pod,
+    pod::{ProbeKind, Role},
+    status::{Exit, Terminated},
+};
 
 use crate::{
     observed,
-    observed::{Container, Deletion, Observed, text, time},
+    observed::{Container, Deletion, Observed},
     terminal::duration,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
+pub enum SpanKind {
     /// The Pod waits for the cluster.
     Waiting,
     Working,
@@ -23,7 +27,7 @@ pub struct Span {
     pub from: i64,
     /// Absent while it lasts.
     pub to: Option<i64>,
-    pub tone: Tone,
+    pub kind: SpanKind,
     pub note: String,
 }
 
@@ -36,8 +40,8 @@ pub struct Stage {
     pub spans: Vec<Span>,
 }
 
-fn span(label: impl Into<String>, from: i64, to: Option<i64>, tone: Tone) -> Span {
-    Span { label: label.into(), from, to: to.map(|to| to.max(from)), tone, note: String::new() }
+fn span(label: impl Into<String>, from: i64, to: Option<i64>, kind: SpanKind) -> Span {
+    Span { label: label.into(), from, to: to.map(|to| to.max(from)), kind, note: String::new() }
 }
 
 pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
@@ -45,13 +49,13 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
     let scheduled = observed.since("PodScheduled");
     let is_gated = !pod::items(&observed.pod["spec"]["schedulingGates"]).is_empty();
     let mut spans =
-        vec![span(if is_gated { "scheduling gate" } else { "scheduling" }, created, scheduled, Tone::Waiting)];
+        vec![span(if is_gated { "scheduling gate" } else { "scheduling" }, created, scheduled, SpanKind::Waiting)];
     if let Some(scheduled) = scheduled {
         // The sandbox's condition is set only with the first container's status, so its Events are the better clock.
         let first_work = observed.events().filter(|event| event.container.is_some()).map(|event| event.first);
-        let starts = observed.containers().flat_map(instances).filter_map(|instance| time(&instance["startedAt"]));
+        let starts = observed.containers().flat_map(instances).map(|(started, _)| started);
         let to = first_work.chain(starts).chain(observed.since("PodReadyToStartContainers")).min();
-        spans.push(span("sandbox, volumes", scheduled, to, Tone::Waiting));
+        spans.push(span("sandbox, volumes", scheduled, to, SpanKind::Waiting));
     }
     for container in observed.containers() {
         spans.extend(pull(observed, container));
@@ -62,9 +66,9 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
     if let Some(containers_ready) =
         observed.since("ContainersReady").filter(|_| !is_flap && !observed.pod["spec"]["readinessGates"].is_null())
     {
-        spans.push(span("readiness gates", containers_ready, ready, Tone::Waiting));
+        spans.push(span("readiness gates", containers_ready, ready, SpanKind::Waiting));
     }
-    let has_ended = observed::has_ended(&observed.pod);
+    let has_ended = observed.status.has_ended();
     let cut = deletion.map(|deletion| deletion.start);
     for span in &mut spans {
         span.to = span.to.or(cut.or(has_ended.then_some(span.from)).map(|cut| cut.max(span.from)));
@@ -74,14 +78,12 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
         Some(ready) if is_flap => {
             (last, format!("last became ready {} ago; the first time is not recorded", duration(observed.now - ready)))
         }
-        Some(ready) if observed.containers().any(|container| container.restarts() > 0) => {
+        Some(ready) if observed.containers().any(|container| container.status.restarts() > 0) => {
             (ready.max(last), format!("last became ready after {}, with restarts", duration(ready - created)))
         }
         Some(ready) => (ready.max(last), format!("ready after {}", duration(ready - created))),
         None if deletion.is_some() => (last, format!("deleted after {}", duration(cut.unwrap_or(last) - created))),
-        None if has_ended => {
-            (last, format!("{} after {}", text(&observed.pod["status"]["phase"]), duration(last - created)))
-        }
+        None if has_ended => (last, format!("{} after {}", observed.status.phase.as_str(), duration(last - created))),
         None => (observed.now.max(last), format!("not ready after {}", duration(observed.now - created))),
     };
     Stage {
@@ -97,7 +99,7 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
 fn is_flap(observed: &Observed, ready: i64) -> bool {
     const SLACK_SECONDS: u64 = 3600;
     let allowance = |container: Container| {
-        let startup = &container.spec["startupProbe"];
+        let startup = &container.spec[ProbeKind::Startup.key()];
         // A startup probe that never kills says nothing of how long a start takes.
         if pod::never_kills(startup) { 0 } else { pod::probe_allowance(startup) }
     };
@@ -106,47 +108,53 @@ fn is_flap(observed: &Observed, ready: i64) -> bool {
     u64::try_from(ready - last_start).is_ok_and(|gap| gap > longest + SLACK_SECONDS)
 }
 
-/// The previous instance, if any, then the current one.
-fn instances(container: Container<'_>) -> impl Iterator<Item = &Value> {
-    [container.previous_end(), container.state("terminated"), container.state("running")].into_iter().flatten()
+/// The start of the previous instance and of the current one, each with its end if it has ended.
+fn instances(container: Container<'_>) -> impl Iterator<Item = (i64, Option<&Terminated>)> {
+    let ended = [container.status.previous_end(), container.terminated()].into_iter().flatten();
+    let ended = ended.filter_map(|end| Some((end.started_at()?.unix(), Some(end))));
+    ended.chain(container.running_since().map(|started| (started, None)))
 }
 
 fn pull(observed: &Observed, container: Container) -> Option<Span> {
     let from = observed.events_of(container.name, "Pulling").map(|event| event.first).min()?;
     let to = observed.events_of(container.name, "Pulled").map(|event| event.first).min();
-    let reason = text(&container.status["state"]["waiting"]["reason"]);
+    let reason = container.status.waiting_reason();
     let has_failed = to.is_none() && reason.contains("Image");
-    let pull =
-        span(format!("{}: pull", container.name), from, to, if has_failed { Tone::Failed } else { Tone::Waiting });
+    let pull = span(
+        format!("{}: pull", container.name),
+        from,
+        to,
+        if has_failed { SpanKind::Failed } else { SpanKind::Waiting },
+    );
     Some(Span { note: if has_failed { reason.to_owned() } else { String::new() }, ..pull })
 }
 
 fn runs(observed: &Observed, container: Container, deletion: Option<Deletion>) -> Vec<Span> {
     let name = container.name;
     let mut spans = Vec::new();
-    for instance in instances(container) {
-        let Some(from) = time(&instance["startedAt"]) else { continue };
-        let end = time(&instance["finishedAt"]);
-        // An end that the deletion brought about belongs to the stop.
-        if end.is_some_and(|end| deletion.is_none_or(|deletion| end < deletion.start || container.role == Role::Init)) {
+    for (from, ended) in instances(container) {
+        let end = ended.and_then(observed::finished);
+        // An end that the deletion caused belongs to the stop.
+        let is_of_start = |end| deletion.is_none_or(|deletion| end < deletion.start || container.role == Role::Init);
+        if let Some(instance) = ended.filter(|_| end.is_some_and(is_of_start)) {
             let is_clean = match container.role {
-                Role::Sidecar => observed::has_ended(&observed.pod),
+                Role::Sidecar => observed.status.has_ended(),
                 // One that should keep running may exit with 0 when the kubelet kills it.
                 Role::Ordinary if observed.pod["spec"]["restartPolicy"] == "Always" => false,
-                _ => instance["exitCode"] == 0,
+                _ => instance.exit_code == 0,
             };
-            let run = span(name, from, end, if is_clean { Tone::Working } else { Tone::Failed });
+            let run = span(name, from, end, if is_clean { SpanKind::Working } else { SpanKind::Failed });
             spans.push(Span { note: exit(instance), ..run });
         } else if container.role == Role::Init {
-            spans.push(span(name, from, None, Tone::Working));
+            spans.push(span(name, from, None, SpanKind::Working));
         } else {
             let (to, note) = until_ready(observed, container, from);
-            spans.push(Span { note: note.to_owned(), ..span(name, from, to, Tone::Working) });
+            spans.push(Span { note: note.to_owned(), ..span(name, from, to, SpanKind::Working) });
         }
     }
     let last_end = spans.last().and_then(|span| span.to);
     let started = observed.events_of(name, "Started").next().map(|event| event.last);
-    if container.state("waiting").is_some() {
+    if container.status.state.waiting.is_some() {
         match started.filter(|started| last_end.is_none_or(|end| end < *started)) {
             Some(from) if container.hook("postStart").is_some() => {
                 // The kubelet turns to the next container once the hook has ended.
@@ -155,13 +163,13 @@ fn runs(observed: &Observed, container: Container, deletion: Option<Deletion>) -
                     ["Pulling", "Pulled"].into_iter().flat_map(move |step| observed.events_of(other.name, step))
                 });
                 let to = steps.map(|event| event.last).filter(|at| *at >= from).min();
-                spans.push(span(format!("{name}: postStart"), from, to, Tone::Working));
+                spans.push(span(format!("{name}: postStart"), from, to, SpanKind::Working));
             }
-            _ => spans.extend(last_end.map(|from| span(format!("{name}: back-off"), from, None, Tone::Waiting))),
+            _ => spans.extend(last_end.map(|from| span(format!("{name}: back-off"), from, None, SpanKind::Waiting))),
         }
     }
-    if let Some(last) = spans.last_mut().filter(|_| container.restarts() > 0) {
-        let restarts = format!("restart {}", container.restarts());
+    if let Some(last) = spans.last_mut().filter(|_| container.status.restarts() > 0) {
+        let restarts = format!("restart {}", container.status.restarts());
         last.note = if last.note.is_empty() { restarts } else { format!("{}, {restarts}", last.note) };
     }
     spans
@@ -170,37 +178,34 @@ fn runs(observed: &Observed, container: Container, deletion: Option<Deletion>) -
 /// Kubernetes records when all containers were ready, not when each was. One that nothing checks is ready at once.
 fn until_ready(observed: &Observed, container: Container, from: i64) -> (Option<i64>, &'static str) {
     let is_checked = container.hook("postStart").is_some()
-        || ["startupProbe", "readinessProbe"].iter().any(|key| !container.spec[key].is_null());
+        || [ProbeKind::Startup, ProbeKind::Readiness].iter().any(|kind| kind.of(container.spec).is_some());
     if !is_checked {
         return (Some(from), "running");
     }
     // What starts after a sidecar shows when the sidecar had started.
     let next = observed.containers().skip_while(|other| other.name != container.name).nth(1);
-    let next_start = next.and_then(|next| time(&instances(next).next()?["startedAt"])).filter(|start| *start >= from);
+    let next_start = next.and_then(|next| Some(instances(next).next()?.0)).filter(|start| *start >= from);
     match (next_start.filter(|_| container.role == Role::Sidecar), observed.since("ContainersReady")) {
         (Some(started), _) => (Some(started), "started"),
         (None, Some(ready)) if is_flap(observed, ready) => (Some(from), "running"),
         (None, Some(ready)) => (Some(ready), "ready"),
         (None, None) if observed.deletion().is_some() => (None, "running"),
-        (None, None) if container.status["ready"] == true => (None, "ready"),
-        (None, None) if container.status["started"] == true => (None, "readiness probe"),
+        (None, None) if container.status.ready => (None, "ready"),
+        (None, None) if container.status.has_started() => (None, "readiness probe"),
         (None, None) => (None, "startup probe"),
     }
 }
 
-fn exit(end: &Value) -> String {
-    match text(&end["reason"]) {
-        "OOMKilled" => "OOMKilled".to_owned(),
-        _ => format!("exit {}", end["exitCode"]),
-    }
+fn exit(end: &Terminated) -> String {
+    if Exit::of(end).ran_out_of_memory() { end.reason().to_owned() } else { format!("exit {}", end.exit_code) }
 }
 
 pub fn stop(observed: &Observed, Deletion { start, deadline }: Deletion, is_gone: bool) -> Stage {
     let mut spans = Vec::new();
     for container in observed.containers().filter(|container| container.role != Role::Init) {
-        let end = container.state("terminated");
-        let finished = end.and_then(|end| time(&end["finishedAt"]));
-        if container.state("running").is_none() && finished.is_none_or(|finished| finished < start) {
+        let end = container.terminated();
+        let finished = end.and_then(observed::finished);
+        if !container.is_running() && finished.is_none_or(|finished| finished < start) {
             continue;
         }
         let (name, until) = (container.name, finished.unwrap_or(observed.now));
@@ -213,7 +218,7 @@ pub fn stop(observed: &Observed, Deletion { start, deadline }: Deletion, is_gone
                 let to = if until >= signal { Some(signal) } else { finished };
                 spans.push(Span {
                     note: "sleep".to_owned(),
-                    ..span(format!("{name}: preStop"), start, to, Tone::Waiting)
+                    ..span(format!("{name}: preStop"), start, to, SpanKind::Waiting)
                 });
                 if until < signal && finished.is_none() {
                     continue;
@@ -222,12 +227,14 @@ pub fn stop(observed: &Observed, Deletion { start, deadline }: Deletion, is_gone
             }
         };
         let label = if container.role == Role::Sidecar { format!("{name}: stops last") } else { label };
-        let was_killed =
-            end.is_some_and(|end| end["exitCode"] == 137 && end["reason"] != "OOMKilled") && until >= deadline;
+        let was_killed = end.is_some_and(|end| Exit::of(end).was_killed_at(Moment::from_unix(deadline)));
         let note = if was_killed { "SIGKILL".to_owned() } else { end.map(exit).unwrap_or_default() };
-        spans.push(Span { note, ..span(label, from, finished, if was_killed { Tone::Failed } else { Tone::Working }) });
+        spans.push(Span {
+            note,
+            ..span(label, from, finished, if was_killed { SpanKind::Failed } else { SpanKind::Working })
+        });
     }
-    let is_over = is_gone || observed::has_ended(&observed.pod);
+    let is_over = is_gone || observed.status.has_ended();
     let last = spans.iter().map(|span| span.to.unwrap_or(observed.now)).max().unwrap_or(start);
     let grace = duration(deadline - start);
     let (to, title) = if is_over {

@@ -11,6 +11,7 @@ use lifecycle_engine::{
     api::{LifecycleReport, PodCounts, report::RolloutRecord},
     moment::Moment,
     policy::PolicyId,
+    status::ContainerShape,
 };
 
 use super::{
@@ -20,7 +21,7 @@ use super::{
     pool::Pool,
     record::{Origin, PackedLabels, PodRecord, Uid},
     scope::{Matcher, PolicyMatch},
-    shape::{ContainerShape, Shape},
+    shape::Shape,
     state::{PodState, Stage},
     tracker::Tracker,
 };

@@ -7,10 +7,9 @@ use lifecycle_engine::{
     mutate::Malformed,
     names, pod, rules,
     rules::Finding,
+    text::one_line,
 };
 use serde_json::Value;
-
-use super::messages::one_line;
 
 const MAX_ITEMS: usize = 20;
 

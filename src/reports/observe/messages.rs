@@ -7,16 +7,6 @@ use lifecycle_engine::{
 
 use super::{Cause, Change, Hook, Transition};
 
-const MAX_LINE: usize = 400;
-
-/// Text from a Pod, made short and safe for a terminal.
-pub fn one_line(text: &str) -> String {
-    let text = text.trim();
-    let cut = text.floor_char_boundary(MAX_LINE);
-    let ellipsis = if cut < text.len() { "…" } else { "" };
-    text[..cut].replace(char::is_control, " ") + ellipsis
-}
-
 /// The transition in words, if someone should know of it.
 pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
     let container = transition.container.as_ref().map(|container| &*container.name);
@@ -99,12 +89,6 @@ pub fn how_to_replace(namespace: &str, workload: &Workload, pod: &str) -> String
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn text_from_a_pod_can_not_steer_a_terminal_or_fill_a_report() {
-        assert_eq!(one_line("a\x1b[2Jb\n"), "a [2Jb");
-        assert_eq!(one_line(&"é".repeat(400)), "é".repeat(200) + "…");
-    }
 
     #[test]
     fn an_odd_owner_name_stays_out_of_the_command() {

@@ -4,7 +4,6 @@
 //! states into [`Transition`]s, which its workload's `History` counts. The [`Fleet`] holds them all, and drafts the
 //! reports and the counts behind each policy's status.
 
-mod cause;
 mod fleet;
 mod group;
 mod history;
@@ -22,9 +21,9 @@ mod tracker;
 mod transition;
 mod wire;
 
-pub use cause::Hint;
 pub use fleet::{Census, Fleet, Seen};
 pub use group::{Draft, Notice, Work, Written, merge_patch};
+pub use lifecycle_engine::status::Hint;
 pub use record::Uid;
 pub use scope::Scope;
 pub use tracker::Source;

@@ -5,6 +5,7 @@ use lifecycle_engine::{
     api::{Mode, PodCounts, PolicyStatus},
     moment::Moment,
     policy::Policy,
+    text::one_line,
 };
 
 use super::{Census, messages};
@@ -28,7 +29,7 @@ pub struct Assessment {
 
 impl Assessment {
     pub fn invalid(error: &str) -> Self {
-        let message = format!("The policy is not in force. Mend it and apply it again: {}", messages::one_line(error));
+        let message = format!("The policy is not in force. Mend it and apply it again: {}", one_line(error));
         Self { is_ready: false, reason: "Invalid", message, pods: PodCounts::default() }
     }
 

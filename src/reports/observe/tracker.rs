@@ -1,12 +1,15 @@
 //! The state machine: successive states of one Pod in, each transition out once.
 
-use lifecycle_engine::{api::report::Role, moment::Moment};
+use lifecycle_engine::{
+    api::report::Role,
+    moment::Moment,
+    status::{ContainerShape, End, Ending, Exit, Hint, Hints},
+};
 
 use super::{
-    cause::{Ending, Hint, Hints},
-    shape::{ContainerShape, RestartPolicy, Shape},
-    state::{ContainerState, Deadline, Exit, PodState, Readiness, Run, Stage},
-    transition::{Cause, Change, ContainerId, Phase, Transition},
+    shape::{RestartPolicy, Shape},
+    state::{ContainerState, Deadline, PodState, Readiness, Run, Stage},
+    transition::{Cause, Change, ContainerId, Hook, Phase, Transition},
 };
 
 /// Status keeps only a Pod's latest return to Ready. One this long after its containers started, and after their
@@ -174,7 +177,7 @@ impl Tracker {
         let shutdown = apps()
             .map(|(container, exit)| exit.finished.since(deletion.requested.plus(container.pre_stop_sleep)))
             .max()
-            .filter(|_| !apps().any(|(_, exit)| exit.was_killed() || exit.out_of_memory));
+            .filter(|_| !apps().any(|(_, exit)| exit.was_killed() || exit.ran_out_of_memory()));
         let shutdown = shutdown.and_then(|seconds| self.reach(Phase::Shutdown, at, at.minus(seconds)));
         Some([shutdown, self.reach(Phase::Stopped, at, deletion.requested)])
     }
@@ -197,34 +200,35 @@ struct Step<'a> {
 
 impl Step<'_> {
     fn account_exit(&self, progress: &mut Progress, tell: &mut impl FnMut(Moment, Change)) {
-        let Some(exit) = self.now.exit.as_deref().filter(|exit| exit.instance >= progress.ended) else { return };
+        let instance = self.now.ended_instance();
+        let Some(exit) = self.now.exit.as_deref().filter(|_| instance >= progress.ended) else { return };
         let mut tell = |change| tell(exit.finished, change);
-        for _ in 0..(exit.instance - progress.ended).min(MAX_UNSEEN_RESTARTS) {
+        for _ in 0..(instance - progress.ended).min(MAX_UNSEEN_RESTARTS) {
             tell(Change::Restarted { cause: Cause::Unknown, budget: None });
         }
-        progress.ended = exit.instance.saturating_add(1);
+        progress.ended = instance.saturating_add(1);
 
         // A list does not show whether the instance came up, but a Pod that has been ready very likely did.
         let unseen_but_ready = self.source == Source::Listed && self.pod.readiness != Readiness::NotYet;
         let ending = Ending {
             container: self.container,
             exit,
-            run: self.now.run,
-            came_up: progress.up == Some(exit.instance) || unseen_but_ready,
+            is_after_failed_post_start: self.now.run == Run::PostStartFailed,
+            came_up: progress.up == Some(instance) || unseen_but_ready,
             hints: progress.hints.take_for(exit),
         };
-        for (hook, detail) in ending.hook_failures() {
+        for (hook, detail) in hook_failures(&ending) {
             tell(Change::HookFailed { hook, detail });
         }
         if let Some(deadline) = self.deadline().filter(|deadline| deadline.ended(exit)) {
-            if exit.was_killed() && exit.finished.plus(1) >= deadline.requested.plus(deadline.grace) {
+            if exit.was_killed_at(deadline.requested.plus(deadline.grace)) {
                 let after_sigterm = deadline.grace.saturating_sub(self.container.pre_stop_sleep);
                 tell(Change::KilledAtDeadline { grace: deadline.grace, after_sigterm });
             }
         } else if self.container.role == Role::Init && exit.code == 0 {
             tell(Change::CameUp { seconds: exit.lifetime() });
-        } else if exit.instance < self.now.restarts || self.will_restart(exit) {
-            tell(Change::Restarted { cause: ending.cause(), budget: ending.exhausted_budget() });
+        } else if instance < self.now.restarts || self.will_restart(exit) {
+            tell(Change::Restarted { cause: ending.end().into(), budget: ending.exhausted_budget() });
         }
         // A short-lived container may never be seen running.
         if self.container.startup.is_none() && !self.container.has_post_start {
@@ -296,6 +300,24 @@ impl Deadline {
     fn ended(self, exit: &Exit) -> bool {
         exit.finished >= self.requested
     }
+}
+
+/// Each failed step that the agent reported, and the failure of a hook that the agent did not run.
+fn hook_failures(ending: &Ending<'_>) -> Vec<(Hook, Option<String>)> {
+    let hook_of = |line: &str| match ending.container.role {
+        Role::Init => Hook::Init,
+        _ if line.starts_with(Hook::PreStop.as_str()) => Hook::PreStop,
+        _ => Hook::PostStart,
+    };
+    let mut failures: Vec<_> = ending.exit.failures().map(|line| (hook_of(line), Some(line.to_owned()))).collect();
+    let seen_by_kubelet =
+        [(Hook::PostStart, ending.end() == End::PostStartFailed), (Hook::PreStop, ending.has_failed_native_pre_stop())];
+    for (hook, failed) in seen_by_kubelet {
+        if failed && failures.iter().all(|(reported, _)| *reported != hook) {
+            failures.push((hook, None));
+        }
+    }
+    failures
 }
 
 fn restarts(shape: &Shape, exit: &Exit) -> bool {

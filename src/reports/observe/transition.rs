@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lifecycle_engine::{api::report::Role, moment::Moment};
+use lifecycle_engine::{api::report::Role, moment::Moment, pod::ProbeKind, status::End};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transition {
@@ -119,6 +119,18 @@ impl Cause {
 
     pub fn is_probe(self) -> bool {
         matches!(self, Self::StartupProbe | Self::LivenessProbe)
+    }
+}
+
+impl From<End> for Cause {
+    fn from(end: End) -> Self {
+        match end {
+            End::OutOfMemory => Self::OutOfMemory,
+            End::PostStartFailed => Self::PostStartHook,
+            End::ProbeFailed(ProbeKind::Startup, _) => Self::StartupProbe,
+            End::ProbeFailed(..) => Self::LivenessProbe,
+            End::NotStarted | End::Lost | End::Exited => Self::Exited,
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The few fields of a Pod and of a kubelet's Event that the observer reads. The parser passes over the rest, so a
+//! The few fields of a Pod and of a kubelet's Event that the observer reads. The parser skips the rest, so a
 //! Pod is never in memory whole. One object that failed to decode would stall the watch: every field is lenient.
 
 use std::collections::BTreeMap;
@@ -8,9 +8,13 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time},
 };
 use kube::Resource;
-use lifecycle_engine::{moment::Moment, names, pod::Labels};
+use lifecycle_engine::{
+    moment::Moment,
+    names, pod,
+    pod::Labels,
+    status::{ContainerSpec, KubeletEvent, PodStatus},
+};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
 #[derive(Clone, Debug, Default, Deserialize, Resource)]
 #[resource(inherit = Pod)]
@@ -19,85 +23,16 @@ pub struct SlimPod {
     #[serde(deserialize_with = "slim_metadata")]
     pub metadata: ObjectMeta,
     pub(super) spec: Spec,
-    pub(super) status: Status,
+    pub(super) status: PodStatus,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Spec {
-    pub init_containers: Vec<Container>,
-    pub containers: Vec<Container>,
+    pub init_containers: Vec<ContainerSpec>,
+    pub containers: Vec<ContainerSpec>,
     pub restart_policy: String,
     pub termination_grace_period_seconds: Option<i64>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Container {
-    pub name: String,
-    pub restart_policy: String,
-    pub startup_probe: Option<Probe>,
-    pub liveness_probe: Option<Probe>,
-    pub readiness_probe: Option<Probe>,
-    pub lifecycle: Value,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Probe {
-    pub initial_delay_seconds: i64,
-    pub period_seconds: i64,
-    pub timeout_seconds: i64,
-    pub failure_threshold: i64,
-    pub termination_grace_period_seconds: Option<i64>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Status {
-    pub phase: String,
-    pub reason: String,
-    pub start_time: Option<Moment>,
-    pub conditions: Vec<Condition>,
-    pub init_container_statuses: Vec<ContainerStatus>,
-    pub container_statuses: Vec<ContainerStatus>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Condition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: String,
-    pub last_transition_time: Option<Moment>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct ContainerStatus {
-    pub name: String,
-    pub restart_count: i64,
-    pub started: Option<bool>,
-    pub ready: bool,
-    pub state: State,
-    pub last_state: State,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-pub(super) struct State {
-    pub waiting: Option<Detail>,
-    pub running: Option<Detail>,
-    pub terminated: Option<Detail>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Detail {
-    pub reason: String,
-    pub message: String,
-    pub exit_code: i32,
-    pub started_at: Option<Moment>,
-    pub finished_at: Option<Moment>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Resource)]
@@ -117,6 +52,15 @@ pub struct SlimEvent {
 pub(super) struct Involved {
     pub uid: String,
     pub field_path: String,
+}
+
+impl<'a> From<&'a SlimEvent> for KubeletEvent<'a> {
+    fn from(event: &'a SlimEvent) -> Self {
+        let Involved { uid, field_path } = &event.involved_object;
+        let container = pod::container_in_field_path(field_path).unwrap_or_default();
+        let at = event.last_timestamp.unwrap_or_default();
+        Self { pod_uid: uid, container, reason: &event.reason, message: &event.message, at }
+    }
 }
 
 /// Leaves out `managedFields` and others' annotations, which are most of an object's metadata.

@@ -107,7 +107,7 @@ fn pods_that_do_not_start() {
                 shell_pod("init-fails", "", "", &init("echo bad schema; exit 4")),
                 &["State     Init:", "Init container setup exited with code 4", "Log       bad schema"],
             ),
-            (shell_pod("wait", "", "", ""), &["for the DNS name mydb (up to 300s)", "waiting for dns mydb"]),
+            (shell_pod("wait", "", "", ""), &["for dns mydb (up to 300s)", "waiting for dns mydb"]),
             (
                 shell_pod("hook-runs", "", &hook("sleep 150"), ""),
                 &["has been in its postStart hook for", "The hook: sh -c sleep 150", "no deadline"],

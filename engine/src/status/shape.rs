@@ -1,0 +1,122 @@
+//! The parts of a container's spec that are needed to understand its status.
+
+use std::sync::Arc;
+
+use lifecycle_agent::plan::{Action, OnFailure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{api::report::Role, pod};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerSpec {
+    name: String,
+    pub restart_policy: String,
+    startup_probe: Option<Probe>,
+    liveness_probe: Option<Probe>,
+    readiness_probe: Option<Probe>,
+    lifecycle: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Probe {
+    initial_delay_seconds: i64,
+    period_seconds: i64,
+    timeout_seconds: i64,
+    failure_threshold: i64,
+    termination_grace_period_seconds: Option<i64>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct ContainerShape {
+    pub name: Arc<str>,
+    pub role: Role,
+    pub startup: Option<ProbeTiming>,
+    pub liveness: Option<ProbeTiming>,
+    pub readiness: Option<ProbeTiming>,
+    pub has_post_start: bool,
+    /// The postStart steps whose failure makes the kubelet kill the container. `None` unless the agent runs the hook.
+    pub fatal_post_start_steps: Option<Box<[String]>>,
+    pub agent_runs_pre_stop: bool,
+    /// The part of its preStop hook that is sure to be spent asleep.
+    pub pre_stop_sleep: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ProbeTiming {
+    pub delay: u32,
+    pub period: u32,
+    timeout: u32,
+    failures: u32,
+    /// The grace period of a kill by this probe.
+    pub grace: u32,
+}
+
+impl ContainerShape {
+    pub fn of(container: &ContainerSpec, role: Role, pod_grace: u32) -> Self {
+        let timing = |probe: Option<Probe>| probe.map(|probe| ProbeTiming::of(probe, pod_grace));
+        Self {
+            name: container.name.as_str().into(),
+            role,
+            startup: timing(container.startup_probe),
+            liveness: timing(container.liveness_probe),
+            readiness: timing(container.readiness_probe),
+            has_post_start: !container.lifecycle["postStart"].is_null(),
+            fatal_post_start_steps: fatal_steps(&container.lifecycle["postStart"]),
+            agent_runs_pre_stop: pod::agent_plan(&container.lifecycle["preStop"]).is_some(),
+            pre_stop_sleep: sleep_seconds(&container.lifecycle["preStop"]),
+        }
+    }
+
+    /// Whether a probe tells when it has come up.
+    pub fn is_probed(&self) -> bool {
+        self.startup.is_some() || self.readiness.is_some()
+    }
+}
+
+impl ProbeTiming {
+    fn of(probe: Probe, pod_grace: u32) -> Self {
+        Self {
+            delay: clamped(probe.initial_delay_seconds),
+            period: clamped(probe.period_seconds),
+            timeout: clamped(probe.timeout_seconds),
+            failures: clamped(probe.failure_threshold),
+            grace: probe.termination_grace_period_seconds.map_or(pod_grace, clamped),
+        }
+    }
+
+    /// The time that the probe gives a container that never passes it.
+    pub fn budget(self) -> u32 {
+        self.delay.saturating_add(self.failures.saturating_mul(self.period))
+    }
+
+    /// The kubelet's ticker is not aligned with the container's start, so the kill can come a period early.
+    pub fn earliest_kill(self) -> u32 {
+        self.budget().saturating_sub(self.period)
+    }
+
+    /// Attempts that time out hold up the next ones.
+    pub fn latest_kill(self) -> u32 {
+        let attempt = self.period.max(self.timeout);
+        self.delay.saturating_add(self.failures.saturating_add(1).saturating_mul(attempt))
+    }
+}
+
+fn fatal_steps(handler: &Value) -> Option<Box<[String]>> {
+    let steps = pod::agent_plan(handler)?.ok()?.steps.into_iter();
+    Some(steps.filter(|step| step.on_failure == OnFailure::Fail).map(|step| step.name).collect())
+}
+
+fn sleep_seconds(handler: &Value) -> u32 {
+    let Some(plan) = pod::agent_plan(handler) else { return pod::known_hook_seconds(handler) };
+    let Ok(plan) = plan else { return 0 };
+    let sleeps = plan.steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
+    sleeps.fold(0, u32::saturating_add).min(plan.timeout_seconds.unwrap_or(u32::MAX))
+}
+
+/// A number from the API, limited to the range of `u32`.
+pub fn clamped(number: i64) -> u32 {
+    u32::try_from(number.max(0)).unwrap_or(u32::MAX)
+}
