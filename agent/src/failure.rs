@@ -12,7 +12,7 @@ pub enum Failure {
     TimedOut,
     #[error("timed out: {0}")]
     TimedOutOn(Box<Failure>),
-    #[error("not run: the hook's timeoutSeconds had passed")]
+    #[error("not run: the hook had already exceeded its timeoutSeconds")]
     NoTimeLeft,
 
     #[error("cannot run {what}: {}", describe(.source))]
@@ -22,27 +22,27 @@ pub enum Failure {
 
     #[error("connection refused")]
     Refused,
-    #[error("no answer")]
+    #[error("no response")]
     NoAnswer,
-    #[error("no such name in DNS")]
+    #[error("host name not found in DNS")]
     UnknownName,
     #[error("not a valid host name")]
     InvalidName,
-    #[error("the DNS server does not answer")]
+    #[error("the DNS server does not respond")]
     DnsUnreachable,
-    #[error("the DNS server reports a failure")]
+    #[error("the DNS server returned an error (SERVFAIL)")]
     DnsFailed,
-    #[error("the server does not speak TLS")]
+    #[error("the server does not support TLS")]
     NotTls,
     #[error("HTTP status {0}")]
     Status(hyper::StatusCode),
-    #[error("HTTP failed: {0}")]
+    #[error("the HTTP request failed: {0}")]
     Http(#[from] hyper::Error),
     #[error("the request is not valid: {0}")]
     InvalidRequest(#[from] hyper::http::Error),
     #[error("too many redirects")]
     TooManyRedirects,
-    #[error("gRPC failed: {0}")]
+    #[error("the gRPC request failed: {0}")]
     Http2(#[from] h2::Error),
     #[error(transparent)]
     Grpc(#[from] crate::net::grpc::Unhealthy),

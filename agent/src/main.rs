@@ -29,9 +29,9 @@ const USAGE: &str = "\
 Usage: lifecycle-agent COMMAND
 
   log                      Print the log of this container's hooks
-  --version                Print the agent's version and the newest plan format that it reads
+  --version                Print the agent's version and the newest plan format that it supports
 
-The operator writes these into Pods:
+Commands that the operator adds to Pods:
   hook PLAN                Run a postStart or preStop hook
   init PLAN                Install the agent and wait for dependencies
   step PLAN -- COMMAND...  Run an init step";

@@ -52,7 +52,7 @@ fn path(pid: Pid, file: &str) -> PathBuf {
     format!("/proc/{pid}/{file}").into()
 }
 
-/// Lossy, since a process's name is any bytes.
+/// Lossy, because a process's name is any bytes.
 fn read(pid: Pid, file: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(path(pid, file)).ok()?).into_owned())
 }
@@ -76,7 +76,7 @@ impl Stat {
     }
 }
 
-/// Whether a process is in our cgroup, or in one that it made below it, in every hierarchy.
+/// Whether a process is in the agent's cgroup, or in one that it made below it, in every hierarchy.
 fn is_within(theirs: &str, ours: &str) -> bool {
     theirs.lines().zip(ours.lines()).all(|(theirs, ours)| {
         // From inside a cgroup namespace, another container's cgroup reads `/../other`.

@@ -7,7 +7,7 @@ use lifecycle_agent::plan;
 /// The running program, also after a newer copy has taken its name.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
 
-/// Names a directory that stands for `/`, so that the agent can run outside a container.
+/// Names a directory that is used as `/`, so that the agent can run outside a container.
 const ROOT_VARIABLE: &str = "LIFECYCLE_AGENT_ROOT";
 
 fn rooted(path: &str) -> PathBuf {

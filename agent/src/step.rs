@@ -28,7 +28,7 @@ use crate::{
     termination,
 };
 
-/// SIGCHLD is ours. The others, which cover every stop signal in use, are passed on.
+/// The agent handles SIGCHLD itself. The others, which cover every stop signal in use, are passed on.
 const SIGNALS: [Signal; 9] = [
     Signal::SIGCHLD,
     Signal::SIGHUP,
@@ -62,7 +62,7 @@ pub async fn run(plan: &StepPlan, program: &OsStr, arguments: &[OsString]) -> io
             return Ok(exit_code(&failure));
         }
         Ok(Success::Interrupted) => {
-            log::print(format_args!("{label} stopped on a signal after {seconds:.2}s"));
+            log::print(format_args!("{label} was stopped by a signal after {seconds:.2}s"));
             return Ok(ExitCode::SUCCESS);
         }
         Ok(Success::Complete) => {}
@@ -70,7 +70,7 @@ pub async fn run(plan: &StepPlan, program: &OsStr, arguments: &[OsString]) -> io
     if plan.once_per_pod
         && let Err(error) = record(&marker)
     {
-        log::print(format_args!("{label} cannot be recorded, so it may be repeated: {error}"));
+        log::print(format_args!("{label} may run again, because its result cannot be saved: {error}"));
     }
     log::print(format_args!("{label} succeeded in {seconds:.2}s"));
     Ok(ExitCode::SUCCESS)

@@ -23,7 +23,7 @@ impl Message {
         &self.0
     }
 
-    /// Appends, since the app may have written its own.
+    /// Appends, because the app may have written its own.
     pub fn add(&self, cause: impl Display) {
         if let Ok(mut file) = OpenOptions::new().append(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(&self.0) {
             let _ = file.write_all(log::line(cause).as_bytes());

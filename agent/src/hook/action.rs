@@ -125,7 +125,7 @@ async fn call_as_kubelet(context: &Context<'_>, request: &HttpRequest) -> Result
     }
     let response = match http::get(&request, body).await {
         Err(Failure::NotTls) => {
-            context.say("falls back to HTTP: the server does not speak TLS");
+            context.say("falls back to HTTP: the server does not support TLS");
             request.https = false;
             request.headers.retain(|(name, _)| !name.eq_ignore_ascii_case(AUTHORIZATION.as_str()));
             http::get(&request, body).await

@@ -13,7 +13,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub async fn run(context: &Context<'_>, ports: &[u16], quiet_seconds: Option<u32>) -> Result<(), Failure> {
     let quiet = quiet_seconds.map(|seconds| Duration::from_secs(seconds.into()));
     let mut watched: BTreeSet<u16> = ports.iter().copied().collect();
-    let mut is_first_look = true;
+    let mut is_first_check = true;
     loop {
         let sockets = sockets::list()?;
         if ports.is_empty() {
@@ -26,14 +26,14 @@ pub async fn run(context: &Context<'_>, ports: &[u16], quiet_seconds: Option<u32
             return Ok(());
         }
         let connections = if busy.len() == 1 { "1 connection".into() } else { format!("{} connections", busy.len()) };
-        if std::mem::take(&mut is_first_look) {
-            context.say(format_args!("is waiting for {connections}"));
+        if std::mem::take(&mut is_first_check) {
+            context.say(format_args!("is waiting for {connections} to finish"));
             if quiet.is_some() && busy.iter().all(|socket| socket.state == State::Open && socket.traffic.is_none()) {
-                context.say("cannot see which connections are idle on this node, so it waits until they close");
+                context.say("cannot detect which connections are idle on this node, so it waits until they close");
             }
         }
         if !context.deadline.pause(POLL).await {
-            context.say(format_args!("reached its deadline with {connections} open"));
+            context.say(format_args!("reached its timeout with {connections} still open"));
             return Ok(());
         }
     }

@@ -28,7 +28,7 @@ const READ_BYTES: usize = 8192;
 /// The most that an unprivileged process can make a pipe hold.
 const MAX_PIPE_BYTES: usize = 1024 * 1024;
 /// A process stuck in the kernel outlives SIGKILL, and must not hold up the hook.
-const REAP_PATIENCE: Duration = Duration::from_millis(500);
+const REAP_TIMEOUT: Duration = Duration::from_millis(500);
 /// Most commands have ended by then, and are spared the cost of a guard.
 const GUARD_DELAY: Duration = Duration::from_millis(100);
 
@@ -49,14 +49,14 @@ pub async fn run(
         if let Some(pipe) = read_rest(pipe, output)?
             && let Err(error) = relay::start(context.log, context.label, pipe)
         {
-            context.say(format_args!("left a process behind whose output cannot be kept: {error}"));
+            context.say(format_args!("left a background process running, and its output cannot be logged: {error}"));
         }
         return Ok(());
     }
 
     drop(group);
     // The command may have left the group that it was given.
-    let _ = timeout(REAP_PATIENCE, child.kill()).await;
+    let _ = timeout(REAP_TIMEOUT, child.kill()).await;
     read_rest(pipe, output)?;
     Err(status.map_or(Failure::TimedOut, Failure::Exited))
 }
@@ -83,7 +83,9 @@ async fn follow_guarded(
     }
     let guard = child.id().map(Guard::start);
     if let Some(Err(error)) = &guard {
-        context.say(format_args!("would go on if the agent were killed: {error}"));
+        context.say(format_args!(
+            "will keep running if the agent is killed, because the cleanup process cannot be started: {error}"
+        ));
     }
     follow(child, pipe, output).await
 }

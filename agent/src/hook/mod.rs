@@ -5,7 +5,7 @@ mod drain;
 mod exec;
 pub mod guard;
 mod instance;
-mod ledger;
+mod progress;
 pub mod signal;
 
 use std::{
@@ -20,7 +20,7 @@ use lifecycle_agent::plan::{HookKind, HookPlan, OnFailure};
 
 use self::{
     action::Work,
-    ledger::{Ledger, Outcome},
+    progress::{Outcome, Progress},
     signal::StopRequest,
 };
 use crate::{
@@ -32,7 +32,7 @@ use crate::{
 };
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
-/// An earlier delivery reaches its deadline before this one does, but needs a moment to record that.
+/// An earlier run of the hook reaches its deadline before this one does, but needs a moment to record that.
 const LOCK_GRACE: Duration = Duration::from_secs(2);
 
 pub async fn run(plan: &HookPlan) -> ExitCode {
@@ -42,44 +42,52 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
     let message = termination::Message::at(plan.termination_log.as_deref());
 
     let instance = instance::identify(message.path(), main);
-    let on_wait = || log.say(format_args!("{} waits for an earlier delivery of itself", plan.hook));
-    let mut ledger = match cap.extended(LOCK_GRACE).limit(Ledger::open(plan.hook, instance, on_wait)).await {
-        Some(Ok(ledger)) => ledger,
+    let on_wait = || log.say(format_args!("{} is waiting for an earlier run of the same hook to finish", plan.hook));
+    let mut progress = match cap.extended(LOCK_GRACE).limit(Progress::open(plan.hook, instance, on_wait)).await {
+        Some(Ok(progress)) => progress,
         Some(Err(error)) => {
-            log.say(format_args!("{}: cannot use the agent's state, so steps may be repeated: {error}", plan.hook));
-            Ledger::default()
+            log.say(format_args!(
+                "{}: cannot access the agent's state files, so steps may run again: {error}",
+                plan.hook
+            ));
+            Progress::default()
         }
-        None => return fail(format_args!("{} timed out behind an earlier delivery of itself", plan.hook)),
+        None => {
+            return fail(format_args!(
+                "{} timed out while waiting for an earlier run of the same hook to finish",
+                plan.hook
+            ));
+        }
     };
 
     let (stop_request, mut code) = (Cell::new(None), ExitCode::SUCCESS);
-    for (position, link) in Link::chain(plan).iter().enumerate() {
+    for (position, step) in ChainStep::chain(plan).iter().enumerate() {
         let context = Context {
             log: &log,
-            label: &link.label,
-            deadline: Deadline::after_seconds(link.timeout_seconds).earlier(cap),
+            label: &step.label,
+            deadline: Deadline::after_seconds(step.timeout_seconds).earlier(cap),
             main,
             host_pid: plan.host_pid,
             stop_request: &stop_request,
         };
-        let outcome = if let Some(outcome) = ledger.outcome(position) {
+        let outcome = if let Some(outcome) = progress.outcome(position) {
             context.say("skipped: it has already run in this container");
             outcome.clone()
-        } else if link.once_per_pod.is_some_and(|name| ledger.has_succeeded_in_pod(name)) {
+        } else if step.once_per_pod.is_some_and(|name| progress.has_succeeded_in_pod(name)) {
             context.say("skipped: it has already succeeded in this Pod");
             Outcome::Succeeded
         } else {
-            let outcome = link.run(&context).await;
+            let outcome = step.run(&context).await;
             if let Outcome::Failed(cause) = &outcome {
-                message.add(format_args!("{} failed: {cause}", link.label));
+                message.add(format_args!("{} failed: {cause}", step.label));
             }
-            if let Err(error) = ledger.record(position, link.once_per_pod, outcome.clone()) {
-                context.say(format_args!("cannot be recorded, so it may be repeated: {error}"));
+            if let Err(error) = progress.record(position, step.once_per_pod, outcome.clone()) {
+                context.say(format_args!("may run again, because its result cannot be saved: {error}"));
             }
             outcome
         };
-        if let (Outcome::Failed(cause), OnFailure::Fail) = (outcome, link.on_failure) {
-            code = fail(format_args!("{} failed: {cause}", link.label));
+        if let (Outcome::Failed(cause), OnFailure::Fail) = (outcome, step.on_failure) {
+            code = fail(format_args!("{} failed: {cause}", step.label));
             break;
         }
     }
@@ -91,15 +99,17 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
 
 fn open_log(plan: &HookPlan, main: Option<MainProcess>) -> Log {
     let console = match main {
-        Some(main) => Console::of(main).map_err(|error| format!("cannot open the main process's output: {error}")),
-        None if plan.host_pid => Err("the Pod has hostPID".to_owned()),
+        Some(main) => {
+            Console::of(main).map_err(|error| format!("cannot open the standard output of the main process: {error}"))
+        }
+        None if plan.host_pid => Err("the Pod uses hostPID".to_owned()),
         None => Err("cannot find the main process".to_owned()),
     };
     match console {
         Ok(console) => Log::new(Some(console)),
         Err(reason) => {
             let log = Log::new(None);
-            log.say(format_args!("{} logs to this file only: {reason}", plan.hook));
+            log.say(format_args!("{} logs only to this file, not to the container log: {reason}", plan.hook));
             log
         }
     }
@@ -128,7 +138,7 @@ impl Context<'_> {
 }
 
 /// A step, or the container's own hook.
-struct Link<'a> {
+struct ChainStep<'a> {
     label: String,
     work: Work<'a>,
     timeout_seconds: Option<u32>,
@@ -138,7 +148,7 @@ struct Link<'a> {
     on_failure: OnFailure,
 }
 
-impl<'a> Link<'a> {
+impl<'a> ChainStep<'a> {
     fn chain(plan: &'a HookPlan) -> Vec<Self> {
         let steps = plan.steps.iter().map(|step| Self {
             label: format!("{} step \"{}\"", plan.hook, step.name),

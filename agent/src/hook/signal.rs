@@ -14,17 +14,17 @@ const EXIT_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Undelivered {
-    #[error("{0:?} is not a signal")]
+    #[error("{0:?} is not a valid signal name")]
     Unknown(String),
-    #[error("{0} is refused, since no process can handle it")]
+    #[error("{0} is not allowed, because a process cannot handle it")]
     Refused(Signal),
-    #[error("no signal is sent in a Pod with hostPID")]
+    #[error("signals cannot be sent in a Pod that uses hostPID")]
     HostPid,
     #[error("cannot find the container's main process")]
     NoMainProcess,
     #[error("cannot send {0} to the main process: {cause}", cause = .1.desc())]
     Denied(Signal, Errno),
-    #[error("nothing handles {0}: the main process has no handler for it, so it had no effect")]
+    #[error("the main process has no handler for {0}, so the signal had no effect")]
     Unhandled(Signal),
 }
 
@@ -37,8 +37,10 @@ pub(super) fn send(context: &Context<'_>, name: &str) -> Result<(), Undelivered>
 
     let reception = Disposition::of(main).map_or(Reception::Handled, |disposition| disposition.reception(signal));
     if reception == Reception::Default {
-        // Said first, since the default action may end the container, and us with it.
-        context.say(format_args!("finds that nothing handles {signal}: it has its default effect, if any"));
+        // Logged first, because the default action may end the container, and the agent with it.
+        context.say(format_args!(
+            "found no handler for {signal} in the main process, so the signal has its default effect, if any"
+        ));
     }
     kill(main.pid, signal).map_err(|errno| Undelivered::Denied(signal, errno))?;
     if reception == Reception::Dropped {
@@ -62,7 +64,7 @@ pub(super) struct StopRequest {
 impl StopRequest {
     /// The kubelet sends SIGTERM as soon as preStop ends, which would cut a graceful stop short.
     pub(super) async fn await_exit(self, log: &Log) {
-        log.say(format_args!("preStop has sent {}, and waits for the main process to exit", self.signal));
+        log.say(format_args!("preStop has sent {} and is waiting for the main process to exit", self.signal));
         while self.main.is_running() && self.deadline.pause(EXIT_POLL).await {}
     }
 }
@@ -82,7 +84,7 @@ struct Disposition {
     blocked: u64,
     ignored: u64,
     is_init: bool,
-    /// Inits such as tini take signals by `sigtimedwait`, during which no mask shows them. `None` if we can't see.
+    /// Inits such as tini take signals by `sigtimedwait`, during which no mask shows them. `None` if unknown.
     is_in_sigwait: Option<bool>,
 }
 

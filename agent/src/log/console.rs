@@ -20,11 +20,11 @@ use nix::{
 use crate::main_process::MainProcess;
 
 /// How long a hook waits for a full pipe, over all its lines. After that, a line that does not fit is dropped.
-const PATIENCE: Duration = Duration::from_millis(500);
+const MAX_WAIT: Duration = Duration::from_millis(500);
 
 pub struct Console {
     file: File,
-    patience: Cell<Duration>,
+    wait_left: Cell<Duration>,
 }
 
 impl Console {
@@ -40,7 +40,7 @@ impl Console {
         if !kind.is_fifo() && !kind.is_char_device() {
             return Err(io::Error::other("it is not a pipe or a terminal"));
         }
-        // Opening anew gives us flags of our own: the app's writes go on blocking.
+        // Opening it again gives the agent its own flags, so the app's writes still block.
         let flags = OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
         let path = format!("/proc/self/fd/{}", located.as_raw_fd());
         Ok(Self::new(OpenOptions::new().write(true).custom_flags(flags.bits()).open(path)?))
@@ -48,7 +48,7 @@ impl Console {
 
     /// Takes a file that does not block.
     pub(super) fn new(file: File) -> Self {
-        Self { file, patience: Cell::new(PATIENCE) }
+        Self { file, wait_left: Cell::new(MAX_WAIT) }
     }
 
     pub(super) fn share(&self) -> io::Result<File> {
@@ -67,13 +67,13 @@ impl Console {
     }
 
     fn wait_for_room(&self) -> bool {
-        let (patience, started) = (self.patience.get(), Instant::now());
-        if patience.is_zero() {
+        let (wait_left, started) = (self.wait_left.get(), Instant::now());
+        if wait_left.is_zero() {
             return false;
         }
-        let timeout = PollTimeout::try_from(patience).unwrap_or(PollTimeout::ZERO);
+        let timeout = PollTimeout::try_from(wait_left).unwrap_or(PollTimeout::ZERO);
         let _ = poll(&mut [PollFd::new(self.file.as_fd(), PollFlags::POLLOUT)], timeout);
-        self.patience.set(patience.saturating_sub(started.elapsed()));
+        self.wait_left.set(wait_left.saturating_sub(started.elapsed()));
         true
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 const MAX_BYTES: u64 = 256 * 1024;
 
-/// Opens the file each time, since another hook or a relay may have rotated it.
+/// Opens the file each time, because another hook or a relay may have rotated it.
 pub fn append(path: &Path, lines: &[u8]) -> io::Result<()> {
     let time = format!("{} ", humantime::format_rfc3339_millis(SystemTime::now()));
     let mut stamped = Vec::with_capacity(lines.len() + time.len());

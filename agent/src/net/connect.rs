@@ -17,7 +17,7 @@ use crate::failure::Failure;
 
 /// Where packets are dropped, the kernel tries again after 1, 2, 4… seconds. A new socket notices a change sooner.
 const STAGGER: Duration = Duration::from_millis(250);
-const SOCKET_PATIENCE: Duration = Duration::from_secs(3);
+const SOCKET_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Without a host, this Pod: loopback, then its IP. The caller sets the deadline.
 pub async fn connect(host: Option<&str>, port: u16) -> Result<TcpStream, Failure> {
@@ -37,7 +37,7 @@ async fn race(mut candidates: Vec<IpAddr>, port: u16) -> Result<TcpStream, Failu
     let mut failure = Failure::UnknownName;
     while let Some(&address) = candidates.first() {
         candidates.rotate_left(1);
-        attempts.push(async move { (address, timeout(SOCKET_PATIENCE, open(address, port)).await) });
+        attempts.push(async move { (address, timeout(SOCKET_TIMEOUT, open(address, port)).await) });
         let stagger = sleep(STAGGER);
         tokio::pin!(stagger);
         loop {

@@ -22,7 +22,7 @@ use super::{hosts, without_brackets};
 use crate::{failure::Failure, paths};
 
 const RESEND: Duration = Duration::from_millis(400);
-const QUERY_PATIENCE: Duration = Duration::from_secs(5);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Gives at least one address.
 pub async fn resolve(host: &str) -> Result<Vec<IpAddr>, Failure> {
@@ -51,7 +51,7 @@ struct Answer {
 
 impl Resolver {
     fn parse(resolv_conf: &[u8]) -> Self {
-        // An option that we don't know is no reason to drop the rest.
+        // An unknown option is no reason to drop the rest.
         let (config, _) = resolv_conf::Config::parse_with_errors(resolv_conf);
         Self {
             servers: config.get_nameservers_or_local().into_iter().map(|ip| SocketAddr::new(ip.into(), 53)).collect(),
@@ -90,9 +90,9 @@ impl Resolver {
                 }
                 Some(_) => continue,
             };
-            // Some servers drop AAAA queries, which must not hold up an answer that we have.
-            let patience = if addresses.is_empty() { QUERY_PATIENCE } else { RESEND };
-            if let Ok(Some(answer)) = timeout(patience, self.ask(name, TYPE::AAAA)).await {
+            // Some servers drop AAAA queries, which must not delay an answer that has already arrived.
+            let limit = if addresses.is_empty() { QUERY_TIMEOUT } else { RESEND };
+            if let Ok(Some(answer)) = timeout(limit, self.ask(name, TYPE::AAAA)).await {
                 addresses.extend(answer.addresses);
             }
             if !addresses.is_empty() {
@@ -105,7 +105,7 @@ impl Resolver {
     /// Asks the servers in turn, and again, until one knows. Failing that, gives the last refusal.
     async fn ask(&self, name: &str, kind: TYPE) -> Option<Answer> {
         let query = Query::new(name, kind)?;
-        let give_up = Instant::now() + QUERY_PATIENCE;
+        let give_up = Instant::now() + QUERY_TIMEOUT;
         let mut servers: Vec<_> = self.servers.iter().map(|&address| Server { address, socket: None }).collect();
         let mut refusal = None;
         while !servers.is_empty() && Instant::now() < give_up {

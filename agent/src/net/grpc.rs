@@ -41,13 +41,13 @@ pub async fn check(host: Option<&str>, port: u16, service: &str) -> Result<(), F
             return Err(Failure::Status(head.status));
         }
         if let Some(code) = status(&head.headers) {
-            return Ok(judge(Some(code), &[])?);
+            return Ok(check_reply(Some(code), &[])?);
         }
         let mut reply = Vec::new();
         while let Some(data) = body.data().await {
             reply.extend(data?.iter().take(MAX_REPLY_BYTES - reply.len()));
         }
-        Ok(judge(body.trailers().await?.as_ref().and_then(status), &reply)?)
+        Ok(check_reply(body.trailers().await?.as_ref().and_then(status), &reply)?)
     })
     .await
 }
@@ -69,7 +69,7 @@ fn encode(service: &str) -> Vec<u8> {
     [&[0][..], &u32::try_from(message.len()).unwrap_or(u32::MAX).to_be_bytes(), &message].concat()
 }
 
-fn judge(status: Option<u8>, reply: &[u8]) -> Result<(), Unhealthy> {
+fn check_reply(status: Option<u8>, reply: &[u8]) -> Result<(), Unhealthy> {
     match (status, reply) {
         (Some(0), [0, _, _, _, _, STATUS_KEY, 1, ..]) => Ok(()),
         (Some(0), [0, _, _, _, _, STATUS_KEY, 2, ..]) => Err(Unhealthy::NotServing),
@@ -92,11 +92,11 @@ mod tests {
 
     #[test]
     fn only_serving_passes() {
-        assert_eq!(judge(Some(0), b"\0\0\0\0\x02\x08\x01"), Ok(()));
-        assert_eq!(judge(Some(0), b"\0\0\0\0\x02\x08\x02"), Err(Unhealthy::NotServing));
-        assert_eq!(judge(Some(0), b"\0\0\0\0\0"), Err(Unhealthy::Unknown));
-        assert_eq!(judge(Some(5), b""), Err(Unhealthy::UnknownService));
-        assert_eq!(judge(Some(14), b"\0\0\0\0\x02\x08\x01"), Err(Unhealthy::Status(14)));
-        assert_eq!(judge(None, b"\0\0\0\0\x02\x08\x01"), Err(Unhealthy::NoHealthService));
+        assert_eq!(check_reply(Some(0), b"\0\0\0\0\x02\x08\x01"), Ok(()));
+        assert_eq!(check_reply(Some(0), b"\0\0\0\0\x02\x08\x02"), Err(Unhealthy::NotServing));
+        assert_eq!(check_reply(Some(0), b"\0\0\0\0\0"), Err(Unhealthy::Unknown));
+        assert_eq!(check_reply(Some(5), b""), Err(Unhealthy::UnknownService));
+        assert_eq!(check_reply(Some(14), b"\0\0\0\0\x02\x08\x01"), Err(Unhealthy::Status(14)));
+        assert_eq!(check_reply(None, b"\0\0\0\0\x02\x08\x01"), Err(Unhealthy::NoHealthService));
     }
 }

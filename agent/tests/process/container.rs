@@ -86,7 +86,7 @@ fn a_signal_reaches_its_handler_and_one_without_is_reported() {
     container.hook(json!({"steps": [{"signal": {"name": "SIGUSR1"}}, {"signal": {"name": "SIGUSR2"}}]}));
     container.await_output("handled");
     assert_has(&container.sandbox.log(), "\"s0\" succeeded");
-    assert_has(&container.sandbox.log(), "nothing handles SIGUSR2");
+    assert_has(&container.sandbox.log(), "no handler for SIGUSR2");
 }
 
 #[test]
@@ -97,5 +97,5 @@ fn a_stop_signal_holds_back_the_kubelet_until_its_deadline_whatever_follows_it()
     assert_passed(&container.hook(json!({"hook": "preStop", "steps": steps, "own": {"exec": sh("true")}})));
     assert!(started.elapsed().as_secs() >= 2);
     let log = container.sandbox.log();
-    assert_has(log.split_once("own hook succeeded").unwrap().1, "has sent SIGTERM, and waits for the main process");
+    assert_has(log.split_once("own hook succeeded").unwrap().1, "has sent SIGTERM and is waiting for the main process");
 }

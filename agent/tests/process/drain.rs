@@ -27,14 +27,14 @@ fn ends_when_the_last_client_of_its_ports_has_gone() {
     sandbox.await_log("is waiting for 1 connection");
     drop((server, client));
     assert_passed(&hook.wait_with_output().unwrap());
-    assert!(!sandbox.log().contains("deadline"));
+    assert!(!sandbox.log().contains("reached its timeout"));
 }
 
 #[test]
 fn its_deadline_is_not_a_failure() {
     let (sandbox, (port, _server, _client)) = (Sandbox::new(), connection());
     assert_passed(&sandbox.hook(json!({"steps": [{"drain": {"ports": [port]}, "timeoutSeconds": 1}]})));
-    assert_has(&sandbox.log(), "reached its deadline with 1 connection open");
+    assert_has(&sandbox.log(), "reached its timeout with 1 connection still open");
     assert_eq!(sandbox.message(), "");
 }
 
@@ -43,8 +43,8 @@ fn until_idle_waits_for_an_answer_but_not_for_a_close() {
     let (sandbox, (port, mut server, _client)) = (Sandbox::new(), connection());
     let drain = json!({"ports": [port], "quietSeconds": 1});
     let hook = sandbox.start_hook(json!({"steps": [{"drain": drain, "timeoutSeconds": 2}, {"drain": drain}]}));
-    sandbox.await_log("\"s0\" reached its deadline");
+    sandbox.await_log("\"s0\" reached its timeout");
     server.write_all(b"!").unwrap();
     assert_passed(&hook.wait_with_output().unwrap());
-    assert!(!sandbox.log().contains("\"s1\" reached its deadline"));
+    assert!(!sandbox.log().contains("\"s1\" reached its timeout"));
 }

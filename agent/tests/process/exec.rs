@@ -61,8 +61,8 @@ fn continue_goes_on_and_still_reports() {
     let message = sandbox.read("custom");
     assert_has(&message, "\"s0\" failed: cannot run \"/absent\": no such file or directory");
     assert_has(&message, "\"s1\" failed: killed by SIGKILL");
-    assert_has(&message, "\"s2\" failed: SIGKILL is refused");
-    assert_has(&message, "\"s3\" failed: no signal is sent in a Pod with hostPID");
+    assert_has(&message, "\"s2\" failed: SIGKILL is not allowed");
+    assert_has(&message, "\"s3\" failed: signals cannot be sent in a Pod that uses hostPID");
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn past_the_hooks_deadline_each_step_fails_in_its_own_way() {
         {"exec": sh("touch ran"), "onFailure": "Continue"},
     ]})));
     assert_has(&sandbox.message(), "\"s0\" failed: timed out");
-    assert_has(&sandbox.message(), "\"s1\" failed: not run: the hook's timeoutSeconds had passed");
+    assert_has(&sandbox.message(), "\"s1\" failed: not run: the hook had already exceeded its timeoutSeconds");
     assert!(!sandbox.path("ran").exists());
 }
 

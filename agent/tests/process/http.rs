@@ -25,7 +25,7 @@ fn a_deadline_names_what_was_in_the_way() {
     for (mut step, cause) in [
         (json!({"httpGet": to_closed}), "timed out: connection refused\n"),
         (json!({"httpGet": to_silent}), "timed out\n"),
-        (json!({"waitFor": {"grpc": to_silent}}), "timed out: no answer\n"),
+        (json!({"waitFor": {"grpc": to_silent}}), "timed out: no response\n"),
     ] {
         step["timeoutSeconds"] = 1.into();
         assert_failed(&Sandbox::new().hook(json!({"steps": [step]})), cause);

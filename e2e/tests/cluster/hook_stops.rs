@@ -94,7 +94,7 @@ fn until_idle_waits_for_an_answer_but_not_for_a_keep_alive_connection() {
     assert!(survives_deletion(&ns, name, ("app", 8080), || follower.await_text("is waiting for")));
     let log = follower.finish();
     assert_in_order(&log, &["is waiting for", "\"drain\" succeeded", "SIGTERM"]);
-    assert!(!log.contains("deadline"), "{log}");
+    assert!(!log.contains("reached its timeout"), "{log}");
     ns.await_log("holder", "app", "closed");
 }
 
@@ -174,7 +174,7 @@ fn a_hook_delivered_twice_at_once_works_once() {
             follower.await_text("GET /slow/0");
             scope.spawn(|| exec(&ns, name, &hook).unwrap());
             if name != NATIVE {
-                follower.await_text("waits for an earlier delivery");
+                follower.await_text("waiting for an earlier run of the same hook");
             }
             act(&ns, name, "get http://127.0.0.1:8080/release").unwrap();
         });

@@ -67,7 +67,10 @@ fn under_host_pid_nothing_is_signalled_or_logged_through_another_process() {
     let notes = ns.await_ready("a")["metadata"]["annotations"]["managed-lifecycle.dev/notes"].to_string();
     assert_in_order(&notes, &["signal is left out", "hostPID"]);
     let kept = exec(&ns, "a", &[AGENT, "log"]).unwrap();
-    assert_in_order(&kept, &["logs to this file only: the Pod has hostPID", "step \"warm\" succeeded"]);
+    assert_in_order(
+        &kept,
+        &["logs only to this file, not to the container log: the Pod uses hostPID", "step \"warm\" succeeded"],
+    );
     assert!(!ns.await_log("a", "app", "GET /").contains("managed-lifecycle"));
 }
 

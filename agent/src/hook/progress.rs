@@ -1,4 +1,4 @@
-//! What a hook has done so far, so that a second delivery or a restart does not do it again.
+//! What a hook has done so far, so that a second call of the hook or a restart does not do it again.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -32,7 +32,7 @@ struct Entries {
 
 /// The default remembers nothing beyond this process.
 #[derive(Default)]
-pub struct Ledger {
+pub struct Progress {
     entries: Entries,
     store: Option<Store>,
 }
@@ -43,8 +43,8 @@ struct Store {
     _lock: File,
 }
 
-impl Ledger {
-    /// Waits for any other delivery of this hook to end.
+impl Progress {
+    /// Waits for any other run of this hook to end.
     pub async fn open(hook: HookKind, instance: Option<String>, on_wait: impl FnOnce()) -> io::Result<Self> {
         let mut on_wait = Some(on_wait);
         let lock = OpenOptions::new().create(true).append(true).open(paths::state(&format!("{hook}.lock")))?;
