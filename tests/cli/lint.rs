@@ -49,8 +49,8 @@ fn the_corpus_has_only_the_findings_that_were_checked() {
 #[test]
 fn a_finding_has_its_place_its_numbers_and_its_fix() {
     let input = format!("{WEB}{LONG_HOOK}").replace("  name: web", "  generateName: web-");
-    let message = "preStop takes 45s of a 30s grace period, which leaves the app 2s between SIGTERM and SIGKILL; set \
-                   terminationGracePeriodSeconds to 75 (45s + 30s to shut down), or shorten the hook";
+    let message = "preStop takes 45s of a 30s grace period, which leaves the app only 2s between SIGTERM and SIGKILL; \
+                   set terminationGracePeriodSeconds to 75 (45s + 30s to shut down), or shorten the hook";
     let row = json!({
         "rule": "prestop-exceeds-grace", "severity": "error", "kind": "Deployment", "name": "web-", "container": "app",
         "file": "<stdin>", "line": 15, "message": message,

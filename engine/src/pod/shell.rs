@@ -280,7 +280,7 @@ struct Splitter {
     word: String,
     /// The delimiters of those that begin on the next line. Their text is data, often another script.
     here_documents: Vec<String>,
-    // Counted apart, since a pattern of `case` has a `)` with no `(`.
+    // Counted separately, because a pattern of `case` has a `)` with no `(`.
     subshells: usize,
     blocks: usize,
 }

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-// Gravest first. Doc comments on variants would turn the CRD's plain enum into a oneOf.
+// Most severe first. Doc comments on variants would turn the CRD's plain enum into a oneOf.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rule {
@@ -38,11 +38,11 @@ pub enum Severity {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("there is no rule {:?}; the nearest is {}", .0, self.nearest())]
+#[error("there is no rule {:?}; the most similar name is {}", .0, self.nearest())]
 pub struct UnknownRule(String);
 
 impl UnknownRule {
-    /// Sought only for the message, which admission never prints.
+    /// Computed only for the message, which admission never prints.
     fn nearest(&self) -> Rule {
         Rule::ALL.into_iter().min_by_key(|rule| strsim::levenshtein(rule.as_str(), &self.0)).unwrap_or(Rule::ALL[0])
     }
@@ -78,12 +78,12 @@ impl Rule {
         self.entry().severity
     }
 
-    /// When the rule fires, in one sentence.
+    /// When the rule reports a finding, in one sentence.
     pub fn summary(self) -> &'static str {
         self.entry().summary
     }
 
-    /// What goes wrong, and what the rule passes over. Markdown.
+    /// What goes wrong, and what the rule skips. Markdown.
     pub fn why(self) -> &'static str {
         self.entry().why
     }
@@ -100,21 +100,22 @@ impl Rule {
             Self::PrestopExceedsGrace => Entry {
                 name: "prestop-exceeds-grace",
                 severity: Error,
-                summary: "A preStop hook is known to use up the whole grace period.",
-                why: "The grace period starts before preStop. When it ends the kubelet abandons the hook, sends \
-                      SIGTERM, and sends SIGKILL 2 seconds later. Known time is a native sleep, `sleep N` in a \
-                      command, or the deadlines of a policy's steps. A hook that stops the app before it sleeps is \
-                      passed over. So is a probe's own shorter grace period, which is there to cut the stop of a hung \
-                      container short.",
-                fix: "Raise `terminationGracePeriodSeconds` to the hook's time plus what the app needs after \
-                      SIGTERM, or let a policy do so with `termination.shutdownSeconds`.",
+                summary: "A preStop hook uses up the whole termination grace period.",
+                why: "The grace period starts before the preStop hook runs. When the grace period ends, the kubelet \
+                      stops waiting for the hook, sends SIGTERM, and sends SIGKILL 2 seconds later. The rule counts \
+                      only the time that it can read from the Pod: a `sleep` action, `sleep N` in a command, and the \
+                      timeouts of a policy's steps. It skips a hook that stops the app before sleeping. It also \
+                      ignores a shorter grace period that is set on a probe, because that setting is meant to stop a \
+                      hung container quickly.",
+                fix: "Raise `terminationGracePeriodSeconds` to the duration of the hook plus the time that the app \
+                      needs after SIGTERM. A policy does this for you if you set `termination.shutdownSeconds`.",
             },
             Self::HookTcpSocket => Entry {
                 name: "hook-tcp-socket",
                 severity: Error,
                 summary: "A hook uses tcpSocket.",
-                why: "The API server accepts it, and the kubelet fails it every time. As postStart it kills the \
-                      container.",
+                why: "The API server accepts a `tcpSocket` hook, but the hook always fails when the kubelet runs it. \
+                      If it is a postStart hook, the kubelet then kills the container.",
                 fix: "Use `exec`, `httpGet` or `sleep`. To wait for a port, use a policy's `waitFor: {tcpSocket: …}` \
                       step.",
             },
@@ -122,140 +123,157 @@ impl Rule {
                 name: "probe-port-unknown",
                 severity: Error,
                 summary: "A probe or hook names a port that its container does not declare.",
-                why: "A port name resolves only within the same container. The kubelet discards such a probe's \
-                      results, so readiness and startup never pass and liveness never fails. A numeric port need not \
-                      be declared.",
+                why: "A port name is looked up only in the same container. If the name is not found, the kubelet \
+                      discards the probe's results, so readiness and startup probes never succeed and liveness probes \
+                      never fail. A port that is given as a number does not have to be declared.",
                 fix: "Use the port's number, or add the name to the container's `ports`.",
             },
             Self::ProbeInvalid => Entry {
                 name: "probe-invalid",
                 severity: Error,
-                summary: "The API server refuses this probe or hook.",
-                why: "It has no action or several, a number out of range, a `successThreshold` above 1 on liveness or \
-                      startup, a grace period on readiness, a postStart sleep longer than the Pod's grace period, or \
-                      stands on an init container that is not a sidecar.",
-                fix: "Correct the field that the finding names.",
+                summary: "A probe or hook is invalid, so the API server rejects it.",
+                why: "The API server rejects a probe or hook that has no action, more than one action, or a number out \
+                      of range. It also rejects a `successThreshold` above 1 on a liveness or startup probe, \
+                      `terminationGracePeriodSeconds` on a readiness probe, a postStart sleep that is longer than the \
+                      Pod's grace period, and any probe or hook on an init container that is not a sidecar.",
+                fix: "Fix the field that is named in the finding.",
             },
             Self::WaitForOwnService => Entry {
                 name: "wait-for-own-service",
                 severity: Error,
-                summary: "A Pod's start waits for a Service that only this workload backs.",
+                summary: "A Pod waits at startup for a Service that selects only the Pods of the same workload.",
                 why: "The Service has no endpoint until a Pod is ready, and no Pod is ready until the Service has an \
-                      endpoint. Rollouts work while an old Pod lives; a start from zero never ends. The rule needs \
-                      the Service among its input, and passes over one that publishes unready addresses.",
-                fix: "Remove the wait, or wait on a Service with `publishNotReadyAddresses: true`.",
+                      endpoint. A rolling update works while an old Pod is still running, but a start from zero \
+                      replicas never finishes. The rule works only if the Service is part of its input. It skips a \
+                      Service that sets `publishNotReadyAddresses`.",
+                fix: "Remove the wait, or wait for a Service with `publishNotReadyAddresses: true`.",
             },
             Self::JobNeverCompletes => Entry {
                 name: "job-never-completes",
                 severity: Error,
-                summary: "A Job has an ordinary container that never exits beside its work.",
-                why: "A Job's Pod completes only when all its ordinary containers have exited. The rule knows common \
-                      proxies and endless commands, and passes over a Pod in which another container stops them.",
-                fix: "Move the container to `initContainers` with `restartPolicy: Always`, or name it in a policy's \
+                summary: "A Job has a regular container that keeps running after the Job's work is done.",
+                why: "A Job's Pod completes only when all its regular containers have exited. The rule recognizes \
+                      common proxies and commands that never exit. It skips a Pod in which another container stops \
+                      them.",
+                fix: "Move the container to `initContainers` with `restartPolicy: Always`, or list it in a policy's \
                       `init.sidecars`.",
             },
             Self::PoststartHttpRace => Entry {
                 name: "poststart-http-race",
                 severity: Warning,
-                summary: "A postStart hook calls its own container's server once, without waiting for it.",
-                why: "postStart runs alongside the entrypoint and is tried once. If the server does not listen yet, \
-                      the kubelet kills the container, often into CrashLoopBackOff.",
-                fix: "Put a policy's `waitFor: {tcpSocket: …}` step before it, or make the call a policy's `httpGet` \
-                      step, which waits for the port.",
+                summary: "A postStart hook calls the server in its own container without waiting for the server to \
+                          start.",
+                why: "A postStart hook runs at the same time as the container's entrypoint, and is not retried. If the \
+                      server is not listening yet, the hook fails and the kubelet kills the container. This often \
+                      leads to CrashLoopBackOff.",
+                fix: "Use a policy to add a `waitFor: {tcpSocket: …}` step before the hook. Or replace the hook with \
+                      an `httpGet` step in a policy, which waits for the port to open.",
             },
             Self::HookVariableNotExpanded => Entry {
                 name: "hook-variable-not-expanded",
                 severity: Warning,
-                summary: "A hook refers to a variable that nothing expands.",
-                why: "The kubelet expands `$(VAR)` in a container's command, but never in a hook. A shell reads it \
-                      as a command to run. `$VAR` needs a shell.",
-                fix: "Run the command with `sh -c` and write `$VAR`, or make it a policy's step, which expands \
-                      `$(VAR)`.",
+                summary: "A hook refers to an environment variable that is never expanded.",
+                why: "The kubelet expands `$(VAR)` in a container's command, but never in a hook. A shell treats \
+                      `$(VAR)` as a command to run. `$VAR` is expanded only if the hook runs in a shell.",
+                fix: "Run the command with `sh -c` and write `$VAR`. Or move the command to a step in a policy, where \
+                      `$(VAR)` is expanded.",
             },
             Self::LivenessBeforeReadiness => Entry {
                 name: "liveness-before-readiness",
                 severity: Warning,
-                summary: "Liveness restarts the container before readiness has had its say.",
-                why: "Where both make the same check and liveness gives up first, an overloaded Pod is restarted \
-                      when it could have been taken out of its Service, and the others inherit its load. The rule \
-                      also fires when liveness can give up within readiness's initial delay.",
-                fix: "Give liveness a higher `failureThreshold` than readiness, or a check of its own.",
+                summary: "The liveness probe restarts the container before the readiness probe fails.",
+                why: "If both probes make the same check and the liveness probe fails first, an overloaded Pod is \
+                      restarted instead of only being removed from its Service's endpoints. The other Pods then get \
+                      its load. The rule also reports a liveness probe that can restart the container before the \
+                      readiness probe's initial delay is over.",
+                fix: "Give the liveness probe a higher `failureThreshold` than the readiness probe, or a different \
+                      check.",
             },
             Self::LivenessWithoutStartup => Entry {
                 name: "liveness-without-startup",
                 severity: Warning,
-                summary: "With no startup probe, liveness leaves less time to start than a default probe does.",
-                why: "A container is sure of only `initialDelaySeconds + (failureThreshold - 1) × periodSeconds` to \
-                      start, 20 seconds by default. On a busy node a slower start is killed, again and again.",
+                summary: "There is no startup probe, and the liveness probe allows less time for startup than a \
+                          default one does.",
+                why: "A container is guaranteed only `initialDelaySeconds + (failureThreshold - 1) × periodSeconds` to \
+                      start, which is 20 seconds by default. If it starts more slowly, for example on a busy node, the \
+                      kubelet kills it again and again.",
                 fix: "Add a `startupProbe`, or set a policy's `probes.startupBudgetSeconds`.",
             },
             Self::NoReadinessProbe => Entry {
                 name: "no-readiness-probe",
                 severity: Warning,
-                summary: "A Pod that serves traffic is ready as soon as its process starts.",
-                why: "It gets requests before it listens, and a rollout goes on although the new Pods do not work. A \
-                      Pod serves traffic if a Service selects it or, with none known, if it declares a port and is no \
-                      DaemonSet or exporter. Metrics and health ports do not count. Batch Pods, and Pods with a \
-                      startup probe, postStart hook or readiness gate, are passed over.",
+                summary: "A Pod that serves traffic has no readiness probe, so it is ready as soon as its process \
+                          starts.",
+                why: "The Pod gets requests before the app is listening, and a rollout continues even if the new Pods \
+                      do not work. The rule assumes that a Pod serves traffic if a Service selects it. If no such \
+                      Service is known, it assumes this for a Pod that declares a port and is not part of a DaemonSet \
+                      or a metrics exporter. Metrics and health ports do not count. The rule skips batch Pods, and \
+                      Pods with a startup probe, a postStart hook or a readiness gate.",
                 fix: "Add a `readinessProbe`, in the manifest or with a policy's `probes.readiness`.",
             },
             Self::NoDrainDelay => Entry {
                 name: "no-drain-delay",
                 severity: Warning,
-                summary: "A Pod that serves traffic gets SIGTERM while it is still sent new connections.",
-                why: "Proxies learn of a deletion at the same time as the kubelet, so each rollout drops requests. \
-                      The rule also fires on a `drain` step with no sleep before it. It passes over batch Pods, bare \
-                      Pods and StatefulSets behind no known Service, Pods behind only headless Services, and apps \
-                      with a preStop hook or a shutdown delay of their own.",
+                summary: "A Pod that serves traffic gets SIGTERM while it still receives new connections.",
+                why: "Proxies learn that a Pod is being deleted at the same time as the kubelet does, so every rollout \
+                      drops requests. The rule also reports a `drain` step with no sleep before it. It skips batch \
+                      Pods, Pods that only headless Services select, and apps that have their own preStop hook or \
+                      shutdown delay. It also skips bare Pods and StatefulSets, unless a known Service selects them.",
                 fix: "Add `lifecycle: {preStop: {sleep: {seconds: 5}}}`, in the manifest or with a policy.",
             },
             Self::UnboundedWait => Entry {
                 name: "unbounded-wait",
                 severity: Warning,
-                summary: "An init container or postStart hook polls with no deadline.",
-                why: "If what it waits for never comes, the Pod hangs and nothing says why. A hung postStart also \
-                      blocks `kubectl logs` and the Pod's deletion.",
+                summary: "An init container or postStart hook waits in a loop with no timeout.",
+                why: "If the dependency never becomes available, the Pod hangs and no error explains why. A postStart \
+                      hook that hangs also blocks `kubectl logs` and the deletion of the Pod.",
                 fix: "Wrap the loop in `timeout`, or use a policy's `init.waitFor` or `postStart.timeoutSeconds`.",
             },
             Self::InitNotRepeatable => Entry {
                 name: "init-not-repeatable",
                 severity: Warning,
                 summary: "An init container fails if it runs a second time.",
-                why: "Init containers run again when the Pod's sandbox is recreated, as after a reboot, and volumes \
-                      keep their content. The rule knows unguarded `mkdir`, `ln -s` and `git clone` into a volume, \
-                      `createdb`, `CREATE TABLE`, `CREATE DATABASE` and `kubectl create`.",
-                fix: "Make the command repeatable (`mkdir -p`, `ln -sf`, `IF NOT EXISTS`), or test before it.",
+                why: "Init containers run again when the Pod's sandbox is recreated, for example after a node reboot, \
+                      but volumes keep their content. The rule recognizes these commands when no check comes before \
+                      them: `mkdir`, `ln -s` and `git clone` into a volume, `createdb`, `CREATE TABLE`, `CREATE \
+                      DATABASE` and `kubectl create`.",
+                fix: "Make the command idempotent (`mkdir -p`, `ln -sf`, `IF NOT EXISTS`), or check first whether it \
+                      needs to run.",
             },
             Self::GraceOverLimit => Entry {
                 name: "grace-over-limit",
                 severity: Warning,
                 summary: "A Pod needs a longer grace period than its policy's maxGracePeriodSeconds.",
-                why: "The limit caps what policies add, so the app may get less time after SIGTERM than it needs. A \
-                      Pod's own longer value is never lowered, and slows down node drains.",
-                fix: "Shorten the preStop steps, `shutdownSeconds` or the Pod's own value, or raise the limit.",
+                why: "Policies never raise the grace period above this limit, so the app may get less time after \
+                      SIGTERM than it needs. If the Pod itself sets a longer grace period, that value is never \
+                      lowered, and it slows down node drains.",
+                fix: "Shorten the preStop steps, lower `shutdownSeconds` or the Pod's own \
+                      `terminationGracePeriodSeconds`, or raise `maxGracePeriodSeconds`.",
             },
             Self::SleepNeedsBinary => Entry {
                 name: "sleep-needs-binary",
                 severity: Info,
                 summary: "A hook runs a program only to sleep.",
-                why: "In an image with no shell or `sleep` the hook fails at once, and the delay is lost.",
-                fix: "Use the native action: `sleep: {seconds: N}`.",
+                why: "If the image has no shell or no `sleep` program, the hook fails immediately and there is no \
+                      delay.",
+                fix: "Use the built-in sleep action of Kubernetes: `sleep: {seconds: N}`.",
             },
             Self::InitialDelay => Entry {
                 name: "initial-delay",
                 severity: Info,
-                summary: "A probe has a long initial delay: 10 seconds or more, or 30 for liveness.",
-                why: "A fixed delay is too long for a fast start and too short for a slow one. Every rollout waits \
-                      for it, Pod by Pod.",
-                fix: "Replace it with a `startupProbe` that fires every second, or set a policy's \
+                summary: "A probe has a long initial delay: 10 seconds or more, or 30 or more for a liveness probe.",
+                why: "A fixed delay is too long for a fast start and too short for a slow one. Every rollout waits for \
+                      this delay once for each Pod.",
+                fix: "Replace the delay with a `startupProbe` that runs every second, or set a policy's \
                       `probes.startupBudgetSeconds`.",
             },
             Self::ProbeTimeoutOverPeriod => Entry {
                 name: "probe-timeout-over-period",
                 severity: Info,
                 summary: "A probe's timeout is longer than its period.",
-                why: "Attempts do not overlap, so a hang is noticed after `failureThreshold × timeoutSeconds`, later \
-                      than the period suggests.",
+                why: "A probe does not run again until its previous attempt has ended. A hung container is therefore \
+                      detected after `failureThreshold × timeoutSeconds`, which is later than `periodSeconds` \
+                      suggests.",
                 fix: "Keep `timeoutSeconds` at or below `periodSeconds`.",
             },
         }

@@ -44,19 +44,19 @@ fn exceeds_grace(pod: &PodView, container: &Container, hook: &Hook) -> Option<St
     let grace = pod.grace_seconds();
     let Some(HookTime { least, most }) = HookTime::of(container, hook) else {
         return Some(format!(
-            "preStop never ends, so it uses up the {grace}s grace period and leaves the app 2s between SIGTERM and \
-             SIGKILL; give it an end"
+            "preStop never ends, so it uses up the {grace}s grace period and leaves the app only 2s between SIGTERM \
+             and SIGKILL; change the hook so that it exits"
         ));
     };
-    // Deadlines are upper bounds, so ones that just fit are sound. A sleep always takes its whole time.
+    // Deadlines are upper bounds, so ones that just fit are fine. A sleep always takes its whole time.
     if most == 0 || (least < grace && most <= grace) {
         return None;
     }
     let takes = if least < most { "may take" } else { "takes" };
     let outcome = if most > grace && hook.json["sleep"].is_object() {
-        "the API server refuses"
+        "the API server rejects"
     } else {
-        "leaves the app 2s between SIGTERM and SIGKILL"
+        "leaves the app only 2s between SIGTERM and SIGKILL"
     };
     Some(format!(
         "preStop {takes} {most}s of a {grace}s grace period, which {outcome}; set terminationGracePeriodSeconds to {} \
@@ -103,8 +103,8 @@ fn over_limit(GraceLimit { limit, own, pre_stop, after_sigterm }: GraceLimit) ->
     } else {
         (own > limit).then(|| {
             format!(
-                "the Pod's own terminationGracePeriodSeconds is {own}, {}s above maxGracePeriodSeconds of {limit}; \
-                 lower it, or raise the limit",
+                "the Pod's own terminationGracePeriodSeconds is {own}, {}s above the maxGracePeriodSeconds of {limit}; \
+                 lower the grace period, or raise the limit",
                 own - limit
             )
         })
@@ -112,9 +112,9 @@ fn over_limit(GraceLimit { limit, own, pre_stop, after_sigterm }: GraceLimit) ->
 }
 
 fn tcp_socket(hook: &Hook) -> Option<String> {
-    let outcome = if hook.kind == HookKind::PostStart { " and kills the container" } else { "" };
+    let outcome = if hook.kind == HookKind::PostStart { ", so the kubelet kills the container" } else { "" };
     hook.json["tcpSocket"].is_object().then(|| {
-        format!("{} uses tcpSocket, which always fails on the node{outcome}; use exec, httpGet or sleep", hook.kind)
+        format!("{} uses tcpSocket, which always fails in a hook{outcome}; use exec, httpGet or sleep", hook.kind)
     })
 }
 
@@ -124,9 +124,10 @@ fn sleep_by_program(hook: &Hook) -> Option<String> {
         [_, time] if command.program() == "sleep" => time.trim_end_matches('s').parse::<u32>().ok()?,
         _ => return None,
     };
-    let needs = if hook.script.in_shell { "a shell and sleep" } else { "sleep" };
+    let needs = if hook.script.in_shell { "a shell and the sleep program" } else { "the sleep program" };
     Some(format!(
-        "{} needs {needs} in the image only to wait; use the native action, sleep: {{seconds: {seconds}}}",
+        "{} only waits, but needs {needs} in the image; use the built-in sleep action instead: sleep: {{seconds: \
+         {seconds}}}",
         hook.kind
     ))
 }
@@ -136,13 +137,13 @@ fn unbounded_wait(hook: &Hook) -> Option<String> {
         return None;
     }
     let what = match hook.script.unbounded_poll() {
-        Some(condition) => format!("polls with no deadline ({})", condition.excerpt()),
+        Some(condition) => format!("waits in a loop with no timeout ({})", condition.excerpt()),
         None if hook.script.is_endless() => "never ends".to_owned(),
         None => return None,
     };
     Some(format!(
-        "postStart {what}, and while it runs the Pod can neither start nor be deleted; wrap it in timeout, or set \
-         postStart.timeoutSeconds in a policy"
+        "postStart {what}, and the Pod cannot start or be deleted while the hook runs; run it with the timeout \
+         command, or set postStart.timeoutSeconds in a policy"
     ))
 }
 
@@ -162,8 +163,9 @@ fn http_race(pod: &PodView, container: &Container, hook: &Hook) -> Option<String
     (own || rewritten).then(|| {
         let port = port.as_str().map_or_else(|| port.to_string(), str::to_owned);
         format!(
-            "postStart calls port {port} once, as the server is starting, and a refused connection kills the \
-             container; put a policy's waitFor: {{tcpSocket: {{port: {port}}}}} step before it"
+            "postStart calls port {port} only once, while the server is still starting, and the container is killed if \
+             the connection is refused; use a policy to add a waitFor: {{tcpSocket: {{port: {port}}}}} step before the \
+             hook"
         )
     })
 }
@@ -192,8 +194,8 @@ fn unexpanded_variable(container: &Container, hook: &Hook) -> Option<String> {
         let texts = [request.host, request.path].into_iter().chain(request.header_values);
         let name = texts.flat_map(|text| references(text, "$(", ")")).find(is_variable)?;
         return Some(format!(
-            "{kind} sends $({name}) as it stands, since the kubelet expands nothing in a hook; make it a policy's \
-             httpGet step, which does"
+            "{kind} sends the literal text $({name}), because the kubelet does not expand variables in hooks; use an \
+             httpGet step in a policy, where variables are expanded"
         ));
     }
     let argv = hook.own_command();
@@ -211,10 +213,10 @@ fn unexpanded_variable(container: &Container, hook: &Hook) -> Option<String> {
     let interpreted = argv.iter().any(|word| shell::is_shell(word) || ["-c", "-e", "-Command"].contains(word));
     let plain = argv.iter().flat_map(|word| references(word, "${", "}").chain(references(word, "$", "")));
     let name = plain.filter(|_| !interpreted).find(|name| container.has_variable(name))?;
-    Some(format!("{kind} runs without a shell, so nothing expands ${name}; run the command with sh -c"))
+    Some(format!("{kind} runs without a shell, so ${name} is not expanded; run the command with sh -c"))
 }
 
-/// The names that stand between `open` and `close`.
+/// The names between `open` and `close`.
 fn references<'a>(text: &'a str, open: &'static str, close: &'static str) -> impl Iterator<Item = &'a str> {
     text.split(open).skip(1).filter_map(move |rest| {
         let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len());

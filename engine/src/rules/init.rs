@@ -64,8 +64,8 @@ fn check_init_container(pod: &PodView, container: &Container, blocked: &[&Servic
     let has_deadline = step.is_some() || !pod.spec["activeDeadlineSeconds"].is_null();
     if let Some(condition) = script.unbounded_poll().filter(|_| !has_deadline) {
         let message = format!(
-            "the init container polls with no deadline ({}), so the Pod can hang in Init for ever; wrap it in \
-             timeout, or use init.waitFor in a policy",
+            "the init container waits in a loop with no timeout ({}), so the Pod can be stuck in Init forever; run it \
+             with the timeout command, or use init.waitFor in a policy",
             condition.excerpt()
         );
         findings.add(Rule::UnboundedWait, container, field, message);
@@ -93,7 +93,7 @@ fn check_post_start(pod: &PodView, container: &Container, blocked: &[&Service], 
 
 fn own_service(who: &str, service: &Service) -> String {
     format!(
-        "{who} waits for Service {}, which has no endpoint until a Pod of this workload is ready, so the first one \
+        "{who} waits for Service {}, which has no endpoint until a Pod of this workload is ready, so the first Pod \
          never starts; remove the wait, or set publishNotReadyAddresses on the Service",
         service.name
     )
@@ -145,7 +145,12 @@ fn not_repeatable(container: &Container, script: &Script) -> Option<String> {
         let rest = &script.commands[index..script.commands.len() - 1];
         let fatal = rest.iter().all(|command| command.followed_by == Joint::And)
             || (script.stops_on_error && command.followed_by == Joint::Next);
-        fatal.then(|| format!("{} fails when init containers run again, as after a reboot; {fix}", command.excerpt()))
+        fatal.then(|| {
+            format!(
+                "{} fails when init containers run again, for example after a node reboot; {fix}",
+                command.excerpt()
+            )
+        })
     })
 }
 
@@ -171,7 +176,7 @@ fn repeatable_form(container: &Container, command: &Command) -> Option<&'static 
             Some("use kubectl apply")
         }
         ("psql" | "mysql" | "mariadb", _) if command.arguments().any(creates_sql_object) => {
-            Some("create it only if it is missing")
+            Some("create the table or database only if it is missing")
         }
         _ => None,
     }
@@ -187,7 +192,7 @@ fn endless_containers(pod: &PodView, findings: &mut Findings) {
     for container in endless {
         let message = format!(
             "{} keeps running after {} has exited, so the Job never completes; move it to initContainers with \
-             restartPolicy: Always, or name it in a policy's init.sidecars",
+             restartPolicy: Always, or list it in a policy's init.sidecars",
             container.name, work.name
         );
         findings.add(Rule::JobNeverCompletes, container, "", message);

@@ -1,4 +1,4 @@
-//! Findings about a Pod, as the policies leave it: one list behind `lint`, admission, `rules.deny` and reports.
+//! Findings about a Pod, after policies are applied. `lint`, admission, `rules.deny` and reports all use them.
 //!
 //! A false alarm costs more than a miss, so each check stays silent where the Pod does not prove the fault.
 
@@ -32,7 +32,7 @@ pub struct Finding {
 /// A Pod and what is known around it.
 #[derive(Clone, Copy, Debug)]
 pub struct Subject<'a> {
-    /// As the policies leave it.
+    /// After policies are applied.
     pub pod: &'a Value,
     /// Of the workload.
     pub kind: &'a str,
@@ -86,7 +86,7 @@ impl Service {
     }
 }
 
-/// Every finding, gravest first. The caller applies `rules.ignore` and [`ignored_by_annotation`].
+/// Every finding, most severe first. The caller applies `rules.ignore` and [`ignored_by_annotation`].
 pub fn check(subject: &Subject) -> Vec<Finding> {
     let pod = PodView::new(subject);
     let mut findings = Findings::default();

@@ -88,7 +88,8 @@ fn forbidden_on_init(container: &Container, probes: [Option<Probe>; 3], findings
     let lifecycle = container.json["lifecycle"].is_object().then_some("lifecycle");
     for key in probes.into_iter().flatten().map(Probe::key).chain(lifecycle) {
         let message = format!(
-            "an init container can have no {key}; remove it, or make this a sidecar with restartPolicy: Always"
+            "{key} is not allowed on an init container; remove it, or make the container a sidecar with restartPolicy: \
+             Always"
         );
         findings.add(Rule::ProbeInvalid, container, &format!("/{key}"), message);
     }
@@ -100,8 +101,8 @@ fn check_post_start_sleep(pod: &PodView, container: &Container, hook: &Hook, fin
     let grace = pod.grace_seconds();
     if hook.kind == HookKind::PostStart && sleep > grace {
         let message = format!(
-            "postStart sleeps for {sleep}s, and the API server allows no more than the {grace}s grace period; raise \
-             terminationGracePeriodSeconds, or make it a policy's sleep step"
+            "postStart sleeps for {sleep}s, but the API server rejects a sleep that is longer than the {grace}s grace \
+             period; raise terminationGracePeriodSeconds, or use a sleep step in a policy"
         );
         findings.add(Rule::ProbeInvalid, container, "/lifecycle/postStart/sleep/seconds", message);
     }
@@ -130,7 +131,7 @@ fn check_action(
     };
     match (action, &body["port"]) {
         ("exec", _) if items(&body["command"]).is_empty() => {
-            add(Rule::ProbeInvalid, "command", "has no command; give exec.command as a list".to_owned());
+            add(Rule::ProbeInvalid, "command", "has no command; set exec.command to a list".to_owned());
         }
         ("sleep", _) if body["seconds"].as_i64().is_some_and(|seconds| seconds < 0) => {
             add(Rule::ProbeInvalid, "seconds", format!("sleeps for {}s; use 0 or more", body["seconds"]));
@@ -142,11 +143,15 @@ fn check_action(
             add(
                 Rule::ProbeInvalid,
                 "port",
-                format!("has port {name:?} in quotes, which makes it a name; write {name}"),
+                format!("has port {name:?} in quotes, so it is read as a port name; write {name} without quotes"),
             );
         }
         ("grpc", Value::String(name)) => {
-            add(Rule::ProbeInvalid, "port", format!("names port {name:?}, but grpc takes only a number; use that"));
+            add(
+                Rule::ProbeInvalid,
+                "port",
+                format!("uses the port name {name:?}, but grpc accepts only a number; use the port number"),
+            );
         }
         (_, port @ Value::String(_)) if container.declares_port(port) => {}
         (_, Value::String(name)) => {
@@ -177,11 +182,11 @@ fn check_numbers(container: &Container, probe: Probe, findings: &mut Findings) {
         }
     }
     if probe.kind != ProbeKind::Readiness && probe.number("successThreshold", 1) != 1 {
-        add("successThreshold", "only a readiness probe can have more than 1");
+        add("successThreshold", "set it to 1, because only a readiness probe can have a higher value");
     }
     match probe.json["terminationGracePeriodSeconds"].as_i64() {
         Some(_) if probe.kind == ProbeKind::Readiness => {
-            add("terminationGracePeriodSeconds", "remove it, since a readiness probe stops nothing");
+            add("terminationGracePeriodSeconds", "remove it, because a readiness probe never stops the container");
         }
         Some(..=0) => add("terminationGracePeriodSeconds", "use 1 or more"),
         _ => {}
@@ -191,11 +196,11 @@ fn check_numbers(container: &Container, probe: Probe, findings: &mut Findings) {
 fn check_timing(container: &Container, probes: [Option<Probe>; 3], findings: &mut Findings) {
     for probe in probes.into_iter().flatten() {
         let (timeout, period) = (probe.number("timeoutSeconds", 1), probe.period());
-        // A startup probe that fires every second with its liveness probe's timeout is the recommended shape.
+        // A startup probe that runs every second with its liveness probe's timeout is the recommended setup.
         if timeout > period && probe.kind != ProbeKind::Startup {
             let message = format!(
-                "{} has timeoutSeconds {timeout} over periodSeconds {period}, so a hang is noticed after {}s, not \
-                 {}s; lower the timeout or raise the period",
+                "{} has a timeoutSeconds ({timeout}) above its periodSeconds ({period}), so a hung container is \
+                 detected after {}s instead of {}s; lower the timeout or raise the period",
                 probe.key(),
                 timeout * probe.failures(),
                 period * probe.failures()
@@ -206,11 +211,14 @@ fn check_timing(container: &Container, probes: [Option<Probe>; 3], findings: &mu
     // One fix serves all three probes, so one finding does too.
     let is_long = |probe: &Probe| probe.delay() >= if probe.kind == ProbeKind::Liveness { 30 } else { 10 };
     if let Some(probe) = probes.into_iter().flatten().find(is_long) {
-        let cost =
-            if probe.kind == ProbeKind::Liveness { "a hang goes unnoticed" } else { "the Pod is never ready sooner" };
+        let cost = if probe.kind == ProbeKind::Liveness {
+            "a hung container is not detected during that time"
+        } else {
+            "the Pod cannot become ready sooner"
+        };
         let message = format!(
-            "{} waits {}s after every start, so {cost}; replace the delay with a startupProbe that fires every \
-             second, or set probes.startupBudgetSeconds in a policy",
+            "{} waits {}s after every start, so {cost}; replace the delay with a startupProbe that runs every second, \
+             or set probes.startupBudgetSeconds in a policy",
             probe.key(),
             probe.delay()
         );
@@ -225,16 +233,16 @@ fn check_liveness(container: &Container, [readiness, startup, liveness]: [Option
     match readiness {
         Some(readiness) if startup.is_none() && allowance < readiness.delay() => {
             let message = format!(
-                "livenessProbe can restart the container {allowance}s after its start, before readinessProbe's \
-                 initial delay of {}s is over; add a startupProbe",
+                "livenessProbe can restart the container {allowance}s after it starts, before readinessProbe's initial \
+                 delay of {}s is over; add a startupProbe",
                 readiness.delay()
             );
             return findings.add(Rule::LivenessBeforeReadiness, container, field, message);
         }
         Some(readiness) if liveness.same_check(readiness) && window(liveness) < window(readiness) => {
             let message = format!(
-                "livenessProbe restarts the container after {}s of failures, before readinessProbe, making the same \
-                 check, stops its traffic at {}s; raise livenessProbe.failureThreshold to {} or more",
+                "livenessProbe restarts the container after {}s of failures, but readinessProbe makes the same check \
+                 and marks the Pod as not ready only after {}s; raise livenessProbe.failureThreshold to {} or more",
                 window(liveness),
                 window(readiness),
                 window(readiness) / liveness.period() + 1
@@ -245,8 +253,8 @@ fn check_liveness(container: &Container, [readiness, startup, liveness]: [Option
     }
     if startup.is_none() && allowance < DEFAULT_ALLOWANCE_SECONDS {
         let message = format!(
-            "livenessProbe can kill a start that takes over {allowance}s ({}s delay + {} x {}s between failures); \
-             add a startupProbe, or set probes.startupBudgetSeconds in a policy",
+            "livenessProbe can kill the container if it takes more than {allowance}s to start ({}s delay + {} x {}s \
+             between failures); add a startupProbe, or set probes.startupBudgetSeconds in a policy",
             liveness.delay(),
             liveness.failures() - 1,
             liveness.period()

@@ -235,7 +235,7 @@ fn jobs_with_helpers() {
 }
 
 #[test]
-fn the_agents_plans_are_seen_through() {
+fn rules_check_the_steps_in_the_agents_plans() {
     const SLEEP: &str = "{name: sleep, sleep: {seconds: 5}, onFailure: Continue}";
     const WAIT: &str = "{name: up, waitFor: {tcpSocket: {port: 80}}, timeoutSeconds: 9, onFailure: Fail}";
     const POLL: &str = "{exec: {command: [sh, -c, 'until a; do sleep 1; done']}}";
@@ -257,7 +257,7 @@ fn the_agents_plans_are_seen_through() {
 }
 
 #[test]
-fn a_need_above_the_limit_shows_its_arithmetic() {
+fn a_grace_period_above_the_limit_shows_its_calculation() {
     let pod = pod("containers: [{name: app}]");
     let message = |own, pre_stop| {
         let grace_limit = Some(GraceLimit { limit: 60, own, pre_stop, after_sigterm: 20 });
@@ -274,7 +274,7 @@ fn the_ignore_annotation_lists_rules() {
         json!({"metadata": {"annotations": {(names::IGNORE): "no-drain-delay, no-readyness-probe,initial-delay"}}});
     assert_eq!(ignored_by_annotation(&pod), [NoDrainDelay, InitialDelay]);
     let error = read_ignore_annotation(&pod).find_map(Result::err).unwrap();
-    assert!(error.to_string().ends_with("the nearest is no-readiness-probe"));
+    assert!(error.to_string().ends_with("the most similar name is no-readiness-probe"));
 }
 
 #[test]
@@ -287,7 +287,7 @@ fn names_agree_with_the_schema() {
 #[test]
 fn the_docs_page_is_current() {
     const START: &str = "<!-- Generated from engine/src/rules/catalog.rs by `make generate`. -->\n";
-    let mut generated = String::from("\n| Rule | Severity | Fires when |\n|---|---|---|\n");
+    let mut generated = String::from("\n| Rule | Severity | Reported when |\n|---|---|---|\n");
     for rule in Rule::ALL {
         writeln!(generated, "| [`{rule}`](#{rule}) | {} | {} |", rule.severity(), rule.summary()).unwrap();
     }

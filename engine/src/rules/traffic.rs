@@ -29,14 +29,15 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
             || container.hook(HookKind::PostStart).is_some()
     };
     if !apps.iter().any(orders_readiness) && items(&pod.spec["readinessGates"]).is_empty() {
-        let message = format!("{why}, but the Pod counts as ready before it listens; add a readinessProbe");
+        let message =
+            format!("{why}, but the Pod is marked as ready before the app is listening; add a readinessProbe");
         findings.add(Rule::NoReadinessProbe, server, "", message);
     }
     let has_pre_stop = apps.iter().any(|container| container.hook(HookKind::PreStop).is_some());
     if !has_pre_stop && needs_drain(pod) && !apps.iter().any(|container| has_own_delay(container)) {
         let message = format!(
-            "{why}, but SIGTERM comes while new connections still arrive, so rollouts drop requests; add lifecycle: \
-             {{preStop: {{sleep: {{seconds: 5}}}}}}, here or by a policy"
+            "{why}, but it gets SIGTERM while new connections still arrive, so rollouts drop requests; add lifecycle: \
+             {{preStop: {{sleep: {{seconds: 5}}}}}} in the manifest or with a policy"
         );
         findings.add(Rule::NoDrainDelay, server, "", message);
     }
@@ -51,8 +52,8 @@ enum Evidence<'a> {
 impl fmt::Display for Evidence<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Service(name) => write!(f, "Service {name} sends it traffic"),
-            Self::Port(number) => write!(f, "it serves port {number}"),
+            Self::Service(name) => write!(f, "Service {name} sends traffic to the container"),
+            Self::Port(number) => write!(f, "the container serves port {number}"),
         }
     }
 }
@@ -108,8 +109,8 @@ fn drain_without_sleep(pod: &PodView, findings: &mut Findings) {
         let first = steps.find(|step| matches!(step.action, Action::Sleep { seconds: 1.. } | Action::Drain { .. }));
         if let Some(step) = first.filter(|step| matches!(step.action, Action::Drain { .. })) {
             let message = format!(
-                "preStop step {} has no sleep before it, so it can end while new connections still arrive; put \
-                 sleep: {{seconds: 5}} first",
+                "preStop step {} has no sleep before it, so it can end while new connections still arrive; add a \
+                 sleep: {{seconds: 5}} step before it",
                 step.name
             );
             findings.add(Rule::NoDrainDelay, container, hook.field(), message);

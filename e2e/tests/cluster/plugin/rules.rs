@@ -37,7 +37,7 @@ fn findings_warn_or_deny_as_the_policies_and_the_annotation_say() {
     let annotated = |app| with(pod(app), "annotations", IGNORE, "initial-delay, no-readiness-probe");
     let skipped = |app| with(pod(app), "labels", "managed-lifecycle.dev/skip", "true");
 
-    assert_contains(&admit(&ns, &pod("warned")).unwrap(), "no-readiness-probe: it serves port 80");
+    assert_contains(&admit(&ns, &pod("warned")).unwrap(), "no-readiness-probe: the container serves port 80");
     assert_contains(&admit(&ns, &pod("audited")).unwrap(), "would deny no-readiness-probe");
     for quiet in
         [pod("unmatched"), pod("ignored"), pod("mended"), annotated("warned"), annotated("denied"), skipped("denied")]
