@@ -13,12 +13,15 @@ use lifecycle_engine::rules::{Rule, Severity};
     version,
     after_help = "\
 Examples:
-  kubectl lifecycle preview -f policy.yaml -f deploy/   What a policy would do
-  kubectl lifecycle lint -A                             Faults in hooks, probes and grace periods
-  kubectl lifecycle explain deploy/web                  Why a Pod is stuck, and what to do
-  kubectl lifecycle timeline deploy/web                 Where its start spent the time
+  kubectl lifecycle preview -f policy.yaml -f deploy/   Show what a policy would change
+  kubectl lifecycle lint -A                             Find problems in hooks, probes and grace periods
+  kubectl lifecycle explain deploy/web                  Show why a Pod is stuck, and how to fix it
+  kubectl lifecycle timeline deploy/web                 Show how long each part of a Pod's startup took
 
-Exit status: 0; 1 for a denied Pod or a finding; 2 for unreadable input or any other failure."
+Exit status:
+  0  Success
+  1  A Pod would be denied, or lint has a finding at or above the --fail-on severity
+  2  The input cannot be read, or another error occurred"
 )]
 pub struct Args {
     #[command(subcommand)]
@@ -30,7 +33,8 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster options")]
 pub struct Scope {
-    /// The namespace; with -f, that of objects which name none [default: the context's; with -f, "default"]
+    /// The namespace to use. With -f, it applies to objects that do not set a namespace
+    /// [default: the namespace of the kubeconfig context, or "default" with -f]
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
     /// The kubeconfig context to use
@@ -39,23 +43,23 @@ pub struct Scope {
     /// The kubeconfig file to use [default: $KUBECONFIG, or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub kubeconfig: Option<PathBuf>,
-    /// How long to wait for each answer of the API server, such as 10s or 2m
+    /// How long to wait for each response from the API server, such as 10s or 2m
     #[arg(long, global = true, value_name = "TIME", default_value = "30s", value_parser = timeout)]
     pub request_timeout: Duration,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show what policies make of each Pod, offline
+    /// Show how policies would change each Pod, without using a cluster
     #[command(after_help = "\
 Examples:
   kubectl lifecycle preview -f policy.yaml -f deploy/
   helm template shop ./chart | kubectl lifecycle preview -n shop -f policy.yaml -f -
   kubectl lifecycle preview -f policy.yaml -f web.yaml -o yaml
 
-Exits 1 if a Pod would be denied.")]
+Exits with status 1 if a Pod would be denied.")]
     Preview(Preview),
-    /// Find faults in hooks, probes, init containers and grace periods, in files or in the cluster
+    /// Find problems in hooks, probes, init containers and grace periods, in files or in the cluster
     #[command(after_help = "\
 Examples:
   kubectl lifecycle lint -f deploy/
@@ -63,41 +67,42 @@ Examples:
   kubectl lifecycle lint -A
   kubectl lifecycle lint -n shop deploy/web
 
-Pods are judged as the policies leave them: those among the files, or else those in the cluster.")]
+Pods are checked after policies are applied to them. With -f, the policies in the files are used.
+Without -f, the policies in the cluster are used.")]
     Lint(Lint),
-    /// Say why a Pod is in its state, which policy did what, and what to do
+    /// Explain why a Pod is in its current state, what each policy changed, and what to do next
     #[command(after_help = "\
 Examples:
   kubectl lifecycle explain web-7d9c6b5f4-x2x8k
   kubectl lifecycle explain -n shop deploy/web")]
     Explain(Explain),
-    /// Chart a Pod's start and stop
+    /// Show a timeline of a Pod's startup and termination
     #[command(after_help = "\
 Examples:
   kubectl lifecycle timeline deploy/web
   kubectl lifecycle timeline -w web-7d9c6b5f4-x2x8k")]
     Timeline(Timeline),
-    /// Print a shell's completion script for kubectl-lifecycle
+    /// Print a shell completion script for kubectl-lifecycle
     #[command(after_help = "\
 Examples:
   source <(kubectl-lifecycle completion bash)
 
-To complete `kubectl lifecycle` too, Pod names included, put a link to this program on your PATH:
+To also get completion for `kubectl lifecycle`, including Pod names, add a link to this program to your PATH:
   ln -s \"$(command -v kubectl-lifecycle)\" ~/.local/bin/kubectl_complete-lifecycle")]
     Completion { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args)]
 pub struct Files {
-    /// Files or folders of policies and workloads, in YAML or JSON; - is standard input
+    /// Files or directories that contain policies and workloads, in YAML or JSON. Use - for standard input
     #[arg(short = 'f', long = "filename", id = "files", value_name = "PATH", num_args = 1..)]
     #[arg(value_delimiter = ',', value_hint = ValueHint::AnyPath)]
     pub paths: Vec<PathBuf>,
-    /// Read folders within folders
+    /// Read the directories given with -f recursively
     #[arg(short = 'R', long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "true", default_missing_value = "true", value_name = "BOOL")]
     pub recursive: bool,
-    /// The namespaces' labels, for a policy's namespaceSelector, such as team=shop,tier=prod
+    /// Labels to assume on every namespace when matching a policy's namespaceSelector, such as team=shop,tier=prod
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label, requires = "files")]
     pub namespace_labels: Vec<(String, String)>,
 }
@@ -107,10 +112,10 @@ pub struct Files {
 pub struct Preview {
     #[command(flatten)]
     pub files: Files,
-    /// The format
+    /// The output format
     #[arg(short, long, value_name = "FORMAT", default_value = "diff")]
     pub output: PreviewFormat,
-    /// The agent's image, where the chart does not use its default
+    /// The agent image. Set this if your Helm release does not use the default image
     #[arg(long, value_name = "IMAGE")]
     pub agent_image: Option<String>,
 }
@@ -129,16 +134,16 @@ pub struct Lint {
     pub workloads: Vec<String>,
     #[command(flatten)]
     pub files: Files,
-    /// Lint every namespace of the cluster
+    /// Check workloads in all namespaces
     #[arg(short = 'A', long, conflicts_with = "files")]
     pub all_namespaces: bool,
-    /// The format
+    /// The output format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: LintFormat,
-    /// Exit 1 on a finding of this severity or above
+    /// Exit with status 1 if there is a finding of this severity or higher
     #[arg(long, value_name = "SEVERITY", default_value = "error")]
     pub fail_on: FailOn,
-    /// Rules to pass over, such as initial-delay,no-drain-delay
+    /// Rules to ignore, such as initial-delay,no-drain-delay
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     pub ignore: Vec<Rule>,
 }
@@ -172,23 +177,24 @@ impl FailOn {
 
 #[derive(clap::Args)]
 pub struct Explain {
-    /// A Pod, or a workload such as deploy/web, which stands for its Pod most in need of explaining
+    /// A Pod, or a workload such as deploy/web. For a workload, the Pod that is most likely to have a problem is used
     #[arg(value_name = "POD", required = true, num_args = 1..=2)]
     pub pod: Vec<String>,
 }
 
 #[derive(clap::Args)]
 pub struct Timeline {
-    /// A Pod, or a workload such as deploy/web, which stands for its newest Pod
+    /// A Pod, or a workload such as deploy/web. For a workload, its newest Pod is used
     #[arg(value_name = "POD", required = true, num_args = 1..=2)]
     pub pod: Vec<String>,
-    /// Follow the Pod until it has ended or is gone
+    /// Watch the Pod until it has terminated or is deleted
     #[arg(short, long)]
     pub watch: bool,
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write KEY=VALUE")?;
+    let (key, value) =
+        text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("use the format KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }
 
@@ -197,6 +203,6 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.parse().map(Duration::from_secs).ok();
     match parsed.or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok()) {
         Some(Duration::ZERO) => Ok(Duration::MAX),
-        parsed => parsed.ok_or("write a time such as 10s or 2m"),
+        parsed => parsed.ok_or("use a duration such as 10s or 2m"),
     }
 }

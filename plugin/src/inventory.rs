@@ -60,14 +60,14 @@ pub struct Pods {
 }
 
 /// A workload, and what admission says of its Pods.
-pub struct Judged {
+pub struct Evaluated {
     pub object: Value,
     /// As submitted.
     pub pod: Value,
     pub decision: Decision,
 }
 
-impl Judged {
+impl Evaluated {
     /// The policies that matched or denied the Pod, and the names of its containers.
     fn uses(&self) -> (Vec<PolicyId>, Vec<String>) {
         let Decision { matched, denials, mutated, .. } = &self.decision;
@@ -134,7 +134,11 @@ impl Inventory {
         stored["metadata"]["namespace"] = self.namespace_of(object).into();
         let policy = decode_policy(stored).with_context(|| source.start())?;
         if let Some(earlier) = self.places.insert(policy.id.clone(), source.start()) {
-            terminal::warn(&format!("{}: the policy {} replaces the one at {earlier}", source.start(), policy.id));
+            terminal::warn(&format!(
+                "{}: the policy {} replaces the policy of the same name at {earlier}",
+                source.start(),
+                policy.id
+            ));
         }
         self.policies.insert(policy);
         Ok(())
@@ -151,7 +155,7 @@ impl Inventory {
             _ => {}
         }
         let kind = match &source {
-            Some(source) => input::workload::kind_to_judge(object, source)?,
+            Some(source) => input::workload::kind_to_check(object, source)?,
             None => Kind::of(object),
         };
         let pods =
@@ -167,7 +171,7 @@ impl Inventory {
         }
     }
 
-    /// The policies that would shape this live Pod if it were created now.
+    /// The policies that would apply to this live Pod if it were created now.
     pub fn matching(&self, pod: &Value) -> Matched {
         if pod::annotation(pod, names::MIRROR).is_some() {
             return Matched::default();
@@ -189,7 +193,7 @@ impl Inventory {
     }
 
     /// Puts the workload's Pod through the webhook's own engine.
-    fn judge(&self, entry: &Entry, pods: &Pods) -> Result<Judged> {
+    fn evaluate(&self, entry: &Entry, pods: &Pods) -> Result<Evaluated> {
         let object = entry.object()?;
         let pod = pods.kind.pod(&object, &pods.namespace);
         let context = Context {
@@ -207,20 +211,20 @@ impl Inventory {
         // With all old Pods stopped before a new one starts, no delay saves a request.
         ignored.extend((object["spec"]["strategy"]["type"] == "Recreate").then_some(Rule::NoDrainDelay));
         decision.findings.retain(|finding| !ignored.contains(&finding.rule));
-        Ok(Judged { object, pod, decision })
+        Ok(Evaluated { object, pod, decision })
     }
 
     /// Gives `work` each object, with the decision on it if it is a workload, and `accept` the results in order.
     /// Then warns of the policies that matched nothing.
     pub fn map<R: Send>(
         &self,
-        work: impl Fn(&Entry, Option<(&Pods, Judged)>) -> Result<R> + Sync,
+        work: impl Fn(&Entry, Option<(&Pods, Evaluated)>) -> Result<R> + Sync,
         mut accept: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let work = |entry: &Entry| -> Result<_> {
-            let judged = entry.pods.as_ref().map(|pods| self.judge(entry, pods)).transpose()?;
-            let used = judged.as_ref().map(Judged::uses).unwrap_or_default();
-            Ok((used, work(entry, entry.pods.as_ref().zip(judged))?))
+            let evaluated = entry.pods.as_ref().map(|pods| self.evaluate(entry, pods)).transpose()?;
+            let used = evaluated.as_ref().map(Evaluated::uses).unwrap_or_default();
+            Ok((used, work(entry, entry.pods.as_ref().zip(evaluated))?))
         };
         let mut containers = HashMap::<PolicyId, HashSet<String>>::new();
         parallel::map(&self.entries, work, |done| {
@@ -230,12 +234,12 @@ impl Inventory {
             }
             accept(result)
         })?;
-        self.warn_of_idle_policies(&containers);
+        self.warn_of_unmatched_policies(&containers);
         Ok(())
     }
 
     /// `containers` holds, for each policy that matched, the names of its Pods' containers.
-    fn warn_of_idle_policies(&self, containers: &HashMap<PolicyId, HashSet<String>>) {
+    fn warn_of_unmatched_policies(&self, containers: &HashMap<PolicyId, HashSet<String>>) {
         let workloads = || self.entries.iter().filter_map(|entry| entry.pods.as_ref());
         let namespaces: HashSet<&str> = workloads().map(|pods| pods.namespace.as_str()).collect();
         for (id, place) in &self.places {
@@ -250,23 +254,28 @@ impl Inventory {
             let hint = match &id.namespace {
                 _ if namespaces.is_empty() => "the input has no workload".to_owned(),
                 Some(own) if !namespaces.contains(own.as_str()) => {
-                    format!("no workload is in its namespace; -n {own} puts those that name none there")
+                    format!(
+                        "no workload is in its namespace; use -n {own} to put workloads that do not set a namespace \
+                         there"
+                    )
                 }
                 _ if self.policies.get(id).is_some_and(|policy| policy.selects_namespaces()) => {
-                    "check its selectors, and give the namespace's labels with --namespace-labels".to_owned()
+                    "check its selectors, and pass the namespace's labels with --namespace-labels".to_owned()
                 }
-                _ => "check its selector against the labels of the Pod templates, and its kinds".to_owned(),
+                _ => "check that its selector matches the labels of the Pod templates, and that its kinds field \
+                      includes the workload's kind"
+                    .to_owned(),
             };
-            terminal::warn(&format!("{place}: the policy {id} matches nothing: {hint}"));
+            terminal::warn(&format!("{place}: the policy {id} matches no Pods: {hint}"));
         }
     }
 }
 
-/// Also one with a slip in its kind or apiVersion, which must not pass for some other kind.
+/// Also true if its kind or apiVersion has a typo, so that it is not mistaken for some other kind.
 fn is_policy(object: &Value) -> bool {
     let kind = object["kind"].as_str().unwrap_or_default();
-    let in_our_group = object["apiVersion"].as_str().is_some_and(|version| manifest::group(version) == names::GROUP);
-    kind.ends_with("ManagedLifecycle") || (in_our_group && kind != "LifecycleReport")
+    let in_policy_group = object["apiVersion"].as_str().is_some_and(|version| manifest::group(version) == names::GROUP);
+    kind.ends_with("ManagedLifecycle") || (in_policy_group && kind != "LifecycleReport")
 }
 
 pub fn decode_policy(object: Value) -> Result<Policy> {

@@ -1,4 +1,4 @@
-//! The kinds of workload, and the Pod that each one's manifest stands for.
+//! The kinds of workload, and the Pod that each one's manifest describes.
 
 use lifecycle_engine::{
     pod,
@@ -43,7 +43,7 @@ pub static KINDS: [Kind; 8] = [
 ];
 
 impl Kind {
-    /// Another group's kind of the same name is not ours to read.
+    /// A kind of the same name in another API group does not match.
     pub fn of(object: &Value) -> Option<&'static Self> {
         let own = match group(object["apiVersion"].as_str()?) {
             "extensions" => "apps",
@@ -69,7 +69,7 @@ impl Kind {
         let mut labels = pod::labels(self.template(object));
         let job = match self.name {
             "Job" => name(object).to_owned(),
-            // The number stands for the scheduled time.
+            // The number is a placeholder for the scheduled time.
             "CronJob" => format!("{}-30000000", name(object)),
             _ => return labels,
         };

@@ -12,7 +12,7 @@ use super::{
     Verdict,
     args::{Preview, PreviewFormat, Scope},
     input::Source,
-    inventory::{Entry, Inventory, Judged, Pods},
+    inventory::{Entry, Evaluated, Inventory, Pods},
     manifest,
     terminal::{self, BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED},
 };
@@ -46,7 +46,7 @@ pub fn run(args: &Preview, scope: &Scope, out: &mut Output) -> Result<Verdict> {
         }
         Ok(())
     };
-    inventory.map(|entry, judged| show(entry, judged, args.output), print)?;
+    inventory.map(|entry, evaluated| show(entry, evaluated, args.output), print)?;
     if args.output == PreviewFormat::Json {
         writeln!(out, "{}]\n}}", if is_first { LIST_START } else { "\n  " })?;
     }
@@ -65,8 +65,8 @@ struct Shown {
     denials: Vec<String>,
 }
 
-fn show(entry: &Entry, judged: Option<(&Pods, Judged)>, format: PreviewFormat) -> Result<Shown> {
-    let Some((pods, Judged { mut object, pod, mut decision })) = judged else {
+fn show(entry: &Entry, evaluated: Option<(&Pods, Evaluated)>, format: PreviewFormat) -> Result<Shown> {
+    let Some((pods, Evaluated { mut object, pod, mut decision })) = evaluated else {
         return Ok(Shown { document: document(&entry.object()?, format)?, ..Shown::default() });
     };
     let place = entry.source.as_ref().map(Source::start).unwrap_or_default();
@@ -96,7 +96,7 @@ fn diff(title: &str, decision: &Decision, before: &Value, after: &Value) -> Resu
         let why = match (names.is_empty(), decision.matched.is_empty()) {
             (_, true) => "no policy applies".to_owned(),
             (true, _) => "only Audit policies apply".to_owned(),
-            _ => format!("{} only stamps it", names.join(", ")),
+            _ => format!("only annotations are added, by {}", names.join(", ")),
         };
         return Ok(vec![(DIM, format!("# {title} is unchanged: {why}"))]);
     }
@@ -160,7 +160,7 @@ mod tests {
         })]
 
         #[test]
-        fn printed_yaml_is_harmless_and_reads_back_the_same(text in prop_oneof![
+        fn printed_yaml_has_no_control_characters_and_reads_back_the_same(text in prop_oneof![
             "[-+.0-9_:eExXoObB]{0,5}",
             "[yYnN~=]|yes|On|OFF|NULL|<<|---|\\.\\.\\.",
             "[a \n\t\r#:'\"\\\\|>&*!%@`{,?\u{1b}\u{7f}\u{85}\u{9b}\u{a0}\u{2028}\u{202e}\u{feff}é-]{0,6}",

@@ -32,7 +32,7 @@ impl Output {
         Self { writer: BufWriter::with_capacity(64 << 10, io::stdout().lock()), colour, closed: false }
     }
 
-    /// One line, from parts that are made harmless here.
+    /// One line, from parts whose control characters are escaped here.
     pub fn line<T: AsRef<str>>(&mut self, parts: &[(Style, T)]) -> io::Result<()> {
         for (style, text) in parts {
             let style = if self.colour { *style } else { PLAIN };

@@ -83,41 +83,41 @@ fn a_slip_names_its_line_and_its_fix() {
     };
     let good = hook([10, 12, 14, 16]);
     for (input, expected) in [
-        (hook([10, 10, 12, 14]), "15: preStop does not belong here, but directly under lifecycle"),
+        (hook([10, 10, 12, 14]), "15: preStop does not belong here; it must be directly under lifecycle"),
         (hook([10, 12, 12, 14]), "16: exec does not belong here"),
-        (hook([10, 12, 14, 14]), "17: command does not belong here, but directly under exec"),
-        (hook([6, 8, 10, 12]), "14: lifecycle does not belong here, but directly under a container"),
+        (hook([10, 12, 14, 14]), "17: command does not belong here; it must be directly under exec"),
+        (hook([6, 8, 10, 12]), "14: lifecycle does not belong here; it must be directly under a container"),
         (hook([0, 2, 4, 6]), "14: lifecycle does not belong here"),
         (hook([9, 12, 14, 16]), "14: not valid YAML"),
         (hook([12, 14, 16, 18]), "14: not valid YAML"),
         (hook([12, 14, 16, 18]).replace("image: web:1", "resources:"), "14: lifecycle does not belong here"),
         (good.replace("            preStop", "\t\tpreStop"), "15: not valid YAML"),
-        (good.replace("  preStop", "\u{a0}\u{a0}preStop"), "15: the line has a no-break space"),
+        (good.replace("  preStop", "\u{a0}\u{a0}preStop"), "15: the line contains a non-breaking space"),
         (good.replace("preStop", "prestop"), "15: lifecycle has no field prestop; did you mean preStop?"),
         (good.replace("preStop", "preStopHook"), "15: lifecycle has no field preStopHook; did you mean preStop?"),
         (format!("{WEB}          readinessProbe: {{timeout: 3}}"), "14: a probe has no field timeout; did you mean"),
         (format!("{WEB}  terminationGracePeriodSeconds: 60"), "14: terminationGracePeriodSeconds does not belong"),
-        (good.replace("'45'", "45"), "17: each item of command must be text; put it in quotes"),
+        (good.replace("'45'", "45"), "17: each item of command must be a string; put it in quotes"),
         (good.replace("[sleep, '45']", "sleep 45"), "17: command must be a list"),
-        (good.replace("web:1", "{{ .Values.image }}"), "13: a key must be text; if this is a template"),
-        (good.replace("kind: Deployment\n", ""), "1: not a Kubernetes object, since it has no kind"),
+        (good.replace("web:1", "{{ .Values.image }}"), "13: a key must be a string; if this is a template"),
+        (good.replace("kind: Deployment\n", ""), "1: not a Kubernetes object, because it has no top-level kind"),
         (good.replace("Deployment", "deployment"), "2: there is no kind \"deployment\"; did you mean Deployment?"),
-        (good.replace("apps/v1", "v1"), "1: a Deployment has apiVersion apps/v1"),
+        (good.replace("apps/v1", "v1"), "1: the apiVersion of a Deployment must be apps/v1"),
         (format!("```yaml\n{good}```"), "1: not valid YAML or JSON: unexpected character: ``'; remove the Markdown"),
-        (good.replace("web:1", "web\0"), "13: not text"),
+        (good.replace("web:1", "web\0"), "13: not a text file"),
     ] {
         for line in [LINT, "preview -f -"] {
             run(line, &input).assert_says(2, &format!("<stdin>:{expected}"));
         }
     }
-    run(LINT, good.replace("kind: ", "kind:\u{a0}")).assert_says(2, "no-break space");
+    run(LINT, good.replace("kind: ", "kind:\u{a0}")).assert_says(2, "non-breaking space");
     run("lint -f absent.yaml", "").assert_says(2, "cannot read absent.yaml");
 }
 
 #[test]
 fn what_is_dropped_or_passed_over_is_a_warning() {
     let ran = run(LINT, format!("{WEB}{LONG_HOOK}          lifecycle: {{}}\n"));
-    ran.assert_says(0, "<stdin>:18: lifecycle is given twice");
+    ran.assert_says(0, "<stdin>:18: duplicate key lifecycle");
     let patch =
         "{apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{readinessProbe: {}}]}}}}";
     run(LINT, patch).assert_says(0, "looks like a Kustomize patch");
@@ -134,9 +134,9 @@ fn input_past_a_limit_is_refused() {
     }
     let long_copies = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(1000));
     run(LINT, laughs).assert_says(2, "aliases expand to more than 16 MiB");
-    run(LINT, long_copies).assert_says(2, "<stdin>:2: aliases expand");
-    run(LINT, "[".repeat(1 << 20)).assert_says(2, "<stdin>:1: values are nested more than 100 deep");
-    run(LINT, "{\"a\":".repeat(1 << 16)).assert_says(2, "nested more than 100 deep");
-    run(LINT, "- ".repeat(1 << 16)).assert_says(2, "nested more than 100 deep");
+    run(LINT, long_copies).assert_says(2, "<stdin>:2: YAML aliases expand");
+    run(LINT, "[".repeat(1 << 20)).assert_says(2, "<stdin>:1: values are nested more than 100 levels deep");
+    run(LINT, "{\"a\":".repeat(1 << 16)).assert_says(2, "nested more than 100 levels deep");
+    run(LINT, "- ".repeat(1 << 16)).assert_says(2, "nested more than 100 levels deep");
     run(LINT, vec![b'#'; (64 << 20) + 1]).assert_says(2, "<stdin> is larger than 64 MiB");
 }

@@ -22,7 +22,7 @@ fn each_fault_has_its_own_line() {
     let ran = run("preview -f -", policy("ManagedLifecycle", spec));
     assert_eq!(
         ran.stderr,
-        "error: <stdin>:6: spec.priority: must be a whole number, with no unit or quotes, not \"high\"\n\
+        "error: <stdin>:6: spec.priority: must be a whole number (with no unit or quotes), not \"high\"\n\
          error: <stdin>:9: spec.containers[0].prestop: unknown field; did you mean preStop?\n"
     );
 }

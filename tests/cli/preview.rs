@@ -55,7 +55,7 @@ fn a_denied_pod_exits_1() {
 fn flags_supply_the_namespace_and_its_labels() {
     let in_shop = policy("ManagedLifecycle", SLEEP).replace("name: p", "name: p, namespace: shop") + WEB;
     run(JSON, &in_shop)
-        .assert_says(0, "<stdin>:1: the policy shop/p matches nothing: no workload is in its namespace; -n shop");
+        .assert_says(0, "<stdin>:1: the policy shop/p matches no Pods: no workload is in its namespace; use -n shop");
     assert_eq!(grace(&run(&format!("{JSON} -n shop"), &in_shop)), 35);
 
     let selecting = |labels| {

@@ -10,7 +10,7 @@ use serde_saphyr::granit_parser::{Event, ScalarStyle};
 
 use super::{
     scalar,
-    yaml::{Lines, Remark},
+    yaml::{LineMessage, Lines},
 };
 
 pub const MAX_DEPTH: usize = 100;
@@ -20,11 +20,12 @@ const ALIAS_FACTOR: usize = 8;
 /// About what a value takes in memory, without its text.
 const NODE_BYTES: usize = 64;
 
-pub const NO_BREAK_SPACE: &str = "the line has a no-break space, as text copied from a web page can; use plain spaces";
-pub const TEMPLATE: &str = "if this is a template, render it first, as with helm template";
+pub const NO_BREAK_SPACE: &str =
+    "the line contains a non-breaking space, which is common in text copied from a web page; use normal spaces";
+pub const TEMPLATE: &str = "if this is a template, render it first, for example with helm template";
 
-pub fn too_deep(line: usize) -> Remark {
-    Remark { line, message: format!("values are nested more than {MAX_DEPTH} deep") }
+pub fn too_deep(line: usize) -> LineMessage {
+    LineMessage { line, message: format!("values are nested more than {MAX_DEPTH} levels deep") }
 }
 
 #[derive(Clone)]
@@ -57,7 +58,7 @@ pub struct Builder<'a> {
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     budget: &'a CopyBudget,
-    pub warnings: Vec<Remark>,
+    pub warnings: Vec<LineMessage>,
 }
 
 impl<'a> Builder<'a> {
@@ -66,7 +67,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Returns a document that this event completes.
-    pub fn take(&mut self, event: Event, line: usize) -> Result<Option<Node>, Remark> {
+    pub fn take(&mut self, event: Event, line: usize) -> Result<Option<Node>, LineMessage> {
         let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 let bytes = NODE_BYTES + text.len();
@@ -77,8 +78,10 @@ impl<'a> Builder<'a> {
                 let value = match tag.as_deref().map(|tag| tag.core_suffix().unwrap_or(tag.suffix())) {
                     None if is_plain => scalar::resolve(&text),
                     Some("int" | "float" | "bool" | "null") => scalar::resolve(&text),
-                    Some("binary") => scalar::binary(&text)
-                        .ok_or_else(|| Remark { line, message: "!!binary takes base64".to_owned() })?,
+                    Some("binary") => scalar::binary(&text).ok_or_else(|| LineMessage {
+                        line,
+                        message: "a !!binary value must be valid base64".to_owned(),
+                    })?,
                     _ => Value::String(text.into_owned()),
                 };
                 (Node { value, lines: Lines { line, ..Lines::default() }, bytes, height: 0 }, anchor)
@@ -92,7 +95,8 @@ impl<'a> Builder<'a> {
                 (Node { value, lines: Lines { line, children: children.into() }, bytes, height }, anchor)
             }
             Event::Alias(anchor) => {
-                let unfinished = || Remark { line, message: "an alias stands inside its own anchor".to_owned() };
+                let unfinished =
+                    || LineMessage { line, message: "a YAML alias is used inside its own anchor".to_owned() };
                 let node = self.anchors.get(&anchor).ok_or_else(unfinished)?;
                 if self.open.len() + node.height > MAX_DEPTH {
                     return Err(too_deep(line));
@@ -111,7 +115,7 @@ impl<'a> Builder<'a> {
         parent.add(node, &mut self.warnings).map(|()| None)
     }
 
-    fn start(&mut self, value: Value, anchor: usize, line: usize) -> Result<Option<Node>, Remark> {
+    fn start(&mut self, value: Value, anchor: usize, line: usize) -> Result<Option<Node>, LineMessage> {
         if self.open.len() == MAX_DEPTH {
             return Err(too_deep(line));
         }
@@ -137,17 +141,17 @@ impl CopyBudget {
         Self((ALIAS_BYTES + ALIAS_FACTOR * file_bytes).into())
     }
 
-    fn copy(&self, node: &Node, line: usize) -> Result<Node, Remark> {
+    fn copy(&self, node: &Node, line: usize) -> Result<Node, LineMessage> {
         if self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(node.bytes)).is_ok() {
             return Ok(node.clone());
         }
         let limit = format!("{} MiB plus {ALIAS_FACTOR} times the file's size", ALIAS_BYTES >> 20);
-        Err(Remark { line, message: format!("aliases expand to more than {limit}") })
+        Err(LineMessage { line, message: format!("YAML aliases expand to more than {limit}") })
     }
 }
 
 impl Open {
-    fn add(&mut self, node: Node, warnings: &mut Vec<Remark>) -> Result<(), Remark> {
+    fn add(&mut self, node: Node, warnings: &mut Vec<LineMessage>) -> Result<(), LineMessage> {
         self.bytes += node.bytes;
         self.height = self.height.max(node.height + 1);
         if let Value::Array(items) = &mut self.value {
@@ -160,7 +164,10 @@ impl Open {
             Some((_, line)) if std::mem::take(&mut self.key_is_merge) => self.merge(node.value, node.lines, line)?,
             Some((key, line)) => {
                 if let Some(key) = self.set(key, node.value, Lines { line, ..node.lines }).filter(|_| !self.merged) {
-                    warnings.push(Remark { line, message: format!("{key} is given twice, and only this one counts") });
+                    warnings.push(LineMessage {
+                        line,
+                        message: format!("duplicate key {key}; only the last value is used"),
+                    });
                 }
             }
         }
@@ -168,7 +175,7 @@ impl Open {
     }
 
     /// As in kubectl, a merge replaces the keys written above it, and the first of several merged mappings wins.
-    fn merge(&mut self, source: Value, lines: Lines, line: usize) -> Result<(), Remark> {
+    fn merge(&mut self, source: Value, lines: Lines, line: usize) -> Result<(), LineMessage> {
         self.merged = true;
         let sources = match source {
             Value::Array(sources) => sources.into_iter().zip(lines.children).rev().collect(),
@@ -176,7 +183,10 @@ impl Open {
         };
         for (source, lines) in sources {
             let Value::Object(fields) = source else {
-                return Err(Remark { line, message: "<< takes a mapping, or a list of mappings".to_owned() });
+                return Err(LineMessage {
+                    line,
+                    message: "the value of the merge key << must be a mapping or a list of mappings".to_owned(),
+                });
             };
             for ((key, value), lines) in fields.into_iter().zip(lines.children) {
                 self.set(key, value, lines);
@@ -208,13 +218,13 @@ impl Open {
     }
 }
 
-fn key(value: Value, line: usize) -> Result<String, Remark> {
+fn key(value: Value, line: usize) -> Result<String, LineMessage> {
     match value {
         Value::String(key) if key.starts_with('\u{a0}') || key.starts_with("-\u{a0}") => {
-            Err(Remark { line, message: NO_BREAK_SPACE.to_owned() })
+            Err(LineMessage { line, message: NO_BREAK_SPACE.to_owned() })
         }
         Value::String(key) => Ok(key),
         Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
-        _ => Err(Remark { line, message: format!("a key must be text; {TEMPLATE}") }),
+        _ => Err(LineMessage { line, message: format!("a key must be a string; {TEMPLATE}") }),
     }
 }

@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 use walkdir::WalkDir;
-use yaml::{Lines, Remark};
+use yaml::{LineMessage, Lines};
 
 use super::terminal;
 
@@ -109,13 +109,13 @@ fn manifests_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
 }
 
 enum Stop {
-    At(Remark),
+    At(LineMessage),
     Refused(anyhow::Error),
 }
 
-impl From<Remark> for Stop {
-    fn from(remark: Remark) -> Self {
-        Self::At(remark)
+impl From<LineMessage> for Stop {
+    fn from(message: LineMessage) -> Self {
+        Self::At(message)
     }
 }
 
@@ -135,10 +135,10 @@ fn read_file(
     let read = yaml::read(text.trim_start_matches('\u{feff}'), |value, lines| {
         each_object(value, Source { file: Arc::clone(&file), lines }, in_folder, accept).map_err(Stop::Refused)
     });
-    let locate = |Remark { line, message }| format!("{name}:{line}: {message}");
+    let locate = |LineMessage { line, message }| format!("{name}:{line}: {message}");
     match read {
         Ok(warnings) => warnings.into_iter().map(locate).for_each(|warning| terminal::warn(&warning)),
-        Err(Stop::At(remark)) => bail!(locate(remark)),
+        Err(Stop::At(message)) => bail!(locate(message)),
         Err(Stop::Refused(error)) => return Err(error),
     }
     Ok(())
@@ -156,7 +156,8 @@ fn decode(name: &str, bytes: Vec<u8>) -> Result<String> {
         _ => String::from_utf8(bytes).unwrap_or_else(|error| {
             let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
             terminal::warn(&format!(
-                "{name}:{line}: not UTF-8, so kubectl would replace some characters; save it as UTF-8"
+                "{name}:{line}: the file is not valid UTF-8, so kubectl would replace some characters; save it as \
+                 UTF-8"
             ));
             String::from_utf8_lossy(error.as_bytes()).into_owned()
         }),
@@ -164,7 +165,10 @@ fn decode(name: &str, bytes: Vec<u8>) -> Result<String> {
     // The parser takes a NUL for the end of the input, and would drop the rest in silence.
     match text.find('\0') {
         Some(at) => {
-            bail!("{name}:{}: not text, since it has a NUL byte; save it as UTF-8", line_at(text.as_bytes(), at))
+            bail!(
+                "{name}:{}: not a text file, because it contains a NUL byte; save it as UTF-8",
+                line_at(text.as_bytes(), at)
+            )
         }
         None => Ok(text),
     }
@@ -186,7 +190,7 @@ fn each_object(
         let items = match value["items"].take() {
             Value::Array(items) => items,
             Value::Null => Vec::new(),
-            _ => bail!("{}: the items of a List must be a list, each starting with a dash", source.start()),
+            _ => bail!("{}: the items field of a List must be a list; start each item with a dash", source.start()),
         };
         let lines = source.lines.children.into_iter().nth(position).unwrap_or_default();
         for (mut item, lines) in items.into_iter().zip(lines.children) {
@@ -199,10 +203,10 @@ fn each_object(
         }
         return Ok(());
     };
-    let problem = format!("{}: not a Kubernetes object, since it has no {missing} at its top level", source.start());
+    let problem = format!("{}: not a Kubernetes object, because it has no top-level {missing} field", source.start());
     // A folder may hold other things, such as a chart's values.
     if in_folder && (value["kind"].is_null() || value["spec"].is_null()) {
-        terminal::warn(&format!("{problem}; passed over"));
+        terminal::warn(&format!("{problem}; skipping it"));
         Ok(())
     } else {
         Err(anyhow!(problem))
@@ -216,5 +220,5 @@ pub fn parse(text: &str) -> Option<Value> {
         last = Some(value);
         Ok(())
     };
-    yaml::read::<Remark>(text, keep).ok().and(last)
+    yaml::read::<LineMessage>(text, keep).ok().and(last)
 }

@@ -201,8 +201,8 @@ fn wrong_type(schema: &Value, value: &Value) -> Option<String> {
         }
         Some("object") => (value.is_object(), "a mapping of keys to values"),
         Some("array") => (value.is_array(), "a list"),
-        Some("string") => (value.is_string(), "text, in quotes if it looks like a number or a boolean"),
-        Some("integer") => (value.is_i64(), "a whole number, with no unit or quotes"),
+        Some("string") => (value.is_string(), "a string (in quotes if it looks like a number or a boolean)"),
+        Some("integer") => (value.is_i64(), "a whole number (with no unit or quotes)"),
         Some("number") => (value.is_number(), "a number"),
         Some("boolean") => (value.is_boolean(), "true or false"),
         _ => return None,
@@ -221,7 +221,7 @@ fn out_of_bounds(schema: &Value, value: &Value) -> Option<String> {
     if !choices.is_empty() && !choices.contains(value) {
         let names = || choices.iter().filter_map(Value::as_str);
         return Some(match value.as_str().and_then(|word| nearest(word, names())) {
-            Some(near) => format!("{value} is not a choice; did you mean {near}?"),
+            Some(near) => format!("{value} is not a supported value; did you mean {near}?"),
             None => format!("{value} is not one of {}", names().collect::<Vec<_>>().join(", ")),
         });
     }
@@ -261,7 +261,7 @@ impl Cel {
         let errors = self.validator.validate_compiled(compiled, value, None).err().map(cel::ValidationErrors::into_vec);
         let describe = |error: cel::ValidationError| match error.kind {
             ErrorKind::ValidationFailure => error.message,
-            _ => format!("cannot be checked offline ({}): {}", error.rule, error.message),
+            _ => format!("cannot be validated without a cluster ({}): {}", error.rule, error.message),
         };
         errors.into_iter().flatten().map(describe).collect()
     }

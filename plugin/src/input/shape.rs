@@ -1,6 +1,6 @@
-//! Finds the slips in a workload that still parse: a hook indented to the wrong place, a misspelt key, a wrong type.
+//! Finds the mistakes in a workload that still parses: a wrongly indented hook, a misspelt key, a wrong type.
 //!
-//! Without this, a misplaced hook would pass for no hook. Other unknown fields may be newer than we are, and are kept.
+//! Without this, a misplaced hook would look like no hook. Other unknown fields are kept: they may be newer.
 
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ enum Shape {
 struct Level {
     name: &'static str,
     fields: &'static [(&'static str, Shape)],
-    /// `fields` lists all that Kubernetes has here, so any other that we know of is misplaced.
+    /// `fields` lists all that Kubernetes has here, so any other known field is misplaced.
     complete: bool,
 }
 
@@ -85,7 +85,7 @@ static HOOK: Level = level(
         ("sleep", Mapping(&SLEEP)),
     ],
 );
-// The rule probe-invalid judges the numbers and ports.
+// The rule probe-invalid checks the numbers and ports.
 static PROBE: Level = level(
     "a probe",
     &[
@@ -169,8 +169,8 @@ fn check_value(value: &Value, shape: Shape, key: &str) -> Result<(), Fault> {
                 .iter()
                 .try_for_each(|(key, value)| check_field(level, key, value).map_err(|f| f.within(key)));
         }
-        (Text, Value::Bool(_) | Value::Number(_)) => "text; put it in quotes",
-        (Text, _) => "text; check its indentation, or put it in quotes",
+        (Text, Value::Bool(_) | Value::Number(_)) => "a string; put it in quotes",
+        (Text, _) => "a string; check its indentation, or put it in quotes",
         (Integer, _) => "a whole number, with no unit or quotes",
         (Texts | List(_), _) => "a list; start each item with a dash",
         (TextMap | Mapping(_), _) => "a mapping of keys to values; check its indentation and dashes",
@@ -224,7 +224,7 @@ fn misplaced(key: &str, home: &Level) -> Fault {
         "terminationGracePeriodSeconds" => SPEC.name,
         _ => home.name,
     };
-    Fault::here(format!("{key} does not belong here, but directly under {home}; check its indentation"))
+    Fault::here(format!("{key} does not belong here; it must be directly under {home}, so check its indentation"))
 }
 
 impl Level {

@@ -1,4 +1,4 @@
-//! Whether an object from a file is a workload that can be judged. One that is passed over must not pass for sound.
+//! Whether an object from a file is a workload that can be checked. One that is skipped gets a warning.
 
 use anyhow::{Result, bail};
 use lifecycle_engine::{names, pod, rules};
@@ -11,7 +11,7 @@ use crate::{
     terminal,
 };
 
-pub fn kind_to_judge(object: &Value, source: &Source) -> Result<Option<&'static Kind>> {
+pub fn kind_to_check(object: &Value, source: &Source) -> Result<Option<&'static Kind>> {
     if let Some(kind) = Kind::of(object) {
         return Ok(is_readable(kind, object, source)?.then_some(kind));
     }
@@ -21,14 +21,14 @@ pub fn kind_to_judge(object: &Value, source: &Source) -> Result<Option<&'static 
     if !pod::containers(&object["spec"]["template"]).is_empty() {
         let title = format!("{}/{}", object["kind"].as_str().unwrap_or_default(), manifest::name(object));
         terminal::warn(&format!(
-            "{}: {title} has a Pod template, but is not a built-in kind; passed over",
+            "{}: {title} has a Pod template, but is not a built-in kind; skipping it",
             source.start()
         ));
     }
     Ok(None)
 }
 
-/// A slip in the kind or apiVersion of a workload or List.
+/// A typo in the kind or apiVersion of a workload or List.
 fn misspelt_header(object: &Value) -> Option<Fault> {
     let (version, kind) = (object["apiVersion"].as_str()?, object["kind"].as_str()?);
     // The group of a custom resource has a dot, and its kinds may be called anything.
@@ -37,14 +37,14 @@ fn misspelt_header(object: &Value) -> Option<Fault> {
     }
     let (pointer, message) = match nearest(kind.trim(), KINDS.iter().map(|kind| kind.name).chain(["List"])) {
         Some(meant) if meant != kind => ("/kind", format!("there is no kind {kind:?}; did you mean {meant}?")),
-        Some(_) => ("/apiVersion", format!("a {kind} has apiVersion {}", Kind::named(kind)?.api_version)),
-        None if !kind.is_ascii() => ("/kind", format!("the kind {kind:?} has letters that are not ASCII")),
+        Some(_) => ("/apiVersion", format!("the apiVersion of a {kind} must be {}", Kind::named(kind)?.api_version)),
+        None if !kind.is_ascii() => ("/kind", format!("the kind {kind:?} contains non-ASCII characters")),
         None => return None,
     };
     Some(Fault { pointer: pointer.to_owned(), message })
 }
 
-/// Whether the workload has a Pod to judge.
+/// Whether the workload has a Pod to check.
 fn is_readable(kind: &Kind, object: &Value, source: &Source) -> Result<bool> {
     if let Err(fault) = shape::check(object, kind.template) {
         bail!(terminal::harmless(&source.describe(object, &fault)).into_owned());
@@ -65,9 +65,10 @@ fn is_readable(kind: &Kind, object: &Value, source: &Source) -> Result<bool> {
         && template["spec"]["restartPolicy"].is_null()
         && pod::containers(template).iter().all(|container| container["image"].is_null());
     let why = if is_patch {
-        "looks like a Kustomize patch; passed over: use kubectl kustomize DIR, and -f -"
+        "looks like a Kustomize patch; skipping it. To check it, pipe the output of kubectl kustomize DIR to this \
+         command with -f -"
     } else if pod::containers(template).is_empty() {
-        "has no containers; passed over"
+        "has no containers; skipping it"
     } else {
         return Ok(true);
     };

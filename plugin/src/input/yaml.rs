@@ -16,7 +16,7 @@ const MAX_REPAIRS: usize = 32;
 
 /// Something to say about one line.
 #[derive(Debug, PartialEq)]
-pub struct Remark {
+pub struct LineMessage {
     pub line: usize,
     pub message: String,
 }
@@ -49,10 +49,10 @@ impl Lines {
 }
 
 /// Hands each document to `accept` in order, so that only a few are ever held whole. Returns warnings.
-pub fn read<E: From<Remark>>(
+pub fn read<E: From<LineMessage>>(
     text: &str,
     mut accept: impl FnMut(Value, Lines) -> Result<(), E>,
-) -> Result<Vec<Remark>, E> {
+) -> Result<Vec<LineMessage>, E> {
     let mut lines = 0;
     let parts = json_objects(text).unwrap_or_else(|| yaml_parts(text)).into_iter().map(|part| {
         let lines_before = lines;
@@ -71,10 +71,10 @@ pub fn read<E: From<Remark>>(
 
 struct Part {
     documents: Vec<(Value, Lines)>,
-    warnings: Vec<Remark>,
+    warnings: Vec<LineMessage>,
 }
 
-fn read_part(text: &str, lines_before: usize, budget: &CopyBudget) -> Result<Part, Remark> {
+fn read_part(text: &str, lines_before: usize, budget: &CopyBudget) -> Result<Part, LineMessage> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let (mut text, mut repairs) = (Cow::Borrowed(text), 0);
@@ -93,7 +93,7 @@ fn read_part(text: &str, lines_before: usize, budget: &CopyBudget) -> Result<Par
 }
 
 /// kubectl takes two things that YAML 1.2 forbids: a lone dash in `[-f, -]`, and a comment straight after a quote.
-/// Returns the text with the one at the error mended.
+/// Returns the text with the one at the error fixed.
 fn repair(text: &str, error: &ScanError) -> Option<String> {
     let (before, after) = text.split_at_checked(error.marker().byte_offset()?)?;
     match error.kind() {
@@ -132,7 +132,7 @@ fn json_objects(text: &str) -> Option<Vec<&str>> {
     Some(parts)
 }
 
-fn syntax_error(error: &ScanError, text: &str, lines_before: usize) -> Remark {
+fn syntax_error(error: &ScanError, text: &str, lines_before: usize) -> LineMessage {
     let line = error.marker().line();
     let near: Vec<&str> = text.lines().take(line).skip(line.saturating_sub(2)).collect();
     let hint = if *error.kind() == ErrorKind::RecursionLimitExceeded {
@@ -140,7 +140,7 @@ fn syntax_error(error: &ScanError, text: &str, lines_before: usize) -> Remark {
     } else if *error.kind() == ErrorKind::PlainScalarStartsWithDashFlowIndicator {
         "put the dash in quotes"
     } else if near.iter().any(|line| line.starts_with("```")) {
-        "remove the Markdown fence"
+        "remove the Markdown code fence (```)"
     } else if text.lines().take(line).any(|line| line.trim_start().starts_with("//")) {
         "a comment starts with #, not //"
     } else if near.iter().any(|line| line.contains('\u{a0}')) {
@@ -152,7 +152,7 @@ fn syntax_error(error: &ScanError, text: &str, lines_before: usize) -> Remark {
     } else {
         "check the indentation and punctuation of this line and the one before it"
     };
-    Remark { line: lines_before + line, message: format!("not valid YAML or JSON: {}; {hint}", error.info()) }
+    LineMessage { line: lines_before + line, message: format!("not valid YAML or JSON: {}; {hint}", error.info()) }
 }
 
 #[cfg(test)]
@@ -161,9 +161,9 @@ mod tests {
 
     use super::{super::builder::MAX_DEPTH, *};
 
-    fn documents(text: &str) -> Result<Vec<(Value, Lines)>, Remark> {
+    fn documents(text: &str) -> Result<Vec<(Value, Lines)>, LineMessage> {
         let mut documents = Vec::new();
-        read::<Remark>(text, |value, lines| {
+        read::<LineMessage>(text, |value, lines| {
             documents.push((value, lines));
             Ok(())
         })?;

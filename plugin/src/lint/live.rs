@@ -26,7 +26,7 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
     for kind in KINDS.iter().filter(|_| args.workloads.is_empty()) {
         let add = |object: Value| {
             let identity = (object["metadata"]["namespace"].to_string(), kind.workload(&object));
-            if stands_for_itself(&object, &listed) && seen.insert(identity) {
+            if is_checked_directly(&object, &listed) && seen.insert(identity) {
                 inventory.add(&as_submitted(object), None)
             } else {
                 Ok(())
@@ -34,7 +34,7 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
         };
         match cluster.each(kind.into(), namespace, &[], add).await {
             Ok(()) => listed.push(kind.name),
-            // With no kind readable, silence would pass for a clean cluster.
+            // With no kind readable, an empty result would look like a cluster with no findings.
             Err(error) if kind.name == POD.name && listed.is_empty() => return Err(error),
             refused => drop(cluster::unless_forbidden(refused)?),
         }
@@ -71,8 +71,8 @@ fn as_submitted(mut object: Value) -> Value {
     object
 }
 
-/// What a listed kind owns is judged through its owner. Any other controller is judged by what it made.
-fn stands_for_itself(object: &Value, listed: &[&str]) -> bool {
+/// An object that a listed kind owns is checked through its owner. With any other controller, it is checked directly.
+fn is_checked_directly(object: &Value, listed: &[&str]) -> bool {
     let is_idle = object["kind"] == "ReplicaSet" && object["spec"]["replicas"] == 0;
     let is_listed = |owner| Kind::of(owner).is_some_and(|kind| listed.contains(&kind.name));
     workload::controller(object).is_none_or(|owner| !is_listed(owner) && !is_idle)

@@ -18,7 +18,7 @@ use super::{
     Verdict,
     args::{Lint, LintFormat, Scope},
     input::Source,
-    inventory::{Entry, Inventory, Judged, Pods},
+    inventory::{Entry, Evaluated, Inventory, Pods},
     manifest,
     terminal::{self, BOLD, CYAN, DIM, Output, PLAIN, RED, YELLOW},
 };
@@ -49,15 +49,15 @@ pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
     let knows_policies = args.files.paths.is_empty() || inventory.policies.iter().next().is_some();
     let (mut rows, mut is_refused) = (Vec::new(), false);
     inventory.map(
-        |entry, judged| {
-            Ok(judged.map(|(pods, judged)| {
-                (rows_of(entry, pods, &judged, &args.ignore), title(entry, pods), judged.decision)
+        |entry, evaluated| {
+            Ok(evaluated.map(|(pods, evaluated)| {
+                (rows_of(entry, pods, &evaluated, &args.ignore), title(entry, pods), evaluated.decision)
             }))
         },
         |found| {
             let Some((found, title, decision)) = found else { return Ok(()) };
             rows.extend(found);
-            // No rule covers these, but a policy that does nothing, or a refused Pod, must not pass in silence.
+            // No rule covers these, but a policy that does nothing, or a refused Pod, must still be reported.
             for note in &decision.notes {
                 terminal::warn(&format!("{title}: {note}"));
             }
@@ -83,13 +83,13 @@ fn title(entry: &Entry, pods: &Pods) -> String {
     format!("{place}: {}", pods.workload)
 }
 
-fn rows_of(entry: &Entry, pods: &Pods, judged: &Judged, ignored: &[Rule]) -> Vec<Row> {
-    let Judged { object, decision, .. } = judged;
+fn rows_of(entry: &Entry, pods: &Pods, evaluated: &Evaluated, ignored: &[Rule]) -> Vec<Row> {
+    let Evaluated { object, decision, .. } = evaluated;
     let denied = decision.denials.iter().filter_map(|denial| match denial {
         Denial::Rule { policy, finding } => Some((finding, policy)),
         Denial::Missing(_) => None,
     });
-    // A denial that no ignore lifts is shown all the same, and as an error, since the Pod will be refused.
+    // A denial is shown even if its rule is ignored, and as an error, because the Pod will be rejected.
     let mut findings: Vec<(&Finding, _)> = denied.map(|(finding, policy)| (finding, Some(policy))).collect();
     findings.sort_by_key(|(finding, _)| (finding.rule, &finding.pointer));
     findings.dedup_by_key(|(finding, _)| *finding);
@@ -111,7 +111,7 @@ fn rows_of(entry: &Entry, pods: &Pods, judged: &Judged, ignored: &[Rule]) -> Vec
             container: finding.container.clone(),
             file: entry.source.as_ref().map(|source| source.file.to_string()),
             line: entry.source.as_ref().map(|source| {
-                source.line(object, &format!("{}{}", pods.kind.template, written_at(finding, &judged.pod)))
+                source.line(object, &format!("{}{}", pods.kind.template, written_at(finding, &evaluated.pod)))
             }),
             message: denier.map_or_else(
                 || finding.message.clone(),
