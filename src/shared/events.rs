@@ -23,8 +23,8 @@ use crate::shared::metrics::{EventLoss, Metrics};
 
 const QUEUE: usize = 512;
 const MAX_NOTE_BYTES: usize = 1024;
-/// Events expire after an hour by default, so what still holds is said again.
-const MEMORY: Duration = Duration::from_mins(20);
+/// Events expire after an hour by default, so one that is still true is published again.
+const REPUBLISH_AFTER: Duration = Duration::from_mins(20);
 const MAX_REMEMBERED: usize = 8192;
 /// Events are lost in bursts, which must not flood the log.
 const BETWEEN_WARNINGS: Duration = Duration::from_mins(1);
@@ -39,14 +39,14 @@ pub enum EventType {
 pub struct Events {
     queue: mpsc::Sender<Event>,
     instance: String,
-    ledger: Arc<Mutex<Ledger>>,
+    recent: Arc<Mutex<RecentEvents>>,
 }
 
 /// What has become of recent Events.
-struct Ledger {
+struct RecentEvents {
     /// The names of those that are queued or written. Repeats are most of what is published, and take no room in the
     /// queue.
-    said: HashSet<String>,
+    published: HashSet<String>,
     since: Instant,
     last_warning: Option<Instant>,
     metrics: Arc<Metrics>,
@@ -56,16 +56,16 @@ impl Events {
     /// The publisher, and the task that writes for it.
     pub fn new(client: Client, instance: &str, metrics: Arc<Metrics>) -> (Self, impl Future<Output = ()> + use<>) {
         let (queue, receiver) = mpsc::channel(QUEUE);
-        let ledger = Arc::new(Mutex::new(Ledger::new(metrics)));
-        (Self { queue, instance: instance.to_owned(), ledger: ledger.clone() }, write(client, receiver, ledger))
+        let recent = Arc::new(Mutex::new(RecentEvents::new(metrics)));
+        (Self { queue, instance: instance.to_owned(), recent: recent.clone() }, write(client, receiver, recent))
     }
 
-    /// Says something about an object. The Event is named after its content, so saying it again, on this leader or the
+    /// Publishes an Event about an object. It is named after its content, so repeating it, on this leader or the
     /// next, adds nothing. It is dropped if the queue is full.
     pub fn publish(&self, regarding: ObjectReference, event_type: EventType, reason: &str, note: &str) {
         let content = digest::of_text(&format!("{}/{reason}/{note}", regarding.uid.as_deref().unwrap_or_default()));
         let name = digest::suffixed(regarding.name.as_deref().unwrap_or(names::MANAGER), &content, 253);
-        if !lock(&self.ledger).is_news(&name) {
+        if !lock(&self.recent).insert_if_new(&name) {
             return;
         }
         let event = Event {
@@ -85,34 +85,34 @@ impl Events {
             ..Event::default()
         };
         if self.queue.try_send(event).is_err() {
-            lock(&self.ledger).lose(&name, EventLoss::QueueFull, "the queue is full");
+            lock(&self.recent).record_loss(&name, EventLoss::QueueFull, "the queue is full");
         }
     }
 }
 
-impl Ledger {
+impl RecentEvents {
     fn new(metrics: Arc<Metrics>) -> Self {
-        Self { said: HashSet::new(), since: Instant::now(), last_warning: None, metrics }
+        Self { published: HashSet::new(), since: Instant::now(), last_warning: None, metrics }
     }
 
-    /// Whether the Event is still to be said. From now on it is not.
-    fn is_news(&mut self, name: &str) -> bool {
-        if self.since.elapsed() > MEMORY || self.said.len() > MAX_REMEMBERED {
-            (self.said, self.since) = (HashSet::new(), Instant::now());
+    /// Remembers the Event, and returns whether it was new.
+    fn insert_if_new(&mut self, name: &str) -> bool {
+        if self.since.elapsed() > REPUBLISH_AFTER || self.published.len() > MAX_REMEMBERED {
+            (self.published, self.since) = (HashSet::new(), Instant::now());
         }
-        self.said.insert(name.to_owned())
+        self.published.insert(name.to_owned())
     }
 
     /// Counts a lost Event, and lets it be published again.
-    fn lose(&mut self, name: &str, loss: EventLoss, cause: &str) {
-        self.said.remove(name);
+    fn record_loss(&mut self, name: &str, loss: EventLoss, cause: &str) {
+        self.published.remove(name);
         self.metrics.dropped_events.with_label_values(&[loss.as_str()]).inc();
         if self.last_warning.is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS) {
             self.last_warning = Some(Instant::now());
             tracing::warn!(
                 event = name,
                 cause,
-                "Events are being dropped; managed_lifecycle_events_dropped_total counts them"
+                "Events are being dropped; the metric managed_lifecycle_events_dropped_total counts them"
             );
         }
     }
@@ -130,16 +130,16 @@ pub fn reference(owner: &OwnerReference, namespace: &str) -> ObjectReference {
     }
 }
 
-async fn write(client: Client, mut queue: mpsc::Receiver<Event>, ledger: Arc<Mutex<Ledger>>) {
+async fn write(client: Client, mut queue: mpsc::Receiver<Event>, recent: Arc<Mutex<RecentEvents>>) {
     while let Some(event) = queue.recv().await {
         let api = Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
         let cause = match tokio::time::timeout(API_TIMEOUT, api.create(&PostParams::default(), &event)).await {
             Ok(Ok(_)) => continue,
             Ok(Err(kube::Error::Api(status))) if status.is_already_exists() || is_namespace_gone(&status) => continue,
             Ok(Err(error)) => error.to_string(),
-            Err(_) => "the API server did not answer".to_owned(),
+            Err(_) => "the API server did not respond".to_owned(),
         };
-        lock(&ledger).lose(&event.name_any(), EventLoss::WriteFailed, &cause);
+        lock(&recent).record_loss(&event.name_any(), EventLoss::WriteFailed, &cause);
     }
 }
 
@@ -148,11 +148,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn repeats_take_no_room_and_a_dropped_event_is_counted_and_can_be_said_again() {
+    fn repeats_take_no_room_and_a_dropped_event_is_counted_and_can_be_published_again() {
         let metrics = Arc::new(Metrics::new().unwrap());
         let (queue, mut queued) = mpsc::channel(2);
-        let ledger = Arc::new(Mutex::new(Ledger::new(metrics.clone())));
-        let events = Events { queue, instance: "test".to_owned(), ledger };
+        let recent = Arc::new(Mutex::new(RecentEvents::new(metrics.clone())));
+        let events = Events { queue, instance: "test".to_owned(), recent };
         let mut say = |notes: &[&str]| {
             for note in notes {
                 events.publish(ObjectReference::default(), EventType::Normal, "Waiting", note);

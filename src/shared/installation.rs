@@ -24,7 +24,7 @@ impl Installation {
         Api::namespaced(self.client.clone(), &self.namespace)
     }
 
-    /// Creates an object that goes when the operator's Deployment does.
+    /// Creates an object that is deleted together with the operator's Deployment.
     ///
     /// It is applied rather than posted, because RBAC can then allow the creation by name. With a field manager of its
     /// own, the second of two racing replicas gets a conflict.

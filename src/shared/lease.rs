@@ -21,7 +21,7 @@ const RETRY_PERIOD: Duration = Duration::from_secs(1);
 pub struct Candidate {
     installation: Installation,
     api: Api<Lease>,
-    /// The version last read, and since when. Expiry is judged by our own clock, which the holder's may not match.
+    /// The version last read, and since when. Expiry uses this replica's clock, as the holder's may differ.
     seen: Option<(Option<String>, Instant)>,
 }
 
@@ -36,10 +36,10 @@ impl Candidate {
         loop {
             let began = Instant::now();
             if self.hold(began + RENEW_DEADLINE).await == Some(true) {
-                tracing::info!("leading");
+                tracing::info!("became the leader");
                 tokio::select! {
                     () = work() => return,
-                    () = self.renew_from(began) => tracing::warn!("no longer leading"),
+                    () = self.renew_from(began) => tracing::warn!("lost leadership"),
                 }
             }
             sleep(RETRY_PERIOD).await;
@@ -62,7 +62,7 @@ impl Candidate {
     /// Whether this replica holds the Lease now; `None` if the API server didn't say.
     async fn hold(&mut self, deadline: Instant) -> Option<bool> {
         let result = timeout_at(deadline, self.take_or_renew()).await.ok()?;
-        result.inspect_err(|error| tracing::warn!(%error, "the Lease was not taken or renewed")).ok()
+        result.inspect_err(|error| tracing::warn!(%error, "cannot acquire or renew the leader election Lease")).ok()
     }
 
     async fn take_or_renew(&mut self) -> kube::Result<bool> {
@@ -82,7 +82,7 @@ impl Candidate {
         Ok(true)
     }
 
-    /// Hands the Lease back, so that the next leader need not wait for it to expire. The work must have stopped.
+    /// Releases the Lease, so that the next leader need not wait for it to expire. The work must have stopped.
     pub async fn resign(&self) {
         let Installation { name, replica, .. } = &self.installation;
         let resign = async {
@@ -94,7 +94,7 @@ impl Candidate {
             kube::Result::<()>::Ok(())
         };
         if !matches!(timeout(RENEW_PERIOD, resign).await, Ok(Ok(()))) {
-            tracing::info!("the Lease was not handed back, and will expire");
+            tracing::info!("cannot release the leader election Lease, so it will expire instead");
         }
     }
 }

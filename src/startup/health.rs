@@ -23,6 +23,6 @@ pub async fn serve(webhook: Arc<Webhook>, metrics: Arc<Metrics>, listener: TcpLi
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(metrics));
     let serve = async { axum_server::from_tcp(listener)?.serve(routes.into_make_service()).await };
     if let Err(error) = serve.await {
-        tracing::error!(%error, "the health endpoints failed");
+        tracing::error!(%error, "the server for the health and metrics endpoints failed");
     }
 }

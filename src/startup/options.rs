@@ -9,7 +9,7 @@ use lifecycle_engine::mutate::Settings;
 #[derive(Debug, Parser)]
 #[command(name = "lifecycle-operator", version)]
 pub struct Options {
-    /// How log lines are written. RUST_LOG sets their level.
+    /// The log format. Use the RUST_LOG environment variable to set the log level.
     #[arg(long, global = true, default_value = "json")]
     pub log_format: LogFormat,
     #[command(subcommand)]
@@ -24,35 +24,35 @@ pub enum LogFormat {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Serve the webhook and, while leading, run the controllers.
+    /// Serve the admission webhook, and run the controllers while this replica is the leader.
     Run(Box<RunOptions>),
-    /// Remove our scheduling gate from every Pod, as `helm uninstall` does.
+    /// Remove the operator's scheduling gate from every Pod, as `helm uninstall` does.
     ReleaseGates,
-    /// Write the CustomResourceDefinitions, one file each.
+    /// Write each CustomResourceDefinition to its own file in a directory.
     Crds { directory: PathBuf },
 }
 
 #[derive(Debug, Args)]
 pub struct RunOptions {
-    /// The operator's namespace, whose Pods it leaves alone.
+    /// The namespace that the operator runs in. The operator ignores the Pods in this namespace.
     #[arg(long, env = "POD_NAMESPACE", default_value = "managed-lifecycle")]
     pub namespace: String,
-    /// The name of its Deployment, Service, Lease and webhook configuration. Its Secret is NAME-tls.
+    /// The name of the operator's Deployment, Service, Lease and webhook configuration. Its Secret is named NAME-tls.
     #[arg(long, default_value = "managed-lifecycle")]
     pub name: String,
-    /// This replica's name in the Lease.
+    /// The name of this replica in the leader election Lease.
     #[arg(long, env = "POD_NAME")]
     pub replica: String,
-    /// The address to listen on. Default: every address, IPv6 too where the Pod has it.
+    /// The address to listen on. Default: all addresses, including IPv6 if the Pod has it.
     #[arg(long)]
     pub address: Option<IpAddr>,
     /// The webhook's HTTPS port.
     #[arg(long, default_value_t = 10250)]
     pub port: u16,
-    /// The HTTP port of /healthz, /readyz and /metrics.
+    /// The HTTP port for /healthz, /readyz and /metrics.
     #[arg(long, default_value_t = 8080)]
     pub metrics_port: u16,
-    /// How Pods are injected, as JSON: the chart's `agent` values.
+    /// Settings for injecting the agent into Pods, as JSON. These are the `agent` values of the Helm chart.
     #[arg(long, default_value = "{}", value_parser = |json: &str| serde_json::from_str::<Settings>(json))]
     pub injection: Settings,
     /// Whether the operator may create migration Jobs.
@@ -61,19 +61,20 @@ pub struct RunOptions {
     /// Whether the operator may restart Deployments.
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     pub rollouts: bool,
-    /// Only read the Secret: another issuer, such as cert-manager, keeps it and the caBundle.
+    /// Do not issue certificates, only read the Secret. Another issuer, such as cert-manager, must manage the Secret
+    /// and the caBundle.
     #[arg(long)]
     pub external_certificate: bool,
-    /// A further name or IP address for the certificate, where the webhook is called by URL.
+    /// An additional DNS name or IP address for the certificate. Use this if the webhook is called by URL.
     #[arg(long)]
     pub certificate_name: Vec<String>,
-    /// How long a new CA is valid. It is replaced after two thirds of that.
+    /// How long a new CA is valid. It is replaced after two thirds of this time.
     #[arg(long, default_value_t = 365 * 86_400, value_parser = value_parser!(u32).range(30..))]
     pub ca_lifetime_seconds: u32,
-    /// How long a new serving certificate is valid. It is replaced after two thirds of that.
+    /// How long a new serving certificate is valid. It is replaced after two thirds of this time.
     #[arg(long, default_value_t = 30 * 86_400, value_parser = value_parser!(u32).range(15..))]
     pub certificate_lifetime_seconds: u32,
-    /// How long to go on answering after SIGTERM, while API servers learn that this replica is leaving.
+    /// How long to keep serving requests after SIGTERM, so that API servers have time to stop using this replica.
     #[arg(long, default_value_t = 5)]
     pub drain_seconds: u64,
 }

@@ -67,12 +67,12 @@ impl Validity {
 pub fn renewed(stored: &Material, issuance: &Issuance, now: i64) -> anyhow::Result<Option<Material>> {
     let is_fresh =
         |key: &str| stored.get(key).and_then(|pem| Validity::of(pem)).is_some_and(|validity| !validity.is_due(now));
-    let ca_is_sound = is_fresh(CA_CERTIFICATE) && key_pair(stored, CA_CERTIFICATE, CA_KEY).is_ok();
-    if ca_is_sound && is_fresh(CERTIFICATE) && verify(stored, &issuance.names, now).is_ok() {
+    let ca_is_usable = is_fresh(CA_CERTIFICATE) && key_pair(stored, CA_CERTIFICATE, CA_KEY).is_ok();
+    if ca_is_usable && is_fresh(CERTIFICATE) && verify(stored, &issuance.names, now).is_ok() {
         return Ok(None);
     }
     let mut material = stored.clone();
-    if !ca_is_sound {
+    if !ca_is_usable {
         let mut params =
             params(Vec::new(), &format!("managed-lifecycle CA {now}"), now, now + i64::from(issuance.lifetimes.ca))?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));

@@ -25,8 +25,8 @@ use super::{
 };
 use crate::shared::{API_TIMEOUT, Installation, cache};
 
-/// The time that API servers get to load a `caBundle` before we serve a certificate that only it vouches for.
-const SETTLE: Duration = Duration::from_secs(2);
+/// The time that API servers get to load a `caBundle` before a certificate that depends on it is served.
+const CA_BUNDLE_DELAY: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 
@@ -45,7 +45,7 @@ pub async fn keep_certificate(webhook: Arc<Webhook>, installation: Installation,
         let pause = match timeout(API_TIMEOUT, rotation.step()).await.context("timed out").flatten() {
             Ok(pause) => pause,
             Err(error) => {
-                tracing::warn!(error = format!("{error:#}"), "the certificate is not in order yet");
+                tracing::warn!(error = format!("{error:#}"), "cannot load or renew the webhook certificate; retrying");
                 RETRY
             }
         };
@@ -59,7 +59,7 @@ struct Rotation {
     configurations: Api<MutatingWebhookConfiguration>,
     secret: String,
     issuance: Option<Issuance>,
-    /// The CA that we last saw in the `caBundle`, and since when.
+    /// The CA that was last seen in the `caBundle`, and since when.
     published: Option<(String, Instant)>,
     serving: Option<Material>,
 }
@@ -79,15 +79,15 @@ impl Rotation {
         if let Some((issuance, configuration)) = self.issuance.as_ref().zip(configuration) {
             pause = pause.min(Duration::from_secs(issuance.lifetimes.serving.min(issuance.lifetimes.ca).into()) / 15);
             if let Some(renewed) = certificates::renewed(&material, issuance, now)? {
-                self.store(stored, &renewed).await.context("can't write the Secret")?;
+                self.store(stored, &renewed).await.context("cannot write the Secret")?;
                 material = renewed;
             }
             let ca = &material[CA_CERTIFICATE];
-            self.publish(configuration, ca, now).await.context("can't write the caBundle")?;
+            self.publish(configuration, ca, now).await.context("cannot write the caBundle")?;
             let known = self.published.take().filter(|(published, _)| published == ca);
             let (_, since) = self.published.insert(known.unwrap_or_else(|| (ca.clone(), Instant::now())));
-            if let Some(unsettled) = SETTLE.checked_sub(since.elapsed()) {
-                return Ok(unsettled);
+            if let Some(remaining) = CA_BUNDLE_DELAY.checked_sub(since.elapsed()) {
+                return Ok(remaining);
             }
         }
         self.serve(material)?;
