@@ -8,6 +8,7 @@ install() {
   for program in docker kind kubectl helm; do
     has "$program" || die "install $program"
   done
+  "$HERE/../release/need-buildx"
 }
 
 is_running() { [[ $(docker inspect --format '{{.State.Running}}' "$NAME-control-plane" 2>/dev/null) == true ]]; }
@@ -32,7 +33,7 @@ image() {
     word=${word//\\/\\\\}
     entrypoint="$entrypoint${entrypoint:+,}\"${word//\"/\\\"}\""
   done
-  tar -C "$root" -c . | docker import --change "ENTRYPOINT [$entrypoint]" --change "USER ${IMAGE_USER:-0}" - "$name" >/dev/null
+  tar -C "$root" -cf - . | docker import --change "ENTRYPOINT [$entrypoint]" --change "USER ${IMAGE_USER:-0}" - "$name" >/dev/null
   kind load docker-image --name "$NAME" "$name"
 }
 
