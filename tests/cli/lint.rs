@@ -24,10 +24,9 @@ fn each_case_gets_the_findings_that_its_header_asks_for() {
 }
 
 #[test]
+#[ignore = "needs ../shared/corpus, which is not in the repository"]
 fn the_corpus_has_only_the_findings_that_were_checked() {
-    if !Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus").is_dir() {
-        return eprintln!("skipped: ../shared/corpus is absent");
-    }
+    assert!(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus").is_dir(), "../shared/corpus is absent");
     let ran = run("lint -o json -f ../shared/corpus", "");
     let mut counts = BTreeMap::<String, usize>::new();
     for row in ran.json().as_array().unwrap().iter().filter(|row| row["severity"] != "info") {

@@ -1,7 +1,7 @@
 //! Hooks beside a main process, in a PID namespace of the test's own.
 
 use std::{
-    io::{BufRead, BufReader, Write, stderr},
+    io::{BufRead, BufReader},
     process::{Child, ChildStdout, Command, Output},
     time::Instant,
 };
@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 use crate::sandbox::*;
 
 const NAMESPACES: [&str; 6] = ["--user", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"];
+const REMEDY: &str = "this test needs util-linux's unshare, and the right to make user namespaces. On Ubuntu, run \
+    `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. To leave these tests out, run \
+    `make unit AGENT_TEST_ARGS='--skip container::'`";
 
 struct Container {
     sandbox: Sandbox,
@@ -21,17 +24,14 @@ struct Container {
 
 impl Container {
     /// The main process runs `script`, which prints a line when it is ready.
-    fn start(script: &str) -> Option<Self> {
-        if !Command::new("unshare").args(NAMESPACES).arg("true").status().is_ok_and(|status| status.success()) {
-            // The test runner would hide an `eprintln!`.
-            writeln!(stderr(), "skipped: this machine does not allow user namespaces").unwrap();
-            return None;
-        }
+    fn start(script: &str) -> Self {
+        let is_allowed = Command::new("unshare").args(NAMESPACES).arg("true").status().is_ok_and(|it| it.success());
+        assert!(is_allowed, "{REMEDY}");
         let sandbox = Sandbox::new();
         let mut unshare = sandbox.command("unshare").args(NAMESPACES).args(["sh", "-c", script]).spawn().unwrap();
         let mut stdout = BufReader::new(unshare.stdout.take().unwrap());
         assert!(stdout.read_line(&mut String::new()).unwrap() > 0);
-        Some(Self { sandbox, unshare, stdout })
+        Self { sandbox, unshare, stdout }
     }
 
     fn hook(&self, plan: Value) -> Output {
@@ -56,7 +56,7 @@ impl Drop for Container {
 
 #[test]
 fn output_reaches_the_main_processs_log_even_after_the_hook() {
-    let Some(mut container) = Container::start("echo ready; exec sleep 60") else { return };
+    let mut container = Container::start("echo ready; exec sleep 60");
     let script = "echo early; (until [ -e go ]; do sleep 0.05; done; echo late) &";
     assert_passed(&container.hook(json!({"steps": [{"exec": sh(script)}]})));
     container.await_output("managed-lifecycle: postStart step \"s0\" | early");
@@ -66,14 +66,14 @@ fn output_reaches_the_main_processs_log_even_after_the_hook() {
 
 #[test]
 fn a_log_that_nobody_reads_does_not_hold_up_a_deadline() {
-    let Some(container) = Container::start("echo ready; exec yes") else { return };
+    let container = Container::start("echo ready; exec yes");
     assert_failed(&container.hook(json!({"steps": [{"exec": sh("yes"), "timeoutSeconds": 1}]})), "timed out");
     assert_has(&container.sandbox.log(), "failed after");
 }
 
 #[test]
 fn a_file_that_the_app_writes_to_is_left_alone() {
-    let Some(container) = Container::start("exec 3>&1 > data; (echo ready >&3); exec sleep 60") else { return };
+    let container = Container::start("exec 3>&1 > data; (echo ready >&3); exec sleep 60");
     assert_passed(&container.hook(json!({"steps": [{"exec": sh("echo output")}]})));
     assert_has(&container.sandbox.log(), "| output");
     assert_eq!(container.sandbox.read("data"), "");
@@ -82,7 +82,7 @@ fn a_file_that_the_app_writes_to_is_left_alone() {
 #[test]
 fn a_signal_reaches_its_handler_and_one_without_is_reported() {
     let script = "trap 'echo handled' USR1; echo ready; sleep 60 & wait; wait";
-    let Some(mut container) = Container::start(script) else { return };
+    let mut container = Container::start(script);
     container.hook(json!({"steps": [{"signal": {"name": "SIGUSR1"}}, {"signal": {"name": "SIGUSR2"}}]}));
     container.await_output("handled");
     assert_has(&container.sandbox.log(), "\"s0\" succeeded");
@@ -91,7 +91,7 @@ fn a_signal_reaches_its_handler_and_one_without_is_reported() {
 
 #[test]
 fn a_stop_signal_holds_back_the_kubelet_until_its_deadline_whatever_follows_it() {
-    let Some(container) = Container::start("trap : TERM; echo ready; sleep 60 & wait; wait") else { return };
+    let container = Container::start("trap : TERM; echo ready; sleep 60 & wait; wait");
     let steps = json!([{"signal": {"name": "SIGTERM"}, "timeoutSeconds": 2}]);
     let started = Instant::now();
     assert_passed(&container.hook(json!({"hook": "preStop", "steps": steps, "own": {"exec": sh("true")}})));

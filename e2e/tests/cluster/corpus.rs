@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 /// What a policy may change in a container; the lists among the rest may only grow.
 const SHAPED: [&str; 4] = ["lifecycle", "startupProbe", "livenessProbe", "readinessProbe"];
 
+const CASES: &str = "tests/cases";
+const CORPUS: &str = "../shared/corpus";
+
 type Pods = BTreeMap<String, Value>;
 
 fn collect(document: &Value, origin: &str, pods: &mut Pods) {
@@ -33,22 +36,15 @@ fn collect(document: &Value, origin: &str, pods: &mut Pods) {
     pods.insert(name, json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}));
 }
 
-fn all_pods() -> Pods {
+fn pods_in(folder: &str) -> Pods {
     let mut pods = Pods::new();
-    for folder in ["tests/cases", "../shared/corpus"] {
-        let Ok(files) = fs::read_dir(repo(folder)) else {
-            eprintln!("skipping {folder}, which is absent");
-            continue;
-        };
-        for path in
-            files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "yaml"))
-        {
-            let options = serde_saphyr::options! { legacy_octal_numbers: true, duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
-            let documents: Vec<Value> =
-                serde_saphyr::from_multiple_with_options(&fs::read_to_string(&path).unwrap(), options).unwrap();
-            for document in &documents {
-                collect(document, path.file_stem().unwrap().to_str().unwrap(), &mut pods);
-            }
+    let files = fs::read_dir(repo(folder)).unwrap_or_else(|error| panic!("{folder}: {error}"));
+    for path in files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "yaml")) {
+        let options = serde_saphyr::options! { legacy_octal_numbers: true, duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
+        let documents: Vec<Value> =
+            serde_saphyr::from_multiple_with_options(&fs::read_to_string(&path).unwrap(), options).unwrap();
+        for document in &documents {
+            collect(document, path.file_stem().unwrap().to_str().unwrap(), &mut pods);
         }
     }
     pods
@@ -127,8 +123,8 @@ fn assert_nothing_lost(name: &str, before: &Value, after: &Value) {
 }
 
 /// Tries each policy in turn on the Pods that the namespace accepts without one.
-fn check(ns: &Namespace, at_least: usize) {
-    let pods = all_pods();
+fn check(ns: &Namespace, folder: &str, at_least: usize) {
+    let pods = pods_in(folder);
     let (plain, _) = admit(ns, pods.values());
     assert!(plain.len() >= at_least, "only {} Pods are accepted without a policy", plain.len());
     eprintln!("{}: {} of {} Pods are accepted without a policy", ns.name, plain.len(), pods.len());
@@ -162,24 +158,50 @@ fn check(ns: &Namespace, at_least: usize) {
     }
 }
 
-#[test]
-fn every_pod_is_still_accepted_whole_and_only_changed_once() {
-    check(&Namespace::new("corpus"), 14);
+fn restricted(name: &str) -> Namespace {
+    Namespace::labelled(name, &[("pod-security.kubernetes.io/enforce", "restricted")])
 }
 
-#[test]
-fn so_it_is_under_the_restricted_pod_security_level() {
-    check(&Namespace::labelled("corpus-restricted", &[("pod-security.kubernetes.io/enforce", "restricted")]), 1);
-}
-
-#[test]
-fn so_it_is_under_a_quota_and_a_limit_range() {
-    let ns = Namespace::new("corpus-quota");
+fn with_quota(name: &str) -> Namespace {
+    let ns = Namespace::new(name);
     ns.apply(
         "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {requests.cpu: 1, limits.cpu: 4, limits.memory: 2Gi}}}\n---\n\
          {apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, min: {cpu: 10m, memory: 16Mi}, \
           default: {cpu: 500m, memory: 512Mi}, defaultRequest: {cpu: 250m, memory: 256Mi}}]}}",
     );
     ns.await_object("resourcequota/q", "its usage", |quota| quota["status"]["used"].is_object());
-    check(&ns, 10);
+    ns
+}
+
+#[test]
+fn every_pod_is_still_accepted_whole_and_only_changed_once() {
+    check(&Namespace::new("cases"), CASES, 14);
+}
+
+#[test]
+fn so_it_is_under_the_restricted_pod_security_level() {
+    check(&restricted("cases-restricted"), CASES, 1);
+}
+
+#[test]
+fn so_it_is_under_a_quota_and_a_limit_range() {
+    check(&with_quota("cases-quota"), CASES, 10);
+}
+
+#[test]
+#[ignore = "needs ../shared/corpus, which is not in the repository"]
+fn so_are_the_pods_of_other_projects() {
+    check(&Namespace::new("corpus"), CORPUS, 14);
+}
+
+#[test]
+#[ignore = "needs ../shared/corpus, which is not in the repository"]
+fn so_are_they_under_the_restricted_pod_security_level() {
+    check(&restricted("corpus-restricted"), CORPUS, 1);
+}
+
+#[test]
+#[ignore = "needs ../shared/corpus, which is not in the repository"]
+fn so_are_they_under_a_quota_and_a_limit_range() {
+    check(&with_quota("corpus-quota"), CORPUS, 10);
 }
