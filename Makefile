@@ -3,12 +3,13 @@ CHART := charts/managed-lifecycle
 IMAGE :=
 PLATFORMS := linux/amd64,linux/arm64
 HELM_ARGS :=
+# `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL and PROFILE. docs/releasing.md has their defaults.
 
-.PHONY: help demo up down test lint unit e2e bench generate install
+.PHONY: help demo up down test lint unit distcheck e2e bench generate dist install
 .NOTPARALLEL:
 
 help: ## List the targets
-	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
 
 demo: up ## Restart a Deployment under load, without and with a policy, and count the failed requests
 	@e2e/demo
@@ -20,20 +21,22 @@ up: ## Start a cluster and install the chart; `e2e/cluster run kubectl ...` reac
 down: ## Remove that cluster
 	e2e/cluster down
 
-test: lint unit e2e ## Run every check
+test: lint unit distcheck e2e ## Run every check
 
 lint: ## Check formatting, lints, licences and the chart
 	.ci/lint
 
-# The agent is tested alone. Its features would have the operator's dependencies built twice.
 unit: ## Run the tests that need no cluster
-	cargo test --locked
-	cargo test --locked -p lifecycle-agent
+	.ci/unit
+
+distcheck: ## Check the agent's size, and the scripts that pack a release
+	release/test
 
 e2e: ## Run the tests on a real kubelet, in a cluster of their own
 	e2e/test
 
 bench: ## Measure the figures in docs/performance.md, each beside its peer
+	@[ "$$(uname -s)" = Linux ] || { echo 'make bench needs Linux: it reads /proc and makes namespaces' >&2; exit 1; }
 	bench/all
 
 generate: ## Write the CRDs and docs/rules.md from the Rust code
@@ -41,8 +44,12 @@ generate: ## Write the CRDs and docs/rules.md from the Rust code
 	cp crds/*.yaml $(CHART)/files/
 	UPDATE=1 cargo test --locked --lib rules
 
+dist: ## Write a release's files to dist/, without Docker
+	release/dist
+
 install: ## Build and push IMAGE=REPOSITORY:TAG, and install it into kubectl's current cluster
 	@case '$(notdir $(IMAGE))' in *:*) ;; *) echo 'usage: make install IMAGE=REPOSITORY:TAG' >&2; exit 2;; esac
-	docker buildx build --platform $(PLATFORMS) --tag '$(IMAGE)' --push .
+	@command -v helm >/dev/null || { echo 'install helm' >&2; exit 1; }
+	release/push '$(IMAGE)' '$(PLATFORMS)'
 	image='$(IMAGE)'; helm upgrade --install managed-lifecycle $(CHART) --namespace managed-lifecycle --create-namespace \
 	  --set-string "image.repository=$${image%:*}" --set-string "image.tag=$${image##*:}" --wait $(HELM_ARGS)

@@ -1,5 +1,8 @@
 //! Runs hook steps, init steps and network waits inside users' containers, which may have no shell, libc or root.
 
+#[cfg(not(target_os = "linux"))]
+compile_error!("the agent builds only for Linux: leave it out with `--workspace --exclude lifecycle-agent`");
+
 mod deadline;
 mod expand;
 mod failure;
