@@ -3,6 +3,7 @@ name: CI
 on:
   push: {branches: [main]}
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -27,10 +28,25 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
-      # Ubuntu forbids user namespaces, without which the agent's tests beside a main process skip themselves.
+      # Ubuntu forbids user namespaces, without which the agent's tests beside a main process fail.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make lint
       - run: make unit
+      - run: make distcheck
       # e2e/test downloads Ubuntu's Prometheus.
       - run: sudo apt-get update -qq
       - run: make e2e
+
+  # Not part of `make lint`, which must work offline: this downloads the advisory database.
+  advisories:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@1.95.0
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+      - run: |
+          PATH=$(.ci/tools cargo-deny)
+          cargo deny --locked check advisories
