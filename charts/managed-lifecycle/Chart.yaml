@@ -1,6 +1,6 @@
 apiVersion: v2
 name: managed-lifecycle
-description: Policies for how Pods start and stop - hooks, init order, probes and grace period - and reports on what happened
+description: An operator that applies policies for lifecycle hooks, init order, probes and the grace period to Pods, and reports how they start and stop
 type: application
 version: 0.1.0
 appVersion: 0.1.0

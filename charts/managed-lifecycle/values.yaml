@@ -1,10 +1,10 @@
-# One image holds the operator and the agent. `make install IMAGE=...` builds and pushes it, and sets these.
+# One image contains the operator and the agent. `make install IMAGE=...` builds and pushes it, and sets these values.
 image:
   repository: managed-lifecycle
   # Default: the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
-# For the operator's own Pods, as [{name: ...}].
+# Image pull Secrets for the operator's Pods, as [{name: ...}].
 imagePullSecrets: []
 
 replicas: 2
@@ -27,38 +27,39 @@ tolerations: []
 affinity: {}
 podLabels: {}
 podAnnotations: {}
-# For clusters whose API server can't reach Pod addresses, such as EKS with a custom CNI. Change webhook.port with it.
+# Enable this if the API server cannot connect to Pod IPs, as on EKS with a custom CNI. Also change webhook.port.
 hostNetwork: false
 
 log:
-  # A level, or a tracing filter such as "info,managed_lifecycle=debug".
+  # A log level, or a tracing filter such as "info,managed_lifecycle=debug".
   level: info
   # json or text.
   format: json
 
 webhook:
-  # The port that private GKE clusters let the API server reach.
+  # In private GKE clusters, the API server is allowed to connect to port 10250 by default.
   port: 10250
   timeoutSeconds: 5
 metrics:
   port: 8080
 
 certificates:
-  # The operator's own CA and serving certificate. Each is replaced after two thirds of its life.
+  # The CA and serving certificate that the operator creates. Each is replaced after two thirds of its lifetime.
   caLifetimeSeconds: 31536000
   lifetimeSeconds: 2592000
 certManager:
-  # Let cert-manager issue the certificate and fill the caBundle instead.
+  # If true, cert-manager issues the certificate and sets the caBundle, instead of the operator.
   enabled: false
-  # Default: a CA that the chart sets up. Or {kind: ClusterIssuer, name: ...}, for an issuer that provides ca.crt.
+  # By default, the chart creates a CA. To use another issuer, set {kind: ClusterIssuer, name: ...}.
+  # That issuer must provide ca.crt.
   issuerRef: {}
 
-# The init container that brings the agent into users' Pods.
+# The init container that installs the agent in your Pods.
 agent:
   # A full image reference. Default: the operator's image.
   image: ""
   imagePullPolicy: IfNotPresent
-  # Names added to those Pods. The Secrets must exist in each Pod's namespace.
+  # Names of image pull Secrets to add to those Pods. The Secrets must exist in each Pod's namespace.
   imagePullSecrets: []
   # On OpenShift, set runAsUser and runAsGroup to null.
   securityContext:
@@ -69,48 +70,49 @@ agent:
     readOnlyRootFilesystem: true
     capabilities: {drop: [ALL]}
     seccompProfile: {type: RuntimeDefault}
-  # Init containers that restore a backup, and stay ahead of the agent's.
+  # Names of init containers that restore a backup. They run before the agent's init container.
   restoreHelpers: [restore-wait, restic-wait]
-  # Mesh proxies. As native sidecars they stay ahead of the agent; as ordinary containers, patterns give them only the sleep.
+  # Names of service mesh proxies. A proxy that is a native sidecar starts before the agent's init container.
+  # If a proxy is a regular container, a name pattern in a policy gives it only the preStop sleep.
   meshProxies: [istio-proxy, linkerd-proxy]
-  # Init containers that redirect traffic to a proxy. Waits never stand between one and its proxy.
+  # Names of init containers that redirect traffic to a proxy. Waits never run between such a container and its proxy.
   meshRedirects: [istio-init, linkerd-init]
-  # Init containers which show that a CNI plugin does the redirecting.
+  # Names of init containers whose presence shows that a CNI plugin redirects the traffic.
   meshValidators: [istio-validation, linkerd-network-validator]
 
 jobs:
-  # Off: the operator has no right to create Jobs, and OncePerRevision steps run as init containers.
+  # If false, the operator has no permission to create Jobs, and OncePerRevision steps run as init containers.
   enabled: true
 rollouts:
-  # Off: the operator has no right to restart Deployments.
+  # If false, the operator has no permission to restart Deployments.
   enabled: true
 
 crds:
-  # Off where they are applied apart from the chart. An uninstall always keeps them.
+  # Set to false if you install the CRDs separately. `helm uninstall` never deletes them.
   enabled: true
 rbac:
-  # Let a namespace's admins and editors write its policies, and its viewers read policies and reports.
+  # Allow the admin and edit roles to write policies in their namespace, and the view role to read policies and reports.
   aggregate: true
 uninstall:
-  # Run a Job after an uninstall that removes our scheduling gate from every Pod.
+  # After an uninstall, run a Job that removes the operator's scheduling gate from every Pod.
   releaseGates: true
 
 networkPolicy:
   enabled: false
-  # Who may call the webhook and read metrics, as NetworkPolicy peers. Empty: anyone.
+  # The NetworkPolicy peers that may call the webhook and read metrics. An empty list allows all sources.
   webhookFrom: []
   metricsFrom: []
-  # The ports of the API server, the only egress.
+  # The ports of the API server. Egress is allowed only to these ports.
   apiServerPorts: [443, 6443]
 
 dashboard:
-  # A ConfigMap for Grafana's dashboard sidecar.
+  # Create a ConfigMap for Grafana's dashboard sidecar.
   enabled: false
   # Default: the release's namespace.
   namespace: ""
   labels:
     grafana_dashboard: "1"
-# These two need the Prometheus Operator.
+# serviceMonitor and alerts need the Prometheus Operator.
 serviceMonitor:
   enabled: false
   interval: 30s

@@ -82,4 +82,4 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, kind: Deployment, workload: web}
             exp_annotations:
               summary: Containers of shop/web were killed at the end of their grace period.
-              description: Make the main process exit on SIGTERM, or give it longer with termination.shutdownSeconds.
+              description: Make the main process exit on SIGTERM, or give it more time with termination.shutdownSeconds.

@@ -7,34 +7,34 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of the operator is being scraped.
-          description: If none is running, new Pods get no policy, and those that require one are refused.
+          description: If no replica is running, no policy is applied to new Pods. Pods that require a policy, and Pods in fail-closed namespaces, are denied.
       - alert: ManagedLifecycleNoLeader
         expr: max(managed_lifecycle_leader) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: No replica of the operator holds the Lease.
-          description: Gated Pods are not released, and nothing is reported. The operator's log says why.
+          description: Gated Pods are not released, and reports are not updated. See the operator's log for the cause.
       - alert: ManagedLifecycleCertificateExpiring
         expr: min by (certificate) (managed_lifecycle_certificate_expiry_timestamp_seconds) - time() < 3 * 86400
         for: 15m
         labels: {severity: critical}
         annotations:
           summary: The webhook's {{ $labels.certificate }} certificate expires within three days.
-          description: It should have been renewed by now. The operator's log says why it was not.
+          description: The certificate should already have been renewed. See the operator's log for the cause.
       - alert: ManagedLifecycleAdmissionFaults
         expr: sum(increase(managed_lifecycle_admissions_total{result="fault"}[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: The webhook failed on a Pod, which did not get its policies.
+          summary: The webhook had an internal error, so no policy was applied to a Pod.
           description: The operator's log names the workload and the cause.
       - alert: ManagedLifecycleAdmissionSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(managed_lifecycle_admission_duration_seconds_bucket[5m]))) > 0.1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: One admission in a hundred takes more than 100 ms.
-          description: Check whether the operator's Pods are short of CPU.
+          summary: The 99th percentile of admission latency is above 100 ms.
+          description: Check whether the operator's Pods have enough CPU.
       - alert: ManagedLifecycleReconcilesFailing
         expr: |
           sum by (controller) (rate(managed_lifecycle_reconciles_total{result="error"}[5m]))
@@ -42,8 +42,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Most of the {{ $labels.controller }} controller's work is failing.
-          description: The operator's log has each error.
+          summary: More than half of the {{ $labels.controller }} controller's reconciliations are failing.
+          description: See the operator's log for the errors.
   - name: managed-lifecycle-workloads
     rules:
       - alert: ManagedLifecyclePolicyNotReady
@@ -52,26 +52,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The policy {{ $labels.policy }} is not Ready.
-          description: "Its status says why: kubectl get managedlifecycles,clustermanagedlifecycles -A -o wide"
+          description: "See the policy's status for the cause: kubectl get managedlifecycles,clustermanagedlifecycles -A -o wide"
       - alert: ManagedLifecycleMigrationFailed
         expr: sum(increase(managed_lifecycle_migrations_total{state=~"failed|blocked"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A migration failed or could not start.
-          description: "New Pods wait for it. Look for the state Gated: kubectl get lifecyclereports -A"
+          description: "New Pods are waiting for the migration. Look for reports in the state Gated: kubectl get lifecyclereports -A"
       - alert: ManagedLifecyclePodsGated
         expr: max by (namespace, kind, workload) (managed_lifecycle_workload_pods{state="gated"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Pods of {{ $labels.namespace }}/{{ $labels.workload }} have been at a scheduling gate for 15 minutes.
-          description: "See what they wait for: kubectl get lifecyclereports -n {{ $labels.namespace }} -o wide"
+          summary: Pods of {{ $labels.namespace }}/{{ $labels.workload }} have been waiting at a scheduling gate for 15 minutes.
+          description: "See what they are waiting for: kubectl get lifecyclereports -n {{ $labels.namespace }} -o wide"
       - alert: ManagedLifecycleKilledAtDeadline
         expr: sum by (namespace, kind, workload) (increase(managed_lifecycle_deadline_kills_total[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: Containers of {{ $labels.namespace }}/{{ $labels.workload }} were killed at the end of their grace period.
-          description: Make the main process exit on SIGTERM, or give it longer with termination.shutdownSeconds.
+          description: Make the main process exit on SIGTERM, or give it more time with termination.shutdownSeconds.
       - alert: ManagedLifecycleHooksFailing
         expr: sum by (namespace, kind, workload, hook) (increase(managed_lifecycle_hook_failures_total[30m])) > 0
         labels: {severity: warning}
@@ -86,11 +86,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A probe keeps restarting containers of {{ $labels.namespace }}/{{ $labels.workload }}.
-          description: If they only start slowly, the workload's LifecycleReport recommends a startup budget.
+          description: If the containers are only slow to start, the workload's LifecycleReport recommends a startup budget.
       - alert: ManagedLifecycleStalePods
         expr: max by (namespace, policy) (managed_lifecycle_policy_pods{state="stale"}) > 0
         for: 6h
         labels: {severity: info}
         annotations:
-          summary: Pods have gone six hours without the policy {{ $labels.policy }} as it is now.
-          description: "Each workload's report has the command that mends them: kubectl get lifecyclereports -A -o wide"
+          summary: For six hours, some Pods have been running without the current version of the policy {{ $labels.policy }}.
+          description: "Each workload's report has the command that replaces the stale Pods: kubectl get lifecyclereports -A -o wide"

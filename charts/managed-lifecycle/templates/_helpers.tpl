@@ -25,10 +25,10 @@ labels:
 {{ .Values.image.repository }}:{{ kindIs "float64" .Values.image.tag | ternary (int64 .Values.image.tag) .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
-{{/* The metadata of our Pods, given the chart's context and their own labels. */}}
+{{/* The metadata of the chart's Pods. Takes a list of the chart's context and the Pod's labels. */}}
 {{- define "managed-lifecycle.podMetadata" -}}
 {{- $values := (first .).Values -}}
-{{- /* The operator delays its own stop, with no hook that lint could see. */ -}}
+{{- /* The operator delays its shutdown in code, so it has no preStop hook that lint could see. */ -}}
 {{- $annotations := merge dict ($values.podAnnotations | default dict) (dict "managed-lifecycle.dev/ignore" "no-drain-delay") -}}
 {{- dict "labels" (merge (last .) ($values.podLabels | default dict)) "annotations" $annotations | toYaml }}
 {{- end }}

@@ -11,7 +11,7 @@ spec:
   issuerRef: {{ .Values.certManager.issuerRef | default (dict "kind" "Issuer" "name" $name) | toJson }}
 {{- if not .Values.certManager.issuerRef }}
 ---
-# A CA between the self-signed issuer and the certificate, so that a renewal leaves the caBundle as it is.
+# This CA signs the serving certificate, so that renewing the certificate does not change the caBundle.
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:

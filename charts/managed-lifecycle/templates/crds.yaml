@@ -1,4 +1,4 @@
-{{- /* Templates rather than the chart's crds/ folder, which `helm upgrade` would pass over. */}}
+{{- /* The CRDs are templates because `helm upgrade` ignores a chart's crds/ directory. */}}
 {{- if .Values.crds.enabled }}
 {{- range $path, $_ := .Files.Glob "files/*.yaml" }}
 ---

@@ -1,8 +1,8 @@
 {{- if and .Values.hostNetwork (eq (int .Values.webhook.port) 10250) }}
-{{- fail "with hostNetwork, port 10250 is the kubelet's: set webhook.port to a port that is free on the nodes" }}
+{{- fail "with hostNetwork, port 10250 is already used by the kubelet: set webhook.port to a port that is free on the nodes" }}
 {{- end }}
 {{- if eq (int .Values.webhook.port) (int .Values.metrics.port) }}
-{{- fail "webhook.port and metrics.port must differ" }}
+{{- fail "webhook.port and metrics.port must be different" }}
 {{- end }}
 {{- if gt (int .Values.certificates.lifetimeSeconds) (int .Values.certificates.caLifetimeSeconds) }}
 {{- fail "certificates.lifetimeSeconds must not exceed certificates.caLifetimeSeconds" }}
@@ -20,7 +20,7 @@ spec:
     matchLabels:
       {{- include "managed-lifecycle.selectorLabels" . | nindent 6 }}
   strategy:
-    {{- /* On the host's network, an extra Pod needs a spare node for its ports. */}}
+    {{- /* With hostNetwork, a surge Pod would need another node on which its ports are free. */}}
     rollingUpdate: {{ .Values.hostNetwork | ternary "{maxUnavailable: 1, maxSurge: 0}" "{maxUnavailable: 0, maxSurge: 1}" }}
   template:
     metadata:

@@ -29,7 +29,7 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval | quote }}
-      # The namespace label is the observed workload's, and must not become the operator's.
+      # The namespace label is the workload's namespace. Prometheus must not replace it with the operator's.
       honorLabels: true
 {{- end }}
 {{- if .Values.alerts.enabled }}

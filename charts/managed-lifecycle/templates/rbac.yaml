@@ -15,7 +15,7 @@ rules:
   - {apiGroups: [managed-lifecycle.dev], resources: [managedlifecycles/status, clustermanagedlifecycles/status], verbs: [patch]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports/status], verbs: [patch]}
-  # patch removes our scheduling gate.
+  # The operator needs patch to remove its scheduling gate.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}

@@ -1,4 +1,4 @@
-{{- /* After the deletion, not before it: until the webhook has gone, it would gate new Pods behind the Job's back. */}}
+{{- /* This Job runs after the release is deleted. Before that, the webhook could gate new Pods that the Job would miss. */}}
 {{- if .Values.uninstall.releaseGates }}
 {{- $name := printf "%s-uninstall" (include "managed-lifecycle.name" .) }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}

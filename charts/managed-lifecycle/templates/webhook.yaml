@@ -8,7 +8,7 @@ metadata:
   labels:
     {{- include "managed-lifecycle.labels" . | nindent 4 }}
   annotations:
-    # Keeps AKS from editing the selectors, which already leave kube-system out.
+    # Prevents AKS from editing the selectors, which already exclude kube-system.
     admissions.enforcer/disabled: "true"
     {{- if .Values.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
