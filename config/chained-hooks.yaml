@@ -1,5 +1,5 @@
-# A platform team's default, and a team that shortens its sleep and adds a step.
-# The Pods of web sleep for 2 s, deregister, flush, and then run any preStop of their own.
+# A platform team sets a default. An app team shortens the sleep and adds a step.
+# The Pods of web sleep for 2 s, deregister, flush, and then run their existing preStop hook, if they have one.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ClusterManagedLifecycle
 metadata: {name: fleet}

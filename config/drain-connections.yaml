@@ -1,4 +1,4 @@
-# Holds SIGTERM back while a client is connected, for up to a minute. An idle Pod goes as soon as its sleep ends.
+# Delays SIGTERM while a client is connected, for up to a minute. An idle Pod stops as soon as its sleep ends.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: drain-connections}

@@ -1,5 +1,5 @@
-# Like drain-connections, but does not wait for keep-alive connections that have gone quiet.
-# Best effort, and only for plain HTTP/1.1: see docs/hooks.md.
+# Like drain-connections, but does not wait for idle keep-alive connections.
+# This is best effort, and only for plain HTTP/1.1: see docs/hooks.md.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: drain-until-idle}

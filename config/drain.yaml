@@ -1,4 +1,4 @@
-# Rollouts that drop no request: each Pod goes on serving for 5 s after its deletion, while proxies stop sending to it.
+# Keeps rollouts from dropping requests: each Pod serves for 5 s after its deletion, while proxies stop sending to it.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: drain}

@@ -1,5 +1,5 @@
-# Defaults for every Deployment in the cluster. A namespace's own policy can shorten the sleep, or remove it with 0,
-# but can't lift the denial.
+# Defaults for every Deployment in the cluster. A namespaced policy can shorten the sleep, or remove it by setting 0,
+# but cannot override the denied rule.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ClusterManagedLifecycle
 metadata: {name: fleet-defaults}

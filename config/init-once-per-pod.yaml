@@ -1,4 +1,4 @@
-# Seeds a volume once. A native init container runs again whenever the Pod's sandbox is made anew, as after a reboot.
+# Fills a volume once. A native init container runs again whenever the Pod's sandbox is recreated, as after a reboot.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: init-once-per-pod}

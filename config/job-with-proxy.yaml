@@ -1,4 +1,4 @@
-# A Job that talks through a proxy container: the proxy is ready before the work starts, and is stopped when it ends.
+# For a Job with a proxy container: the proxy is ready before the main container starts, and is stopped after it exits.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: job-with-proxy}

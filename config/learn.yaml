@@ -1,4 +1,4 @@
-# Gives each new Pod the startup budget that its workload's earlier starts call for.
+# Gives each new Pod a startup budget that is based on how long earlier Pods of its workload took to start.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: learn}

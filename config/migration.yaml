@@ -1,5 +1,5 @@
-# Migrate once for each release of the Deployment, when the database is up and before any new Pod starts.
-# Label the Deployment's template `managed-lifecycle.dev/requires: migration`, so that no Pod starts without this.
+# Runs a migration once for each release of the Deployment, after the database is up and before any new Pod starts.
+# Label the Pod template `managed-lifecycle.dev/requires-policy: migration`, so that no Pod starts without this policy.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: migration}

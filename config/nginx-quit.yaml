@@ -1,4 +1,4 @@
-# nginx drops its requests at SIGTERM, and finishes them at SIGQUIT. The hook waits for it to exit.
+# nginx drops running requests on SIGTERM, but finishes them on SIGQUIT. The hook waits for nginx to exit.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: nginx-quit}

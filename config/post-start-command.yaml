@@ -1,5 +1,5 @@
-# Runs a command with a value from the container's environment, which a native hook does not expand.
-# The container starts even if the last try fails.
+# Runs a command with a value from the container's environment. A native hook does not expand variables.
+# The container starts even if the last attempt fails.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: post-start-command}

@@ -1,5 +1,5 @@
-# Supervises the postStart that a container already has: it gets a deadline, its output goes to `kubectl logs`, and the
-# cause of a failure to `kubectl describe`.
+# Adds a timeout to a container's existing postStart hook. The hook's output appears in `kubectl logs`, and the
+# cause of a failure appears in `kubectl describe`.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: post-start-deadline}

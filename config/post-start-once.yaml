@@ -1,4 +1,4 @@
-# Registers once in the life of the Pod, and warms up after every start of the container.
+# Registers once per Pod, and warms up the app after every start of the container.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: post-start-once}

@@ -1,4 +1,4 @@
-# Calls the app once it listens. A native httpGet hook is tried once, at once, and takes a 404 for success.
+# Calls the app when it is listening. A native httpGet hook is tried only once, immediately, and treats a 404 as success.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: post-start-warm-up}

@@ -1,4 +1,4 @@
-# Restarts the Deployments whose Pods lack this policy: one first, then a few at a time.
+# Restarts the Deployments whose Pods do not have this policy yet: first one Deployment, then a few at a time.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: rollout}

@@ -1,4 +1,4 @@
-# Tells the app to stop before it gets SIGTERM. In preStop, a step that fails does not keep the next from running.
+# Tells the app to stop before it gets SIGTERM. In preStop, the next step runs even if a step fails.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: shutdown-endpoint}

@@ -1,5 +1,5 @@
-# Probes that neither kill a slow start nor delay a fast one: each container may take a minute, and is ready as soon
-# as it answers.
+# Keeps probes from killing a slow start or delaying a fast one. Each container may take a minute to start, and is
+# ready as soon as it responds.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: startup-budget}

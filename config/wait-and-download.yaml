@@ -1,4 +1,4 @@
-# Waits for two Services to exist, then fetches a file into a volume of the container named app.
+# Waits for two Services to exist, then downloads a file into a volume of the container named app.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: wait-and-download}

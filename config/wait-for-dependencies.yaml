@@ -1,4 +1,4 @@
-# Starts the Pod when a name resolves, a port is open and a server is healthy. One init container waits for all three.
+# Starts the app when a name resolves, a port is open and a server is healthy. One init container waits for all three.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: wait-for-dependencies}

@@ -1,4 +1,4 @@
-# Pods take no node until the Service "db" has a ready endpoint.
+# Pods are not scheduled until the Service "db" has a ready endpoint.
 apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: wait-for-service}
