@@ -13,7 +13,7 @@ use crate::{
     rules::{self, Finding, GraceLimit, Rule, Service, Subject},
 };
 
-/// All that the decision depends on, but for the Pod.
+/// Everything that the decision depends on, except the Pod.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub policies: &'a PolicySet,
@@ -43,8 +43,10 @@ pub struct Decision {
 
 #[derive(Clone, Debug)]
 pub enum Denial {
-    /// The Pod's `requires` label names a policy that is not loaded.
+    /// A label of the Pod requires a policy that is not loaded.
     Missing(String),
+    /// The policy has a wait or init step that is not understood, and the Pod can't be gated.
+    NotUnderstood(PolicyId),
     Rule {
         policy: PolicyId,
         finding: Finding,
@@ -56,9 +58,15 @@ impl fmt::Display for Denial {
         match self {
             Self::Missing(policy) => write!(
                 f,
-                "the Pod requires the policy {policy}, which is not loaded: apply it, mend it if it is not Ready, or \
-                 remove the label {}",
+                "the Pod requires the policy {policy}, which is not loaded: apply the policy, fix it if it is not Ready, \
+                 or remove the label that requires it ({} or {})",
+                names::REQUIRES_POLICY,
                 names::REQUIRES
+            ),
+            Self::NotUnderstood(policy) => write!(
+                f,
+                "the policy {policy} has a wait or init step that this version of the operator does not understand, and \
+                 a Pod with nodeName cannot wait at a scheduling gate: upgrade the operator, or change the policy"
             ),
             Self::Rule { policy, finding } => {
                 write!(f, "the policy {policy} denies {}: {}", finding.rule, finding.message)
@@ -92,7 +100,10 @@ pub fn decide(pod: &Value, context: Context<'_>) -> Result<Decision, Malformed> 
     let (mutation, findings) = apply(pod, &matched, context)?;
     let ignored = ignored(pod, &matched);
     let left = mutation.as_ref().map_or(pod, |mutation| &mutation.pod);
-    let mut denials: Vec<_> = missing_policy(&labels, context).filter(|_| !is_mirror).into_iter().collect();
+    let mut denials: Vec<_> = missing_policies(&labels, context).filter(|_| !is_mirror).collect();
+    if pod::has_node(pod) {
+        denials.extend(matched.merged().with_unknown_init().map(|policy| Denial::NotUnderstood(policy.id.clone())));
+    }
     for policy in &selecting.enforcing {
         // A namespace's own denial is its to lift; the cluster's is a guard rail.
         if policy.id.namespace.is_none() || !matched.is_empty() {
@@ -154,7 +165,7 @@ fn listed(policy: &Policy, list: fn(&RulePolicy) -> &Option<Vec<Rule>>) -> &[Rul
     policy.spec.rules.as_ref().and_then(|rules| list(rules).as_deref()).unwrap_or_default()
 }
 
-/// The rules that the Pod or its enforcing policies ask to pass over.
+/// The rules that the Pod or its enforcing policies ask to ignore.
 pub fn ignored(pod: &Value, matched: &Matched) -> BTreeSet<Rule> {
     let by_policies = matched.enforcing.iter().flat_map(|policy| listed(policy, |rules| &rules.ignore)).copied();
     by_policies.chain(rules::ignored_by_annotation(pod)).collect()
@@ -170,21 +181,38 @@ fn denied<'a>(
     findings.iter().filter(move |finding| deny.contains(&finding.rule) && !is_lifted(finding.rule)).cloned()
 }
 
-fn missing_policy(labels: &Labels, context: Context<'_>) -> Option<Denial> {
-    let name = labels.get(names::REQUIRES).filter(|_| !context.policies.leaves_alone(context.namespace))?;
-    let is_loaded = context.policies.reaching(context.namespace).any(|policy| policy.id.name == *name);
-    (!is_loaded).then(|| Denial::Missing(name.clone()))
+fn required_policies(labels: &Labels) -> BTreeSet<&str> {
+    [names::REQUIRES_POLICY, names::REQUIRES]
+        .iter()
+        .filter_map(|label| labels.get(*label))
+        .map(String::as_str)
+        .collect()
+}
+
+fn missing_policies(labels: &Labels, context: Context<'_>) -> impl Iterator<Item = Denial> {
+    let is_missing = move |name: &&str| {
+        !context.policies.leaves_alone(context.namespace)
+            && context.policies.reaching(context.namespace).all(|policy| policy.id.name != *name)
+    };
+    required_policies(labels).into_iter().filter(is_missing).map(|name| Denial::Missing(name.to_owned()))
+}
+
+/// Whether the Pod or its namespace asks to deny the Pod when no decision can be made.
+pub fn fails_closed(labels: &Labels, namespace_labels: &Labels) -> bool {
+    let is_true = |label: &&str| namespace_labels.get(*label).is_some_and(|value| value == "true");
+    [names::FAIL_CLOSED, names::REQUIRED].iter().any(is_true) || !required_policies(labels).is_empty()
 }
 
 impl Decision {
     /// What the client that creates the Pod is told.
     pub fn warnings(&self, original: &Value) -> Vec<String> {
         let mut warnings = Vec::new();
-        if let Some(name) = original["metadata"]["labels"][names::REQUIRES].as_str()
-            && self.matched.enforcing.iter().all(|policy| policy.id.name != name)
-            && !self.denials.iter().any(|denial| matches!(denial, Denial::Missing(_)))
-        {
-            warnings.push(format!("the Pod requires the policy {name}, which is loaded but not enforced on it"));
+        for name in required_policies(&pod::labels(original)) {
+            if self.matched.enforcing.iter().all(|policy| policy.id.name != name)
+                && !self.denials.iter().any(|denial| matches!(denial, Denial::Missing(_)))
+            {
+                warnings.push(format!("the Pod requires the policy {name}, which is loaded but not enforced on it"));
+            }
         }
         if self.matched.is_empty() {
             return warnings;
@@ -194,7 +222,7 @@ impl Decision {
             && self.mutated.as_ref().is_some_and(|mutated| changes_own_fields(&original["spec"], &mutated["spec"]))
         {
             warnings.push(
-                "a policy changed fields that this Pod sets, so `kubectl apply` of the same file will be refused: use \
+                "a policy changed fields that this Pod sets, so `kubectl apply` of the same file will be rejected: use \
                  `kubectl replace --force`, or a Deployment"
                     .to_owned(),
             );
@@ -294,10 +322,20 @@ mod tests {
 
     #[test]
     fn a_pod_is_refused_until_the_policy_it_requires_is_loaded() {
-        let pod = pod("labels: {managed-lifecycle.dev/requires: web}");
-        for (loaded, denials) in [("shop/other", 1), ("elsewhere/web", 1), ("shop/web", 0), ("web", 0)] {
-            assert_eq!(Cluster::new(&[(loaded, "{}")]).decide(&pod).denials.len(), denials, "{loaded}");
+        for label in ["requires-policy", "requires"] {
+            let pod = pod(&format!("labels: {{managed-lifecycle.dev/{label}: web}}"));
+            for (loaded, denials) in [("shop/other", 1), ("elsewhere/web", 1), ("shop/web", 0), ("web", 0)] {
+                assert_eq!(Cluster::new(&[(loaded, "{}")]).decide(&pod).denials.len(), denials, "{label} {loaded}");
+            }
         }
+    }
+
+    #[test]
+    fn a_pod_with_both_labels_requires_both_policies() {
+        let pod = pod("labels: {managed-lifecycle.dev/requires-policy: a, managed-lifecycle.dev/requires: b}");
+        let denials = |loaded: &[_]| Cluster::new(loaded).decide(&pod).denials.len();
+        let (a, b) = (("a", "{}"), ("b", "{}"));
+        assert_eq!([denials(&[]), denials(&[a]), denials(&[b]), denials(&[a, b])], [2, 1, 1, 0]);
     }
 
     #[test]

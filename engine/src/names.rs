@@ -6,18 +6,24 @@ pub const MANAGER: &str = "managed-lifecycle";
 
 /// Pod label: `"true"` keeps every policy's changes off the Pod.
 pub const SKIP: &str = "managed-lifecycle.dev/skip";
-/// Pod label: the Pod is refused until the policy of this name is loaded.
+/// Pod label: the Pod is denied until the policy of this name is loaded.
+pub const REQUIRES_POLICY: &str = "managed-lifecycle.dev/requires-policy";
+/// Another name for [`REQUIRES_POLICY`].
 pub const REQUIRES: &str = "managed-lifecycle.dev/requires";
 /// Namespace label: `"true"` makes the webhook fail closed there.
+pub const FAIL_CLOSED: &str = "managed-lifecycle.dev/fail-closed";
+/// Another name for [`FAIL_CLOSED`].
 pub const REQUIRED: &str = "managed-lifecycle.dev/required";
 
-/// Pod annotation: the policies that shaped it, as a [`crate::policy::Stamp`].
+/// Pod annotation: the policies that were applied to it, as a [`crate::policy::Stamp`].
 pub const POLICIES: &str = "managed-lifecycle.dev/policies";
 /// Pod annotation: the containers that it had when it was stamped, which a reinvocation leaves alone.
 pub const CONTAINERS: &str = "managed-lifecycle.dev/containers";
 /// Pod annotation: one line for each thing that could not be applied as the policy asked.
 pub const NOTES: &str = "managed-lifecycle.dev/notes";
-/// Pod or workload annotation: the rules to pass over, separated by commas.
+/// Pod annotation: the hashes of the waits and init steps that the webhook did not understand, separated by commas.
+pub const NOT_UNDERSTOOD: &str = "managed-lifecycle.dev/not-understood";
+/// Pod or workload annotation: the rules to ignore, separated by commas.
 pub const IGNORE: &str = "managed-lifecycle.dev/ignore";
 
 /// Kubernetes' annotation on the API's copy of a static Pod, which the node runs from a file whatever the copy says.

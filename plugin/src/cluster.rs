@@ -223,9 +223,18 @@ impl Cluster {
             for object in listed.into_iter().flatten() {
                 let name = manifest::name(&object).to_owned();
                 match inventory::decode_policy(object) {
-                    Ok(policy) => set.insert(policy),
+                    Ok(policy) if policy.is_understood() => set.insert(policy),
+                    Ok(policy) => {
+                        let (kind, parts) = (resource.kind, policy.not_understood.parts.join(", "));
+                        terminal::warn(&format!(
+                            "this plugin does not understand {parts} in {kind} {name}; upgrade it"
+                        ));
+                        // The operator may understand more, and then gives Pods another stamp.
+                        *is_complete = false;
+                        set.insert(policy);
+                    }
                     Err(error) => {
-                        terminal::warn(&format!("{} {name} cannot be read, and is left out: {error}", resource.kind));
+                        terminal::warn(&format!("{} {name} cannot be read, and is skipped: {error}", resource.kind));
                         *is_complete = false;
                     }
                 }

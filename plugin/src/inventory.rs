@@ -278,10 +278,8 @@ fn is_policy(object: &Value) -> bool {
     kind.ends_with("ManagedLifecycle") || (in_policy_group && kind != "LifecycleReport")
 }
 
-pub fn decode_policy(object: Value) -> Result<Policy> {
-    Ok(if object["kind"] == "ManagedLifecycle" {
-        serde_json::from_value::<ManagedLifecycle>(object)?.try_into()?
-    } else {
-        serde_json::from_value::<ClusterManagedLifecycle>(object)?.try_into()?
-    })
+pub fn decode_policy(mut object: Value) -> Result<Policy> {
+    let namespace = object["metadata"]["namespace"].as_str().filter(|_| object["kind"] == "ManagedLifecycle");
+    let id = PolicyId { namespace: namespace.map(str::to_owned), name: manifest::name(&object).to_owned() };
+    Ok(Policy::read(id, object["spec"].take())?)
 }

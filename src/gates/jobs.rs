@@ -19,6 +19,8 @@ use lifecycle_engine::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::notice::Notice;
+
 /// On a Job and its Pod: the same value for all that must not run together.
 pub const LOCK_LABEL: &str = "managed-lifecycle.dev/migration";
 /// On a Job: the [`Run`] that it is for, as JSON.
@@ -37,6 +39,28 @@ pub struct Run {
     pub step: String,
     pub revision: String,
     pub image: String,
+}
+
+/// How far a run has come.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    pub state: MigrationState,
+    /// Why it is blocked or has failed.
+    pub message: Option<String>,
+}
+
+impl Progress {
+    pub const RUNNING: Self = Self { state: MigrationState::Running, message: None };
+
+    pub fn blocked(why: String) -> Self {
+        Self { state: MigrationState::Blocked, message: Some(why) }
+    }
+}
+
+impl From<Migration> for Progress {
+    fn from(Migration { state, message, .. }: Migration) -> Self {
+        Self { state, message }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -89,7 +113,29 @@ impl MigrationJob {
         })
     }
 
-    pub fn entry<'a>(&self, record: &'a GateRecord) -> Option<&'a Migration> {
+    pub fn notice(&self, progress: &Progress) -> Notice {
+        let (step, name, why) = (&self.run.step, self.name(), progress.message.as_deref().unwrap_or_default());
+        match progress.state {
+            MigrationState::Running => {
+                Notice::normal("Migrating", format!("Waiting for the migration {step}, which runs as the Job {name}."))
+            }
+            MigrationState::Succeeded => {
+                Notice::normal("Migrated", format!("The migration {step} succeeded. It ran as the Job {name}."))
+            }
+            MigrationState::Blocked => {
+                Notice::warning("MigrationBlocked", format!("The migration {step} cannot start: {why}"))
+            }
+            MigrationState::Failed => Notice::warning(
+                "MigrationFailed",
+                format!(
+                    "The migration {step} failed {why}. New Pods stay gated. Deploy a fix, roll back, or retry with \
+                     `kubectl delete job {name}`."
+                ),
+            ),
+        }
+    }
+
+    fn entry<'a>(&self, record: &'a GateRecord) -> Option<&'a Migration> {
         record.migrations.iter().find(|entry| self.is_of_step(entry) && entry.revision == self.run.revision)
     }
 
@@ -98,14 +144,14 @@ impl MigrationJob {
     }
 
     /// Puts this run's state in the record. A success is final.
-    pub fn note(&self, record: &mut GateRecord, state: MigrationState, message: Option<&str>, now: Timestamp) {
-        let known = self.entry(record).map(|entry| (entry.state, entry.message.as_deref()));
-        if known.is_some_and(|known| known.0 == MigrationState::Succeeded || known == (state, message)) {
+    pub fn note(&self, record: &mut GateRecord, progress: &Progress, now: Timestamp) {
+        let known = self.entry(record).cloned().map(Progress::from);
+        if known.is_some_and(|known| known.state == MigrationState::Succeeded || known == *progress) {
             return;
         }
         let Run { policy, step, revision, image } = self.run.clone();
         record.migrations.retain(|entry| !self.is_of_step(entry) || entry.revision != revision);
-        let message = message.map(str::to_owned);
+        let Progress { state, message } = progress.clone();
         record.migrations.push(Migration {
             policy,
             step,
@@ -200,9 +246,13 @@ mod tests {
     #[test]
     fn a_success_is_final_and_failures_never_push_it_out() {
         let mut record = GateRecord::default();
-        job(0).note(&mut record, MigrationState::Succeeded, None, Timestamp::UNIX_EPOCH);
+        job(0).note(&mut record, &Progress { state: MigrationState::Succeeded, message: None }, Timestamp::UNIX_EPOCH);
         for revision in 0..100 {
-            job(revision).note(&mut record, MigrationState::Failed, Some("exit 1"), Timestamp::UNIX_EPOCH);
+            job(revision).note(
+                &mut record,
+                &Progress { state: MigrationState::Failed, message: None },
+                Timestamp::UNIX_EPOCH,
+            );
         }
         assert_eq!(job(0).entry(&record).unwrap().state, MigrationState::Succeeded);
         assert_eq!(job(99).entry(&record).unwrap().state, MigrationState::Failed);

@@ -1,19 +1,25 @@
-//! Holds Pods at our scheduling gate until their waits are over and their migrations done.
+//! Holds Pods at the scheduling gate until their waits are over and their migrations have succeeded.
 //!
-//! A namespace is reconciled as a whole, and never twice at once: that is what keeps two of its Deployments from
-//! starting migrations together. Each pass judges by today's policies, so editing or deleting one releases its Pods.
+//! ```text
+//! watches ──► gather ──► decide (pure) ──► apply
+//!               ▲           │
+//!               └─ queries ─┘
+//! ```
+//!
+//! A namespace is reconciled as a whole, and never twice at once. That is what keeps two of its Deployments from
+//! starting migrations together.
 
-mod awaited;
+mod apply;
+mod decide;
+mod gather;
 mod jobs;
-mod migrations;
-mod namespace;
 mod notice;
-mod outcomes;
-mod records;
+mod record;
 mod release;
-mod revision;
+mod reports;
+mod state;
 mod views;
-mod waits;
+mod watches;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,7 +30,7 @@ use std::{
 use anyhow::Context as _;
 use futures::{StreamExt, stream::FuturesUnordered};
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::ObjectReference};
-use kube::{Api, Resource, runtime::watcher::Event};
+use kube::{Api, Resource};
 pub use release::release_all;
 use tokio::{
     sync::Notify,
@@ -33,15 +39,17 @@ use tokio::{
 
 use self::{
     notice::Notice,
-    views::{Endpoints, GatedPod, JobView, SlimJob, SlimPod, SlimSlice},
+    views::{Endpoints, GatedPod, JobView},
 };
 use crate::shared::{
-    API_TIMEOUT, Context, cache,
+    API_TIMEOUT, Context,
     cache::{Key, Table},
     lock,
 };
 
 const CONCURRENT_NAMESPACES: usize = 8;
+/// In each of those namespaces.
+const CONCURRENT_REQUESTS: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(15);
 /// Gated Pods are looked at this often even when nothing changes, which renews their Events.
@@ -72,21 +80,7 @@ pub async fn run(context: Context) {
         due: Mutex::default(),
         wake: Notify::new(),
     };
-    tokio::join!(
-        gates.follow_pods(),
-        gates.follow_slices(),
-        gates.follow_jobs(),
-        gates.follow_policies(),
-        gates.work()
-    );
-}
-
-fn in_namespace<V: Clone>(map: &Mutex<BTreeMap<Key, V>>, namespace: &str) -> Vec<(Key, V)> {
-    lock(map)
-        .iter()
-        .filter(|(key, _)| key.namespace == namespace)
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
+    tokio::join!(gates.watch(), gates.work());
 }
 
 impl Gates {
@@ -96,18 +90,7 @@ impl Gates {
         self.wake.notify_one();
     }
 
-    fn schedule_if_gated(&self, namespace: &str) {
-        if self.pods.has_namespace(namespace) {
-            self.schedule(namespace, Duration::ZERO);
-        }
-    }
-
-    fn count_gated_pods(&self) {
-        let count = self.pods.read(|rows| rows.by_key.len());
-        self.context.metrics.gated_pods.set(count.try_into().unwrap_or(i64::MAX));
-    }
-
-    fn tell(&self, object: &ObjectReference, notice: &Notice) {
+    fn publish(&self, object: &ObjectReference, notice: &Notice) {
         self.context.events.publish(object.clone(), notice.event_type, notice.reason, &notice.note);
     }
 
@@ -115,52 +98,12 @@ impl Gates {
         Api::namespaced(self.context.client.clone(), namespace)
     }
 
-    async fn follow_pods(&self) {
-        let unscheduled =
-            cache::events(Api::<SlimPod>::all(self.context.client.clone()), cache::paged().fields(views::UNSCHEDULED));
-        let changed = |key: &Key| {
-            self.count_gated_pods();
-            self.schedule_if_gated(&key.namespace);
-        };
-        self.pods.follow(unscheduled, GatedPod::of, changed).await;
-    }
-
-    async fn follow_slices(&self) {
-        let slices = cache::events(Api::<SlimSlice>::all(self.context.client.clone()), cache::paged());
-        self.slices.follow(slices, Endpoints::of, |key| self.schedule_if_gated(&key.namespace)).await;
-    }
-
-    async fn follow_jobs(&self) {
-        let events = cache::events(Api::<SlimJob>::all(self.context.client.clone()), cache::paged()).inspect(|event| {
-            if let Event::Apply(job) | Event::InitApply(job) | Event::Delete(job) = event {
-                self.notice_job(&Key::of(job), &JobView::of(job));
-            }
-        });
-        self.jobs.follow(events, |job| Some(JobView::of(&job)), |key| self.schedule_if_gated(&key.namespace)).await;
-    }
-
-    fn notice_job(&self, key: &Key, job: &JobView) {
-        if job.migration.is_some() && !job.is_recorded {
-            if job.is_complete() {
-                lock(&self.unrecorded).insert(key.clone(), job.clone());
-            }
-            self.schedule(&key.namespace, Duration::ZERO);
-        } else if !self.policies_awaiting(key).is_empty() {
-            lock(&self.awaited).insert(key.clone(), job.is_complete());
-            self.schedule(&key.namespace, Duration::ZERO);
-        }
-    }
-
-    async fn follow_policies(&self) {
-        let (mut policies, mut namespaces) =
-            (self.context.caches.policy_changes(), self.context.caches.namespaces.subscribe());
-        loop {
-            tokio::select! {
-                _ = policies.changed() => self.jobs.read(|rows| rows.by_key.iter().for_each(|(key, job)| self.notice_job(key, job))),
-                _ = namespaces.changed() => {}
-            }
-            self.pods.read(|rows| rows.by_key.keys().for_each(|key| self.schedule(&key.namespace, Duration::ZERO)));
-        }
+    /// Returns the first error, after doing all that can be done.
+    async fn reconcile(&self, namespace: &str) -> anyhow::Result<()> {
+        let (decision, mut errors) = self.gather_and_decide(namespace).await;
+        errors.extend(self.apply(namespace, &decision).await);
+        errors.extend(decision.undecided.into_iter().map(anyhow::Error::from));
+        errors.into_iter().next().map_or(Ok(()), Err)
     }
 
     async fn work(&self) {
@@ -181,7 +124,7 @@ impl Gates {
                     lock(&self.due).remove(&namespace);
                     busy.insert(namespace.clone());
                     running.push(async move {
-                        let result = timeout(API_TIMEOUT * 3, namespace::reconcile(self, &namespace)).await;
+                        let result = timeout(API_TIMEOUT * 3, self.reconcile(&namespace)).await;
                         (namespace, result.context("timed out").flatten())
                     });
                 }
@@ -190,7 +133,7 @@ impl Gates {
                     self.context.metrics.count_reconcile("gates", result.is_ok());
                     let last_delay = retry_after.remove(&namespace);
                     if let Err(error) = result {
-                        tracing::warn!(namespace, error = format!("{error:#}"), "gates were not reconciled");
+                        tracing::warn!(namespace, error = format!("{error:#}"), "cannot reconcile the gated Pods; retrying");
                         let delay = last_delay.map_or(FIRST_RETRY, |delay| LAST_RETRY.min(delay * 2));
                         self.schedule(&namespace, delay);
                         retry_after.insert(namespace, delay);

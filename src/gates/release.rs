@@ -8,10 +8,11 @@ use kube::{
 use lifecycle_engine::names;
 use serde_json::json;
 
-use super::views::{GatedPod, SlimPod, UNSCHEDULED};
+use super::{
+    CONCURRENT_REQUESTS,
+    views::{GatedPod, SlimPod, UNSCHEDULED},
+};
 use crate::shared::cache;
-
-pub const CONCURRENT_RELEASES: usize = 16;
 
 /// Says whether this call removed the gate.
 pub async fn release(client: &Client, pod: &GatedPod) -> kube::Result<bool> {
@@ -39,8 +40,8 @@ pub async fn release_all(client: Client) -> anyhow::Result<()> {
     }
     // One Pod that refuses must not strand the others, so failures are looked at last.
     let results: Vec<_> =
-        stream::iter(&gated).map(|pod| release(&client, pod)).buffer_unordered(CONCURRENT_RELEASES).collect().await;
+        stream::iter(&gated).map(|pod| release(&client, pod)).buffer_unordered(CONCURRENT_REQUESTS).collect().await;
     let released = results.into_iter().map(|found| found.map(usize::from)).sum::<kube::Result<usize>>()?;
-    tracing::info!(released, "removed our gate");
+    tracing::info!(released, "removed the scheduling gate from all Pods");
     Ok(())
 }

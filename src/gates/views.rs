@@ -1,13 +1,16 @@
-//! The little that the gate controller keeps of Pods, EndpointSlices and Jobs.
+//! The little that the gate controller keeps of Pods, EndpointSlices, Jobs and ReplicaSets.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::{
     api::{
+        apps::v1::ReplicaSet,
         batch::v1::{Job, JobStatus},
         core::v1::{ObjectReference, Pod},
         discovery::v1::{EndpointConditions, EndpointSlice},
     },
-    apimachinery::pkg::apis::meta::v1::OwnerReference,
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference},
 };
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use lifecycle_engine::{
@@ -17,6 +20,7 @@ use lifecycle_engine::{
     workload::{Workload, owner::controller},
 };
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::jobs::{MigrationJob, RECORDED_ANNOTATION};
 
@@ -54,6 +58,8 @@ pub struct GatedPod {
     pub owner: Option<OwnerReference>,
     pub created: Timestamp,
     pub init_containers: Vec<String>,
+    /// The hashes of the waits and steps that the webhook did not understand.
+    pub not_understood: Vec<String>,
 }
 
 impl GatedPod {
@@ -67,6 +73,13 @@ impl GatedPod {
             reference: pod.object_ref(&()),
             version: pod.resource_version(),
             stamp: Stamp::read(pod.annotations().get(names::POLICIES).map(String::as_str)),
+            not_understood: pod
+                .annotations()
+                .get(names::NOT_UNDERSTOOD)
+                .iter()
+                .flat_map(|it| it.split(','))
+                .map(str::to_owned)
+                .collect(),
             owner: controller(&pod.metadata).cloned(),
             created: pod.metadata.creation_timestamp?.0,
             labels: pod.metadata.labels.unwrap_or_default(),
@@ -76,6 +89,10 @@ impl GatedPod {
 
     pub fn name(&self) -> &str {
         self.reference.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn age(&self, now: Timestamp) -> Duration {
+        now.duration_since(self.created).try_into().unwrap_or_default()
     }
 
     pub fn workload(&self) -> Workload {
@@ -170,4 +187,19 @@ impl JobView {
     pub fn is_finished(&self) -> bool {
         matches!(self.state, JobState::Complete | JobState::Failed { .. })
     }
+}
+
+/// Its template stays raw, so that the Job's Pod keeps fields newer than this build.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = ReplicaSet)]
+pub struct RawReplicaSet {
+    metadata: ObjectMeta,
+    pub spec: RawReplicaSetSpec,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct RawReplicaSetSpec {
+    pub replicas: i32,
+    pub selector: LabelSelector,
+    pub template: Value,
 }

@@ -1,12 +1,11 @@
 //! Keeps the status of each policy true.
 
-use std::{collections::HashSet, mem, time::Duration};
+use std::{mem, time::Duration};
 
 use futures::{StreamExt, stream};
 use kube::{
     Api,
     api::{Patch, PatchParams},
-    core::DeserializeGuard,
 };
 use lifecycle_engine::{
     api::{ClusterManagedLifecycle, ManagedLifecycle, PolicyStatus},
@@ -18,7 +17,7 @@ use tokio::time::{sleep, timeout};
 use super::{CONCURRENCY, Observer, State, now};
 use crate::{
     reports::observe::policy_status::{Assessment, Permissions},
-    shared::{cache::StoredPolicy, found},
+    shared::{cache::StoredPolicy, found, raw::Raw},
 };
 
 /// Pod counts are written this often at most. A changed policy does not wait for it.
@@ -31,8 +30,6 @@ pub async fn run(observer: &Observer) {
     let caches = &observer.context.caches;
     let mut specs = caches.policy_changes();
     let mut tables = [caches.namespaced_policies.subscribe(), caches.cluster_policies.subscribe()];
-    // The cache has no status for a policy that it can't decode, so those that have been told are remembered.
-    let mut told: HashSet<(String, i64)> = HashSet::new();
     loop {
         let mut is_edited = false;
         for table in &mut tables {
@@ -41,20 +38,11 @@ pub async fn run(observer: &Observer) {
         }
         let is_outdated = mem::take(&mut observer.current_state().policies_outdated);
         if is_edited || is_outdated {
-            let stored = caches.stored_policies();
-            told.retain(|(uid, generation)| stored.iter().any(|it| (&it.uid, it.generation) == (uid, *generation)));
-            let mut changes = assess(observer, &mut observer.state(), stored);
-            changes.retain(|(stored, _)| !told.contains(&(stored.uid.clone(), stored.generation)));
+            let changes = assess(observer, &mut observer.state(), caches.stored_policies());
             let writes = stream::iter(changes).map(|(stored, status)| async move {
-                observer
-                    .context
-                    .reconcile("policy", &stored.id, write(observer, &stored.id, &status))
-                    .await
-                    .map(|()| stored)
+                observer.context.reconcile("policy", &stored.id, write(observer, &stored.id, &status)).await
             });
             let written: Vec<_> = writes.buffer_unordered(CONCURRENCY).collect().await;
-            let undecoded = written.iter().flatten().filter(|stored| stored.policy.is_err() && stored.status.is_none());
-            told.extend(undecoded.map(|stored| (stored.uid.clone(), stored.generation)));
             if written.iter().any(Option::is_none) {
                 observer.state().policies_outdated = true;
                 sleep(RETRY).await;
@@ -92,10 +80,10 @@ async fn write(observer: &Observer, id: &PolicyId, status: &PolicyStatus) -> any
     let (params, patch) = (PatchParams::default(), Patch::Merge(json!({"status": status})));
     // The answer is the whole policy, which may not decode.
     if let Some(namespace) = &id.namespace {
-        let api = Api::<DeserializeGuard<ManagedLifecycle>>::namespaced(client, namespace);
+        let api = Api::<Raw<ManagedLifecycle>>::namespaced(client, namespace);
         found(api.patch_status(&id.name, &params, &patch).await)?;
     } else {
-        let api = Api::<DeserializeGuard<ClusterManagedLifecycle>>::all(client);
+        let api = Api::<Raw<ClusterManagedLifecycle>>::all(client);
         found(api.patch_status(&id.name, &params, &patch).await)?;
     }
     Ok(())

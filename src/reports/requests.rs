@@ -18,7 +18,7 @@ use crate::{
         observe,
         observe::{Draft, inspect::inspect},
     },
-    shared::{Context, WorkloadKey, found, report},
+    shared::{Context, WorkloadKey, found, raw::Raw, report},
 };
 
 /// The Pod controllers that the operator may read.
@@ -28,7 +28,7 @@ const READABLE: [(&str, &str); 4] =
 pub struct Reports<'a> {
     context: &'a Context,
     key: &'a WorkloadKey,
-    api: Api<LifecycleReport>,
+    api: Api<Raw<LifecycleReport>>,
     name: String,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Reports<'a> {
         let owner = sample.as_ref().and_then(|sample| self.owner(sample));
         if !draft.exists {
             let Some(owner) = owner.clone() else { return Ok(Outcome::NoWorkload) };
-            if !report::create(&self.api, &self.key.workload, owner).await? {
+            if !report::create(&self.context.client, &self.key.namespace, &self.key.workload, owner).await? {
                 return Ok(Outcome::NoWorkload);
             }
         }
@@ -79,9 +79,8 @@ impl<'a> Reports<'a> {
     /// Deletes the report, or only empties it if it records migrations, which must not run again.
     pub async fn retire(&self) -> anyhow::Result<()> {
         let Some(report) = self.api.get_opt(&self.name).await? else { return Ok(()) };
-        if let Some(status) = report.status.as_ref().filter(|status| status.gates.is_some()) {
-            let fields = json!(status);
-            let ours = fields.as_object().into_iter().flatten().filter(|(field, _)| *field != "gates");
+        if let Some(status) = report.status.as_object().filter(|status| status.contains_key("gates")) {
+            let ours = status.iter().filter(|(field, _)| *field != "gates");
             self.patch(json!({"status": ours.map(|(field, _)| (field, Value::Null)).collect::<Value>()})).await?;
         } else {
             let unchanged = Preconditions { resource_version: report.resource_version(), uid: report.uid() };
@@ -94,14 +93,14 @@ impl<'a> Reports<'a> {
     async fn owned(&self, stored: LifecycleReport, owner: Option<OwnerReference>) -> kube::Result<LifecycleReport> {
         match owner {
             Some(owner) if !stored.is_owned_by_workload() && !stored.owner_references().contains(&owner) => {
-                report::adopt(&self.api, &stored, &owner).await
+                report::adopt(&self.api, &stored.metadata, &owner).await.map(Into::into)
             }
             _ => Ok(stored),
         }
     }
 
     async fn patch(&self, patch: Value) -> kube::Result<Option<LifecycleReport>> {
-        found(self.api.patch_status(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await)
+        found(self.api.patch_status(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await.map(Into::into))
     }
 
     /// None if the Pod or its controller is on its way out.

@@ -3,31 +3,43 @@
 use std::{collections::HashSet, pin::pin};
 
 use futures::{StreamExt, stream};
-use kube::{Api, core::DeserializeGuard, runtime::watcher::Event};
+use kube::{Api, runtime::watcher::Event};
 use lifecycle_engine::api::LifecycleReport;
 use tokio::sync::SetOnce;
 
 use super::{Observer, now};
 use crate::{
     reports::observe::{Hint, SlimEvent, SlimPod, Source, Uid},
-    shared::cache::{events, paged},
+    shared::{
+        WorkloadKey,
+        cache::{events, paged},
+        raw::Raw,
+    },
 };
 
 /// Restores the reports from the first list. From then on they are ours to write, and only a deletion is news.
 pub async fn reports(observer: &Observer, first_list: &SetOnce<()>) {
-    let api = Api::<DeserializeGuard<LifecycleReport>>::all(observer.context.client.clone());
+    let api = Api::<Raw<LifecycleReport>>::all(observer.context.client.clone());
     let mut events = pin!(events(api, paged()));
     let mut listed = HashSet::new();
     while let Some(event) = events.next().await {
         let fleet = &mut observer.state().fleet;
         match event {
             Event::Init => listed.clear(),
-            Event::InitApply(DeserializeGuard(Ok(report))) if !first_list.initialized() => fleet.restore(&report),
-            Event::InitApply(DeserializeGuard(Ok(report))) => _ = listed.insert(Uid::of(&report.metadata)),
-            Event::InitDone if first_list.set(()).is_err() => {
-                fleet.rewrite_reports_not_in(&std::mem::take(&mut listed))
+            Event::InitApply(stored) if !first_list.initialized() => {
+                let (report, unreadable) = LifecycleReport::read(stored.metadata, &stored.spec, stored.status);
+                if !unreadable.is_empty() {
+                    observer.context.metrics.unreadable_reports.inc();
+                    let (workload, parts) = (WorkloadKey::from(&report), unreadable.join(", "));
+                    tracing::warn!(%workload, parts, "this version cannot read parts of the report; it keeps the rest");
+                }
+                fleet.restore(&report);
             }
-            Event::Delete(DeserializeGuard(Ok(report))) => fleet.report_deleted(&report),
+            Event::InitApply(stored) => _ = listed.insert(Uid::of(&stored.metadata)),
+            Event::InitDone if first_list.set(()).is_err() => {
+                fleet.rewrite_reports_not_in(&std::mem::take(&mut listed));
+            }
+            Event::Delete(stored) => fleet.report_deleted(&stored.into()),
             _ => {}
         }
     }

@@ -1,8 +1,9 @@
-//! The operator's own metrics. Those of the Pods that it observes are the observer's.
+//! The operator's own metrics. The metrics of Pods are in `reports`.
 
 use lifecycle_engine::{api::record::MigrationState, mutate::Topic};
 use prometheus::{
-    Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder, core::Collector,
+    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+    core::Collector,
 };
 
 /// How an admission ended.
@@ -59,6 +60,7 @@ pub struct Metrics {
     pub gated_pods: IntGauge,
     pub gate_seconds: Histogram,
     pub migrations: IntCounterVec,
+    pub unreadable_reports: IntCounter,
     reconciles: IntCounterVec,
     pub dropped_events: IntCounterVec,
     pub leader: IntGauge,
@@ -99,29 +101,37 @@ impl Metrics {
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         let admission_seconds = histogram(
             "admission_duration_seconds",
-            "Time to answer a review, from its last byte.",
+            "Time from receiving an admission request to answering it.",
             &[0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5],
         );
-        let admissions =
-            counters("admissions_total", "Reviews, by result.", "result", &Verdict::ALL.map(Verdict::as_str));
+        let admissions = counters(
+            "admissions_total",
+            "Admission requests, by result.",
+            "result",
+            &Verdict::ALL.map(Verdict::as_str),
+        );
         let skipped_steps = counters(
             "admission_skipped_steps_total",
-            "Parts of a policy that could not be applied to a Pod as asked, by topic.",
+            "Parts of a policy that could not be applied to a Pod, by topic.",
             "topic",
             &Topic::ALL.map(Topic::as_str),
         );
-        let gated_pods = IntGauge::with_opts(opts("gated_pods", "Pods held at our scheduling gate."));
+        let gated_pods = IntGauge::with_opts(opts("gated_pods", "Pods that wait at the operator's scheduling gate."));
         let gate_seconds = histogram(
             "gate_wait_seconds",
-            "Time from a Pod's creation to its release from our scheduling gate.",
+            "Time from a Pod's creation until the operator removed its scheduling gate.",
             &[1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0],
         );
         let migrations = counters(
             "migrations_total",
-            "Migration Jobs that came into each state.",
+            "Migration Jobs that entered each state.",
             "state",
             &MigrationState::ALL.map(MigrationState::as_label),
         );
+        let unreadable_reports = IntCounter::with_opts(opts(
+            "unreadable_reports_total",
+            "Times that a LifecycleReport was loaded and a part of it could not be read.",
+        ));
         let reconciles = IntCounterVec::new(
             opts("reconciles_total", "Reconciles, by controller and result."),
             &["controller", "result"],
@@ -144,6 +154,7 @@ impl Metrics {
             gated_pods: registered(&registry, gated_pods)?,
             gate_seconds: registered(&registry, gate_seconds)?,
             migrations: registered(&registry, migrations)?,
+            unreadable_reports: registered(&registry, unreadable_reports)?,
             reconciles: registered(&registry, reconciles)?,
             dropped_events: registered(&registry, dropped_events)?,
             leader: registered(&registry, leader)?,

@@ -6,6 +6,7 @@ pub mod events;
 mod installation;
 pub mod lease;
 pub mod metrics;
+pub mod raw;
 pub mod report;
 mod requests;
 pub mod restarts;

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lifecycle_engine::{
-    admission::Decision,
+    admission::{self, Decision},
     mutate,
     mutate::{Malformed, Topic},
     names, pod,
@@ -96,7 +96,7 @@ pub fn answer(
             Ok(Err(malformed)) => {
                 (write_fault(&mut response, request, namespace_labels, &malformed.to_string()), Vec::new())
             }
-            Err(_) => (write_fault(&mut response, request, namespace_labels, "the engine panicked"), Vec::new()),
+            Err(_) => (write_fault(&mut response, request, namespace_labels, "internal error (panic)"), Vec::new()),
         }
     };
     tracing::debug!(namespace = request.namespace, pod = request.pod_name(), result = verdict.as_str(), "reviewed");
@@ -124,9 +124,7 @@ fn write_decision(response: &mut Value, request: &Request, decision: &Decision) 
 fn write_fault(response: &mut Value, request: &Request, namespace_labels: &Labels, fault: &str) -> Verdict {
     tracing::error!(namespace = request.namespace, pod = request.pod_name(), fault, "no policy was applied");
     let message = format!("no policy could be applied: {fault}");
-    let fails_closed = namespace_labels.get(names::REQUIRED).is_some_and(|required| required == "true")
-        || pod::labels(&request.object).contains_key(names::REQUIRES);
-    if fails_closed {
+    if admission::fails_closed(&pod::labels(&request.object), namespace_labels) {
         deny(response, &message);
     } else {
         warn(response, &[message]);
@@ -170,14 +168,16 @@ mod tests {
     fn a_panic_in_the_engine_admits_the_pod_unchanged() {
         let answer = answer(&request("CREATE", &json!({})), &Labels::new(), |_| panic!("a bug"));
         assert_eq!(answer.verdict, Verdict::Fault);
-        let warning = "managed-lifecycle: no policy could be applied: the engine panicked";
+        let warning = "managed-lifecycle: no policy could be applied: internal error (panic)";
         assert_eq!(response(&answer), json!({"uid": "u", "allowed": true, "warnings": [warning]}));
     }
 
     #[test]
     fn a_fault_refuses_the_pod_where_failing_closed_was_asked_for() {
-        let required = Labels::from([(names::REQUIRED.to_owned(), "true".to_owned())]);
-        for (labels, namespace) in [(json!({}), required), (json!({names::REQUIRES: "web"}), Labels::new())] {
+        let by_namespace =
+            [names::FAIL_CLOSED, names::REQUIRED].map(|it| (json!({}), [(it.into(), "true".into())].into()));
+        let by_pod = [names::REQUIRES_POLICY, names::REQUIRES].map(|it| (json!({it: "web"}), Labels::new()));
+        for (labels, namespace) in [by_namespace, by_pod].concat() {
             let answer = answer(&request("CREATE", &labels), &namespace, |_| panic!("a bug"));
             assert_eq!((answer.verdict, &response(&answer)["allowed"]), (Verdict::Fault, &json!(false)));
         }

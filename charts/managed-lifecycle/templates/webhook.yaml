@@ -1,6 +1,8 @@
-{{- /* Three entries that never overlap, so that a Pod costs one call. The caBundle is left to the operator or
+{{- /* The entries never overlap, so that a Pod costs one call. Each label has two names, and a selector cannot say
+"or", so each name needs an entry. The caBundle is left to the operator or
 cert-manager: a rendered one would differ each time, and a placeholder would show as drift for ever. */}}
 {{- $name := include "managed-lifecycle.name" . }}
+{{- $open := dict "required" "NotIn" "fail-closed" "NotIn" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -15,19 +17,25 @@ metadata:
     {{- end }}
 webhooks:
 {{- range list
-  (dict "name" "pods" "onFailure" "Ignore" "required" "NotIn" "requires" "DoesNotExist")
-  (dict "name" "requires" "onFailure" "Fail" "required" "NotIn" "requires" "Exists")
-  (dict "name" "required" "onFailure" "Fail" "required" "In") }}
+  (dict "name" "pods" "onFailure" "Ignore" "namespace" $open "pod" (dict "requires" "DoesNotExist" "requires-policy" "DoesNotExist"))
+  (dict "name" "requires-policy" "onFailure" "Fail" "namespace" $open "pod" (dict "requires" "DoesNotExist" "requires-policy" "Exists"))
+  (dict "name" "requires" "onFailure" "Fail" "namespace" $open "pod" (dict "requires" "Exists"))
+  (dict "name" "fail-closed" "onFailure" "Fail" "namespace" (dict "required" "NotIn" "fail-closed" "In"))
+  (dict "name" "required" "onFailure" "Fail" "namespace" (dict "required" "In")) }}
   - name: {{ .name }}.managed-lifecycle.dev
     failurePolicy: {{ .onFailure }}
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ $.Release.Namespace | quote }}]}
-        - {key: managed-lifecycle.dev/required, operator: {{ .required }}, values: ["true"]}
-    {{- with .requires }}
+        {{- range $label, $operator := .namespace }}
+        - {key: managed-lifecycle.dev/{{ $label }}, operator: {{ $operator }}, values: ["true"]}
+        {{- end }}
+    {{- with .pod }}
     objectSelector:
       matchExpressions:
-        - {key: managed-lifecycle.dev/requires, operator: {{ . }}}
+        {{- range $label, $operator := . }}
+        - {key: managed-lifecycle.dev/{{ $label }}, operator: {{ $operator }}}
+        {{- end }}
     {{- end }}
     {{- if eq .onFailure "Fail" }}
     matchConditions:

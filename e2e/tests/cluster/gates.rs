@@ -69,7 +69,7 @@ fn timeouts_follow_on_failure() {
         ns.apply(pod::fixture(app, app, "serve"));
     }
     ns.await_ready("hasty");
-    ns.await_event("hasty", "WaitTimedOut: Going on after 2 s without the Service db");
+    ns.await_event("hasty", "WaitTimedOut: Stopped waiting after 2 s for the Service db");
     ns.await_event("patient", "WaitTimedOut: Still waiting after 2 s for the Service db");
     consistently(Duration::from_secs(1), "the Pod stays gated", || gates(&ns.get("pod/patient")) == [GATE]);
 }
@@ -98,7 +98,7 @@ fn waits_that_could_never_end_are_left_out_and_reported() {
     ns.apply(waiting_for("service: {name: web}"));
     ns.kubectl(&["create", "service", "clusterip", "web", "--tcp=80:8080"]);
     ns.apply(pod::fixture("own", "web", "serve"));
-    ns.await_event("own", "WaitLeftOut: The wait for the Service web is left out: it selects this very Pod");
+    ns.await_event("own", "WaitLeftOut: The wait for the Service web is skipped: it selects this Pod");
     let node = ns.await_ready("own")["spec"]["nodeName"].clone();
 
     let mut placed = pod::fixture("placed", "web", "serve");

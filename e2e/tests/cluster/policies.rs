@@ -110,15 +110,17 @@ fn an_audit_policy_only_warns() {
 
 #[test]
 fn a_pod_is_refused_until_the_policy_it_requires_is_loaded() {
-    for ns in
-        [Namespace::new("requires"), Namespace::labelled("required", &[("managed-lifecycle.dev/required", "true")])]
-    {
-        assert_contains(
-            &ns.dry_run(labelled("requires", "web")).unwrap_err(),
-            "requires the policy web, which is not loaded",
-        );
+    let closed = ["fail-closed", "required"]
+        .map(|it| Namespace::labelled(it, &[(&format!("managed-lifecycle.dev/{it}"), "true")]));
+    let pods = ["requires-policy", "requires"].map(|label| labelled(label, "web"));
+    for ns in closed.into_iter().chain([Namespace::new("requires")]) {
+        for pod in &pods {
+            assert_contains(&ns.dry_run(pod).unwrap_err(), "requires the policy web, which is not loaded");
+        }
         ns.apply(policy("web", SLEEP));
-        assert_eq!(sleep_of(&ns.dry_run(labelled("requires", "web")).unwrap()), Some(5));
+        for pod in &pods {
+            assert_eq!(sleep_of(&eventually("the policy to be loaded", || ns.dry_run(pod).ok())), Some(5));
+        }
     }
 }
 

@@ -65,11 +65,15 @@ fn work_resumes_after_the_api_server_restarts() {
 
 #[test]
 fn with_every_replica_down_only_pods_that_ask_for_it_are_refused() {
-    let (ns, required) =
-        (managed("outage"), Namespace::labelled("required", &[("managed-lifecycle.dev/required", "true")]));
-    let mut insistent = pod::fixture("requires", "requires", "serve");
-    insistent["metadata"]["labels"]["managed-lifecycle.dev/requires"] = "all".into();
-    let strict = [(&ns, insistent), (&required, pod::fixture("plain", "plain", "serve"))];
+    let ns = managed("outage");
+    let closed = ["fail-closed", "required"]
+        .map(|it| Namespace::labelled(it, &[(&format!("managed-lifecycle.dev/{it}"), "true")]));
+    let requiring = ["requires-policy", "requires"].map(|label| {
+        let mut pod = pod::fixture(label, label, "serve");
+        pod["metadata"]["labels"][format!("managed-lifecycle.dev/{label}")] = "all".into();
+        (&ns, pod)
+    });
+    let strict = [requiring, closed.each_ref().map(|ns| (ns, pod::fixture("plain", "plain", "serve")))].concat();
     let creations = Creations::start(&ns);
 
     let outage = Outage::begin();

@@ -4,16 +4,19 @@ mod actions;
 mod env;
 mod hooks;
 mod init;
+pub(crate) mod known;
 mod policy;
 mod probes;
 pub mod record;
 pub mod report;
 mod selector;
+mod stored_report;
 
 pub use actions::*;
 pub use env::*;
 pub use hooks::*;
 pub use init::*;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube_core::CustomResourceExt;
 pub use lifecycle_agent::check::*;
 pub use policy::*;
@@ -29,6 +32,8 @@ pub const MAX_SECONDS: u32 = 86_400;
 fn crd<K: CustomResourceExt>() -> Value {
     let mut crd = json!(K::crd());
     tidy(&mut crd);
+    let status = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status/properties");
+    status.and_then(Value::as_object_mut).into_iter().flat_map(|fields| fields.values_mut()).for_each(make_optional);
     crd
 }
 
@@ -44,7 +49,26 @@ pub fn crd_files() -> anyhow::Result<Vec<(String, String)>> {
         .collect()
 }
 
-/// Mends what the derived schemas say in Rust's terms.
+/// Different versions of the operator write different fields of a status. So the API server must not require any, nor
+/// fill one in.
+fn make_optional(schema: &mut Value) {
+    // The API server insists that the keys of such a list are required.
+    let Some(schema) = schema.as_object_mut().filter(|it| !it.contains_key("x-kubernetes-list-map-keys")) else {
+        return;
+    };
+    schema.shift_remove("required");
+    schema.shift_remove("default");
+    schema.get_mut("items").into_iter().for_each(make_optional);
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(make_optional);
+}
+
+/// The default of a time that a stored status lacks.
+fn long_ago() -> Time {
+    Time(jiff::Timestamp::UNIX_EPOCH)
+}
+
+/// Corrects what the derived schemas say in Rust's terms.
 fn tidy(node: &mut Value) {
     match node {
         Value::Object(fields) => {
@@ -67,7 +91,7 @@ fn tidy(node: &mut Value) {
     }
 }
 
-/// A CEL validation rule, with the message that says how to mend what it refuses.
+/// A CEL validation rule, with the message that says how to fix what it refuses.
 fn cel(rule: &str, message: &str) -> Value {
     json!({"rule": rule, "message": message})
 }
@@ -100,5 +124,12 @@ mod tests {
                 assert!(std::fs::read_to_string(&path).unwrap() == text, "{path} is out of date: run `make generate`");
             }
         }
+    }
+
+    #[test]
+    fn no_field_of_a_reports_status_is_required() {
+        let crd = super::crd::<super::LifecycleReport>();
+        let status = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
+        assert!(status["properties"]["counts"].is_object() && !status.to_string().contains("\"required\""));
     }
 }

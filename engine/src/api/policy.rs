@@ -44,35 +44,37 @@ policy_resource! {
         doc = "How the Pods of this namespace start and stop: init order, hooks, probes and grace period, written \
                into each new Pod."
     )]
-    /// Which Pods, and what they get. A policy with only a selector just observes.
+    /// Selects Pods, and says what to add to them. A policy that has only a selector reports on its Pods and changes
+    /// nothing in their spec.
     pub struct PolicySpec {
-        /// The Pods, by their labels. {} is every Pod.
+        /// Selects Pods by their labels. {} selects every Pod.
         pub selector: LabelSelector,
-        /// Only Pods of these kinds of workload, such as Deployment, StatefulSet, DaemonSet, Job, CronJob, or Pod for
-        /// one with no owner. Job includes the Jobs of CronJobs. Default: any.
+        /// Selects only the Pods of these kinds of workload, such as Deployment, StatefulSet, DaemonSet, Job or CronJob.
+        /// Use Pod for Pods that have no owner. Job includes the Jobs of CronJobs. Default: all kinds.
         #[schemars(length(min = 1, max = 32), inner(length(max = 63)), extend("x-kubernetes-validations" = [cel(
             "self.all(kind, kind.matches('^[A-Z][A-Za-z0-9]*$'))",
-            "write each kind as its manifest does, such as Deployment or StatefulSet",
+            "write each kind as it appears in a manifest, such as Deployment or StatefulSet",
         )]))]
         pub kinds: Option<Vec<String>>,
-        /// Enforce changes Pods. Audit changes and denies nothing, and reports what would be.
+        /// In Enforce mode, new Pods are changed. In Audit mode, no Pod is changed or denied, and reports show what
+        /// Enforce would do.
         #[serde(default)]
         pub mode: Mode,
-        /// Where policies overlap, the higher priority wins; then a namespaced policy over a cluster policy; then the
-        /// name that sorts first.
+        /// If several policies select a Pod, the one with the higher priority takes precedence. With equal priorities, a
+        /// namespaced policy comes before a cluster policy, and then the name that sorts first.
         #[serde(default)]
         #[schemars(range(min = i32::MIN, max = i32::MAX))]
         pub priority: i32,
-        /// What happens to running Pods that don't have this policy as it is now.
+        /// What happens to running Pods that were created before this policy was applied or changed.
         pub rollout: Option<Rollout>,
         /// Waits, init steps, sidecars and their order.
         pub init: Option<Init>,
-        /// Hooks and probes, by container.
+        /// Hooks and probes for each container.
         #[schemars(length(max = 32))]
         pub containers: Option<Vec<ContainerPolicy>>,
-        /// How the grace period is sized. By default it grows by the preStop time that policies add.
+        /// How the grace period is calculated. By default it is increased by the preStop time that policies add.
         pub termination: Option<Termination>,
-        /// Lint rules to enforce or to pass over.
+        /// Lint rules to enforce or to ignore.
         pub rules: Option<RulePolicy>,
     }
 }
@@ -81,12 +83,13 @@ policy_resource! {
     #[kube(
         kind = "ClusterManagedLifecycle",
         shortname = "cmlc",
-        doc = "How Pods start and stop across namespaces: defaults that a ManagedLifecycle may override, and rules \
-               that it may not."
+        doc = "How Pods start and stop across namespaces: defaults that a ManagedLifecycle can override, and rules \
+               that it cannot override."
     )]
-    /// Which Pods, and what they get. A policy with only a selector just observes.
+    /// Selects Pods, and says what to add to them. A policy that has only a selector reports on its Pods and changes
+    /// nothing in their spec.
     pub struct ClusterPolicySpec {
-        /// The namespaces, by their labels. Default: all but kube-system and the operator's own.
+        /// Selects namespaces by their labels. Default: all except kube-system and the operator's own.
         pub namespace_selector: Option<LabelSelector>,
         #[serde(flatten)]
         pub policy: PolicySpec,
@@ -102,7 +105,7 @@ pub enum Mode {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Rollout {
-    /// Manual only reports stale Pods. Automatic restarts their Deployments, a few at a time.
+    /// Manual only reports stale Pods. Automatic also restarts their Deployments, a few at a time.
     #[serde(default)]
     pub mode: RolloutMode,
 }
@@ -118,18 +121,19 @@ pub enum RolloutMode {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ContainerPolicy {
-    /// A container's exact name, or a pattern with *. Default: "*". A pattern never matches a sidecar, and gives a
-    /// mesh proxy only the preStop sleep.
+    /// A container's exact name, or a pattern with *. Default: "*". A pattern never matches a sidecar. If it
+    /// matches a service mesh proxy, the proxy gets only the preStop sleep.
     #[schemars(length(max = 63), extend("x-kubernetes-validations" = [cel(
         "self.matches('^[-a-z0-9*]+$')",
         "use a container's name, in lower case; * is the only wildcard",
     )]))]
     pub name: Option<String>,
-    /// Runs beside the container's main process, as it starts. The container is not ready until it ends.
+    /// Runs when the container starts, at the same time as its main process. The container is not ready until the hook
+    /// ends.
     pub post_start: Option<Hook>,
     /// Runs before the container gets SIGTERM.
     pub pre_stop: Option<Hook>,
-    /// Probes to add or tune, and the startup budget.
+    /// Probes to add or change, and the startup budget.
     pub probes: Option<Probes>,
 }
 
@@ -137,11 +141,11 @@ pub struct ContainerPolicy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Termination {
-    /// What the app needs after SIGTERM. The grace period becomes the longest preStop plus this, or stays the Pod's
-    /// own if that is greater.
+    /// The time that the app needs after SIGTERM. The grace period is set to the longest preStop hook plus this time,
+    /// unless the Pod's own grace period is longer.
     #[schemars(range(max = MAX_SECONDS))]
     pub shutdown_seconds: Option<u32>,
-    /// The grace period is not raised above this. The Pod's own is never lowered.
+    /// The grace period is not increased above this value. The Pod's own grace period is never reduced.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub max_grace_period_seconds: Option<u32>,
 }
@@ -149,21 +153,21 @@ pub struct Termination {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct RulePolicy {
-    /// Refuse Pods that break these rules. Nothing lifts a cluster policy's denial.
+    /// Deny Pods that break these rules. A denial by a cluster policy cannot be overridden.
     pub deny: Option<Vec<Rule>>,
-    /// Neither warn of these rules nor report them.
+    /// Do not warn about these rules, and do not list them in reports.
     pub ignore: Option<Vec<Rule>>,
 }
 
-/// What the operator has seen of the policy.
+/// The state of the policy, as the operator last observed it.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("default" = {"observedGeneration": -1}))]
 pub struct PolicyStatus {
-    /// The generation that this status describes; -1 until the operator has seen the policy.
+    /// The generation that this status describes. It is -1 until the operator has seen the policy.
     pub observed_generation: Option<i64>,
-    /// Ready says whether the policy is in force, and if not, why.
+    /// Ready says whether the policy is fully in effect and, if it is not, why.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Option<Vec<Condition>>,
     /// The running Pods that the policy matches.
@@ -171,11 +175,12 @@ pub struct PolicyStatus {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
 pub struct PodCounts {
-    /// All of them.
+    /// The number of these Pods.
     pub matched: u32,
-    /// Those made under today's policies.
+    /// The Pods that were created with the current policies.
     pub current: u32,
-    /// Those made before a policy was applied or changed. Restarting their workload mends them.
+    /// The Pods that were created before a policy was applied or changed. Restart their workload to update them.
     pub stale: u32,
 }

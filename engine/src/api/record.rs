@@ -5,18 +5,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::long_ago;
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct GateRecord {
     /// The runs of OncePerRevision steps, oldest first. A revision that has succeeded does not run again.
     pub migrations: Vec<Migration>,
-    /// Awaited Jobs that were seen Complete. They still count once they have been cleaned up.
+    /// The Jobs that Pods wait for and that have completed. A wait for one still succeeds after the Job is deleted.
     pub completed_jobs: Vec<String>,
 }
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Migration {
     /// The policy: NAMESPACE/NAME, or NAME for a cluster policy.
     pub policy: String,
@@ -32,8 +34,15 @@ pub struct Migration {
     pub state: MigrationState,
     /// Why it is blocked or failed, and what to do.
     pub message: Option<String>,
-    /// When it came into this state.
+    /// When it entered this state.
     pub since: Time,
+}
+
+impl Default for Migration {
+    fn default() -> Self {
+        let [policy, step, revision, image, job] = Default::default();
+        Self { policy, step, revision, image, job, state: MigrationState::Running, message: None, since: long_ago() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

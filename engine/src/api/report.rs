@@ -1,4 +1,6 @@
-//! `LifecycleReport`: what was seen, learned and done for one workload.
+//! `LifecycleReport`: what was observed, learned and done for one workload.
+//!
+//! Every struct in the status has `#[serde(default)]`, so that a report stored before a field existed can be read.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube_derive::CustomResource;
@@ -6,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::record::GateRecord;
+use super::{long_ago, record::GateRecord};
 
 /// The workload that the report is about.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -45,51 +47,51 @@ impl LifecycleReport {
     }
 }
 
-/// What was seen, learned and done.
+/// What the operator has observed, learned and done for the workload.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct ReportStatus {
-    /// The most pressing thing about the workload's Pods now.
+    /// The current state of the workload's Pods. If several states apply, this is the most serious one.
     pub state: Option<WorkloadState>,
-    /// That state in words, with what to do.
+    /// A description of that state, and what to do about it.
     pub message: Option<String>,
     /// The policies that match the workload's Pods: NAMESPACE/NAME, or NAME for a cluster policy.
     pub policies: Option<Vec<String>>,
-    /// A hash of the stamp that a new Pod gets.
+    /// The stamp hash: a hash of the policies, with their contents, that a new Pod gets.
     pub revision: Option<String>,
     /// The matched Pods that have not finished and are not being deleted.
     pub pods: Option<WorkloadPods>,
-    /// The time from a Pod's creation to each point of its start.
+    /// The time from a Pod's creation to each stage of its startup.
     pub start: Option<StartTimes>,
     /// How long deleted Pods took to stop.
     pub stop: Option<StopTimes>,
-    /// What has gone wrong since the report was created.
+    /// Counts of failures since the report was created.
     pub counts: Option<Counts>,
-    /// How long each container takes to come up, and the startup budget that it needs.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// How long each container takes to start, and the startup budget that it needs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub containers: Vec<ContainerReport>,
-    /// The value for termination.shutdownSeconds.
+    /// The recommended value for termination.shutdownSeconds.
     pub recommendation: Option<ShutdownRecommendation>,
     /// The latest incident of each kind, oldest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub incidents: Vec<Incident>,
-    /// The lint rules that the newest Pod breaks, as today's policies would leave it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// The lint rules that the newest Pod breaks after the current policies are applied to it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<ReportedFinding>,
     /// What each Audit policy would do to the newest Pod if it were enforced.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub audit: Vec<Audit>,
-    /// What policies asked for and the newest Pod did not get, with the reason.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// The parts of the policies that were not applied to the newest Pod, each with the reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
-    /// Where findings, audit and skipped come from.
+    /// The Pod that findings, audit and skipped are about.
     pub inspected: Option<Inspected>,
     /// The latest automatic restart.
     pub rollout: Option<RolloutRecord>,
-    /// Migrations and awaited Jobs.
+    /// The record of migrations, and of the Jobs that Pods wait for.
     pub gates: Option<GateRecord>,
-    /// The time of the latest thing counted. A new leader counts nothing from before it.
+    /// The time of the latest event that was counted. A new leader does not count anything earlier.
     pub counted_through: Option<Time>,
 }
 
@@ -106,32 +108,33 @@ pub enum WorkloadState {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct WorkloadPods {
-    /// All of them.
+    /// The number of these Pods.
     pub matched: u32,
-    /// Those that are Ready.
+    /// The Pods that are Ready.
     pub ready: u32,
-    /// Those made before a policy was applied or changed.
+    /// The Pods that were created before a policy was applied or changed.
     pub stale: u32,
-    /// Those held at a scheduling gate.
+    /// The Pods that wait at a scheduling gate.
     pub gated: u32,
-    /// Those with a container that went into CrashLoopBackOff and has not been ready since.
+    /// The Pods with a container that went into CrashLoopBackOff and has not been ready since.
     pub crash_looping: u32,
-    /// Those on a node that has stopped reporting.
+    /// The Pods on a node that has stopped reporting.
     pub lost: u32,
 }
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
 pub struct StartTimes {
-    /// Until its scheduling gates were lifted, for a Pod that had any.
+    /// Until its scheduling gates were removed, for a Pod that had any.
     pub gated: Option<Timing>,
-    /// Until it had a node.
+    /// Until it was assigned to a node.
     pub scheduled: Option<Timing>,
     /// Until its init containers had completed and its sidecars had started.
     pub initialized: Option<Timing>,
-    /// Until every ordinary container ran and was past its postStart hook and startup probe.
+    /// Until every regular container was running and had passed its postStart hook and startup probe.
     pub started: Option<Timing>,
     /// Until it was first Ready.
     pub ready: Option<Timing>,
@@ -139,52 +142,52 @@ pub struct StartTimes {
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct StopTimes {
     /// From the deletion to the exit of the last container.
     pub stopped: Option<Timing>,
-    /// From the end of the preStop sleep to the exit of the last ordinary container, where none was killed.
+    /// From the end of the preStop sleep to the exit of the last regular container, for Pods in which no container was killed.
     pub shutdown: Option<Timing>,
-    /// The longest time after SIGTERM that was not enough.
+    /// The longest time after SIGTERM that was too short, so that a container was killed.
     pub cut_short: Option<CutShort>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Timing {
-    /// How many samples there have been.
+    /// The total number of samples.
     pub count: u32,
     /// The median of the recent samples.
     pub p50_seconds: u32,
-    /// Their 95th percentile.
+    /// The 95th percentile of the recent samples.
     pub p95_seconds: u32,
-    /// The greatest of them.
+    /// The maximum of the recent samples.
     pub max_seconds: u32,
     /// The latest 50 samples in seconds, oldest first.
     pub recent: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct CutShort {
-    /// The time that the container had.
+    /// The time that the container was given.
     pub budget_seconds: u32,
-    /// How many have ended in time since. At 50 this entry lapses.
+    /// How many containers have finished in time since then. At 50, this entry is removed.
     pub completed_since: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Counts {
     /// Containers that got SIGKILL at the end of the grace period.
     pub deadline_kills: u32,
     /// Failed hooks, hook steps and init steps.
     pub hook_failures: u32,
-    /// Container restarts of any cause.
+    /// Container restarts for any reason.
     pub restarts: u32,
-    /// Restarts by a startup or liveness probe.
+    /// Restarts caused by a failed startup or liveness probe.
     pub probe_restarts: u32,
-    /// Restarts for want of memory.
+    /// Restarts after OOMKilled.
     pub out_of_memory: u32,
     /// Containers that went into CrashLoopBackOff, each counted once.
     pub crash_loops: u32,
@@ -193,20 +196,19 @@ pub struct Counts {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct ContainerReport {
     /// The container's name.
     pub name: String,
     /// Init, Sidecar or App.
-    #[serde(default)]
     pub role: Role,
-    /// From its start until it passed its startup probe, or without one its readiness probe. For an init container,
-    /// until it completed.
+    /// The time from the container's start until its startup probe passed, or its readiness probe if it has no startup
+    /// probe. For an init container, the time until it completed.
     pub start: Option<Timing>,
-    /// The greatest startup budget that was not enough.
+    /// The largest startup budget that was too short.
     pub cut_short: Option<CutShort>,
-    /// The value for probes.startupBudgetSeconds.
+    /// The recommended value for probes.startupBudgetSeconds.
     pub recommendation: Option<StartupRecommendation>,
 }
 
@@ -218,88 +220,109 @@ pub enum Role {
     App,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct StartupRecommendation {
     /// The time to allow for a start. With learn.mode Apply, new Pods get at least this.
     pub startup_budget_seconds: u32,
-    /// How many completed starts it rests on.
+    /// The number of completed starts that it is based on.
     pub samples: u32,
-    /// How it was reached.
+    /// How the value was calculated.
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct ShutdownRecommendation {
     /// The time to allow after SIGTERM.
     pub shutdown_seconds: u32,
-    /// How many completed stops it rests on.
+    /// The number of completed stops that it is based on.
     pub samples: u32,
-    /// How it was reached.
+    /// How the value was calculated.
     pub reason: String,
 }
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
 pub struct Incident {
     /// When it happened.
     pub time: Time,
-    /// Its kind, which is also the reason of its Event.
+    /// The kind of incident, which is also the reason of its Event.
     pub reason: String,
-    /// The container, unless it is about the whole Pod.
+    /// The container's name. Absent if this is about the whole Pod.
     pub container: Option<String>,
     /// What happened, and what to do.
     pub message: String,
 }
 
+impl Default for Incident {
+    fn default() -> Self {
+        Self { time: long_ago(), reason: String::new(), container: None, message: String::new() }
+    }
+}
+
 #[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
 pub struct ReportedFinding {
     /// The rule's name.
     pub rule: String,
     /// error, warning or info.
     pub severity: String,
-    /// The container, unless it is about the whole Pod.
+    /// The container's name. Absent if this is about the whole Pod.
     pub container: Option<String>,
     /// What is wrong, and the fix.
     pub message: String,
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
 pub struct Audit {
     /// The policy: NAMESPACE/NAME, or NAME for a cluster policy.
     pub policy: String,
     /// Each field that it would add, change or remove.
     pub changes: Vec<String>,
-    /// Why it would refuse the Pod.
+    /// Why it would deny the Pod.
     pub denial: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
 pub struct Inspected {
     /// The Pod that was read.
     pub pod: String,
-    /// A hash of the workload's revision and its policies. When it changes, a Pod is read again.
+    /// The inspection key: a hash of the workload's Pod template and its policies. When it changes, a Pod is read again.
     pub revision: String,
     /// How many findings there are. At most 20 are listed.
     pub findings: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct RolloutRecord {
-    /// The status.revision that called for it.
+    /// The stamp hash (status.revision) that the restart was requested for.
     pub revision: String,
-    /// The stamp that the last restart was to give the Pods. A Deployment is restarted once for each.
-    #[serde(default)]
+    /// The stamp that the Pods should have after the restart. A Deployment is restarted only once for each stamp.
     pub stamp: String,
-    /// Requested, Paused (the Deployment is), InProgress, Complete, Failed, or Skipped (a restart would not help, or
-    /// was overtaken).
+    /// Requested, Paused (the Deployment is paused), InProgress, Complete, Failed, or Skipped (a restart would not
+    /// help, or another rollout replaced it).
     pub state: RolloutState,
     /// The time in the Pod template's restartedAt annotation.
     pub restarted_at: Time,
+}
+
+/// A restart in an unknown state may be in progress. It is followed to its end, and not requested again.
+impl Default for RolloutRecord {
+    fn default() -> Self {
+        Self {
+            revision: String::new(),
+            stamp: String::new(),
+            state: RolloutState::InProgress,
+            restarted_at: long_ago(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -46,10 +46,16 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
         set(names::NOTES, lines.join("\n"));
     }
 
+    let unknown = request.policy.partly_understood.iter().flat_map(|policy| &policy.not_understood.init_entries);
+    match unknown.map(String::as_str).collect::<Vec<_>>().join(",") {
+        entries if entries.is_empty() => annotations.shift_remove(names::NOT_UNDERSTOOD),
+        entries => annotations.insert(names::NOT_UNDERSTOOD.to_owned(), entries.into()),
+    };
+
     if size(&annotations) <= MAX_BYTES {
         mutation.pod["metadata"]["annotations"] = annotations.into();
     } else {
-        let message = "the Pod is not stamped, and will count as stale: its annotations leave no room".to_owned();
+        let message = "the Pod's annotations are too large to add the stamp, so the Pod will count as stale".to_owned();
         mutation.notes.push(Note { topic: Topic::Stamp, message });
     }
 }

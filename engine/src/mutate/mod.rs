@@ -76,8 +76,7 @@ pub fn mutate(original: &Value, request: Request<'_>) -> Result<Mutation, Malfor
         mutation = within_pod_resources(original, request);
     }
     if pod::RESOURCES.iter().any(|resource| raises_request(original, &mutation.pod, resource)) {
-        let message =
-            "the Pod now requests more, since a sidecar's resources add to those of each init container after it";
+        let message = "the Pod now requests more resources, because a sidecar's requests are added to those of each init container after it";
         mutation.notes.push(Note { topic: Topic::Order, message: message.to_owned() });
     }
     annotations::write(original, &mut mutation, request);
@@ -101,7 +100,7 @@ fn outgrows_pod_resources(original: &Value, mutated: &Value) -> bool {
 fn within_pod_resources(original: &Value, request: Request<'_>) -> Mutation {
     let without = |policy: &Merged<'_>, what: &str| {
         let mut mutation = Pass::new(original, Request { policy, ..request }).run(original);
-        let message = format!("{what} left out: the containers would request more than spec.resources allows");
+        let message = format!("{what} skipped: the containers would request more than spec.resources allows");
         mutation.notes.push(Note { topic: Topic::Order, message });
         mutation
     };
@@ -149,6 +148,7 @@ impl<'a> Pass<'a> {
     fn run(&self, original: &Value) -> Mutation {
         let mut pod = original.clone();
         let mut notes = Notes::default();
+        self.note_unknown_parts(&mut notes);
         // Sidecars first: what a pattern matches must not depend on whether we have been here before.
         sidecars::promote(&mut pod, self, &mut notes);
         let mut grace = grace::Sizing::new(&pod, self.request.policy.termination);
@@ -193,11 +193,19 @@ impl<'a> Pass<'a> {
         self.request.policy.container(name, role)
     }
 
+    fn note_unknown_parts(&self, notes: &mut Notes) {
+        for policy in &self.request.policy.partly_understood {
+            let (id, parts) = (&policy.id, policy.not_understood.parts.join(", "));
+            notes.add(Topic::Policy, format!("this version does not understand {parts} in the policy {id}"));
+        }
+    }
+
     fn note_plain_init_containers(&self, pod: &Value, notes: &mut Notes) {
         for container in pod::init_containers(pod).iter().filter(|container| !pod::is_sidecar(container)) {
             let name = pod::name(container);
             if self.request.policy.exact_names().any(|exact| exact == name) {
-                notes.add(Topic::Hook, format!("{name} is a plain init container, which can't have hooks or probes"));
+                notes
+                    .add(Topic::Hook, format!("{name} is a regular init container, which cannot have hooks or probes"));
             }
         }
     }

@@ -11,11 +11,12 @@ pub enum Topic {
     Sidecar,
     Order,
     Stamp,
+    Policy,
 }
 
 impl Topic {
-    pub const ALL: [Self; 7] =
-        [Self::Hook, Self::Probe, Self::Wait, Self::Step, Self::Sidecar, Self::Order, Self::Stamp];
+    pub const ALL: [Self; 8] =
+        [Self::Hook, Self::Probe, Self::Wait, Self::Step, Self::Sidecar, Self::Order, Self::Stamp, Self::Policy];
 
     /// Its value as a metric label.
     pub fn as_str(self) -> &'static str {
@@ -27,6 +28,7 @@ impl Topic {
             Self::Sidecar => "sidecar",
             Self::Order => "order",
             Self::Stamp => "stamp",
+            Self::Policy => "policy",
         }
     }
 }

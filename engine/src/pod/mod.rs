@@ -132,6 +132,10 @@ pub fn is_windows(pod: &Value) -> bool {
         || all_containers(pod).any(is_host_process)
 }
 
+pub fn has_node(pod: &Value) -> bool {
+    pod["spec"]["nodeName"].as_str().is_some_and(|node| !node.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -17,6 +17,8 @@ pub struct Merged<'a> {
     pub sidecars: Vec<Sidecar>,
     pub order: &'a [String],
     pub termination: Termination,
+    /// The policies that this version understands only in part.
+    pub partly_understood: Vec<&'a Policy>,
     /// Weakest first.
     containers: Vec<&'a ContainerPolicy>,
 }
@@ -81,6 +83,9 @@ impl<'a> Merged<'a> {
 
     fn add(&mut self, stronger: &'a Policy) {
         let spec = &stronger.spec;
+        if !stronger.is_understood() {
+            self.partly_understood.push(stronger);
+        }
         if let Some(init) = &spec.init {
             for wait in init.wait_for.iter().flatten() {
                 if let Some(dependency) = wait.dependency() {
@@ -134,6 +139,11 @@ impl<'a> Merged<'a> {
             merged.pre_stop.existing = Some(ExistingHook::Keep);
         }
         merged
+    }
+
+    /// A policy with a wait or init step that is not understood. No Pod may start without it.
+    pub fn with_unknown_init(&self) -> Option<&'a Policy> {
+        self.partly_understood.iter().copied().find(|policy| !policy.not_understood.init_entries.is_empty())
     }
 
     /// The container names that policies give exactly.

@@ -3,6 +3,7 @@
 mod merge;
 mod set;
 mod stamp;
+mod stored;
 
 use std::{cmp::Reverse, collections::HashSet, fmt};
 
@@ -11,6 +12,7 @@ pub use merge::{ContainerRole, Merged, MergedContainer, MergedHook, MergedProbes
 use serde_json::json;
 pub use set::{Matched, PolicySet};
 pub use stamp::Stamp;
+pub use stored::{NotUnderstood, UnusablePolicy};
 
 use crate::{
     api::{ClusterManagedLifecycle, ContainerPolicy, LabelSelector, ManagedLifecycle, PolicySpec, Probes, RolloutMode},
@@ -57,7 +59,7 @@ pub struct Target<'a> {
     pub kind: &'a str,
 }
 
-/// A stored policy that today's schema would have refused.
+/// A stored policy that the current CRD would have rejected.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum InvalidPolicy {
     #[error("each hook step needs exactly one action")]
@@ -71,8 +73,10 @@ pub enum InvalidPolicy {
 pub struct Policy {
     pub id: PolicyId,
     pub spec: PolicySpec,
-    /// Of the fields that shape a Pod.
+    /// The policy hash: of the fields that change a Pod.
     pub hash: String,
+    /// What the stored policy has besides `spec`.
+    pub not_understood: NotUnderstood,
     selector: Selector,
     namespace_selector: Selector,
 }
@@ -88,7 +92,8 @@ impl Policy {
         }
         Ok(Self {
             id,
-            hash: shape_hash(&spec),
+            hash: policy_hash(&spec),
+            not_understood: NotUnderstood::default(),
             selector: (&spec.selector).into(),
             namespace_selector: namespaces.map(Selector::from).unwrap_or_default(),
             spec,
@@ -121,8 +126,13 @@ impl Policy {
         self.spec.init.iter().flat_map(|init| init.steps.iter().flatten()).any(crate::api::InitStep::is_migration)
     }
 
+    pub fn is_understood(&self) -> bool {
+        self.not_understood.parts.is_empty()
+    }
+
+    /// Whether it restarts Deployments. A version that understands only a part of it can't tell which Pods are stale.
     pub fn rolls_out(&self) -> bool {
-        self.spec.rollout.is_some_and(|rollout| rollout.mode == RolloutMode::Automatic)
+        self.is_understood() && self.spec.rollout.is_some_and(|rollout| rollout.mode == RolloutMode::Automatic)
     }
 
     /// Sorts the strongest first.
@@ -149,7 +159,7 @@ impl TryFrom<ClusterManagedLifecycle> for Policy {
 }
 
 /// Learning is left out, with the entries that hold nothing else: turning it on must not make Pods stale.
-fn shape_hash(spec: &PolicySpec) -> String {
+fn policy_hash(spec: &PolicySpec) -> String {
     let shaping = spec.containers.iter().flatten().filter_map(|entry| {
         let probes = entry.probes.clone().map(|probes| Probes { learn: None, ..probes });
         let entry = ContainerPolicy { probes: probes.filter(|probes| *probes != Probes::default()), ..entry.clone() };

@@ -29,20 +29,32 @@ pub struct Assessment {
 
 impl Assessment {
     pub fn invalid(error: &str) -> Self {
-        let message = format!("The policy is not in force. Mend it and apply it again: {}", one_line(error));
+        let message = format!("The policy is not in effect. Fix it and apply it again: {}", one_line(error));
         Self { is_ready: false, reason: "Invalid", message, pods: PodCounts::default() }
     }
 
     /// `failed` is a Deployment that did not come back from its automatic restart.
     pub fn of(policy: &Policy, census: &Census, allowed: Permissions, failed: Option<&WorkloadKey>) -> Self {
         let is_enforced = policy.spec.mode == Mode::Enforce;
-        let obstacle = if is_enforced && policy.needs_jobs() && !allowed.jobs {
-            let message = "OncePerRevision steps run in every Pod, since the operator may not create Jobs. Set the \
-                           chart's jobs.enabled, or change the steps' runs.";
+        let obstacle = if !policy.is_understood() {
+            let rest = if policy.not_understood.init_entries.is_empty() || !is_enforced {
+                "The rest of the policy applies, except automatic rollout."
+            } else {
+                "New Pods stay gated, because a wait or init step is affected."
+            };
+            let parts = one_line(&policy.not_understood.parts.join(", "));
+            let message = format!(
+                "This version of the operator does not understand {parts}. {rest} Upgrade the operator, or change the \
+                 policy."
+            );
+            Some(("NotUnderstood", message))
+        } else if is_enforced && policy.needs_jobs() && !allowed.jobs {
+            let message = "OncePerRevision steps run in every Pod, because the operator is not allowed to create Jobs. \
+                           Set the chart's jobs.enabled, or change `runs` in those steps.";
             Some(("JobsDisabled", message.to_owned()))
         } else if is_enforced && policy.rolls_out() && !allowed.rollouts {
-            let message = "New Pods get the policy, but the operator may not restart Deployments. Set the chart's \
-                           rollouts.enabled, or rollout.mode to Manual.";
+            let message = "New Pods get the policy, but the operator is not allowed to restart Deployments. Set the \
+                           chart's rollouts.enabled, or set rollout.mode to Manual.";
             Some(("RolloutsDisabled", message.to_owned()))
         } else {
             failed
@@ -51,10 +63,11 @@ impl Assessment {
         };
         let is_ready = obstacle.is_none();
         let (reason, message) = obstacle.unwrap_or_else(|| match (is_enforced, &census.mend) {
-            (false, _) => {
-                ("Auditing", "Nothing is changed. Each workload's LifecycleReport says what would be.".to_owned())
-            }
-            (true, Some(mend)) => ("StalePods", format!("{} stale. {mend}", messages::pods_are(census.pods.stale))),
+            (false, _) => (
+                "Auditing",
+                "No Pod is changed. Each workload's LifecycleReport shows what Enforce would do.".to_owned(),
+            ),
+            (true, Some(advice)) => ("StalePods", format!("{} stale. {advice}", messages::pods_are(census.pods.stale))),
             (true, None) if census.pods.matched == 0 => ("Enforcing", "No running Pod matches.".to_owned()),
             (true, None) => ("Enforcing", "Every matched Pod is current.".to_owned()),
         });
@@ -109,6 +122,14 @@ mod tests {
             assert_eq!((withheld.is_ready, withheld.reason), (false, reason));
         }
         assert!(assess(json!({"mode": "Audit", "rollout": {"mode": "Automatic"}}), none).is_ready);
+    }
+
+    #[test]
+    fn a_policy_that_is_partly_understood_says_which_part() {
+        let policy = Policy::read("web".into(), json!({"selector": {}, "rules": {"deny": ["new-rule"]}})).unwrap();
+        let assessment = Assessment::of(&policy, &Census::default(), ALL, None);
+        assert_eq!((assessment.is_ready, assessment.reason), (false, "NotUnderstood"));
+        assert!(assessment.message.contains("rules.deny[0] (new-rule). The rest of the policy applies"));
     }
 
     #[test]

@@ -8,19 +8,20 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{
     Api, Client, Resource,
     api::{ObjectMeta, PartialObjectMeta},
-    core::DeserializeGuard,
 };
 use lifecycle_engine::{
     api::{ClusterManagedLifecycle, LifecycleReport, ManagedLifecycle, PolicyStatus},
     mutate::Budgets,
     names,
-    pod::Labels,
-    policy::{InvalidPolicy, Policy, PolicyId, PolicySet},
+    pod::{self, Labels},
+    policy::{Policy, PolicyId, PolicySet},
     workload::Workload,
 };
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 pub use table::{Key, Rows, Table, events, paged};
 use tokio::sync::watch;
+
+use super::raw::Raw;
 
 /// A policy as the API server has it.
 #[derive(Clone, Debug)]
@@ -28,7 +29,7 @@ pub struct StoredPolicy {
     pub id: PolicyId,
     pub uid: String,
     pub generation: i64,
-    /// Absent where the policy can't be decoded.
+    /// Absent where it can't be decoded.
     pub status: Option<PolicyStatus>,
     /// The policy, or why it can't be used.
     pub policy: Result<Arc<Policy>, String>,
@@ -74,10 +75,8 @@ impl Caches {
         let namespaces = events(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), paged());
         let reports = events(Api::<Recommendations>::all(client.clone()), paged());
         tokio::join!(
-            follow_policies(&self.namespaced_policies, &client, |policy: &mut ManagedLifecycle| policy.status.take()),
-            follow_policies(&self.cluster_policies, &client, |policy: &mut ClusterManagedLifecycle| policy
-                .status
-                .take()),
+            follow_policies::<ManagedLifecycle>(&self.namespaced_policies, &client),
+            follow_policies::<ClusterManagedLifecycle>(&self.cluster_policies, &client),
             self.namespaces.follow(namespaces, |namespace| namespace.metadata.labels.map(Arc::new), |_| ()),
             self.budgets.follow(reports, Recommendations::budgets, |_| ()),
             self.index_policies(own_namespace),
@@ -163,28 +162,29 @@ impl Caches {
     }
 }
 
-/// The guard keeps one policy that can't be decoded from failing the whole list.
-async fn follow_policies<K>(table: &Table<StoredPolicy>, client: &Client, status: fn(&mut K) -> Option<PolicyStatus>)
+async fn follow_policies<K>(table: &Table<StoredPolicy>, client: &Client)
 where
-    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
-    Policy: TryFrom<K, Error = InvalidPolicy>,
+    K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static,
 {
-    let record = |guard: DeserializeGuard<K>| {
-        let metadata = guard.meta();
-        let (id, uid, generation) = (PolicyId::of(metadata), metadata.uid.clone()?, metadata.generation?);
-        let (status, policy) = match guard.0 {
-            Ok(mut resource) => (status(&mut resource), Policy::try_from(resource).map_err(|error| error.to_string())),
-            Err(invalid) => (None, Err(invalid.error)),
-        };
-        if let Err(error) = &policy {
-            tracing::warn!(policy = %id, error, "the policy can't be used");
+    let record = |Raw { metadata, spec, status, .. }: Raw<K>| {
+        let (id, uid, generation) = (PolicyId::of(&metadata), metadata.uid?, metadata.generation?);
+        let policy = Policy::read(id.clone(), spec).map(Arc::new).map_err(|error| error.to_string());
+        let known = table.get(id.namespace.as_deref().unwrap_or_default(), &id.name);
+        if known.is_none_or(|known| (&known.uid, known.generation) != (&uid, generation)) {
+            match policy.as_ref().map(|policy| policy.not_understood.parts.join(", ")) {
+                Err(error) => tracing::warn!(policy = %id, error, "the policy cannot be used"),
+                Ok(parts) if parts.is_empty() => {}
+                Ok(parts) => {
+                    tracing::warn!(policy = %id, parts, "this version does not understand parts of the policy")
+                }
+            }
         }
-        Some(StoredPolicy { id, uid, generation, status, policy: policy.map(Arc::new) })
+        Some(StoredPolicy { id, uid, generation, status: PolicyStatus::deserialize(status).ok(), policy })
     };
     table.follow(events(Api::all(client.clone()), paged()), record, |_| ()).await;
 }
 
-/// The one part of a report that admission uses.
+/// The one part of a report that admission uses. It stays raw, so that no report can fail the watch.
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = LifecycleReport)]
 struct Recommendations {
@@ -196,22 +196,15 @@ struct Recommendations {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct RecommendingStatus {
-    containers: Vec<RecommendedContainer>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct RecommendedContainer {
-    name: String,
-    recommendation: serde_json::Value,
+    containers: serde_json::Value,
 }
 
 impl Recommendations {
     fn budgets(self) -> Option<PackedBudgets> {
-        let budget = |container: RecommendedContainer| {
-            Some((container.name, lifecycle_engine::pod::seconds(&container.recommendation["startupBudgetSeconds"])?))
+        let budget = |container| {
+            Some((pod::name(container).to_owned(), pod::seconds(&container["recommendation"]["startupBudgetSeconds"])?))
         };
-        let budgets: PackedBudgets = self.status.containers.into_iter().filter_map(budget).collect();
+        let budgets: PackedBudgets = pod::items(&self.status.containers).iter().filter_map(budget).collect();
         (!budgets.is_empty()).then_some(budgets)
     }
 }

@@ -1,0 +1,128 @@
+//! The decision about one namespace: a pure function of its state and the time.
+
+mod awaited;
+mod migrations;
+mod outcomes;
+mod owners;
+mod policies;
+#[cfg(test)]
+mod tests;
+mod waits;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ObjectReference;
+use lifecycle_engine::{
+    pod::Labels,
+    policy::{Matched, PolicyId, Target},
+};
+
+pub use self::{
+    awaited::{AwaitedUpdate, policies_awaiting, set_completed},
+    migrations::Start,
+    outcomes::Outcome,
+};
+use super::{
+    notice::Notice,
+    state::{NamespaceState, Query, Undecided},
+    views::GatedPod,
+};
+
+/// How soon to look again at what no watch reports: a Job that can't create its Pod, or the last Pod of a deleted Job.
+const POLL: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    /// The Pods to remove the gate from. All others stay gated.
+    pub release: Vec<GatedPod>,
+    pub events: Vec<(ObjectReference, Notice)>,
+    /// What to record of each migration Job, by its name.
+    pub outcomes: BTreeMap<String, Outcome>,
+    /// For each free lock, the Jobs that wait for it. Only one of them may be created.
+    pub starts: BTreeMap<String, Vec<Start>>,
+    pub awaited: Vec<AwaitedUpdate>,
+    /// The Jobs for which a Pod's wait has succeeded. The report of that Pod's workload must get them too.
+    pub passed_jobs: BTreeSet<String>,
+    /// The successful migration Jobs that can never be recorded, because their Deployment is gone.
+    pub orphaned_jobs: Vec<String>,
+    /// When the decision may change without any change in the caches.
+    pub recheck: Option<Duration>,
+    pub undecided: BTreeSet<Undecided>,
+}
+
+impl Decision {
+    /// What must be read from the API server to decide more.
+    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+        self.undecided.iter().filter_map(|it| if let Undecided::Needs(query) = it { Some(query) } else { None })
+    }
+
+    fn recheck_in(&mut self, delay: Duration) {
+        self.recheck = Some(self.recheck.map_or(delay, |earlier| earlier.min(delay)));
+    }
+}
+
+pub fn decide(state: &NamespaceState, now: Timestamp) -> Decision {
+    let mut pass = Pass { state, now, decision: Decision::default(), steps: BTreeMap::new() };
+    pass.record_migration_jobs();
+    pass.record_awaited_jobs();
+    for pod in &state.pods {
+        match pass.judge(pod) {
+            Ok(Gate::Open) => pass.decision.release.push(pod.clone()),
+            Ok(Gate::Closed(notice)) => pass.decision.events.extend(notice.map(|it| (pod.reference.clone(), it))),
+            Err(undecided) => _ = pass.decision.undecided.insert(undecided),
+        }
+    }
+    pass.decision
+}
+
+/// Whether one condition lets a Pod start.
+#[derive(Clone, Debug)]
+enum Gate {
+    Open,
+    /// With the Event for the Pod, if there is something to say.
+    Closed(Option<Notice>),
+}
+
+impl Gate {
+    fn closed(notice: Notice) -> Self {
+        Self::Closed(Some(notice))
+    }
+
+    /// Looks at the next condition only if this one is met.
+    fn and_then(self, next: impl FnOnce() -> Result<Self, Undecided>) -> Result<Self, Undecided> {
+        match self {
+            Self::Open => next(),
+            closed @ Self::Closed(_) => Ok(closed),
+        }
+    }
+}
+
+struct Pass<'a> {
+    state: &'a NamespaceState,
+    now: Timestamp,
+    decision: Decision,
+    /// Each migration is decided once for all Pods of a ReplicaSet. By its UID, the policy and the step's name.
+    steps: BTreeMap<(String, PolicyId, String), Result<Gate, Undecided>>,
+}
+
+impl Pass<'_> {
+    /// A Pod is judged by the current policies, so editing or deleting a policy releases its Pods.
+    fn judge(&mut self, pod: &GatedPod) -> Result<Gate, Undecided> {
+        let kind = pod.workload().kind;
+        let matched = self.matching(&pod.labels, &kind);
+        let policy = matched.merged();
+        self.check_stamp(pod, &matched)?
+            .and_then(|| Ok(policies::check_understood(pod, &policy)))?
+            .and_then(|| self.check_waits(pod, &policy))?
+            .and_then(|| if kind == "Deployment" { self.check_migrations(pod, &policy) } else { Ok(Gate::Open) })
+    }
+
+    fn matching(&self, labels: &Labels, kind: &str) -> Matched {
+        let state = self.state;
+        state.policies.matching(&Target { namespace: &state.name, namespace_labels: &state.labels, labels, kind })
+    }
+}

@@ -1,0 +1,151 @@
+//! When a migration Job is created, and what is recorded of it.
+
+use lifecycle_engine::mutate::Settings;
+
+use super::*;
+use crate::gates::views::RawReplicaSet;
+
+fn replica_set(shop: &mut Shop) -> &mut RawReplicaSet {
+    shop.0.live.replica_sets.values_mut().flatten().next().unwrap()
+}
+
+#[test]
+fn a_pod_whose_owners_are_not_what_it_claims_gets_no_job() {
+    let held = "web-1: OwnerNotVerified";
+    check(
+        Shop::migrating,
+        &[
+            ("no such ReplicaSet", &|shop, _| shop.0.live.replica_sets.clear(), held),
+            ("no such Deployment", &|shop, _| shop.0.live.deployments.clear(), held),
+            ("another UID", &|shop, _| shop.0.pods[0].owner.as_mut().unwrap().uid = "forged".into(), held),
+            ("not selected", &|shop, _| _ = shop.0.pods[0].labels.remove("app"), held),
+            (
+                "the policy selects a label that the template lacks",
+                &|shop, _| {
+                    shop.set_policies(&[("shop/db", &format!("{MIGRATE}\nselector: {{matchLabels: {{extra: a}}}}"))]);
+                    shop.0.pods[0].labels.insert("extra".into(), "a".into());
+                },
+                held,
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_job_is_created_only_where_it_is_needed_and_allowed() {
+    check(
+        Shop::migrating,
+        &[
+            ("scaled to 0", &|shop, _| replica_set(shop).spec.replicas = 0, "web-1: Waiting"),
+            (
+                "the step runs in the Pod",
+                &|shop, _| shop.0.pods[0].init_containers.push("migrate".into()),
+                "release web-1",
+            ),
+            (
+                "no container to copy from",
+                &|shop, _| replica_set(shop).spec.template["spec"]["containers"][0]["name"] = "other".into(),
+                "release web-1, web: MigrationLeftOut",
+            ),
+            (
+                "Jobs are disabled",
+                &|shop, _| shop.0.settings = Arc::new(Settings { jobs: false, ..Settings::default() }),
+                "record web Blocked, web-1: MigrationBlocked",
+            ),
+            (
+                "the Job was rejected before",
+                &|shop, job| shop.record(job, MigrationState::Blocked),
+                "start web/migrate, web-1: MigrationBlocked",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_failure_is_recorded_with_its_cause() {
+    let exits = "{containerStatuses: [{name: migrate, state: {terminated: {exitCode: 3, message: secret}}}],
+                  initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 143}}}]}";
+    let blocked = Progress::blocked("the quota was used up".to_owned());
+    for (state, pod, before, cause) in [
+        (
+            failed("BackoffLimitExceeded"),
+            Some(exits),
+            None,
+            "migrate exited with code 3 (Error); see `kubectl logs job/",
+        ),
+        (failed("BackoffLimitExceeded"), None, None, "its Job ended with BackoffLimitExceeded"),
+        (failed("DeadlineExceeded"), None, None, "it did not end within its deadline"),
+        (failed("DeadlineExceeded"), None, Some(&blocked), "its deadline passed while the quota was used up"),
+    ] {
+        let (mut shop, job) = Shop::migrating();
+        shop.set_job(&job, state, false);
+        shop.0.live.job_pods.insert("job".into(), pod.map(yaml).map(typed).into_iter().collect());
+        before.iter().for_each(|progress| shop.record_progress(&job, progress));
+        let outcome = shop.decide_after(60).outcomes.remove(&job.name()).unwrap();
+        let message = outcome.progress.message.clone().unwrap();
+        assert!(
+            message.starts_with(&format!("at 1970-01-01T00:01:00Z: {cause}")) && !message.contains("secret"),
+            "{message}"
+        );
+        assert!(outcome.job_patch.unwrap()["spec"].is_null(), "a failed Job must stay");
+
+        shop.record_progress(&job, &outcome.progress);
+        assert_eq!(shop.decide_after(120).outcomes[&job.name()].progress, outcome.progress);
+    }
+}
+
+#[test]
+fn a_job_that_cannot_create_its_pod_is_blocked_and_polled() {
+    let (mut shop, job) = Shop::migrating();
+    shop.set_job(&job, JobState::Pending, false);
+    shop.0.live.job_refusals.insert("job".into(), Some("exceeded quota".into()));
+    let decision = shop.decide();
+    assert_eq!(decision.summary(), "record web Blocked, web-1: MigrationBlocked");
+    assert_eq!(decision.recheck, Some(super::super::POLL));
+}
+
+#[test]
+fn a_success_is_recorded_with_no_pod_waiting_unless_its_deployment_is_gone() {
+    let (mut shop, job) = Shop::migrating();
+    shop.0.pods.clear();
+    shop.set_job(&job, JobState::Complete, false);
+    let patch = shop.decide().outcomes.remove(&job.name()).unwrap().job_patch.unwrap();
+    assert_eq!((&patch["metadata"]["uid"], &patch["spec"]["ttlSecondsAfterFinished"]), (&json!("job"), &json!(86_400)));
+
+    shop.0.live.deployments.clear();
+    let decision = shop.decide();
+    assert_eq!((decision.summary(), decision.orphaned_jobs), (String::new(), vec![job.name()]));
+}
+
+#[test]
+fn a_record_that_cannot_be_read_holds_the_pod_and_is_not_written() {
+    let (mut shop, job) = Shop::migrating();
+    let entry = json!({"policy": job.run.policy, "step": job.run.step, "revision": job.run.revision, "state": "Newer"});
+    shop.set_gates("web", &json!({"migrations": [entry]}));
+    assert_eq!(shop.decide().summary(), "web-1: MigrationRecordUnreadable");
+    shop.set_job(&job, JobState::Complete, false);
+    assert_eq!(shop.decide().summary(), "web-1: MigrationRecordUnreadable");
+}
+
+#[test]
+fn a_read_that_fails_holds_only_the_pods_that_depend_on_it() {
+    let (mut shop, _) = Shop::migrated();
+    shop.roll_out("web", "1", APP);
+    shop.roll_out("api", "1", APP);
+    let decision = shop.decide_without(|query| *query == Query::Report("deployment-api".into()), 0);
+    assert_eq!(decision.summary(), r#"release web-1, Report("deployment-api") has not been read"#);
+}
+
+#[test]
+fn a_deployment_is_warned_if_no_old_pod_will_serve() {
+    for (revision, strategy, is_warned) in
+        [("2", "Recreate", true), ("1", "Recreate", false), ("2", "RollingUpdate", false)]
+    {
+        let (mut shop, _) = Shop::migrating();
+        let deployment = shop.0.live.deployments.values_mut().flatten().next().unwrap();
+        deployment.metadata.annotations = typed(json!({"deployment.kubernetes.io/revision": revision}));
+        deployment.spec.strategy = typed(json!({"type": strategy}));
+        let start = shop.decide().starts.into_values().flatten().next().unwrap();
+        assert_eq!(start.warning.is_some(), is_warned, "{revision} {strategy}");
+    }
+}
