@@ -54,10 +54,10 @@ impl Port {
 pub struct HttpGet {
     /// A number, or the name of one of the container's ports.
     pub port: Port,
-    /// The path, with its query. Default: /.
+    /// The URL path, including any query string. Default: /.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// Default: this Pod.
+    /// The host name or IP address to connect to. Default: this Pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
     /// HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.

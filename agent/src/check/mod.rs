@@ -68,10 +68,10 @@ kinds! {
         port: u16,
     }
 
-    /// Wait until this request is answered with a status from 200 to 399.
+    /// Wait until this request returns a status code from 200 to 399.
     "httpGet", http_get: HttpGet => (HttpRequest)
 
-    /// Wait until this gRPC health service answers SERVING. TLS is not used.
+    /// Wait until this gRPC health service returns SERVING. TLS is not used.
     "grpc", grpc: Grpc => {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         host: Option<String>,
@@ -85,7 +85,7 @@ kinds! {
 pub struct TcpSocket {
     /// A number, or the name of one of the container's ports.
     pub port: Port,
-    /// Default: this Pod.
+    /// The host name or IP address to connect to. Default: this Pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
 }
@@ -94,17 +94,17 @@ pub struct TcpSocket {
 pub struct Grpc {
     /// A number, or the name of one of the container's ports.
     pub port: Port,
-    /// Default: this Pod.
+    /// The host name or IP address to connect to. Default: this Pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
-    /// The service to ask about. Default: the whole server.
+    /// The name of the service to check. Default: the whole server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Dns {
-    /// The name, looked up with the Pod's search domains.
+    /// The DNS name. It is resolved using the Pod's search domains.
     #[schemars(length(min = 1))]
     pub name: String,
 }

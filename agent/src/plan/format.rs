@@ -71,13 +71,16 @@ const UPGRADE: &str = "Set the chart's agent.image to the operator's own image, 
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
-    #[error("the plan is damaged: {0}")]
+    #[error("the plan is invalid: {0}")]
     Damaged(#[from] serde_json::Error),
-    #[error("the plan has format {0}, and this agent reads up to {VERSION}: it is older than the operator. {UPGRADE}")]
+    #[error(
+        "the plan has format {0}, but this agent supports only formats up to {VERSION}, so it is older than the \
+         operator. {UPGRADE}"
+    )]
     Newer(u32),
     #[error("the plan uses {0}, and this agent is too old for that. {UPGRADE}")]
     NewerFeature(String),
-    #[error("the plan has {0} bytes, and a command's argument holds at most {MAX_BYTES}")]
+    #[error("the plan has {0} bytes, but the limit for a command-line argument is {MAX_BYTES}")]
     TooLarge(usize),
 }
 

@@ -60,7 +60,7 @@ impl fmt::Display for HookKind {
 #[serde(rename_all = "camelCase")]
 pub struct HookPlan {
     pub hook: HookKind,
-    /// Caps the whole chain, the own hook included.
+    /// The timeout for all steps and the existing hook together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -97,7 +97,7 @@ pub struct Step {
     pub name: String,
     #[serde(flatten)]
     pub action: Action,
-    /// For the step with all its retries. Only a sleep goes without.
+    /// For the step with all its retries. Only a sleep has no timeout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -163,7 +163,7 @@ pub struct InitPlan {
     /// Copy the agent to [`INSTALLED_PATH`] before waiting.
     #[serde(default, skip_serializing_if = "is_default")]
     pub install: bool,
-    /// Awaited all at once.
+    /// Checked in parallel.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<Wait>,
 }

@@ -184,10 +184,10 @@ fn arguments_arrive_intact_and_only_steps_expand_variables() {
 #[test]
 fn a_damaged_or_newer_plan_is_named() {
     for (plan, cause) in [
-        ("{\"v\":1,\"hook\":", "the plan is damaged"),
-        (r#"{"v":1,"hook":"postStart","steps":[{"name":"a","fly":{},"onFailure":"Fail"}]}"#, "the plan is damaged"),
+        ("{\"v\":1,\"hook\":", "the plan is invalid"),
+        (r#"{"v":1,"hook":"postStart","steps":[{"name":"a","fly":{},"onFailure":"Fail"}]}"#, "the plan is invalid"),
         (r#"{"v":2,"hook":"preStop","anything":true}"#, "the plan uses anything, and this agent is too old"),
-        (r#"{"v":3,"anything":true}"#, "the plan has format 3, and this agent reads up to 2"),
+        (r#"{"v":3,"anything":true}"#, "the plan has format 3, but this agent supports only formats up to 2"),
     ] {
         let sandbox = Sandbox::new();
         let output = sandbox.command(AGENT).args(["hook", plan]).output().unwrap();

@@ -188,7 +188,7 @@ fn a_damaged_or_newer_plan_is_named_in_the_pods_status() {
     ns.apply(sample("post-start-warm-up", &[]));
     let admitted = ns.dry_run(app(MANAGED[0], "serve")).unwrap();
     let cases =
-        [("newer", "{\"v\":99}", "the plan has format 99"), ("damaged", "{\"v\":1,\"ho", "the plan is damaged")];
+        [("newer", "{\"v\":99}", "the plan has format 99"), ("damaged", "{\"v\":1,\"ho", "the plan is invalid")];
     ns.apply_all(cases.map(|(name, plan, _)| {
         let mut restored = app(name, "");
         restored["spec"] = admitted["spec"].clone();

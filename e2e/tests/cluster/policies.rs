@@ -26,7 +26,7 @@ fn a_bad_policy_is_refused_with_its_fix() {
     let step = |step: &str| container(&format!("preStop: {{steps: [{step}]}}"));
     let init = |init: &str| format!("{{selector: {{}}, init: {{{init}}}}}");
     for (spec, fix) in [
-        (step("{sleep: {seconds: 1}, drain: {}}"), "each action needs a step of its own"),
+        (step("{sleep: {seconds: 1}, drain: {}}"), "put each action in a separate step"),
         (step("{name: empty}"), "set exactly one of exec, httpGet"),
         (step("sleep: {seconds: -1}"), "should be greater than or equal to 0"),
         (step("{sleep: {seconds: 1}, retries: 2}"), "remove retries"),
@@ -44,8 +44,8 @@ fn a_bad_policy_is_refused_with_its_fix() {
         (container("probes: {learn: {minSeconds: 9, maxSeconds: 3}}"), "lower it"),
         (container("name: 'web?'"), "* is the only wildcard"),
         (container("prestop: {}"), "unknown field \"spec.containers[0].prestop\""),
-        (init("waitFor: [{service: {name: a}, dns: {name: b}}]"), "each dependency needs an entry of its own"),
-        (init("steps: [{name: a, image: x, env: [{name: A, valueFrom: {}}]}]"), "a variable has one source"),
+        (init("waitFor: [{service: {name: a}, dns: {name: b}}]"), "put each dependency in a separate list item"),
+        (init("steps: [{name: a, image: x, env: [{name: A, valueFrom: {}}]}]"), "a variable can have only one source"),
         (
             init("steps: [{name: a, image: x, env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.nam}}}]}]"),
             "should match",

@@ -8,7 +8,7 @@ use super::{HttpGet, MAX_SECONDS, Port, cel};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Exec {
-    /// The program and its arguments. No shell is involved.
+    /// The program and its arguments. The command is not run in a shell.
     #[schemars(length(min = 1))]
     pub command: Vec<String>,
 }
@@ -18,13 +18,13 @@ pub struct Exec {
 pub struct HttpPost {
     #[serde(flatten)]
     pub request: HttpGet,
-    /// The request's body. Give its Content-Type in httpHeaders.
+    /// The request body. Set its Content-Type in httpHeaders.
     pub body: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Sleep {
-    /// How long. 0 removes a weaker policy's sleep of the same name.
+    /// Number of seconds to sleep. 0 removes the sleep step with the same name from a policy with lower precedence.
     #[schemars(range(max = MAX_SECONDS))]
     pub seconds: u32,
 }
@@ -40,10 +40,11 @@ pub struct Drain {
     /// The ports to watch, by number or name. Default: the container's declared TCP ports.
     #[schemars(length(min = 1))]
     pub ports: Option<Vec<Port>>,
-    /// Closed (the default) waits for every connection to close. Idle also lets go of connections that owe no answer
-    /// and have been silent for quietSeconds; it is best effort, and sound only for plain HTTP/1.1.
+    /// When the drain ends. Closed (the default) waits for every connection to close. Idle does not wait for
+    /// connections that have no pending response and have had no traffic for quietSeconds. Idle is best effort, and is
+    /// only safe for plain HTTP/1.1.
     pub until: Option<DrainUntil>,
-    /// How long a connection must be silent to count as idle. Default: 2.
+    /// Number of seconds without traffic after which a connection is idle. Default: 2.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub quiet_seconds: Option<u32>,
 }
@@ -56,12 +57,13 @@ pub enum DrainUntil {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Signal {
-    /// Such as SIGQUIT, SIGHUP or SIGUSR1: any standard signal but SIGKILL and SIGSTOP.
+    /// The name of the signal, such as SIGQUIT, SIGHUP or SIGUSR1. Any standard signal is allowed except SIGKILL and
+    /// SIGSTOP.
     #[schemars(length(max = 16), extend("x-kubernetes-validations" = [cel(
         "self.matches('^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|USR1|SEGV|USR2|PIPE|ALRM|TERM|CHLD|CONT|TSTP|TTIN|TTOU\
          |URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS)$')",
-        "use SIGHUP, SIGQUIT, SIGUSR1 or another standard signal, by name; SIGKILL and SIGSTOP can't reach a \
-         container's main process from inside",
+        "use SIGHUP, SIGQUIT, SIGUSR1 or another standard signal, by name; SIGKILL and SIGSTOP cannot be sent to a \
+         container's main process from inside the container",
     )]))]
     pub name: String,
 }

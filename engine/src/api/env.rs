@@ -16,9 +16,9 @@ pub struct EnvVar {
     /// The variable's name.
     #[schemars(pattern("^[-._a-zA-Z][-._a-zA-Z0-9]*$"))]
     pub name: String,
-    /// Its value, in which $(NAME) expands to an earlier variable's.
+    /// The variable's value. $(NAME) is expanded to the value of a variable that is defined earlier.
     pub value: Option<String>,
-    /// Where its value comes from.
+    /// The source of the variable's value.
     pub value_from: Option<EnvSource>,
 }
 
@@ -26,7 +26,7 @@ pub struct EnvVar {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    exactly_one(&["secretKeyRef", "configMapKeyRef", "fieldRef", "resourceFieldRef"], "a variable has one source")
+    exactly_one(&["secretKeyRef", "configMapKeyRef", "fieldRef", "resourceFieldRef"], "a variable can have only one source")
 ]))]
 pub struct EnvSource {
     /// A key of a Secret in the Pod's namespace.
@@ -61,10 +61,10 @@ fn field_paths() -> String {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FieldRef {
-    /// Such as metadata.name, `metadata.labels['KEY']`, spec.nodeName or status.podIP.
+    /// The path of the field, such as metadata.name, `metadata.labels['KEY']`, spec.nodeName or status.podIP.
     #[schemars(extend("pattern" = field_paths()))]
     pub field_path: String,
-    /// v1.
+    /// The API version of the field path. Must be v1.
     #[schemars(pattern("^v1$"))]
     pub api_version: Option<String>,
 }
@@ -74,13 +74,13 @@ pub struct FieldRef {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [cel(
     "!has(self.divisor) || self.divisor == '1' || (self.divisor == '1m') == self.resource.endsWith('cpu')",
-    "the divisor of cpu is '1m' or '1'; that of memory and storage is '1', '1k', '1Mi' and so on",
+    "the divisor for cpu must be '1m' or '1'; for memory and storage it must be '1', '1k', '1Mi' and so on",
 )]))]
 pub struct ResourceRef {
-    /// Such as limits.memory or requests.cpu.
+    /// The resource to select, such as limits.memory or requests.cpu.
     #[schemars(length(max = 32), pattern(r"^(limits|requests)\.(cpu|memory|ephemeral-storage)$"))]
     pub resource: String,
-    /// Default: the step's own container.
+    /// The name of the container. Default: the step's own container.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub container_name: Option<String>,
     /// The unit of the value, as a string. Default: '1'.

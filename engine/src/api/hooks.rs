@@ -12,13 +12,14 @@ use super::{
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Hook {
-    /// What becomes of the container's own hook. Chain (the default) runs it last, Keep adds nothing where there is
-    /// one, and Replace drops it.
+    /// What to do if the container already has this hook. Chain (the default) runs the existing hook after the steps.
+    /// Keep leaves the existing hook unchanged and adds no steps. Replace removes the existing hook.
     pub existing: Option<ExistingHook>,
-    /// Caps the whole chain. With no steps, it puts a deadline on the container's own hook.
+    /// Number of seconds after which the whole hook times out, including all steps and the existing hook. If there are
+    /// no steps, it sets a timeout for the existing hook.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
-    /// Run in order, after the steps of weaker policies.
+    /// The steps to run, in order. They run after the steps of policies with lower precedence.
     #[schemars(length(max = 16), extend("x-kubernetes-validations" = [cel(
         "self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))",
         "two steps have the same name: rename one",
@@ -39,46 +40,48 @@ pub enum ExistingHook {
 #[schemars(extend("x-kubernetes-validations" = [
     exactly_one(
         &["exec", "httpGet", "httpPost", "sleep", "waitFor", "drain", "signal"],
-        "each action needs a step of its own, starting with a dash",
+        "put each action in a separate step, starting with a dash",
     ),
     cel(
         "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))",
-        "remove retries: a sleep can't fail, and waitFor and drain keep trying until timeoutSeconds",
+        "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds",
     ),
 ]))]
 pub struct HookStep {
-    /// Shown in logs. A step takes the place of a weaker policy's step with the same name. A hook's first sleep and
-    /// first drain are named "sleep" and "drain" by default.
+    /// The step's name, which is shown in logs. This step replaces a step with the same name from a policy with lower
+    /// precedence. A hook's first sleep and first drain are named "sleep" and "drain" by default.
     #[schemars(length(max = 63), pattern("^[A-Za-z0-9][-A-Za-z0-9_.]*$"))]
     pub name: Option<String>,
-    /// Run a command in the container. $(VAR) expands from its environment.
+    /// Run a command in the container. $(VAR) is expanded using the container's environment variables.
     pub exec: Option<Exec>,
-    /// Send a GET request, which passes with a status from 200 to 399. A refused connection is tried again.
+    /// Send a GET request. It succeeds if the status code is from 200 to 399. A refused connection is retried.
     pub http_get: Option<HttpGet>,
-    /// Send a POST request, which passes with a status from 200 to 399. A refused connection is tried again.
+    /// Send a POST request. It succeeds if the status code is from 200 to 399. A refused connection is retried.
     pub http_post: Option<HttpPost>,
-    /// Do nothing for a time. In preStop, this lets proxies and load balancers stop sending new connections.
+    /// Wait for a fixed time. In preStop, this gives proxies and load balancers time to stop sending new connections.
     pub sleep: Option<Sleep>,
-    /// Poll until a network condition holds.
+    /// Repeat a network check until it succeeds.
     #[schemars(extend("x-kubernetes-validations" = [
-        exactly_one(Checks::KEYS, "each condition needs a step of its own")
+        exactly_one(Checks::KEYS, "put each check in a separate step")
     ]))]
     pub wait_for: Option<Checks>,
-    /// Wait until no inbound TCP connection is open, or until timeoutSeconds, which is not a failure. Put a sleep
-    /// before it.
+    /// Wait until no inbound TCP connection is open, or until timeoutSeconds has passed. The timeout does not count as
+    /// a failure. Put a sleep step before this step.
     pub drain: Option<Drain>,
     /// Send a signal to the container's main process.
     pub signal: Option<Signal>,
-    /// The deadline of the step with all its retries. Default: 30. A sleep needs none.
+    /// Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no
+    /// timeout.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
-    /// How often to try again after a failure. Default: 0.
+    /// Number of retries after a failure. Default: 0.
     #[schemars(range(max = 1000))]
     pub retries: Option<u32>,
-    /// EveryStart (the default), or OncePerPod: not again after a restart, once it has succeeded.
+    /// When the step runs. EveryStart (the default) runs it every time the hook runs. With OncePerPod, a step that has
+    /// succeeded does not run again after the container restarts.
     pub runs: Option<HookRuns>,
-    /// Fail ends the hook, and in postStart restarts the container; Continue goes on to the next step. Default: Fail
-    /// in postStart, Continue in preStop.
+    /// What happens when the step fails. Fail ends the hook, and in postStart it also restarts the container. Continue
+    /// runs the next step. Default: Fail in postStart, Continue in preStop.
     pub on_failure: Option<OnFailure>,
 }
 

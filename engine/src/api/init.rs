@@ -10,17 +10,18 @@ use super::{Check, Checks, DNS_LABEL, DNS_SUBDOMAIN, EnvVar, MAX_SECONDS, OnFail
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Init {
-    /// What must be there before the Pod starts. All are awaited at once.
+    /// Dependencies that must be available before the Pod starts. All of them are checked in parallel.
     #[schemars(length(max = 32))]
     pub wait_for: Option<Vec<Wait>>,
-    /// Init containers to add, after the Pod's own and its sidecars.
+    /// Init containers to add. They run after the Pod's existing init containers and its sidecars.
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub steps: Option<Vec<InitStep>>,
-    /// Ordinary containers to turn into native sidecars, which start first, stop last and let Jobs finish.
+    /// Regular containers to convert to native sidecars. A sidecar starts before the app, stops after it, and does not
+    /// keep a Job from completing.
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub sidecars: Option<Vec<Sidecar>>,
-    /// Init containers, sidecars and steps that must start in this order; "waitFor" stands for the network waits.
-    /// Each moves earlier only as far as needed, and absent names are ignored.
+    /// Names of init containers, sidecars and init steps, in the order in which they must start. Use "waitFor" for the
+    /// network waits. A container is moved earlier only as far as needed. Names that the Pod does not have are ignored.
     #[schemars(length(max = 64), inner(length(min = 1, max = 63)), extend("x-kubernetes-list-type" = "set"))]
     pub order: Option<Vec<String>>,
 }
@@ -28,27 +29,28 @@ pub struct Init {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(description = "One thing to wait for.", extend("x-kubernetes-validations" = [exactly_one(
+#[schemars(description = "One dependency to wait for.", extend("x-kubernetes-validations" = [exactly_one(
     &[&["service", "job"], Checks::KEYS].concat(),
-    "each dependency needs an entry of its own, starting with a dash",
+    "put each dependency in a separate list item, starting with a dash",
 )]))]
 pub struct Wait {
-    /// Until this Service has a ready endpoint. The Pod waits at a scheduling gate.
+    /// Wait until this Service has a ready endpoint. The Pod waits at a scheduling gate.
     pub service: Option<ObjectName>,
-    /// Until this Job is Complete. The Pod waits at a scheduling gate.
+    /// Wait until this Job is Complete. The Pod waits at a scheduling gate.
     pub job: Option<ObjectName>,
     #[serde(flatten)]
     pub network: Checks,
-    /// How long to wait. Default: 300.
+    /// Number of seconds to wait. Default: 300.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
-    /// At the timeout, Continue starts the Pod anyway. Fail (the default) reports it and keeps the Pod from starting.
+    /// What happens when the wait times out. Fail (the default) reports the timeout and keeps the Pod from starting.
+    /// Continue starts the Pod anyway.
     pub on_failure: Option<OnFailure>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct ObjectName {
-    /// Its name, in the Pod's namespace.
+    /// The name of the object. It must be in the Pod's namespace.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: String,
 }
@@ -88,32 +90,35 @@ impl Wait {
     cel(
         "has(self.command) || !has(self.image) || (has(self.runs) && self.runs == 'OncePerRevision') \
          || (!has(self.timeoutSeconds) && (!has(self.runs) || self.runs == 'EveryStart'))",
-        "set `command`: timeoutSeconds and OncePerPod wrap the command, and an image's entrypoint is unknown at admission",
+        "set `command`: timeoutSeconds and OncePerPod need it, because the agent runs the command and the webhook \
+         cannot read an image's entrypoint",
     ),
-    cel("!(self.name in ['lifecycle-agent', 'lifecycle-install'])", "this name is taken by the agent's container: choose another"),
+    cel("!(self.name in ['lifecycle-agent', 'lifecycle-install'])", "this name is reserved for the agent's container: choose another name"),
 ]))]
 pub struct InitStep {
-    /// The init container's name. A step takes the place of a weaker policy's step with the same name.
+    /// The init container's name. This step replaces a step with the same name from a policy with lower precedence.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub name: String,
-    /// The container whose image, environment, mounts, resources and security context the step borrows.
+    /// The name of a container in the Pod. The step copies its image, environment variables, volume mounts, resources
+    /// and security context.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub from: Option<String>,
-    /// The image, in place of the borrowed one.
+    /// The image to run. It overrides the image of the `from` container.
     #[schemars(pattern(r"^\S+$"))]
     pub image: Option<String>,
-    /// The program and its first arguments. No shell is involved.
+    /// The program and its first arguments. The command is not run in a shell.
     #[schemars(length(min = 1))]
     pub command: Option<Vec<String>>,
-    /// Further arguments.
+    /// Additional arguments for the command.
     pub args: Option<Vec<String>>,
-    /// Environment variables, which take the place of borrowed ones with the same name.
+    /// Environment variables. They override variables with the same name that are copied from the `from` container.
     #[schemars(length(max = 128))]
     pub env: Option<Vec<EnvVar>>,
-    /// EveryStart (the default); OncePerPod, which is not repeated when the Pod's sandbox is made again; or
-    /// OncePerRevision, which runs as one Job while a Deployment's new Pods wait at a scheduling gate.
+    /// When the step runs. EveryStart (the default) runs it whenever the Pod's init containers run. OncePerPod does not
+    /// run it again when the Pod's sandbox is recreated. OncePerRevision runs it as one Job while a Deployment's new
+    /// Pods wait at a scheduling gate.
     pub runs: Option<InitRuns>,
-    /// The step's deadline. Default: 600.
+    /// Number of seconds after which the step times out. Default: 600.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
 }
@@ -142,7 +147,7 @@ pub struct Sidecar {
     /// The container's exact name.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub name: String,
-    /// Hold later containers until this one's readiness check passes. Default: true. Set it to false where its
-    /// readiness needs the app, or the Pod never starts.
+    /// Whether later containers wait until this sidecar's readiness probe succeeds. Default: true. Set it to false if
+    /// the sidecar cannot become ready without the app. Otherwise, the Pod never starts.
     pub wait_for_ready: Option<bool>,
 }

@@ -18,20 +18,24 @@ fn succeeds_once() -> Value {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Probes {
-    /// Override (the default) changes the fields given here in the container's own probes. Keep only adds a probe
-    /// that is missing.
+    /// What to do if the container already has a probe. Override (the default) changes the fields that are set here.
+    /// Keep leaves existing probes unchanged, and only adds missing ones.
     pub existing: Option<ExistingProbe>,
-    /// Fields of the readiness probe. Without an action, they only tune a probe that exists.
+    /// Fields of the readiness probe. If no action (exec, httpGet, tcpSocket or grpc) is set, they only change an
+    /// existing probe.
     pub readiness: Option<ReadinessProbe>,
-    /// Fields of the liveness probe. Without an action, they only tune a probe that exists.
+    /// Fields of the liveness probe. If no action (exec, httpGet, tcpSocket or grpc) is set, they only change an
+    /// existing probe.
     pub liveness: Option<KillingProbe>,
-    /// Fields of the startup probe. Without an action, they only tune a probe that exists.
+    /// Fields of the startup probe. If no action (exec, httpGet, tcpSocket or grpc) is set, they only change an
+    /// existing probe.
     pub startup: Option<KillingProbe>,
-    /// How long the container may take to start. It gets a startup probe that fires every second, and its other
-    /// probes lose their initial delay. It never gets less time than it had. 0 switches a weaker policy's budget off.
+    /// Number of seconds that the container may take to start. The container gets a startup probe that runs every
+    /// second, and the initial delay of its other probes is removed. It never gets less time to start than it had
+    /// before. 0 disables the budget of a policy with lower precedence.
     #[schemars(range(max = MAX_SECONDS))]
     pub startup_budget_seconds: Option<u32>,
-    /// Learn the startup budget from the workload's starts.
+    /// Calculate the startup budget from the workload's measured start times.
     pub learn: Option<Learn>,
 }
 
@@ -44,14 +48,14 @@ pub enum ExistingProbe {
 fn one_action_at_most() -> Value {
     cel(
         &format!("{} <= 1", count_set(&["exec", "httpGet", "tcpSocket", "grpc"])),
-        "a probe has one action: keep only one of exec, httpGet, tcpSocket, grpc",
+        "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc",
     )
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [one_action_at_most(), cel(
     "!has(self.terminationGracePeriodSeconds)",
-    "a readiness probe stops nothing: remove terminationGracePeriodSeconds",
+    "a readiness probe never stops a container: remove terminationGracePeriodSeconds",
 )]))]
 pub struct ReadinessProbe(pub Probe);
 
@@ -69,25 +73,26 @@ pub struct Probe {
     pub http_get: Option<HttpGet>,
     /// Open a TCP connection.
     pub tcp_socket: Option<TcpSocket>,
-    /// Ask the gRPC health service.
+    /// Call the gRPC health service.
     pub grpc: Option<GrpcProbe>,
-    /// How long after the container's start the first probe fires.
+    /// Number of seconds after the container has started before the first probe runs.
     #[schemars(range(max = MAX_SECONDS))]
     pub initial_delay_seconds: Option<u32>,
-    /// The time between probes.
+    /// Number of seconds between probes.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub period_seconds: Option<u32>,
-    /// How long one probe may take.
+    /// Number of seconds after which the probe times out.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
-    /// How many passes in a row undo a failure. Only readiness may have more than 1.
+    /// Number of consecutive successes for the probe to be considered successful after it has failed. Must be 1 for
+    /// liveness and startup probes.
     #[schemars(range(min = 1, max = i32::MAX))]
     pub success_threshold: Option<u32>,
-    /// How many failures in a row count as failed.
+    /// Number of consecutive failures for the probe to be considered failed.
     #[schemars(range(min = 1, max = i32::MAX))]
     pub failure_threshold: Option<u32>,
-    /// The grace period when this probe kills the container. Where a policy gives the container preStop steps, the
-    /// hook's time is added.
+    /// The grace period when this probe kills the container. If a policy adds preStop steps to the container, the
+    /// duration of the hook is added to this value.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub termination_grace_period_seconds: Option<u32>,
 }
@@ -95,10 +100,10 @@ pub struct Probe {
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct GrpcProbe {
-    /// The port's number.
+    /// The port number.
     #[schemars(range(min = 1))]
     pub port: u16,
-    /// The service to ask about. Default: the whole server.
+    /// The name of the service to check. Default: the whole server.
     pub service: Option<String>,
 }
 
@@ -107,15 +112,15 @@ pub struct GrpcProbe {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [cel(
     "!has(self.minSeconds) || !has(self.maxSeconds) || self.minSeconds <= self.maxSeconds",
-    "minSeconds is above maxSeconds: lower it, or raise maxSeconds",
+    "minSeconds is greater than maxSeconds: lower it, or raise maxSeconds",
 )]))]
 pub struct Learn {
-    /// Recommend (the default) only writes the budget in the report. Apply also gives it to new Pods.
+    /// Recommend (the default) only writes the budget to the report. Apply also sets it on new Pods.
     pub mode: Option<LearnMode>,
-    /// The least that is recommended.
+    /// The smallest budget to recommend, in seconds.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub min_seconds: Option<u32>,
-    /// The most that is recommended.
+    /// The largest budget to recommend, in seconds.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub max_seconds: Option<u32>,
 }

@@ -23,7 +23,7 @@ pub struct LabelSelector {
         cel(&format!("self.all(key, key.matches('{KEY}'))"), KEY_FIX)
     ]))]
     pub match_labels: Option<BTreeMap<String, LabelValue>>,
-    /// Requirements that must all hold.
+    /// Requirements that must all be met.
     #[schemars(length(max = 64))]
     pub match_expressions: Option<Vec<Requirement>>,
 }

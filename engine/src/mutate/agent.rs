@@ -15,11 +15,11 @@ pub const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 pub fn obstacle(pod: &Value) -> Option<&'static str> {
     let has_our_name = |container: &Value| [AGENT_CONTAINER, INSTALL_CONTAINER].contains(&pod::name(container));
     if pod::is_windows(pod) {
-        Some("the Pod is for Windows")
+        Some("this is a Windows Pod")
     } else if pod::all_containers(pod).any(|container| has_our_name(container) && !is_ours(container)) {
-        Some("a container of the Pod has the name of the agent's")
+        Some("a container in the Pod uses a name that is reserved for the agent")
     } else if has_volume(pod) && !pod::init_containers(pod).iter().any(is_ours) {
-        Some("a volume of the Pod has the name of the agent's")
+        Some("a volume in the Pod uses the name that is reserved for the agent")
     } else {
         None
     }
@@ -31,7 +31,7 @@ pub fn mount_obstacle(container: &Value) -> Option<&'static str> {
     let mut paths = mounts.filter_map(|mount| mount["mountPath"].as_str());
     paths
         .any(|path| path == "/" || path.starts_with(plan::VOLUME_DIR))
-        .then_some("the container has a mount in the agent's place")
+        .then_some("the container has a volume mount that overlaps the agent's directory")
 }
 
 pub fn is_ours(container: &Value) -> bool {
@@ -46,7 +46,7 @@ fn has_volume(pod: &Value) -> bool {
     edit::position(pod::items(&pod["spec"]["volumes"]), AGENT_VOLUME).is_some()
 }
 
-/// Any hook counts that calls the agent, so that one whose plan we can't read keeps its mounts.
+/// Any hook that calls the agent counts, so that a hook with an unreadable plan keeps its mounts.
 fn uses_agent(container: &Value) -> bool {
     let hooks = ["postStart", "preStop"].map(|hook| &container["lifecycle"][hook]["exec"]);
     hooks.into_iter().chain([container]).any(|holder| holder["command"][0] == plan::INSTALLED_PATH)
@@ -115,7 +115,7 @@ fn refresh(present: &mut Value, wanted: Value, pass: &Pass<'_>) {
     }
 }
 
-/// All of the agent's container but its name and command.
+/// The agent's container, except its name and command.
 fn template(pod: &Value, settings: &Settings, waits: &[plan::Wait]) -> Value {
     let app = &pod["spec"]["containers"][0];
     let mut template = json!({
@@ -123,7 +123,7 @@ fn template(pod: &Value, settings: &Settings, waits: &[plan::Wait]) -> Value {
         "imagePullPolicy": settings.image_pull_policy,
         "volumeMounts": [
             {"name": AGENT_VOLUME, "mountPath": plan::VOLUME_DIR},
-            // With this path taken the API server mounts no token, and so has no cause to call every webhook again.
+            // With this path taken the API server mounts no token, so it does not need to call every webhook again.
             {"name": AGENT_VOLUME, "mountPath": TOKEN_DIR, "readOnly": true},
         ],
         "terminationMessagePolicy": "FallbackToLogsOnError",

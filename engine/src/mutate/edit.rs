@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Malformed;
 use crate::{pod, pod::ProbeKind};
 
-/// Checks that everything we write into is absent or of its type, so that no later edit can panic.
+/// Checks that every field that is edited is absent or of its type, so that no later edit can panic.
 pub fn check_shape(pod: &Value) -> Result<(), Malformed> {
     let malformed = |path: String, expected| Err(Malformed { path, expected });
     let check = |holder: &Value, at: &str, maps: &[&str], lists: &[&str]| {
@@ -44,7 +44,8 @@ pub fn remove(holder: &mut Value, key: &str) -> Option<Value> {
     holder.as_object_mut()?.shift_remove(key)
 }
 
-/// Edits the list under `key`. One that was absent stays so unless it gains an item; one that we empty goes.
+/// Edits the list under `key`. A missing list is created only if it gains an item. A list that becomes empty is
+/// removed.
 pub fn list<T>(holder: &mut Value, key: &str, edit: impl FnOnce(&mut Vec<Value>) -> T) -> T {
     let mut items = holder.get_mut(key).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
     let was_empty = items.is_empty();

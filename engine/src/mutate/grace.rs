@@ -1,4 +1,4 @@
-//! Grace periods that cover the preStop time we add.
+//! Grace periods that cover the preStop time that policies add.
 
 use serde_json::Value;
 

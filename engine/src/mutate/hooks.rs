@@ -13,7 +13,7 @@ const DEFAULT_TERMINATION_LOG: &str = "/dev/termination-log";
 pub struct Timing {
     /// Its known time, before a native sleep was cut to fit.
     pub wanted: u32,
-    /// The part of that which our steps take.
+    /// The part of that which the policies' steps take.
     pub ours: u32,
 }
 
@@ -33,7 +33,7 @@ pub fn apply(
         None => current.clone(),
         Some(Ok(plan)) => plan.own.as_ref().map_or(Value::Null, plans::own_handler),
         Some(Err(error)) => {
-            note(format!("left as it is, since {error}"));
+            note(format!("the hook is not changed, because {error}"));
             return Timing::default();
         }
     };
@@ -76,7 +76,7 @@ impl Chain<'_> {
             ExistingHook::Keep if !own.is_null() => return None,
             ExistingHook::Chain | ExistingHook::Keep if asks_nothing => return None,
             _ if self.kind == HookKind::PreStop && self.grace == 0 => {
-                note("nothing is added, since the grace period is 0".to_owned());
+                note("no steps are added, because the grace period is 0".to_owned());
                 return None;
             }
             _ => {}
@@ -86,12 +86,12 @@ impl Chain<'_> {
         } else if let Some(own) = plans::own_hook(own, self.container) {
             Some(own)
         } else {
-            note("left as it is, since the agent can't run the container's own handler".to_owned());
+            note("the hook is not changed, because the agent cannot run the existing hook".to_owned());
             return None;
         };
         let mut plan = self.plan(own, note);
         if may_starve_own_hook(&plan) {
-            note("the steps may use up timeoutSeconds, and then the container's own hook does not run".to_owned());
+            note("the steps may use all of timeoutSeconds, and then the existing hook does not run".to_owned());
         }
         if plan.steps.is_empty() {
             match plan.own {
@@ -105,7 +105,7 @@ impl Chain<'_> {
         if sleep.is_none_or(|seconds| self.kind == HookKind::PostStart && seconds > self.grace) {
             match self.through_agent(&plan) {
                 Ok(handler) => return Some((handler, timing(&plan))),
-                Err(reason) => note(format!("what needs the agent is left out, since {reason}")),
+                Err(reason) => note(format!("everything that needs the agent is skipped, because {reason}")),
             }
             plan.steps.truncate(1);
             plan.steps.iter_mut().for_each(|step| step.once_per_pod = false);
@@ -121,7 +121,7 @@ impl Chain<'_> {
                 Ok(Step { action: Action::Sleep { seconds: 0 }, .. }) => {}
                 Ok(step) => steps.push(step),
                 Err(reason) => {
-                    note(format!("step {} is left out: {reason}", named.name.unwrap_or(named.action.keyword())));
+                    note(format!("step {} is skipped: {reason}", named.name.unwrap_or(named.action.keyword())));
                 }
             }
         }

@@ -61,7 +61,7 @@ pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) ->
         let pass = Pass { no_agent: None, ..Pass::new(template, Request { policy: &remaining, ..request }) };
         agent::deliver(&mut pod, &pass, &mut Notes::default());
     }
-    // A list of pull secrets, even ours alone, keeps the service account's from being added.
+    // A list of pull secrets, even with only the agent's, keeps the service account's from being added.
     if !pod::init_containers(&pod).iter().any(agent::is_ours) {
         let own = pod::items(&template["spec"]["imagePullSecrets"]);
         edit::list(&mut pod["spec"], "imagePullSecrets", |secrets| secrets.retain(|secret| own.contains(secret)));
@@ -72,7 +72,8 @@ pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) ->
     Some(MigrationPod { revision, image, deadline_seconds, template: as_job_template(pod) })
 }
 
-/// Points references to the resources of containers that the Job's Pod lacks at the step, which has borrowed the app's.
+/// Redirects each `resourceFieldRef` to a container that the Job's Pod lacks. It then refers to the step, which has a
+/// copy of the app's resources.
 fn forget_other_containers(pod: &mut Value, step: &mut Value) {
     fn retarget(node: &mut Value, present: &[String], step: &str) {
         match node {

@@ -19,9 +19,9 @@ const DEFAULT_QUIET_SECONDS: u32 = 2;
 pub enum Unusable {
     #[error(transparent)]
     UnknownPort(#[from] UnknownPort),
-    #[error("under hostPID the container's main process can't be told from the node's")]
+    #[error("with hostPID, the agent cannot tell the container's main process from the node's processes")]
     SignalUnderHostPid,
-    #[error("under hostNetwork it would watch every port of the node: declare the container's ports, or set `ports`")]
+    #[error("with hostNetwork, it would watch every port of the node: declare the container's ports, or set `ports`")]
     DrainOfWholeNode,
 }
 

@@ -59,8 +59,12 @@ pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, facts: PodFacts<'
         add_startup(container, start_order, budget.is_some(), notes);
         had = had.max(killing_allowance(container));
     } else if start_order == StartOrder::Unawaited {
-        notes
-            .add(Topic::Sidecar, format!("sidecar {name} has a startup probe, so what follows waits for it after all"));
+        notes.add(
+            Topic::Sidecar,
+            format!(
+                "sidecar {name} has a startup probe, so later containers wait for it even though waitForReady is false"
+            ),
+        );
     }
     overlay(container, STARTUP, &startup_fields);
     if let Some(budget) = budget.filter(|_| !container[STARTUP].is_null()) {
@@ -114,7 +118,7 @@ fn add_startup(container: &mut Value, start_order: StartOrder, has_budget: bool,
     } else if has_budget && [READINESS, LIVENESS].iter().any(|key| !container[key].is_null()) {
         notes.add(
             Topic::Probe,
-            format!("{name} gets no startup budget: none of its probes can serve as a startup probe"),
+            format!("{name} gets no startup budget: none of its probes can be used as a startup probe"),
         );
     }
 }
@@ -128,7 +132,7 @@ fn killing_allowance(container: &Value) -> Option<u64> {
     allowance(container, STARTUP).max(allowance(container, LIVENESS))
 }
 
-/// The policies' fields for one probe, less an action that can't work in this container.
+/// The policies' fields for one probe, without an action that can't work in this container.
 fn usable_fields(
     container: &Value,
     key: &str,
@@ -146,15 +150,13 @@ fn usable_fields(
     let obstacle = if !port_resolves(container, &fields[kind]) {
         Some(format!("it has no port named {}", fields[kind]["port"]))
     } else if facts.mesh_rewrote && ["httpGet", "grpc"].contains(&kind) {
-        Some("a mesh has already rewritten the Pod's probes".to_owned())
+        Some("a service mesh has already rewritten the Pod's probes".to_owned())
     } else {
         None
     };
     if let Some(obstacle) = obstacle {
-        notes.add(
-            Topic::Probe,
-            format!("the {kind} action of {}'s {key} is left out: {obstacle}", pod::name(container)),
-        );
+        notes
+            .add(Topic::Probe, format!("the {kind} action of {}'s {key} is skipped: {obstacle}", pod::name(container)));
         fields.shift_remove(kind);
     } else if let Some(Value::Object(action)) = fields.get_mut(kind) {
         // The API server's defaults, so that the action compares equal when it comes back.
@@ -200,7 +202,7 @@ fn derive_startup(container: &Value, source: &str) -> Option<Value> {
     let (kind, _) = pod::probe_action(probe).filter(|(_, action)| port_resolves(container, action))?;
     let mut derived = edit::pick(probe, &[kind, "timeoutSeconds", "terminationGracePeriodSeconds"]);
     derived["periodSeconds"] = startup_period(probe).into();
-    // A failing readiness probe never killed the container, so its stand-in must not.
+    // A failing readiness probe never killed the container, so the startup probe made from it must not either.
     derived["failureThreshold"] = if source == READINESS { pod::NEVER_KILLS } else { 1 }.into();
     Some(derived)
 }

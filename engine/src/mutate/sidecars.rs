@@ -10,12 +10,15 @@ pub fn promote(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
         let name = &sidecar.name;
         let Some(index) = edit::position(pod::containers(pod), name) else {
             if pod::init_containers(pod).iter().any(|own| pod::name(own) == name && !pod::is_sidecar(own)) {
-                notes.add(Topic::Sidecar, format!("{name} is not made a sidecar: it is a plain init container"));
+                notes.add(
+                    Topic::Sidecar,
+                    format!("{name} is not converted to a sidecar: it is a regular init container"),
+                );
             }
             continue;
         };
         if let Some(reason) = obstacle(pod::containers(pod), index) {
-            notes.add(Topic::Sidecar, format!("{name} is not made a sidecar: {reason}"));
+            notes.add(Topic::Sidecar, format!("{name} is not converted to a sidecar: {reason}"));
             continue;
         }
         let mut container = edit::list(&mut pod["spec"], "containers", |containers| containers.remove(index));
@@ -29,9 +32,9 @@ pub fn promote(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
 
 fn obstacle(containers: &[Value], index: usize) -> Option<&'static str> {
     if containers.len() == 1 {
-        Some("a Pod needs one ordinary container")
+        Some("a Pod needs at least one regular container")
     } else if !containers[index]["restartPolicy"].is_null() {
-        Some("it has a restartPolicy of its own")
+        Some("it already has a restartPolicy")
     } else {
         None
     }

@@ -34,14 +34,14 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     for step in pass.request.policy.steps.iter().map(|merged| merged.step) {
         let mut note = |what: String| notes.add(Topic::Step, format!("init step {} {what}", step.name));
         match (container(pod, step, pass.request.settings), pass.no_jobs) {
-            (Err(reason), _) => note(format!("is left out: {reason}")),
+            (Err(reason), _) => note(format!("is skipped: {reason}")),
             (Ok(_), None) if step.is_migration() => {}
             (Ok(mut container), no_jobs) => {
                 if let Some(reason) = no_jobs.filter(|_| step.is_migration()) {
                     note(format!("runs in every Pod, not once per revision: {reason}"));
                 }
                 if let Err(reason) = supervise(&mut container, step, pass) {
-                    note(format!("runs at every start and has no deadline, since {reason}"));
+                    note(format!("runs at every start and has no timeout, because {reason}"));
                 }
                 let mark = json!({"name": names::STEP_ENV, "value": digest::of_json(json!(step))});
                 edit::list(&mut container, "env", |env| env.push(mark));
@@ -67,11 +67,11 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
 /// Why a step can't be added to a Pod.
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
-    #[error("the Pod has a container of its own by that name")]
+    #[error("the Pod already has a container with that name")]
     NameTaken,
-    #[error("the Pod has no container {0} to borrow from")]
+    #[error("the Pod has no container {0} to copy from")]
     NoSource(String),
-    #[error("the Pod is for Windows, where only its own images are known to run")]
+    #[error("this is a Windows Pod, and the step's image may not run on Windows")]
     ForeignImage,
 }
 
@@ -97,8 +97,8 @@ pub fn container(pod: &Value, step: &InitStep, settings: &Settings) -> Result<Va
     Ok(container)
 }
 
-/// The kubelet expands variables in order, and the last of a name wins. So a plain value takes the place of each
-/// borrowed one, where later variables see it, and one that refers to others goes after them all.
+/// The kubelet expands variables in order, and the last of a name wins. So a plain value replaces each copied one,
+/// where later variables see it, and one that refers to others goes after them all.
 fn set_variable(env: &mut Vec<Value>, variable: &EnvVar) {
     let is_namesake = |other: &Value| pod::name(other) == variable.name;
     if variable.value.as_ref().is_some_and(|value| value.contains("$(")) || !env.iter().any(is_namesake) {
@@ -151,7 +151,7 @@ fn blend_in(pod: &Value, settings: &Settings) -> Value {
 /// Puts the agent in front of the step's command, for its deadline and for `OncePerPod`.
 fn supervise(container: &mut Value, step: &InitStep, pass: &Pass<'_>) -> Result<(), String> {
     if container["command"].is_null() {
-        return Err("it has no command for the agent to wrap".to_owned());
+        return Err("it has no command for the agent to run".to_owned());
     }
     if let Some(reason) = pass.no_agent.or_else(|| agent::mount_obstacle(container)) {
         return Err(reason.to_owned());

@@ -23,18 +23,22 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
     let mut init = pod::init_containers(pod).to_vec();
     let at = order::place_agent(&mut init, pass, true);
     let mesh = order::has_no_network(&init, at, pass.request.settings)
-        .then_some("the mesh gives them no network until its proxy runs");
+        .then_some("the service mesh blocks network access until its proxy is running");
     if let Some(reason) = pass.no_agent.or(mesh) {
-        note(format!("the network waits are left out, since {reason}"));
+        note(format!("the network waits are skipped, because {reason}"));
         return Vec::new();
     }
     let may_listen = pass.host_network || init[..at].iter().any(pod::is_sidecar);
     let mut waits = Vec::new();
     for (check, wait) in asked {
         match check.planned(&|name| pod::long_running(pod).find_map(|container| pod::named_port(container, name))) {
-            Err(reason) => note(format!("a wait is left out: {reason}")),
+            Err(reason) => note(format!("a wait is skipped: {reason}")),
             Ok(check) if is_for_this_pod(&check) && !may_listen => {
-                note("a wait is left out: nothing in this Pod listens yet. Give it a host, or put a sidecar before waitFor in `order`".to_owned());
+                note(
+                    "a wait is skipped: nothing in this Pod is listening yet. Set the wait's host, or put a sidecar \
+                     before waitFor in `order`"
+                        .to_owned(),
+                );
             }
             Ok(check) => waits.push(Wait {
                 check,
@@ -47,7 +51,7 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
     match plan::encode(&plan) {
         Ok(_) => plan.waits,
         Err(error) => {
-            note(format!("the network waits are left out, since {error}"));
+            note(format!("the network waits are skipped, because {error}"));
             Vec::new()
         }
     }

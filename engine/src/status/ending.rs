@@ -72,7 +72,7 @@ pub struct Ending<'a> {
     pub is_after_failed_post_start: bool,
     /// The instance had passed its startup probe, or its readiness probe if it has no startup probe.
     pub came_up: bool,
-    /// Those on this instance.
+    /// The hints about this instance.
     pub hints: Hints,
 }
 
@@ -137,7 +137,8 @@ impl Ending<'_> {
         }
     }
 
-    /// The agent also leaves a line for a step that is allowed to fail. A line with no step's name is the own hook's.
+    /// The agent also leaves a line for a step that is allowed to fail. A line with no step's name is about the
+    /// existing hook.
     fn has_failed_fatal_step(&self) -> bool {
         let Some(fatal) = &self.container.fatal_post_start_steps else { return false };
         let mut lines = self.exit.failures().filter_map(|line| line.strip_prefix("postStart"));

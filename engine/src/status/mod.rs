@@ -153,7 +153,7 @@ impl ContainerStatus {
         self.last_state.terminated.as_ref()
     }
 
-    /// How the latest instance that has ended did so.
+    /// The most recent termination.
     pub fn latest_end(&self) -> Option<&Terminated> {
         self.state.terminated.as_ref().or(self.previous_end())
     }

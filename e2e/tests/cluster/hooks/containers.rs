@@ -65,7 +65,7 @@ fn under_host_pid_nothing_is_signalled_or_logged_through_another_process() {
     ns.apply(with_spec(pod::fixture("a", "web", "serve"), "hostPID", true));
 
     let notes = ns.await_ready("a")["metadata"]["annotations"]["managed-lifecycle.dev/notes"].to_string();
-    assert_in_order(&notes, &["signal is left out", "hostPID"]);
+    assert_in_order(&notes, &["signal is skipped", "hostPID"]);
     let kept = exec(&ns, "a", &[AGENT, "log"]).unwrap();
     assert_in_order(
         &kept,

@@ -155,8 +155,8 @@ fn a_hook_that_the_agent_could_not_carry_is_left_alone() {
     let huge = format!("{{exec: {{command: [{}]}}}}", "x".repeat(plan::MAX_BYTES));
     let newer = format!(r#"{{exec: {{command: [{}, hook, '{{"v":99}}']}}}}"#, plan::INSTALLED_PATH);
     for (handler, cause) in [
-        ("{tcpSocket: {port: 1}}", "own handler"),
-        ("{future: {}}", "own handler"),
+        ("{tcpSocket: {port: 1}}", "cannot run the existing hook"),
+        ("{future: {}}", "cannot run the existing hook"),
         (&huge, "bytes"),
         (&newer, "format 99"),
     ] {
@@ -195,6 +195,6 @@ fn steps_that_may_leave_the_own_hook_no_time_are_reported() {
             format!("containers: [preStop: {{timeoutSeconds: {cap}, steps: [sleep: {{seconds: 5}}, drain: {{}}]}}]");
         apply(&policy, &with_pre_stop("{exec: {command: [quit]}}")).notes
     };
-    assert!(notes(30).contains("own hook does not run"));
+    assert!(notes(30).contains("existing hook does not run"));
     assert_eq!(notes(40), "");
 }

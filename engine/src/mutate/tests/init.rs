@@ -89,7 +89,7 @@ fn a_sidecar_is_awaited_by_its_readiness_unless_told_otherwise() {
     );
     assert_eq!(outcome.init_order(), "proxy logs");
     outcome.assert_noted("sidecar logs has no readiness probe");
-    outcome.assert_noted("a Pod needs one ordinary container");
+    outcome.assert_noted("a Pod needs at least one regular container");
     let unawaited = "{init: {sidecars: [{name: proxy, waitForReady: false}]}, containers: [{name: proxy, probes: {startupBudgetSeconds: 9}}]}";
     assert!(apply(unawaited, pod).container("proxy")["startupProbe"].is_null());
 }
@@ -132,10 +132,10 @@ fn a_step_with_its_own_image_keeps_the_apps_restrictions_but_not_its_privileges(
 fn what_would_collide_with_the_pods_own_is_left_out() {
     let policy = format!("init: {{{WAIT}, {STEP}}}");
     apply(&policy, "{initContainers: [name: fetch], containers: [name: app]}")
-        .assert_noted("a container of its own by that name");
+        .assert_noted("already has a container with that name");
     apply(&policy, "containers: [name: web]").assert_noted("no container app");
     let outcome = apply(&policy, "{volumes: [name: managed-lifecycle], containers: [name: app]}");
-    outcome.assert_noted("a volume of the Pod has the name");
+    outcome.assert_noted("a volume in the Pod uses the name");
     assert_eq!(outcome.container("fetch")["command"], json!(["get"]));
 }
 
@@ -276,12 +276,12 @@ fn a_step_from_a_sidecar_does_not_request_its_resources_twice() {
 fn waits_that_could_never_pass_where_they_stand_are_left_out() {
     let pod = "{initContainers: [name: istio-init], containers: [name: app, name: proxy]}";
     let local = "waitFor: [tcpSocket: {port: 5432}], sidecars: [name: proxy]";
-    apply(&format!("init: {{{local}}}"), pod).assert_noted("nothing in this Pod listens yet");
+    apply(&format!("init: {{{local}}}"), pod).assert_noted("nothing in this Pod is listening yet");
     assert_eq!(
         apply(&format!("init: {{{local}, order: [proxy, waitFor]}}"), pod).init_order(),
         "proxy lifecycle-agent istio-init"
     );
-    apply(&format!("init: {{{WAIT}, order: [istio-init, waitFor]}}"), pod).assert_noted("no network");
+    apply(&format!("init: {{{WAIT}, order: [istio-init, waitFor]}}"), pod).assert_noted("blocks network access");
 }
 
 #[test]
