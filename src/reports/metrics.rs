@@ -1,4 +1,4 @@
-//! The metrics of observed Pods. Their number is bounded, and a series goes when its object does.
+//! The metrics of observed Pods. Their number is bounded, and a series is removed with its object.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -19,7 +19,7 @@ use crate::{
 
 const MAX_NAMESPACES: usize = 200;
 const MAX_WORKLOADS: usize = 500;
-/// Stands for all namespaces or workloads beyond those limits. No object can have this name.
+/// The label value for all namespaces or workloads beyond those limits. No object can have this name.
 const OTHER: &str = "(other)";
 /// How long a counter outlives its workload after an increase, so that a scrape still sees that.
 const LINGER: Duration = Duration::from_secs(90);
@@ -217,8 +217,8 @@ impl Families {
         };
         let by_workload = |label| ["namespace", "kind", "workload", label];
         Ok(Self {
-            start: histogram("pod_start_seconds", "Time from a Pod's creation to each point of its start.")?,
-            stop: histogram("pod_stop_seconds", "Time that a Pod took to stop, in all and after SIGTERM.")?,
+            start: histogram("pod_start_seconds", "Time from a Pod's creation to each phase of its start.")?,
+            stop: histogram("pod_stop_seconds", "Time that a Pod took to stop, in total and after SIGTERM.")?,
             deadline_kills: IntCounterVec::new(
                 opts("deadline_kills_total", "Containers that got SIGKILL at the end of the grace period."),
                 &["namespace", "kind", "workload"],
@@ -228,7 +228,7 @@ impl Families {
                 &by_workload("hook"),
             )?,
             restarts: IntCounterVec::new(
-                opts("container_restarts_total", "Restarts, by cause."),
+                opts("container_restarts_total", "Container restarts, by cause."),
                 &by_workload("cause"),
             )?,
             workload_pods: IntGaugeVec::new(
@@ -236,7 +236,7 @@ impl Families {
                 &by_workload("state"),
             )?,
             workload_p95: IntGaugeVec::new(
-                opts("workload_p95_seconds", "The 95th percentile of a workload's latest starts and stops."),
+                opts("workload_p95_seconds", "The 95th percentile of a workload's recent start and stop times."),
                 &by_workload("phase"),
             )?,
             policy_pods: IntGaugeVec::new(

@@ -44,7 +44,7 @@ struct State {
     namespaces: watch::Receiver<Rows<Arc<Labels>>>,
     /// For each policy whose automatic rollout has stopped, the Deployment that stopped it.
     halted: BTreeMap<Version, Arc<WorkloadKey>>,
-    /// Whether anything that a policy's status rests on has changed since it was worked out.
+    /// Whether anything that a policy's status depends on has changed since it was calculated.
     policies_outdated: bool,
 }
 
@@ -53,7 +53,9 @@ pub async fn run(context: Context, restarter: impl Restarter) {
     context.caches.synced().await;
     let metrics = match PodMetrics::new(&context.metrics.registry) {
         Ok(metrics) => metrics,
-        Err(error) => return tracing::error!(%error, "Pods are not observed, since their metrics can't be registered"),
+        Err(error) => {
+            return tracing::error!(%error, "Pods are not observed, because their metrics cannot be registered");
+        }
     };
     let state = State {
         namespaces: context.caches.namespaces.subscribe(),

@@ -107,7 +107,7 @@ async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_
             workload = report.owner_references().first().map(|owner| events::reference(owner, &key.namespace));
             let skipped = report.status.as_ref().map(|status| status.skipped.join("; ")).unwrap_or_default();
             if let Some(workload) = workload.clone().filter(|_| draft.inspect.is_some() && !skipped.is_empty()) {
-                let note = format!("Not all of the policies could be applied: {skipped}");
+                let note = format!("Some parts of the policies could not be applied: {skipped}");
                 observer.context.events.publish(workload, EventType::Warning, "PartlyApplied", &note);
             }
         }

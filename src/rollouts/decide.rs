@@ -1,7 +1,7 @@
 //! Automatic rollout: which Deployments to restart now, and what has become of a restart.
 //!
 //! A restart is recorded in the report before it is made, with the very time that goes into the Pod template. Whoever
-//! finds the record can therefore tell whether it was made, and no Deployment is restarted twice for one revision.
+//! finds the record can therefore tell whether it was made, and no Deployment is restarted twice for one stamp hash.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -16,7 +16,7 @@ use crate::shared::restarts::{DeploymentState, Version};
 
 /// The annotation that `kubectl rollout restart` sets.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
-/// For each policy, once one Deployment has come back under it.
+/// For each policy, after one Deployment has completed its restart with that policy.
 const AT_A_TIME: u32 = 3;
 /// What is known of Pods may lag behind their Deployment's status. After this long it has caught up.
 const LAG_SECONDS: u32 = 30;
@@ -113,14 +113,14 @@ pub fn next<K: Ord>(deployments: &BTreeMap<K, DeploymentState>) -> Vec<&K> {
 
     let state = |deployment: &DeploymentState| deployment.record.as_ref().map(|record| record.state);
     let mut waiting: Vec<_> = deployments.iter().filter(|(_, deployment)| deployment.wants_restart()).collect();
-    // One that was given a bad policy is the first to get its mended successor.
+    // One that was given a bad policy is the first to get the fixed policy.
     let is_harmed = |deployment| state(deployment) == Some(RolloutState::Failed);
     waiting.sort_by_key(|(_, deployment)| {
         (!is_harmed(deployment), deployment.cohorts.iter().any(|cohort| !cohort.is_ready))
     });
     let mut chosen = Vec::new();
     for (key, deployment) in waiting {
-        // One that is still under way with an earlier revision does not wait for itself.
+        // One that is still under way with an earlier stamp hash does not wait for itself.
         let own = u32::from(state(deployment) == Some(RolloutState::InProgress));
         let has_room = |version: &Version| {
             let limit = own + if proven.contains_key(version) { AT_A_TIME } else { 1 };

@@ -29,7 +29,7 @@ pub struct Progress {
     pub halted: BTreeMap<Version, Arc<WorkloadKey>>,
 }
 
-/// A policy, and the hash of what it does to a Pod.
+/// A policy and its policy hash.
 pub type Version = (PolicyId, String);
 
 /// The state of one Deployment, according to the Pods that claim to be its own.
@@ -37,7 +37,7 @@ pub type Version = (PolicyId, String);
 pub struct DeploymentState {
     /// The policies on it that ask for automatic rollout.
     pub policies: Vec<Version>,
-    /// The hash of the stamp that a new Pod gets.
+    /// The stamp hash of a new Pod.
     pub revision: String,
     pub record: Option<RolloutRecord>,
     /// It has stale Pods that nothing is replacing yet.
@@ -65,8 +65,8 @@ pub fn automatic(matched: &Matched) -> Vec<Version> {
 pub fn rollout_failed(key: &WorkloadKey) -> String {
     let WorkloadKey { namespace, workload } = key;
     format!(
-        "{workload} did not come back from its automatic restart with current Pods, so no other Deployment is \
-         restarted for its policies. Mend the policy, or mend and restart the Deployment. Its new Pods say why: \
-         kubectl get pods -n {namespace}"
+        "{workload} did not become available with up-to-date Pods after its automatic restart, so no other Deployment \
+         is restarted for its policies. Fix the policy, or fix and restart the Deployment. To find the cause, check \
+         its new Pods: kubectl get pods -n {namespace}"
     )
 }

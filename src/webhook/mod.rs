@@ -79,7 +79,7 @@ impl Webhook {
     async fn review(&self, body: Result<Bytes, BytesRejection>) -> Result<Answer, (StatusCode, String)> {
         let body = body.map_err(|rejection| match rejection.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                (status, format!("the review is larger than {} MiB", MAX_REVIEW_BYTES >> 20))
+                (status, format!("the AdmissionReview is larger than {} MiB", MAX_REVIEW_BYTES >> 20))
             }
             status => (status, rejection.body_text()),
         })?;
@@ -144,7 +144,7 @@ async fn mutate(State(webhook): State<Arc<Webhook>>, body: Result<Bytes, BytesRe
             (answer.verdict, (JSON, answer.body).into_response())
         }
         Err((status, error)) => {
-            tracing::warn!(%status, error, "a review got no answer");
+            tracing::warn!(%status, error, "cannot handle an admission request");
             let verdict = if status.is_server_error() { Verdict::Fault } else { Verdict::Invalid };
             // Kubernetes's clients show a body only if it is a Status.
             let body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": status.as_u16(), "message": error});

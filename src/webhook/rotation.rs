@@ -1,4 +1,4 @@
-//! Keeps the Secret, the `caBundle` and the certificate that this replica serves in step. Every replica does this, so
+//! Keeps the Secret, the `caBundle` and the certificate that this replica serves in sync. Every replica does this, so
 //! it needs no leader: each write is guarded by the version that it was decided on.
 
 use std::{pin::pin, sync::Arc, time::Duration};

@@ -28,7 +28,7 @@ fn a_slow_starter_crash_loops_until_its_budget_is_learned() {
     let looping = await_status(&ns, "slow", "a crash loop", |status| status["state"] == "CrashLooping");
     assert!(looping["counts"]["probeRestarts"].as_u64() >= Some(2), "{looping:#}");
     assert_eq!(budget(&looping), Some(16), "{looping:#}");
-    assert_contains(&ns.await_event("slow", "StartCutShort"), "had not come up in 8 s");
+    assert_contains(&ns.await_event("slow", "StartCutShort"), "did not finish starting in 8 s");
     await_metric(&ns, "managed_lifecycle_container_restarts_total", ("cause", "startup_probe"), 2.0);
     assert_eq!(looping["pods"]["stale"], 0, "a learned value makes no Pod stale");
 

@@ -88,7 +88,7 @@ fn a_rollout_stops_at_a_deployment_that_does_not_come_back() {
 
     ns.apply(probing(9));
     assert_eq!(await_rollout_state(&ns, "a", "Failed")["state"], "RolloutFailed");
-    assert_contains(&ns.await_event("a", "RolloutFailed"), "did not come back");
+    assert_contains(&ns.await_event("a", "RolloutFailed"), "did not become available");
     let halted = ns.await_object("managedlifecycle/rollout", "not Ready", |policy| !pod::is_ready(policy));
     assert_eq!(pod::condition(&halted, "Ready")["reason"], "RolloutFailed");
     ns.kubectl(&["rollout", "undo", "deployment/a"]);

@@ -59,7 +59,7 @@ pub struct Seen {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Census {
     pub pods: PodCounts,
-    /// How to mend one of the stale workloads.
+    /// How to fix one of the stale workloads.
     pub mend: Option<String>,
 }
 
@@ -80,7 +80,7 @@ impl Fleet {
         }
     }
 
-    /// Matches every Pod anew.
+    /// Matches every Pod again.
     pub fn set_scope(&mut self, scope: Scope) {
         self.matcher = Matcher::new(scope);
         for (key, group) in &mut self.groups.all {
@@ -234,7 +234,7 @@ impl Fleet {
         }
     }
 
-    /// Starts the workload's history afresh from the Pods that it has, whoever deleted its report.
+    /// Restarts the workload's history from the Pods that it has, whoever deleted its report.
     pub fn report_gone(&mut self, key: &WorkloadKey) {
         let Some((key, old)) = self.groups.all.remove_entry(key) else { return };
         let group = self.groups.touch(&key);
@@ -250,7 +250,7 @@ impl Fleet {
         }
     }
 
-    /// The same from a watch, which may be telling of an earlier report of that name.
+    /// The same from a watch, which may be about an earlier report of that name.
     pub fn report_deleted(&mut self, report: &LifecycleReport) {
         let key = WorkloadKey::from(report);
         if self.groups.all.get(&key).is_some_and(|group| group.report_uid() == Some(Uid::of(&report.metadata))) {
@@ -258,7 +258,7 @@ impl Fleet {
         }
     }
 
-    /// Has each report that a list lacked written again, which finds out those whose deletion was missed.
+    /// Rewrites each report that is missing from a list. This detects the reports whose deletion was missed.
     pub fn rewrite_reports_not_in(&mut self, listed: &HashSet<Uid>) {
         let is_listed = |group: &Group| group.report_uid().is_some_and(|uid| listed.contains(&uid));
         for (key, group) in self.groups.all.iter_mut().filter(|(_, group)| !is_listed(group)) {
@@ -315,7 +315,7 @@ impl Fleet {
         by_policy.into_iter().map(|(id, tally)| (id.clone(), census(tally))).collect()
     }
 
-    /// Frees what only departed Pods used.
+    /// Frees what only deleted Pods used.
     pub fn sweep(&mut self) {
         self.keys.sweep();
         self.labels.sweep();

@@ -39,14 +39,14 @@ pub struct Group {
     pub history: History,
     /// What was counted before the Pods now being listed or matched were.
     pub baseline: Option<Moment>,
-    /// The policies have let go of a Pod, or passed over a new one, since the last one joined.
+    /// Since the last Pod joined, a Pod has stopped matching the policies, or a new Pod did not match them.
     pub has_unmatched_pods: bool,
     pub rollout: Option<Box<RolloutRecord>>,
     /// Events still to publish, one for each reason.
     pub notices: Vec<Notice>,
     /// Those that matched when it last had Pods.
     policies: Arc<[PolicyId]>,
-    /// The revision for which stale Pods were announced.
+    /// The stamp hash for which stale Pods were announced.
     announced: Option<u64>,
     stored: Option<Stored>,
 }
@@ -79,7 +79,7 @@ pub enum Work {
 
 #[derive(Debug)]
 pub struct Draft {
-    /// All but the gate controller's field and those that come from reading a Pod.
+    /// Everything except the gate controller's field and those that come from reading a Pod.
     pub status: ReportStatus,
     pub exists: bool,
     /// Whether the stored report is owned by the workload.
@@ -88,7 +88,7 @@ pub struct Draft {
     pub changed: bool,
     /// The newest Pod that is not being deleted.
     pub witness: Option<String>,
-    /// Set if the witness must be read, to the revision that it stands for.
+    /// The new inspection key, if the `witness` Pod must be read again.
     pub inspect: Option<String>,
     pub notices: Vec<Notice>,
     /// Set for a Deployment under automatic rollout, or with a restart under way.
@@ -221,8 +221,8 @@ impl Group {
 
         let first_stale = pods.iter().filter(|pod| pod.is_stale()).map(|pod| &*pod.name).min();
         let advice = first_stale.map(|pod| {
-            let mend = messages::how_to_replace(&key.namespace, &key.workload, pod);
-            format!("{} older than today's policies. {mend}", messages::pods_are(counts.stale))
+            let fix = messages::how_to_replace(&key.namespace, &key.workload, pod);
+            format!("{} stale (not created with the current policies). {fix}", messages::pods_are(counts.stale))
         });
         let announced_before = mem::replace(&mut self.announced, advice.as_ref().map(|_| record::hash(&revision)));
         if let Some(message) = advice.clone().filter(|_| announced_before != self.announced) {
@@ -304,21 +304,22 @@ fn sum_up(
         let candidates = pods.iter().filter(|pod| has_it(pod));
         let (_, pod) = candidates.map(|pod| (!pod.is_active(), &pod.name)).min()?;
         Some(format!(
-            "{} {what}. See why: kubectl lifecycle explain -n {} {pod}",
+            "{} {what}. For details, run: kubectl lifecycle explain -n {} {pod}",
             messages::pods_are(count),
             key.namespace
         ))
     };
     match counts {
         _ if rollout_failed => (WorkloadState::RolloutFailed, Some(restarts::rollout_failed(key))),
-        WorkloadPods { lost: count @ 1.., .. } => {
-            (WorkloadState::NodeLost, explain(count, "on a silent node", |pod| pod.tracker.state.lost.is_some()))
-        }
+        WorkloadPods { lost: count @ 1.., .. } => (
+            WorkloadState::NodeLost,
+            explain(count, "on a node that stopped reporting its status", |pod| pod.tracker.state.lost.is_some()),
+        ),
         WorkloadPods { crash_looping: count @ 1.., .. } => {
             (WorkloadState::CrashLooping, explain(count, "in a crash loop", |pod| pod.tracker.is_crash_looping()))
         }
         WorkloadPods { gated: count @ 1.., .. } => {
-            (WorkloadState::Gated, explain(count, "held at a scheduling gate", |pod| pod.tracker.state.gated))
+            (WorkloadState::Gated, explain(count, "waiting at a scheduling gate", |pod| pod.tracker.state.gated))
         }
         WorkloadPods { stale: 1.., .. } => (WorkloadState::Stale, stale),
         WorkloadPods { matched: 0, .. } => (WorkloadState::Idle, None),

@@ -1,4 +1,4 @@
-//! From the times that were seen to the time to allow.
+//! Calculates the recommended startup budget and shutdown time from measured times.
 
 use lifecycle_engine::api::{
     Learn,
@@ -26,7 +26,7 @@ enum Basis {
 impl Attempts {
     pub fn complete(&mut self, seconds: u32) {
         self.completed.push(seconds);
-        // A cut lapses like any sample, or one bad day would set the budget for ever.
+        // This expires like any sample. Otherwise one slow start would set the budget permanently.
         self.cut_short = self
             .cut_short
             .map(|cut| CutShort { completed_since: cut.completed_since.saturating_add(1), ..cut })
@@ -57,11 +57,13 @@ impl Attempts {
         let seconds = need.max(learn.min_seconds.unwrap_or(DEFAULT_MIN_SECONDS)).min(max);
         let basis = match basis {
             Basis::Percentile(p95) => format!("95% of starts took at most {p95} s; a margin is added"),
-            Basis::CutShort(had) => format!("a probe cut a start short at {had} s; that is doubled"),
+            Basis::CutShort(had) => {
+                format!("a probe killed the container after {had} s, before it had started; that time is doubled")
+            }
         };
         let bound = match seconds.cmp(&need) {
             std::cmp::Ordering::Greater => ", then raised to learn.minSeconds",
-            std::cmp::Ordering::Less => ", then held at learn.maxSeconds",
+            std::cmp::Ordering::Less => ", then limited to learn.maxSeconds",
             std::cmp::Ordering::Equal => "",
         };
         let samples = self.completed.samples();
@@ -72,9 +74,12 @@ impl Attempts {
         let (shutdown_seconds, basis) = self.need()?;
         let reason = match basis {
             Basis::Percentile(p95) => format!("95% of stops took at most {p95} s after SIGTERM; a margin is added"),
-            Basis::CutShort(had) => format!(
-                "a container was killed {had} s after SIGTERM; that is doubled, which helps only if it handles SIGTERM"
-            ),
+            Basis::CutShort(had) => {
+                format!(
+                    "a container was killed {had} s after SIGTERM; that time is doubled, which helps only if the \
+                     container handles SIGTERM"
+                )
+            }
         };
         Some(ShutdownRecommendation { shutdown_seconds, samples: self.completed.samples(), reason })
     }

@@ -7,7 +7,7 @@ use lifecycle_engine::{
 
 use super::{Cause, Change, Hook, Transition};
 
-/// The transition in words, if someone should know of it.
+/// Describes the transition, if users should know about it.
 pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
     let container = transition.container.as_ref().map(|container| &*container.name);
     let subject = container.map_or_else(|| format!("Pod {pod}"), |name| format!("Container {name} of Pod {pod}"));
@@ -16,28 +16,28 @@ pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
             "KilledAtDeadline",
             format!(
                 "was killed at the end of its {grace} s grace period. Make its main process exit on SIGTERM, or give \
-                 it longer with termination.shutdownSeconds."
+                 it more time with termination.shutdownSeconds."
             ),
         ),
         Change::Restarted { budget: Some(budget), .. } => (
             "StartCutShort",
             format!(
-                "was restarted by a probe, since it had not come up in {budget} s. If it only needs longer, raise \
-                 probes.startupBudgetSeconds or set probes.learn.mode to Apply."
+                "was restarted by a probe, because it did not finish starting in {budget} s. If it just needs more \
+                 time, raise probes.startupBudgetSeconds or set probes.learn.mode to Apply."
             ),
         ),
         Change::Restarted { cause: Cause::LivenessProbe, .. } => (
             "LivenessRestart",
-            "was restarted by its liveness probe. If it was only busy, raise the probe's timeoutSeconds or \
+            "was restarted by its liveness probe. If it was just busy, raise the probe's timeoutSeconds or \
              failureThreshold."
                 .to_owned(),
         ),
         Change::Restarted { cause: Cause::OutOfMemory, .. } => (
             "OutOfMemory",
-            "ran out of memory and was restarted. Raise its memory limit, or make it use less.".to_owned(),
+            "ran out of memory and was restarted. Raise its memory limit, or reduce its memory use.".to_owned(),
         ),
         Change::CrashLooping => {
-            ("CrashLooping", format!("is in CrashLoopBackOff. See why: kubectl lifecycle explain {pod}"))
+            ("CrashLooping", format!("is in CrashLoopBackOff. For details, run: kubectl lifecycle explain {pod}"))
         }
         Change::HookFailed { hook, detail } => (
             match hook {
@@ -47,18 +47,19 @@ pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
             },
             match detail {
                 Some(detail) => {
-                    format!("says: {}. The step's output is in the container's log.", detail.trim_end_matches('.'))
+                    format!("reported: {}. The step's output is in the container's log.", detail.trim_end_matches('.'))
                 }
                 None => format!(
-                    "had its {0} hook fail. The kubelet keeps no output; a policy with {0}.timeoutSeconds runs the \
-                     hook under the agent, which logs it.",
+                    "had a failed {0} hook. The kubelet does not keep the hook's output. To get the output in the \
+                     container's log, set {0}.timeoutSeconds in a policy, so that the agent runs the hook.",
                     hook.as_str()
                 ),
             },
         ),
-        Change::NodeLost => {
-            ("NodeLost", "is on a node that stopped reporting, so its hooks may never run. Check the node.".to_owned())
-        }
+        Change::NodeLost => (
+            "NodeLost",
+            "is on a node that stopped reporting its status, so its hooks may never run. Check the node.".to_owned(),
+        ),
         Change::Reached { .. } | Change::CameUp { .. } | Change::Restarted { .. } => return None,
     };
     Some(Incident {
@@ -80,8 +81,11 @@ pub fn how_to_replace(namespace: &str, workload: &Workload, pod: &str) -> String
         kind @ ("Deployment" | "StatefulSet" | "DaemonSet") if is_object_name(&workload.name) => {
             format!("Run: kubectl rollout restart -n {namespace} {}/{}", kind.to_lowercase(), workload.name)
         }
-        "Job" | "CronJob" => "The next run gets today's policies.".to_owned(),
-        "Pod" => format!("Create it anew from its manifest, after: kubectl delete pod -n {namespace} {pod}"),
+        "Job" | "CronJob" => "The next run gets the current policies.".to_owned(),
+        "Pod" => format!(
+            "Delete the Pod, then create it again from its manifest. To delete it, run: kubectl delete pod -n \
+             {namespace} {pod}"
+        ),
         _ => format!("Replace them one at a time, starting with: kubectl delete pod -n {namespace} {pod}"),
     }
 }

@@ -1,4 +1,4 @@
-//! Today's policies, and what they make of a Pod.
+//! The current policies, and which of them match a Pod.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::shared::WorkloadKey;
 
-/// All that matching depends on, but for the Pod.
+/// Everything that matching depends on, except the Pod.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub policies: Arc<PolicySet>,

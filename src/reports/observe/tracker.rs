@@ -65,8 +65,8 @@ impl Tracker {
         (tracker, transitions)
     }
 
-    /// Starts on a Pod with a past, and returns what its status still tells of that. Anything that may have been
-    /// counted by `counted_through` is left out: a missed sample does less harm than a double count.
+    /// Starts on a Pod with a past, and returns what its status still shows of it. Anything that may have been
+    /// counted by `counted_through` is skipped: a missed sample does less harm than a double count.
     pub fn catch_up(shape: &Shape, state: PodState, counted_through: Option<Moment>) -> (Self, Vec<Transition>) {
         let (mut tracker, mut transitions) = Self::start(shape, state, Source::Listed);
         let state = &tracker.state;

@@ -34,7 +34,7 @@ pub enum Change {
         budget: Option<u32>,
     },
     CrashLooping,
-    /// `detail` is the agent's account of the step.
+    /// `detail` is the agent's message about the step.
     HookFailed {
         hook: Hook,
         detail: Option<String>,
