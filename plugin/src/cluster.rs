@@ -133,10 +133,10 @@ impl Cluster {
             },
             None => Config::from_kubeconfig(&options).await,
         };
-        // Like kubectl, use the service summary in a Pod that has no kubeconfig.
+        // Like kubectl, use the service account in a Pod that has no kubeconfig.
         let in_cluster = || Config::incluster().ok().filter(|_| scope.kubeconfig.is_none() && scope.context.is_none());
         let config = config.or_else(|error| in_cluster().ok_or(error)).map_err(|error| {
-            anyhow!("no cluster to talk to: {error}; check --kubeconfig, $KUBECONFIG and --context")
+            anyhow!("cannot load the cluster configuration: {error}; check --kubeconfig, $KUBECONFIG and --context")
         })?;
         let namespace = checked_name(scope.namespace.as_ref().unwrap_or(&config.default_namespace))?.to_owned();
         let server = config.cluster_url.to_string();
@@ -148,7 +148,9 @@ impl Cluster {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(kube::Error::Api(status))) => Err(Refused { code: status.code, message: status.message }.into()),
             Ok(Err(error)) => bail!("cannot reach {}: {}", self.server, anyhow::Error::new(error).root_cause()),
-            Err(_) => bail!("{} did not answer within {:?}; --request-timeout allows more", self.server, self.timeout),
+            Err(_) => {
+                bail!("{} did not respond within {:?}; use --request-timeout to wait longer", self.server, self.timeout)
+            }
         }
     }
 
@@ -266,7 +268,7 @@ impl Cluster {
         unless_forbidden(self.list(EVENTS, Some(&self.namespace), &[Filter::Fields(&fields)]).await)
     }
 
-    /// The last lines of a container's log, if they can be had.
+    /// The last lines of a container's log, if they are available.
     pub async fn log_tail(&self, pod: &str, container: &str, previous: bool, lines: i64) -> Option<String> {
         let params = LogParams {
             container: Some(container.to_owned()),
@@ -277,7 +279,7 @@ impl Cluster {
         };
         let pods: Api<k8s_openapi::api::core::v1::Pod> = Api::namespaced(self.client.clone(), &self.namespace);
         let log = self.answer(pods.logs(pod, &params)).await.ok()?;
-        // The kubelet's answer where the container has been collected.
+        // The kubelet's answer if the container has been garbage collected.
         (!log.starts_with("unable to retrieve container logs")).then_some(log)
     }
 
@@ -303,11 +305,11 @@ fn code(error: &anyhow::Error) -> Option<u16> {
     error.downcast_ref::<Refused>().map(|refused| refused.code)
 }
 
-/// For what a command can do without: a lack of permission becomes a warning.
+/// For optional data: a missing permission becomes a warning.
 pub fn unless_forbidden<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if code(&error) == Some(403) => {
-            terminal::warn(&format!("{error}; going on without them"));
+            terminal::warn(&format!("{error}; continuing without these objects"));
             Ok(None)
         }
         result => result.map(Some),

@@ -78,7 +78,7 @@ fn option<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
     })
 }
 
-/// A cluster that can't be asked offers nothing.
+/// Returns no names if the cluster cannot be reached.
 fn names(command: &Command, words: &[String], resource: Resource, namespaced: bool) -> Vec<String> {
     let value = |id: &str| {
         words.iter().enumerate().find_map(|(index, word)| {

@@ -23,7 +23,7 @@ pub fn run(args: &Preview, scope: &Scope, out: &mut Output) -> Result<Verdict> {
         inventory.settings.image.clone_from(image);
     }
     if inventory.policies.iter().next().is_none() {
-        terminal::warn("the input has no ManagedLifecycle or ClusterManagedLifecycle; add one with another -f");
+        terminal::warn("the input has no ManagedLifecycle or ClusterManagedLifecycle; add a policy file with -f");
     }
     let (mut verdict, mut is_first) = (Verdict::Pass, true);
     let print = |shown: Shown| {

@@ -1,4 +1,4 @@
-//! What reaches the terminal: colour where there is one, and no control character from anyone else's text.
+//! Writes output. Colour is used only in a terminal, and control characters in untrusted text are escaped.
 
 use std::{
     borrow::Cow,
@@ -83,7 +83,7 @@ pub fn error(message: &str) {
 }
 
 fn report(style: Style, label: &str, message: &str) {
-    // With standard error gone, there is nowhere left to complain.
+    // With standard error gone, the error cannot be reported.
     let _ = anstream::stderr().write_all(format!("{style}{label}:{style:#} {}\n", harmless(message)).as_bytes());
 }
 
@@ -115,7 +115,7 @@ fn is_dangerous(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The text on one line, with each character that a terminal would obey written as its escape.
+/// The text on one line, with each character that a terminal would interpret written as its escape.
 pub fn harmless(text: &str) -> Cow<'_, str> {
     replace_dangerous(
         text,
@@ -167,7 +167,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nothing_that_a_terminal_obeys_gets_through() {
+    fn control_characters_are_escaped() {
         let text = "é\u{1b}]0;title\u{7}\r\n\u{9b}2J\u{202e}";
         assert_eq!(harmless(text), r"é\u{1b}]0;title\u{7}\r\n\u{9b}2J\u{202e}");
         let json = json(&text).unwrap();

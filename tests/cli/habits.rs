@@ -48,7 +48,7 @@ fn control_characters_in_the_input_reach_no_output() {
 
 #[test]
 fn a_command_that_needs_a_cluster_says_when_there_is_none() {
-    run("explain web --kubeconfig absent", "").assert_says(2, "no cluster to talk to");
+    run("explain web --kubeconfig absent", "").assert_says(2, "cannot load the cluster configuration");
     run("explain svc/web --kubeconfig absent", "").assert_says(2, "not a kind of workload");
     run("timeline pod/../secrets --kubeconfig absent", "").assert_says(2, "not a valid name");
 }

@@ -1,4 +1,4 @@
-//! Which container holds up a scheduled Pod, and why.
+//! Which container keeps a scheduled Pod from becoming ready, and why.
 
 use lifecycle_engine::{
     pod,
@@ -18,10 +18,10 @@ use crate::{
     terminal::duration,
 };
 
-/// The kubelet forgets a container's crashes after this long, so an older one is history.
+/// The kubelet forgets a container's crashes after this long, so an older crash is not reported.
 const RECENT_SECONDS: i64 = 600;
 
-/// None where every container is as it should be.
+/// `None` if no container has a problem.
 pub fn diagnose(observed: &Observed) -> Option<Diagnosis> {
     if let Some(container) = in_post_start(observed) {
         return Some(post_start_running(observed, container));
@@ -54,7 +54,7 @@ fn has_let_others_start(container: Container) -> bool {
     }
 }
 
-/// While postStart runs, the status stays as it was before the start. Only the Started Event tells.
+/// While postStart runs, the status stays as it was before the start. Only the Started Event shows that it runs.
 pub fn in_post_start(observed: &Observed) -> Option<Container<'_>> {
     // The kubelet takes containers one at a time, so any step on a later one shows that the hook has ended.
     let is_step = |event: &&Event| ["Pulling", "Pulled", "Created", "Started"].contains(&event.reason.as_str());
@@ -70,34 +70,35 @@ fn post_start_running(observed: &Observed, container: Container) -> Diagnosis {
     let started = observed.events_of(container.name, "Started").next().map_or(observed.now, |event| event.last);
     let hook = &container.spec["lifecycle"]["postStart"];
     let cause = format!(
-        "{} has been in its postStart hook for {}. Until that ends, later containers don't start, nothing is \
-         probed, and kubectl logs is refused.",
+        "{} has been in its postStart hook for {}. Until the hook ends, later containers do not start, no probes run, \
+         and kubectl logs does not work.",
         subject(container),
         duration(observed.now - started)
     );
     let diagnosis = Diagnosis::new(Health::Waiting, "ContainerCreating, in postStart", cause)
-        .detail(format!("The hook: {}", words::action(hook)));
+        .detail(format!("Hook: {}", words::action(hook)));
     let diagnosis = match container.status.previous_end() {
-        Some(end) => diagnosis.detail(format!("Before: {}", ending::diagnose(observed, container, end, true).cause)),
+        Some(end) => {
+            diagnosis.detail(format!("Previous run: {}", ending::diagnose(observed, container, end, true).cause))
+        }
         None => diagnosis,
     };
     match pod::agent_plan(hook) {
         Some(Ok(plan)) => {
             let own_is_unbounded = plan.timeout_seconds.is_none() && plan.own.is_some();
-            let limit = format!("Its steps end within {}s", pod::known_plan_seconds(&plan));
+            let limit = format!("The hook's steps end within {}s", pod::known_plan_seconds(&plan));
             let rest = if own_is_unbounded {
-                ", but its own hook has no deadline without postStart.timeoutSeconds"
+                ", but the container's existing hook has no timeout unless postStart.timeoutSeconds is set"
             } else {
                 ""
             };
             diagnosis
-                .advise(format!("{limit}{rest}. The agent's log says what it is doing:"))
+                .advise(format!("{limit}{rest}. To see what the hook is doing, read the agent's log:"))
                 .command(words::hook_log(observed, container))
         }
         _ if !hook["sleep"].is_null() => diagnosis.advise("Wait for the sleep to end."),
         _ => diagnosis.advise(
-            "The hook has no deadline. Find what it waits for, and give it one with postStart.timeoutSeconds \
-             in a policy.",
+            "The hook has no timeout. Find out what it is waiting for, and set postStart.timeoutSeconds in a policy.",
         ),
     }
 }
@@ -126,13 +127,13 @@ fn of(observed: &Observed, container: Container) -> Option<Diagnosis> {
             let pause = message.strip_prefix("back-off ").and_then(|rest| rest.split(' ').next());
             let diagnosis = Diagnosis { state: reason.to_owned(), ..diagnosis };
             let pause =
-                pause.map(|pause| format!(", and the kubelet now waits {pause} between tries")).unwrap_or_default();
+                pause.map(|pause| format!(". The kubelet now waits {pause} before each restart")).unwrap_or_default();
             diagnosis.detail(format!("Restarts so far: {}{pause}.", container.status.restarts()))
         }
         ("" | "ContainerCreating" | "PodInitializing", _) => creating(observed, container),
         _ => Diagnosis::new(Health::Failing, reason, format!("{} cannot be created.", subject(container)))
             .detail(message)
-            .advise("Mend what the message names, such as a missing Secret or ConfigMap. The kubelet keeps trying."),
+            .advise("Fix the error shown above, such as a missing Secret or ConfigMap. The kubelet keeps retrying."),
     })
 }
 
@@ -151,18 +152,18 @@ fn image(observed: &Observed, container: Container, reason: &str, message: &str)
     let says = |signs: &[&str]| signs.iter().any(|sign| message.to_lowercase().contains(sign));
     let advice = match reason {
         "ErrImageNeverPull" => "Load the image onto the node, or change imagePullPolicy from Never.",
-        "InvalidImageName" => "Correct the image's name.",
+        "InvalidImageName" => "Fix the image name.",
         _ if says(&["unauthorized", "access denied", "forbidden", "authorization failed"]) => {
-            "Check the image's name, and that imagePullSecrets has a login for its registry."
+            "Check the image name, and check that imagePullSecrets has credentials for the registry."
         }
         _ if says(&["no match for platform"]) => "Publish the image for this node's architecture.",
         _ if says(&["not found", "manifest unknown"]) => {
-            "Check the image's name and tag: the registry does not have it."
+            "The registry does not have this image. Check the image name and tag."
         }
         _ if says(&["too many requests", "toomanyrequests"]) => {
-            "The registry limits pulls: log in to it, or use a mirror."
+            "The registry's rate limit was reached. Log in to the registry, or use a mirror."
         }
-        _ => "Check the image's name, and that the node can reach its registry.",
+        _ => "Check the image name, and check that the node can reach the registry.",
     };
     let cause = format!("{} cannot pull its image, {}.", subject(container), text(&container.spec["image"]));
     Diagnosis::new(Health::Failing, reason, cause).detail(message).advise(advice)
@@ -177,14 +178,15 @@ fn creating(observed: &Observed, container: Container) -> Diagnosis {
         observed.events().find(is_blocker).filter(|_| observed.since("PodReadyToStartContainers").is_none())
     {
         let (cause, advice) = match event.reason.as_str() {
-            "FailedMount" | "FailedAttachVolume" | "FailedMapVolume" => {
-                ("A volume cannot be mounted.", "Create or free what the volume refers to. The kubelet keeps trying.")
-            }
+            "FailedMount" | "FailedAttachVolume" | "FailedMapVolume" => (
+                "A volume cannot be mounted.",
+                "Make sure that the volume's source exists and is not in use elsewhere. The kubelet keeps retrying.",
+            ),
             "FailedCreatePodSandBox" | "NetworkNotReady" => (
                 "The node cannot set up the Pod's sandbox or network.",
                 "Check the node's network plugin and container runtime.",
             ),
-            _ => ("The node cannot set the Pod up.", "Mend what the message names. The kubelet keeps trying."),
+            _ => ("The node cannot set up the Pod.", "Fix the error shown above. The kubelet keeps retrying."),
         };
         return Diagnosis::new(Health::Failing, state, cause).detail(&event.message).advise(advice);
     }
@@ -193,7 +195,7 @@ fn creating(observed: &Observed, container: Container) -> Diagnosis {
         let cause = format!("The node has been pulling an image for {}.", duration(observed.now - event.last));
         return Diagnosis::new(Health::Waiting, state, cause)
             .detail(&event.message)
-            .advise("Wait. A smaller image or a nearer registry starts sooner.");
+            .advise("Wait for the pull to finish. A smaller image or a closer registry makes it faster.");
     }
     let diagnosis = Diagnosis::new(Health::Waiting, state, format!("{} has not been started yet.", subject(container)));
     // Events are kept for an hour.
@@ -201,11 +203,13 @@ fn creating(observed: &Observed, container: Container) -> Diagnosis {
     {
         Some(hooked) => diagnosis
             .detail(format!(
-                "No Event says why. A postStart hook that hangs looks like this, and {} has one.",
+                "No Event shows the reason. The cause may be a postStart hook that hangs, because container {} has a \
+                 postStart hook.",
                 hooked.name
             ))
-            .advise("Give the hook a deadline, with postStart.timeoutSeconds in a policy."),
-        None => diagnosis.advise("This takes a few seconds. If it lasts, check the kubelet on its node."),
+            .advise("To give the hook a timeout, set postStart.timeoutSeconds in a policy."),
+        None => diagnosis
+            .advise("This usually takes a few seconds. If it takes longer, check the kubelet on the Pod's node."),
     }
 }
 
@@ -216,25 +220,27 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
     let before = || recent_end.map(|end| restarting(ending::diagnose(observed, container, end, true), container));
     if container.role == Role::Init {
         let diagnosis = init_running(observed, container, age);
-        return Some(diagnosis.detail(before().map(|before| format!("Before: {}", before.cause)).unwrap_or_default()));
+        return Some(
+            diagnosis.detail(before().map(|before| format!("Previous run: {}", before.cause)).unwrap_or_default()),
+        );
     }
     let probe = |kind: ProbeKind| kind.of(container.spec);
     let failure = |kind| ending::probe_failure(observed, container, kind).filter(|event| event.last >= since);
     let with_history = |diagnosis: Diagnosis| {
         let diagnosis =
-            diagnosis.detail(before().map(|before| format!("Before: {}", before.cause)).unwrap_or_default());
+            diagnosis.detail(before().map(|before| format!("Previous run: {}", before.cause)).unwrap_or_default());
         restarting(diagnosis, container).log(container.name, false).command(words::logs(observed, container, false))
     };
 
     if let Some(startup) = probe(ProbeKind::Startup).filter(|_| !container.status.has_started()) {
         let left = i64::try_from(pod::probe_allowance(startup)).unwrap_or(i64::MAX) - age;
         let limit = if pod::never_kills(startup) {
-            "It is never killed for that".to_owned()
+            "This probe will never kill it".to_owned()
         } else {
-            format!("It is killed in about {}", duration(left))
+            format!("If the probe keeps failing, the container will be killed in about {}", duration(left))
         };
         let cause = format!(
-            "{} has not passed its startup probe, {} after its start. {limit}.",
+            "{} has not passed its startup probe in the {} since it started. {limit}.",
             subject(container),
             duration(age)
         );
@@ -252,7 +258,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
     {
         let failures = liveness["failureThreshold"].as_i64().unwrap_or(3);
         let cause = format!(
-            "{} is failing its liveness probe, and is restarted after {failures} failures in a row.",
+            "{} is failing its liveness probe, and will be restarted after {failures} failures in a row.",
             subject(container)
         );
         let diagnosis = Diagnosis::new(Health::Failing, "Running, unhealthy", cause)
@@ -271,23 +277,26 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
     let delay = readiness["initialDelaySeconds"].as_i64().unwrap_or_default();
     let diagnosis = if age < delay {
         let cause = format!(
-            "{} is not probed for readiness until its initial delay of {delay}s is over, in {}.",
+            "{} has a readiness probe with an initial delay of {delay}s. The first probe runs in {}.",
             subject(container),
             duration(delay - age)
         );
-        Diagnosis::new(Health::Waiting, "Running, not ready", cause)
-            .advise("Wait. With probes.startupBudgetSeconds, a policy replaces the delay by a startup probe.")
+        Diagnosis::new(Health::Waiting, "Running, not ready", cause).advise(
+            "Wait for the delay to end. To replace the delay with a startup probe, set probes.startupBudgetSeconds in \
+             a policy.",
+        )
     } else {
         let event = failure(ProbeKind::Readiness);
         let (health, verb) =
             if event.is_some() { (Health::Failing, "is failing") } else { (Health::Waiting, "has not passed") };
-        let cause = format!("{} {verb} its readiness probe, so Services send the Pod no traffic.", subject(container));
+        let cause =
+            format!("{} {verb} its readiness probe, so Services do not send traffic to the Pod.", subject(container));
         Diagnosis::new(health, "Running, not ready", cause)
             .detail(words::probe(readiness))
             .detail(event.map_or("", |event| &event.message))
             .advise(format!(
-                "It started {} ago. If it should be up by now, check that it answers on the probe's port and path, \
-                 on the Pod's IP and not only on localhost.",
+                "The container started {} ago. If it should be ready by now, check that it responds on the probe's \
+                 port and path. It must listen on the Pod's IP, not only on localhost.",
                 duration(age)
             ))
     };
@@ -298,13 +307,13 @@ fn init_running(observed: &Observed, container: Container, age: i64) -> Diagnosi
     let (who, age) = (subject(container), duration(age));
     let waits = words::agent_waits(container.spec).unwrap_or_default();
     let diagnosis = if waits.is_empty() {
-        let cause = format!("{who} has run for {age}, and nothing after it starts until it exits.");
+        let cause = format!("{who} has been running for {age}. Later containers do not start until it exits.");
         Diagnosis::new(Health::Waiting, "Running", cause)
-            .detail(words::own_command(container.spec).map(|line| format!("Its command: {line}")).unwrap_or_default())
-            .advise("Find in its log what it is doing or waiting for.")
+            .detail(words::own_command(container.spec).map(|line| format!("Command: {line}")).unwrap_or_default())
+            .advise("Check the container's log to see what it is doing or waiting for.")
     } else {
         Diagnosis::new(Health::Waiting, "Running", format!("{who} has waited {age} for {}.", waits.join(", ")))
-            .advise("Bring up what it waits for. The log says what is missing.")
+            .advise("Start the dependency that it is waiting for. The log shows what is missing.")
     };
     diagnosis.log(container.name, false).command(words::logs(observed, container, false))
 }

@@ -1,4 +1,4 @@
-//! What `explain` has to say about a state.
+//! What `explain` prints about a Pod's state.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Health {
@@ -10,14 +10,14 @@ pub enum Health {
 #[derive(Debug)]
 pub struct Diagnosis {
     pub health: Health,
-    /// Near to the STATUS column of `kubectl get pods`.
+    /// Similar to the STATUS column of `kubectl get pods`.
     pub state: String,
     pub cause: String,
     /// The evidence, often in the kubelet's words.
     pub details: Vec<String>,
     pub advice: Vec<String>,
     pub commands: Vec<String>,
-    /// The log whose last lines belong on the screen.
+    /// The log whose last lines are shown.
     pub log: Option<Log>,
 }
 
@@ -27,7 +27,7 @@ pub struct Log {
     pub previous: bool,
 }
 
-/// Why a Pod is not as today's policies would make it, and how to replace it.
+/// Why a Pod is stale, and how to replace it.
 pub struct Stale {
     pub why: String,
     pub advice: &'static str,
@@ -64,7 +64,7 @@ impl Diagnosis {
     pub fn add_staleness(&mut self, Stale { why, advice, command }: Stale) {
         self.state.push_str(", stale");
         self.health = self.health.max(Health::Waiting);
-        self.details.push(format!("It is stale: {why}."));
+        self.details.push(format!("The Pod is stale: {why}."));
         self.advice.push(advice.to_owned());
         self.commands.extend(command);
     }

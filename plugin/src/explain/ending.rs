@@ -15,14 +15,14 @@ use crate::{
     terminal::duration,
 };
 
-pub const STARTUP_ADVICE: &str = "If the app is only slow, give it more time, as with probes.startupBudgetSeconds in a \
-                                  policy. Otherwise check the probe's port and path.";
+pub const STARTUP_ADVICE: &str = "If the app is just slow to start, give it more time, for example with \
+                                  probes.startupBudgetSeconds in a policy. Otherwise, check the probe's port and path.";
 
 /// `previous` says that `end` is no longer the container's current state.
 pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, previous: bool) -> Diagnosis {
     let lived = match end.started_at().zip(end.finished_at) {
         Some((from, to)) if to > from => format!(" after {}", duration(to.since(from).into())),
-        Some(_) => " at once".to_owned(),
+        Some(_) => " immediately".to_owned(),
         None => String::new(),
     };
     let who = subject(container);
@@ -37,7 +37,7 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, pre
         End::OutOfMemory => {
             let (limit, advice) = match container.spec["resources"]["limits"]["memory"].as_str() {
                 Some(limit) => {
-                    (format!("its limit is {limit}"), "Raise its memory limit, or find what uses the memory.")
+                    (format!("its limit is {limit}"), "Raise its memory limit, or find out what is using the memory.")
                 }
                 None => (
                     "it has no memory limit".to_owned(),
@@ -55,9 +55,8 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, pre
                 .detail(probe_failure(observed, container, kind).map_or("", |event| &event.message))
                 .advise(advice)
         }
-        End::ProbeFailed(kind, Evidence::Timing) => {
-            exited().detail(format!("The timing fits a failed {} probe, but no Event confirms that.", kind.name()))
-        }
+        End::ProbeFailed(kind, Evidence::Timing) => exited()
+            .detail(format!("The timing suggests that its {} probe failed, but no Event confirms this.", kind.name())),
         End::NotStarted => {
             return failing(format!("{who} could not be started."))
                 .detail(&end.message)
@@ -77,22 +76,25 @@ pub fn post_start_failed(observed: &Observed, container: Container, end: &Termin
     let hook = &container.spec["lifecycle"]["postStart"];
     let cause = format!("{}'s postStart hook failed, so the kubelet killed it.", subject(container));
     let diagnosis = Diagnosis::new(Health::Failing, "PostStartHookError", cause)
-        .detail(format!("The hook: {}", words::action(hook)))
+        .detail(format!("Hook: {}", words::action(hook)))
         .detail(end.message.replace(MESSAGE_PREFIX, ""));
     let diagnosis = if pod::agent_plan(hook).is_some() {
         let advice = format!(
-            "Mend that step. Its output is in the log, and in {} in the container.",
+            "Fix the failed step. Its output is in the container's log, and in the file {} in the container.",
             lifecycle_agent::plan::LOG_PATH
         );
         diagnosis.advise(advice).log(container.name, previous)
     } else if !hook["httpGet"].is_null() {
-        diagnosis.advise("The request is sent once, as the server starts. Put a policy's waitFor step before it.")
+        diagnosis.advise(
+            "The request is sent only once, while the server is still starting. Use a policy to add a waitFor step \
+             before it.",
+        )
     } else if !hook["tcpSocket"].is_null() {
-        diagnosis.advise("tcpSocket always fails in a hook: use exec, httpGet or sleep.")
+        diagnosis.advise("tcpSocket always fails in a hook. Use exec, httpGet or sleep.")
     } else {
         diagnosis.advise(
-            "The kubelet keeps the hook's output from you. With postStart.timeoutSeconds in a policy, it goes \
-             to the log.",
+            "The kubelet does not show the hook's output. To get the output in the container's log, set \
+             postStart.timeoutSeconds in a policy.",
         )
     };
     diagnosis.command(words::logs(observed, container, previous))
@@ -104,28 +106,30 @@ pub fn probe_failure<'a>(observed: &'a Observed, container: Container<'a>, kind:
 
 pub fn liveness_advice(container: Container) -> &'static str {
     if ProbeKind::Startup.of(container.spec).is_none() {
-        "If the app was still starting, add a startup probe, as with probes.startupBudgetSeconds in a policy. \
-         Otherwise find why it does not answer."
+        "If the app was still starting, add a startup probe, for example with probes.startupBudgetSeconds in a policy. \
+         Otherwise, find out why it does not respond."
     } else {
-        "Find why the app does not answer, or allow it more failures or a longer timeout."
+        "Find out why the app does not respond, or raise the probe's failureThreshold or timeoutSeconds."
     }
 }
 
 fn exit_code(code: i32, container: Container) -> (&'static str, &'static str) {
-    const READ_THE_LOG: &str = "Find the error in its log.";
+    const READ_THE_LOG: &str = "Look for the error in the container's log.";
     match code {
-        0 if container.role != Role::Init => {
-            ("", "It is restarted whenever it exits. Keep its process in the foreground, or make the workload a Job.")
-        }
+        0 if container.role != Role::Init => (
+            "",
+            "The container is restarted whenever it exits. Keep its process in the foreground, or make the workload a \
+             Job.",
+        ),
         _ if words::agent_waits(container.spec).is_some() => {
-            ("", "Bring up what it waits for, or change the wait in the policy.")
+            ("", "Start the dependency that it is waiting for, or change the wait in the policy.")
         }
         126 => (" (not executable)", "Check its command's permissions and architecture."),
         127 => (" (command not found)", "Check that its command exists in the image."),
         134 => (" (SIGABRT)", READ_THE_LOG),
-        137 => (" (SIGKILL)", "Something killed it. Look for a lack of memory on the node, or a failed probe."),
+        137 => (" (SIGKILL)", "The container was killed. Check for low memory on the node, or for a failed probe."),
         139 => (" (SIGSEGV)", READ_THE_LOG),
-        143 => (" (SIGTERM)", "Something stopped it. Look for a failed probe or hook."),
+        143 => (" (SIGTERM)", "The container was stopped. Check for a failed probe or hook."),
         _ => ("", READ_THE_LOG),
     }
 }

@@ -26,7 +26,7 @@ use super::{
 };
 
 const LOG_LINES: i64 = 4;
-/// So that no one message fills the screen.
+/// Keeps a single message from filling the screen.
 const MAX_CHARACTERS: usize = 400;
 const MAX_ITEMS: usize = 6;
 const LABEL_WIDTH: usize = 10;
@@ -58,8 +58,8 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     let workload = POD.workload(&observed.pod);
     let mut about = vec![format!("{} old", terminal::duration(observed.now - observed.created()))];
     about.extend(observed.pod["spec"]["nodeName"].as_str().map(|node| format!("on {node}")));
-    about.extend((workload.kind != POD.name).then(|| format!("of {workload}")));
-    about.extend((count > 1).then(|| format!("one of {count}")));
+    about.extend((workload.kind != POD.name).then(|| format!("owned by {workload}")));
+    about.extend((count > 1).then(|| format!("one of {count} Pods")));
     section(out, "Pod", PLAIN, &[format!("{}/{} ({})", observed.namespace(), observed.name(), about.join(", "))])?;
     print_diagnosis(out, &diagnosis, &log.unwrap_or_default())?;
     section(out, "Policies", PLAIN, &summary.lines)?;
@@ -88,7 +88,7 @@ fn trouble_rank(pod: &Value) -> (u8, i64, Option<i64>) {
 pub enum Node {
     /// This user may not see it, or it does not matter.
     Unseen,
-    /// The Pod has none, and these are the taints of the nodes that it might have had.
+    /// The Pod has no node, and these are the taints of all nodes.
     Tainted(Vec<Value>),
     Gone,
     Found(Value),
@@ -123,7 +123,7 @@ async fn policies_in_force(cluster: &Cluster) -> Result<(Inventory, Visibility)>
     Ok((inventory, visibility))
 }
 
-/// A workload has no Pod where admission or a quota refuses them, and only its controller's Events say so.
+/// If admission or a quota denies a workload's Pods, only the Events of its controller show the reason.
 async fn explain_absence(cluster: &Cluster, kind: &Kind, object: &Value, out: &mut Output) -> Result<Verdict> {
     let name = manifest::name(object);
     let failures =
@@ -138,9 +138,9 @@ async fn explain_absence(cluster: &Cluster, kind: &Kind, object: &Value, out: &m
     let Some(failure) = Event::sorted(&failures).pop().filter(|_| object["spec"]["replicas"] != 0) else {
         bail!("{}/{name} has no Pods", kind.name);
     };
-    let diagnosis = Diagnosis::new(Health::Failing, "FailedCreate", "Its Pods are refused as they are created.")
+    let diagnosis = Diagnosis::new(Health::Failing, "FailedCreate", "The workload's Pods cannot be created.")
         .detail(failure.message)
-        .advise("Mend what the message names. The controller keeps trying.")
+        .advise("Fix the error shown above. The controller keeps retrying.")
         .command(format!("kubectl lifecycle lint -n {} {}/{name}", cluster.namespace, kind.short));
     section(out, "Workload", PLAIN, &[format!("{}/{name} in {}, with no Pods", kind.name, cluster.namespace)])?;
     print_diagnosis(out, &diagnosis, "")?;

@@ -1,4 +1,4 @@
-//! The state of the Pod as a whole. The first thing that holds it up is the cause.
+//! The state of the Pod as a whole. The first thing that blocks it is the cause.
 
 use lifecycle_engine::{
     pod,
@@ -41,17 +41,17 @@ fn lost_node(observed: &Observed, node: &Node) -> Option<Diagnosis> {
         Node::Found(node) if ready_condition(node)["status"] == "Unknown" => {
             let since = time(&ready_condition(node)["lastTransitionTime"]);
             format!(
-                "has not reported{}",
+                "has not reported its status{}",
                 since.map(|at| format!(" for {}", duration(observed.now - at))).unwrap_or_default()
             )
         }
-        _ if status.says_node_is_lost() => "is not reporting on it".to_owned(),
+        _ if status.says_node_is_lost() => "is not reporting the Pod's status".to_owned(),
         _ => return None,
     };
-    let cause = format!("Its node {name} {what}, so nobody knows whether its containers run.");
+    let cause = format!("The Pod's node {name} {what}, so it is unknown whether the containers are running.");
     let diagnosis = Diagnosis::new(Health::Failing, "Unknown", cause).detail(&status.message).advise(
-        "Check the node and its kubelet. Force the deletion only once the node is sure to be off, or two \
-             copies may run.",
+        "Check the node and its kubelet. Force delete the Pod only if you are sure that the node is shut down. \
+         Otherwise, two copies of the Pod may run.",
     );
     let force = format!("{} --force --grace-period=0", words::kubectl(observed, "delete pod"));
     Some(diagnosis.command(words::describe_node(observed)).command(force))
@@ -68,32 +68,36 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
     let evicted = observed.status.condition_message("DisruptionTarget");
     if let Some(container) = container::in_post_start(observed) {
         let cause = format!(
-            "{} is still in its postStart hook, and the kubelet stops nothing until that ends, whatever the \
-             grace period.",
+            "{} is still in its postStart hook. The kubelet does not stop any container until the hook ends, even \
+             after the grace period.",
             words::subject(container)
         );
         return Diagnosis::new(Health::Failing, format!("Terminating for {}", duration(elapsed)), cause)
-            .detail(format!("The hook: {}", words::action(&container.spec["lifecycle"]["postStart"])))
-            .advise("End the hook's process. For later Pods, set postStart.timeoutSeconds in a policy.");
+            .detail(format!("Hook: {}", words::action(&container.spec["lifecycle"]["postStart"])))
+            .advise("Kill the hook's process. For future Pods, set postStart.timeoutSeconds in a policy.");
     }
     if running.is_empty() && !finalizers.is_empty() {
-        let cause = format!("Nothing runs any more, but finalizers keep the Pod: {}.", finalizers.join(", "));
+        let cause = format!(
+            "No container is running, but these finalizers block the Pod's deletion: {}.",
+            finalizers.join(", ")
+        );
         return Diagnosis::new(Health::Waiting, format!("Terminating for {}", duration(elapsed)), cause)
             .advise(
-                "Check the controller that owns each finalizer. Remove one by hand only if that controller is gone.",
+                "Check the controller that owns each finalizer. Remove a finalizer manually only if its controller no \
+                 longer exists.",
             )
             .command(words::kubectl(observed, "edit pod"));
     }
     if left < -KILL_SECONDS {
-        let cause =
-            "Its grace period is over, but the kubelet has not confirmed that its containers and volumes are gone.";
+        let cause = "The grace period has ended, but the kubelet has not confirmed that the Pod's containers and \
+                     volumes are removed.";
         let warning = observed.events().find(|event| event.is_warning && event.last >= start);
         return Diagnosis::new(Health::Failing, format!("Terminating, {} overdue", duration(-left)), cause)
             .detail(warning.map_or("", |event| &event.message))
-            .advise("Check the kubelet and the container runtime on its node.")
+            .advise("Check the kubelet and the container runtime on the Pod's node.")
             .command(words::describe_node(observed));
     }
-    let cause = format!("It was deleted {} ago, with a grace period of {}s.", duration(elapsed), deadline - start);
+    let cause = format!("The Pod was deleted {} ago, with a grace period of {}s.", duration(elapsed), deadline - start);
     let mut diagnosis =
         Diagnosis::new(Health::Waiting, format!("Terminating, {} left", duration(left)), cause).detail(evicted);
     let apps_run = running.iter().any(|container| container.role == Role::Ordinary);
@@ -103,39 +107,41 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
         let known = hook.map_or(0, |hook| i64::from(pod::known_hook_seconds(hook)));
         let hook_failed = observed.events_of(container.name, "FailedPreStopHook").any(|event| event.last >= start);
         let doing = match hook {
-            Some(_) if hook_failed => "had its preStop hook fail, and has been sent SIGTERM".to_owned(),
+            Some(_) if hook_failed => "was sent SIGTERM after its preStop hook failed".to_owned(),
             Some(hook) if elapsed < known && !hook["sleep"].is_null() => {
                 format!("is in its preStop sleep, and gets SIGTERM in {}", duration(known - elapsed))
             }
             // The kubelet reports neither the end of a hook nor the signal.
             Some(hook) if hook["sleep"].is_null() => {
-                format!("is in its preStop hook ({}), or has had SIGTERM since", words::action(hook))
+                format!(
+                    "is in its preStop hook ({}), or has finished the hook and was sent SIGTERM",
+                    words::action(hook)
+                )
             }
-            _ if container.role == Role::Sidecar && apps_run => "gets SIGTERM once the app has exited".to_owned(),
+            _ if container.role == Role::Sidecar && apps_run => "gets SIGTERM after the app has exited".to_owned(),
             _ => {
                 is_signalled = true;
-                format!("was sent SIGTERM {} ago, and has not been seen to exit", duration(elapsed - known))
+                format!("was sent SIGTERM {} ago, and is still reported as running", duration(elapsed - known))
             }
         };
         diagnosis = diagnosis.detail(format!("{} {doing}.", words::subject(container)));
     }
     let hint = if is_signalled {
-        " An app that never exits sooner does not handle SIGTERM, or runs under a shell that does not pass it on."
+        " If the app never exits before SIGKILL, it does not handle SIGTERM, or it runs under a shell that does not \
+         forward the signal."
     } else {
         ""
     };
-    diagnosis.advise(format!("Wait: SIGKILL comes in {}.{hint}", duration(left))).command(format!(
-        "kubectl lifecycle timeline -w -n {} {}",
-        observed.namespace(),
-        observed.name()
-    ))
+    diagnosis
+        .advise(format!("Wait for the Pod to stop. The kubelet sends SIGKILL in {}.{hint}", duration(left)))
+        .command(format!("kubectl lifecycle timeline -w -n {} {}", observed.namespace(), observed.name()))
 }
 
 fn succeeded(observed: &Observed) -> Diagnosis {
     let ends = observed.containers().filter_map(|container| observed::finished(container.terminated()?));
     let end = ends.max().unwrap_or(observed.now);
     let cause = format!(
-        "Its containers exited with code 0, {} after it was created and {} ago.",
+        "The containers exited with code 0, {} after the Pod was created. That was {} ago.",
         duration(end - observed.created()),
         duration(observed.now - end)
     );
@@ -148,7 +154,7 @@ fn succeeded(observed: &Observed) -> Diagnosis {
     }
     Diagnosis::new(Health::Fine, "Succeeded", cause)
         .detail(&observed.status.message)
-        .advise("Nothing: it has done its work, and is kept for its logs.")
+        .advise("No action is needed. The Pod has completed, and is kept so that you can read its logs.")
         .command(words::kubectl(observed, "logs"))
 }
 
@@ -160,21 +166,23 @@ fn failed(observed: &Observed) -> Diagnosis {
     match reason {
         "" => {}
         "Evicted" => {
-            let advice = "Set its requests and limits to what it really uses, or free the resource on the node.";
-            return known("The kubelet evicted it.".to_owned(), advice);
+            let advice = "Set its requests and limits to what it actually uses, or free up that resource on the node.";
+            return known("The kubelet evicted the Pod.".to_owned(), advice);
         }
         "DeadlineExceeded" => {
-            let cause =
-                format!("It ran past its activeDeadlineSeconds of {}.", observed.pod["spec"]["activeDeadlineSeconds"]);
-            return known(cause, "Raise the deadline, or find in the log what took so long.")
+            let cause = format!(
+                "The Pod ran longer than its activeDeadlineSeconds of {}.",
+                observed.pod["spec"]["activeDeadlineSeconds"]
+            );
+            return known(cause, "Raise the deadline, or check the log to see what took so long.")
                 .command(words::kubectl(observed, "logs"));
         }
         _ => {
-            let advice = "Mend what the message names, and create the Pod again.";
-            return known("Its node refused or stopped it.".to_owned(), advice);
+            let advice = "Fix the error shown above, and create the Pod again.";
+            return known("The node rejected or stopped the Pod.".to_owned(), advice);
         }
     }
-    // A sidecar is stopped when the rest has ended, so its exit code is no cause.
+    // A sidecar is stopped when the rest has ended, so its exit code is not the cause.
     let ends = observed.containers().filter(|container| container.role != Role::Sidecar);
     let mut ends = ends.filter_map(|container| Some((container, container.terminated()?)));
     match ends.find(|(_, end)| end.exit_code != 0) {
@@ -182,7 +190,7 @@ fn failed(observed: &Observed) -> Diagnosis {
             let diagnosis = ending::diagnose(observed, container, end, false);
             Diagnosis { state: format!("Failed: {}", diagnosis.state), ..diagnosis }
         }
-        None => Diagnosis::new(Health::Failing, "Failed", "It was stopped before its containers had finished.")
+        None => Diagnosis::new(Health::Failing, "Failed", "The Pod was stopped before its containers had finished.")
             .detail(observed.status.condition_message("DisruptionTarget"))
             .command(words::kubectl(observed, "describe pod")),
     }
@@ -190,7 +198,7 @@ fn failed(observed: &Observed) -> Diagnosis {
 
 fn running(observed: &Observed) -> Diagnosis {
     if let Some(since) = observed.since("Ready") {
-        let cause = format!("It has been ready for {}, and nothing is failing.", duration(observed.now - since));
+        let cause = format!("The Pod has been ready for {}, and nothing is failing.", duration(observed.now - since));
         return Diagnosis::new(Health::Fine, "Running, ready", cause);
     }
     let gates = items(&observed.pod["spec"]["readinessGates"]).iter().map(|gate| text(&gate["conditionType"]));
@@ -199,14 +207,14 @@ fn running(observed: &Observed) -> Diagnosis {
         return Diagnosis::new(
             Health::Waiting,
             "Running, not ready",
-            "Its containers are ready, but the Pod is not marked so.",
+            "The containers are ready, but the Pod is not marked as Ready.",
         )
         .detail(observed.status.condition_message("Ready"))
-        .advise("If this lasts, check its node.")
+        .advise("If this continues, check the Pod's node.")
         .command(words::describe_node(observed));
     }
-    let cause = format!("Its containers are ready, but a readiness gate is not: {}.", closed.join(", "));
+    let cause = format!("The containers are ready, but a readiness gate is not True: {}.", closed.join(", "));
     Diagnosis::new(Health::Waiting, "Running, not ready", cause)
         .detail(observed.status.condition_message(closed[0]))
-        .advise("Check the controller that sets this condition, often a load balancer's.")
+        .advise("Check the controller that sets this condition. It is often a load balancer controller.")
 }

@@ -1,4 +1,4 @@
-//! Which policy did what to a Pod, and whether the Pod is still as they would make it.
+//! Which policy did what to a Pod, and whether the Pod is stale.
 
 use lifecycle_engine::{
     admission,
@@ -30,27 +30,27 @@ pub fn summary(observed: &Observed, in_force: &Inventory, visibility: Visibility
         .entries()
         .map(|(id, hash)| match in_force.policies.get(&id) {
             Some(policy) if policy.hash == hash => format!("{id}: {}", effects(policy, observed, &in_force.settings)),
-            Some(_) => format!("{id}, as it was before its last change"),
-            None if visibility.covers(&id) => format!("{id}, since deleted"),
+            Some(_) => format!("{id} (changed after this Pod was created)"),
+            None if visibility.covers(&id) => format!("{id} (deleted after this Pod was created)"),
             None => id.to_string(),
         })
         .collect();
-    lines.extend(matched.auditing.iter().map(|policy| format!("{}: Audit, so it changed nothing", policy.id)));
+    lines.extend(matched.auditing.iter().map(|policy| format!("{}: in Audit mode, so it changed nothing", policy.id)));
     lines.extend(pod::annotation(pod, names::NOTES).unwrap_or_default().lines().map(|note| format!("Note: {note}")));
     if lines.is_empty() {
         let why = if PolicySet::is_skipped(&pod::labels(pod)) {
-            format!(": it has the label {}", names::SKIP)
+            format!(", because it has the label {}", names::SKIP)
         } else {
             String::new()
         };
-        lines.push(format!("None has shaped this Pod{why}."));
+        lines.push(format!("No policy was applied to this Pod{why}."));
     }
     let is_live = !observed.status.has_ended() && observed.deletion().is_none();
     let stale = staleness(observed, &stamp, &matched.stamp(), visibility).filter(|_| is_live);
     PolicySummary { lines, findings: findings(observed, &matched), stale }
 }
 
-/// On the Pod as it is, which for a stale one is not as the policies would leave it.
+/// Checks the Pod as it is now. For a stale Pod, the current policies may give different findings.
 fn findings(observed: &Observed, matched: &Matched) -> Vec<String> {
     let (pod, workload) = (&observed.pod, POD.workload(&observed.pod));
     let ignored = admission::ignored(pod, matched);
@@ -59,7 +59,11 @@ fn findings(observed: &Observed, matched: &Matched) -> Vec<String> {
     let mut names: Vec<String> =
         rules::check(&subject).into_iter().filter(is_notable).map(|it| it.rule.to_string()).collect();
     names.dedup();
-    if names.is_empty() { names } else { vec![format!("{} (kubectl lifecycle lint says more)", names.join(", "))] }
+    if names.is_empty() {
+        names
+    } else {
+        vec![format!("{} (for details, run kubectl lifecycle lint)", names.join(", "))]
+    }
 }
 
 fn effects(policy: &Policy, observed: &Observed, settings: &Settings) -> String {
@@ -70,7 +74,7 @@ fn effects(policy: &Policy, observed: &Observed, settings: &Settings) -> String 
             Some(match wait.dependency()? {
                 Dependency::Service(name) => format!("waits for Service {name}"),
                 Dependency::Job(name) => format!("waits for Job {name}"),
-                Dependency::Network(_) => format!("waits in {}", names::AGENT_CONTAINER),
+                Dependency::Network(_) => format!("network waits in container {}", names::AGENT_CONTAINER),
             })
         }));
         let step = |step: &InitStep| match (has(&step.name), step.is_migration()) {
@@ -81,7 +85,7 @@ fn effects(policy: &Policy, observed: &Observed, settings: &Settings) -> String 
         effects.extend(init.steps.iter().flatten().filter_map(step));
         let sidecars = init.sidecars.iter().flatten().filter(|sidecar| has(&sidecar.name));
         effects.extend(sidecars.map(|sidecar| format!("{} as a sidecar", sidecar.name)));
-        effects.extend(init.order.iter().map(|order| format!("the order {}", order.join(", "))));
+        effects.extend(init.order.iter().map(|order| format!("start order {}", order.join(", "))));
     }
     for entry in policy.spec.containers.iter().flatten() {
         let name = entry.name.as_deref().unwrap_or("*");
@@ -108,7 +112,7 @@ fn effects(policy: &Policy, observed: &Observed, settings: &Settings) -> String 
         effects.push(format!("grace period {}s", pod::grace_seconds(&observed.pod)));
     }
     effects.dedup();
-    if effects.is_empty() { "only observes it".to_owned() } else { effects.join("; ") }
+    if effects.is_empty() { "only observes the Pod".to_owned() } else { effects.join("; ") }
 }
 
 fn staleness(observed: &Observed, stamp: &Stamp, today: &Stamp, visibility: Visibility) -> Option<Stale> {
@@ -123,21 +127,24 @@ fn staleness(observed: &Observed, stamp: &Stamp, today: &Stamp, visibility: Visi
     });
     let gone = visible(stamp).filter(|(id, _)| hash_in(today, id).is_none());
     let reasons: Vec<String> = newer.chain(gone.map(|(id, _)| format!("the policy {id} no longer applies"))).collect();
-    let why =
-        if reasons.is_empty() { "its policies' priorities have changed".to_owned() } else { reasons.join(", and ") };
+    let why = if reasons.is_empty() {
+        "the priorities of its policies have changed".to_owned()
+    } else {
+        reasons.join(", and ")
+    };
     let workload = POD.workload(&observed.pod);
     let (advice, command) = match workload.kind.as_str() {
         "Deployment" | "StatefulSet" | "DaemonSet" => {
             let target = format!("{}/{}", workload.kind.to_lowercase(), words::quoted(&workload.name));
             let restart = format!("kubectl -n {} rollout restart {target}", observed.namespace());
-            ("Policies shape only new Pods, so restart the workload.", Some(restart))
+            ("Policies apply only to new Pods, so restart the workload.", Some(restart))
         }
-        "Job" | "CronJob" => ("Policies shape only new Pods, so the next run will have today's.", None),
+        "Job" | "CronJob" => ("Policies apply only to new Pods. The next run will get the current policies.", None),
         _ if controller(&observed.pod).is_some() => (
-            "Policies shape only new Pods, so have its controller replace it.",
+            "Policies apply only to new Pods, so delete the Pod and let its controller replace it.",
             Some(words::kubectl(observed, "delete pod")),
         ),
-        _ => ("Policies shape only new Pods, so delete it and create it again.", None),
+        _ => ("Policies apply only to new Pods, so delete the Pod and create it again.", None),
     };
     Some(Stale { why, advice, command })
 }

@@ -29,37 +29,45 @@ pub fn diagnose(observed: &Observed, node: &Node) -> Option<Diagnosis> {
         unschedulable(observed, node, &condition.message)
     } else {
         let scheduler = spec["schedulerName"].as_str().unwrap_or("default-scheduler");
-        Diagnosis::new(Health::Waiting, "Pending", format!("The scheduler {scheduler} has not placed it yet."))
+        Diagnosis::new(Health::Waiting, "Pending", format!("The scheduler {scheduler} has not scheduled the Pod yet."))
             .detail(if condition.reason == "SchedulerError" { &condition.message } else { "" })
-            .advise("If this lasts, check that a scheduler of that name is running.")
+            .advise("If this continues, check that a scheduler with that name is running.")
     })
 }
 
 fn gated(observed: &Observed, gates: &[&str]) -> Diagnosis {
     let age = duration(observed.now - observed.created());
     if !gates.contains(&names::GATE) {
-        let cause = format!("It has been held for {age} by the scheduling gate {}.", gates.join(" and "));
+        let cause = format!("The Pod has been blocked for {age} by the scheduling gate {}.", gates.join(" and "));
         return Diagnosis::new(Health::Waiting, "SchedulingGated", cause)
             .advise(
-                "Check the controller that added the gate. To release the Pod yourself, remove it from \
+                "Check the controller that added the gate. To release the Pod yourself, remove the gate from \
                  spec.schedulingGates.",
             )
             .command(words::kubectl(observed, "edit pod"));
     }
-    let cause = format!("A policy has held it for {age}, until its waits and migrations are done.");
+    let cause = format!(
+        "A policy has gated the Pod for {age}. It will be scheduled after its waits and migrations have finished."
+    );
     let diagnosis = Diagnosis::new(Health::Waiting, "SchedulingGated", cause);
     match observed.events().find(|event| event.is_ours) {
         Some(event) => {
             let (health, advice) = if event.is_warning {
-                (Health::Failing, "Mend what the message names: the operator then releases it.")
+                (Health::Failing, "Fix the error shown above. The operator then releases the Pod.")
             } else {
-                (Health::Waiting, "Bring up what it waits for: the operator then releases it.")
+                (
+                    Health::Waiting,
+                    "Start the dependency that the Pod is waiting for. The operator then releases the Pod.",
+                )
             };
             let command = format!("kubectl -n {} get endpointslices,jobs", observed.namespace());
             Diagnosis { health, ..diagnosis }.detail(&event.message).advise(advice).command(command)
         }
         None => diagnosis
-            .advise("The operator releases it, and has said nothing lately. If this lasts, check that it is running.")
+            .advise(
+                "The operator must release the Pod, but there is no recent Event from it. If this continues, check \
+                 that the operator is running.",
+            )
             .command(format!("kubectl -n {OPERATOR_NAMESPACE} get pods")),
     }
 }
@@ -77,8 +85,8 @@ fn unschedulable(observed: &Observed, node: &Node, message: &str) -> Diagnosis {
     };
     for resource in message.split("Insufficient ").skip(1).filter_map(|rest| rest.split([',', ' ']).next()) {
         let resource = resource.trim_end_matches('.');
-        let reason = format!("it requests {}, more than is free", request(pod, resource));
-        add(&[resource], &reason, &format!("Lower its {resource} request, or add nodes with room."));
+        let reason = format!("it requests {}, more than is available", request(pod, resource));
+        add(&[resource], &reason, &format!("Lower its {resource} request, or add nodes with enough capacity."));
     }
     let selector = pod["spec"]["nodeSelector"].as_object().into_iter().flatten();
     let selector: Vec<String> = selector.map(|(key, value)| format!("{key}={}", text(value))).collect();
@@ -90,40 +98,44 @@ fn unschedulable(observed: &Observed, node: &Node, message: &str) -> Diagnosis {
     add(
         &["node affinity/selector", "[NodeAffinity]"],
         &placement,
-        "Label a node to match, or loosen the selector or affinity.",
+        "Label a node to match, or make the selector or affinity less strict.",
     );
     add(
         &["pod affinity"],
-        "no node has the Pods that its pod affinity asks for",
-        "Start those Pods, or make the rule preferred.",
+        "no node has the Pods that its pod affinity requires",
+        "Start those Pods, or change the rule from required to preferred.",
     );
     add(
         &["anti-affinity"],
         "pod anti-affinity keeps it away from other Pods",
-        "Add nodes, or make the rule preferred.",
+        "Add nodes, or change the rule from required to preferred.",
     );
     add(
         &["topology spread"],
-        "its topology spread constraints can't be met",
+        "its topology spread constraints cannot be satisfied",
         "Add nodes, or use whenUnsatisfiable: ScheduleAnyway.",
     );
     add(
         &["ersistentVolume", "persistentvolume", "persistent volume", "volume node affinity"],
-        "a volume claim is missing, unbound or in another zone",
-        "Check its PersistentVolumeClaims and their storage class.",
+        "a PersistentVolumeClaim is missing, unbound or in another zone",
+        "Check its PersistentVolumeClaims and their StorageClass.",
     );
-    add(&["free ports"], "a hostPort of its own is taken", "Use a Service in place of the hostPort, or add nodes.");
+    add(
+        &["free ports"],
+        "one of its hostPorts is already in use",
+        "Use a Service instead of the hostPort, or add nodes.",
+    );
     add(&["were unschedulable"], "nodes are cordoned", "Uncordon a node.");
-    add(&["Too many pods"], "nodes have all the Pods that they allow", "Add nodes.");
+    add(&["Too many pods"], "nodes have reached their maximum number of Pods", "Add nodes.");
     // Last, since most clusters have tainted nodes that the Pod was never meant for.
     let taints = format!("it does not tolerate a taint{}", untolerated(pod, node));
-    add(&["untolerated taint"], &taints, "Add a toleration if it belongs on a tainted node.");
+    add(&["untolerated taint"], &taints, "Add a toleration if the Pod should run on a tainted node.");
 
     let (reasons, advice): (Vec<String>, Vec<String>) = reasons.into_iter().unzip();
     let cause = if reasons.is_empty() {
-        "No node fits it.".to_owned()
+        "The Pod does not fit on any node.".to_owned()
     } else {
-        format!("No node fits: {}.", reasons.join("; "))
+        format!("The Pod does not fit on any node: {}.", reasons.join("; "))
     };
     let diagnosis = Diagnosis { advice, ..Diagnosis::new(Health::Failing, "Pending, unschedulable", cause) };
     diagnosis.detail(message).command("kubectl describe nodes".to_owned())

@@ -22,7 +22,7 @@ fn diagnose(overlay: &str, node: &Node) -> Diagnosis {
 }
 
 #[test]
-fn a_silent_node_outranks_what_the_pod_last_reported() {
+fn an_unreachable_node_outranks_what_the_pod_last_reported() {
     let node =
         parse("status: {conditions: [{type: Ready, status: Unknown, lastTransitionTime: '2026-01-01T00:07:00Z'}]}");
     let diagnosis = diagnose(
@@ -30,7 +30,7 @@ fn a_silent_node_outranks_what_the_pod_last_reported() {
         &Node::Found(node.unwrap()),
     );
     assert_eq!(diagnosis.state, "Unknown");
-    assert!(diagnosis.cause.contains("n1 has not reported for 3m"), "{diagnosis:?}");
+    assert!(diagnosis.cause.contains("n1 has not reported its status for 3m"), "{diagnosis:?}");
     assert_eq!(diagnose("status: {phase: Unknown}", &Node::Unseen).state, "Unknown");
     assert_eq!(diagnose("status: {phase: Succeeded}", &Node::Gone).state, "Succeeded");
 }
@@ -87,8 +87,9 @@ status:
     );
     assert_eq!(
         diagnosis.cause,
-        "No node fits: it requests 2048Mi of memory, more than is free; it requests 1 nvidia.com/gpu, more than is \
-         free; pod anti-affinity keeps it away from other Pods; it does not tolerate a taint."
+        "The Pod does not fit on any node: it requests 2048Mi of memory, more than is available; it requests 1 \
+         nvidia.com/gpu, more than is available; pod anti-affinity keeps it away from other Pods; it does not tolerate \
+         a taint."
     );
 }
 
@@ -112,7 +113,7 @@ fn a_later_containers_pull_is_not_taken_for_a_running_hook() {
 }
 
 #[test]
-fn a_workload_stands_for_its_pod_in_most_trouble() {
+fn the_pod_with_the_most_serious_problem_is_chosen() {
     let ranked = [
         "status: {phase: Failed}",
         "status: {conditions: [{type: Ready, status: 'True'}]}",

@@ -1,4 +1,4 @@
-//! Hooks, probes and commands in a few words.
+//! Short descriptions of containers, hooks and probes, and the kubectl commands that `explain` suggests.
 
 use lifecycle_agent::{
     plan,
@@ -40,7 +40,7 @@ pub fn hook_log(observed: &Observed, container: Container) -> String {
     format!("{} -c {} -- {} log", kubectl(observed, "exec"), container.name, plan::INSTALLED_PATH)
 }
 
-/// Without the agent that supervises an init step. None where the image's own is used.
+/// The container's command, without the agent that supervises an init step. `None` if it uses the image's entrypoint.
 pub fn own_command(container: &Value) -> Option<String> {
     match InitCommand::of(&pod::argv(container)) {
         InitCommand::Agent { .. } | InitCommand::Plain([]) => None,
@@ -53,7 +53,7 @@ fn command_line<'a>(words: impl Iterator<Item = &'a str>) -> String {
 }
 
 pub fn probe(probe: &Value) -> String {
-    format!("The probe: {}, every {}s.", action(probe), pod::probe_period(probe))
+    format!("Probe: {}, every {}s.", action(probe), pod::probe_period(probe))
 }
 
 /// What a probe or hook does.
@@ -63,21 +63,21 @@ pub fn action(handler: &Value) -> String {
             plan::Action::Sleep { seconds } if step.name == "sleep" => format!("sleep {seconds}s"),
             _ => step.name.clone(),
         });
-        let own =
-            matches!(plan.own, Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_))).then(|| "its own hook".to_owned());
+        let own = matches!(plan.own, Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)))
+            .then(|| "the existing hook".to_owned());
         return steps.chain(own).collect::<Vec<_>>().join(", then ");
     }
     let port = |action: &Value| action["port"].as_str().map_or_else(|| action["port"].to_string(), str::to_owned);
     match pod::probe_action(handler) {
         Some(("exec", exec)) => command_line(items(&exec["command"]).iter().map(text)),
         Some(("httpGet", get)) => format!("GET {} on port {}", get["path"].as_str().unwrap_or("/"), port(get)),
-        Some(("grpc", grpc)) => format!("gRPC health on port {}", port(grpc)),
-        Some((_, socket)) => format!("TCP to port {}", port(socket)),
+        Some(("grpc", grpc)) => format!("gRPC health check on port {}", port(grpc)),
+        Some((_, socket)) => format!("TCP connection to port {}", port(socket)),
         None => format!("sleep {}s", handler["sleep"]["seconds"]),
     }
 }
 
-/// What the agent's init container waits for, if this is it.
+/// What the agent's init container waits for, if this is that container.
 pub fn agent_waits(container: &Value) -> Option<Vec<String>> {
     let argv = pod::argv(container);
     let InitCommand::Agent { plan } = InitCommand::of(&argv) else { return None };
@@ -85,7 +85,7 @@ pub fn agent_waits(container: &Value) -> Option<Vec<String>> {
     Some(waits.iter().map(|wait| format!("{} (up to {}s)", wait.check, wait.timeout_seconds)).collect())
 }
 
-/// For a shell. An owner's name, unlike an object's own, can be any text.
+/// Quotes a word for a shell. An owner's name, unlike an object's own, can be any text.
 pub fn quoted(word: &str) -> String {
     let is_plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }

@@ -41,7 +41,7 @@ pub fn draw(stage: &Stage, now: i64) -> Vec<Line> {
     lines
 }
 
-/// A `+` marks a span that still lasts.
+/// A `+` marks a span that has not ended.
 pub fn took(span: &Span, now: i64) -> String {
     format!("{}{}", duration(span.to.unwrap_or(now) - span.from), if span.to.is_none() { "+" } else { "" })
 }

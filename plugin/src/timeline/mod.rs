@@ -32,7 +32,7 @@ struct History {
     observed: Observed,
     /// The kubelet's final delete overwrites the grace period.
     deletion: Option<Deletion>,
-    /// A stopping Pod is no longer ready, and so loses the time at which it became so.
+    /// A stopping Pod is no longer ready, so it loses the time at which it became ready.
     finished_start: Option<Stage>,
     is_gone: bool,
 }
@@ -133,7 +133,7 @@ async fn follow(cluster: &Cluster, mut history: History, reads_events: bool, out
 enum Screen {
     /// A terminal, with this many lines of the last chart on it.
     Redrawn { lines: usize },
-    /// A pipe, which gets a line as each span begins and each stage's chart as it ends. Holds what it has been told.
+    /// A pipe, which gets a line as each span begins and each stage's chart as it ends. Holds what was already printed.
     Appended(HashSet<String>),
 }
 

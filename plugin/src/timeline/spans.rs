@@ -25,7 +25,7 @@ pub enum SpanKind {
 pub struct Span {
     pub label: String,
     pub from: i64,
-    /// Absent while it lasts.
+    /// `None` until it ends.
     pub to: Option<i64>,
     pub kind: SpanKind,
     pub note: String,
@@ -95,7 +95,7 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
     }
 }
 
-/// Only the last change of readiness is recorded. One far later than the probes allow is no part of the start.
+/// Only the last change of readiness is recorded. A change much later than the probes allow is not part of the start.
 fn is_flap(observed: &Observed, ready: i64) -> bool {
     const SLACK_SECONDS: u64 = 3600;
     let allowance = |container: Container| {

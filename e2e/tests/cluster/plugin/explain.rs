@@ -50,7 +50,7 @@ fn pods_that_no_kubelet_runs() {
             (shell_pod("affine", "", "", affinity), &["its node affinity does not match", "Label a node"]),
             (
                 shell_pod("huge", "", "resources: {requests: {cpu: 900}}", ""),
-                &["it requests 900 cpu, more than is free"],
+                &["it requests 900 cpu, more than is available"],
             ),
             (
                 shell_pod("gated", "", "", "schedulingGates: [{name: example.com/quota}]"),
@@ -58,11 +58,11 @@ fn pods_that_no_kubelet_runs() {
             ),
             (
                 shell_pod("waiting", "", "", ""),
-                &["SchedulingGated", "A policy has held it", "waits for Service orders-db"],
+                &["SchedulingGated", "A policy has gated the Pod", "waits for Service orders-db"],
             ),
         ],
     );
-    let screen = await_explanation(&ns, "waiting", &["Bring up what it waits for"]);
+    let screen = await_explanation(&ns, "waiting", &["Start the dependency that the Pod is waiting for"]);
     assert!(screen.split("Policies").next().unwrap().contains("orders-db"), "{screen}");
     kubectl(&["delete", "pod", "-n", &ns.name, "lost", "--force"]);
 }
@@ -101,7 +101,7 @@ fn pods_that_do_not_start() {
             ),
             (
                 shell_pod("init-waits", "", "", &init("trap exit TERM; echo no database yet; sleep 3600 & wait")),
-                &["Init:0/1", "Init container setup has run for", "Log       no database yet"],
+                &["Init:0/1", "Init container setup has been running for", "Log       no database yet"],
             ),
             (
                 shell_pod("init-fails", "", "", &init("echo bad schema; exit 4")),
@@ -110,7 +110,7 @@ fn pods_that_do_not_start() {
             (shell_pod("wait", "", "", ""), &["for dns mydb (up to 300s)", "waiting for dns mydb"]),
             (
                 shell_pod("hook-runs", "", &hook("sleep 150"), ""),
-                &["has been in its postStart hook for", "The hook: sh -c sleep 150", "no deadline"],
+                &["has been in its postStart hook for", "Hook: sh -c sleep 150", "no timeout"],
             ),
             (
                 shell_pod("hook-fails", "sleep 1", &hook("sleep 1; exit 1"), ""),
@@ -192,7 +192,7 @@ fn pods_that_end() {
             ),
             (
                 shell_pod("stopping", "", hook, "terminationGracePeriodSeconds: 180"),
-                &["Running, ready", "None has shaped this Pod"],
+                &["Running, ready", "No policy was applied to this Pod"],
             ),
         ],
     );
@@ -218,7 +218,7 @@ fn screen_for_a_team_member(ns: &Namespace) -> String {
 }
 
 #[test]
-fn a_stale_pod_is_mended_by_the_command_that_explain_gives() {
+fn a_stale_pod_is_fixed_by_the_command_that_explain_gives() {
     let ns = Namespace::new("explain-stale");
     let mut web = documents(&e2e::read("e2e/manifests/web.yaml")).remove(0);
     web["spec"]["replicas"] = 1.into();

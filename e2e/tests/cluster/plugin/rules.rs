@@ -80,7 +80,7 @@ fn lint_and_explain_see_the_clusters_workloads_through_its_policies() {
     assert_eq!(lint(&[]), (Some(1), vec![broken.clone(), web.clone()]));
     assert_eq!(lint(&["deploy/web"]), (Some(0), vec![web]));
     assert!(lint(&["-A"]).1.contains(&broken));
-    await_explanation(&ns, "deploy/broken", &["Its Pods are refused", "denies hook-tcp-socket"]);
+    await_explanation(&ns, "deploy/broken", &["The workload's Pods cannot be created", "denies hook-tcp-socket"]);
 }
 
 #[test]
