@@ -26,7 +26,7 @@ use super::{
 };
 
 const PAGE: u32 = 500;
-const OUR_API: &str = "managed-lifecycle.dev/v1alpha1";
+const POLICY_API: &str = "managed-lifecycle.dev/v1alpha1";
 
 #[derive(Clone, Copy)]
 pub struct Resource {
@@ -40,9 +40,9 @@ pub const NAMESPACES: Resource = Resource { api_version: "v1", kind: "Namespace"
 pub const NODES: Resource = Resource { api_version: "v1", kind: "Node", plural: "nodes" };
 pub const PODS: Resource = Resource { api_version: "v1", kind: "Pod", plural: "pods" };
 pub const SERVICES: Resource = Resource { api_version: "v1", kind: "Service", plural: "services" };
-const POLICIES: Resource = Resource { api_version: OUR_API, kind: "ManagedLifecycle", plural: "managedlifecycles" };
+const POLICIES: Resource = Resource { api_version: POLICY_API, kind: "ManagedLifecycle", plural: "managedlifecycles" };
 const CLUSTER_POLICIES: Resource =
-    Resource { api_version: OUR_API, kind: "ClusterManagedLifecycle", plural: "clustermanagedlifecycles" };
+    Resource { api_version: POLICY_API, kind: "ClusterManagedLifecycle", plural: "clustermanagedlifecycles" };
 
 impl From<&Kind> for Resource {
     fn from(kind: &Kind) -> Self {
@@ -146,7 +146,7 @@ impl Cluster {
     async fn answer<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T> {
         match tokio::time::timeout(self.timeout, call).await {
             Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(kube::Error::Api(status))) => Err(Refused { code: status.code, message: status.message }.into()),
+            Ok(Err(kube::Error::Api(status))) => Err(ApiError { code: status.code, message: status.message }.into()),
             Ok(Err(error)) => bail!("cannot reach {}: {}", self.server, anyhow::Error::new(error).root_cause()),
             Err(_) => {
                 bail!("{} did not respond within {:?}; use --request-timeout to wait longer", self.server, self.timeout)
@@ -296,13 +296,13 @@ impl Cluster {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-struct Refused {
+struct ApiError {
     code: u16,
     message: String,
 }
 
 fn code(error: &anyhow::Error) -> Option<u16> {
-    error.downcast_ref::<Refused>().map(|refused| refused.code)
+    error.downcast_ref::<ApiError>().map(|refused| refused.code)
 }
 
 /// For optional data: a missing permission becomes a warning.

@@ -128,7 +128,8 @@ impl Inventory {
 
     fn add_policy(&mut self, object: &Value, source: &Source, validator: &mut PolicyValidator) -> Result<()> {
         let mut stored = validator.validate(object).map_err(|faults| {
-            let lines = faults.iter().map(|fault| terminal::harmless(&source.describe(object, fault)).into_owned());
+            let lines =
+                faults.iter().map(|fault| terminal::escape_controls(&source.describe(object, fault)).into_owned());
             anyhow!(lines.collect::<Vec<_>>().join("\n"))
         })?;
         stored["metadata"]["namespace"] = self.namespace_of(object).into();

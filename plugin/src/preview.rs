@@ -41,7 +41,7 @@ pub fn run(args: &Preview, scope: &Scope, out: &mut Output) -> Result<Verdict> {
             terminal::warn(warning);
         }
         for denial in &shown.denials {
-            terminal::error(&terminal::harmless(denial));
+            terminal::error(&terminal::escape_controls(denial));
             verdict = Verdict::Fail;
         }
         Ok(())

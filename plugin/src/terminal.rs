@@ -36,7 +36,7 @@ impl Output {
     pub fn line<T: AsRef<str>>(&mut self, parts: &[(Style, T)]) -> io::Result<()> {
         for (style, text) in parts {
             let style = if self.colour { *style } else { PLAIN };
-            write!(self, "{style}{}{style:#}", harmless(text.as_ref()))?;
+            write!(self, "{style}{}{style:#}", escape_controls(text.as_ref()))?;
         }
         writeln!(self)
     }
@@ -84,7 +84,7 @@ pub fn error(message: &str) {
 
 fn report(style: Style, label: &str, message: &str) {
     // With standard error gone, the error cannot be reported.
-    let _ = anstream::stderr().write_all(format!("{style}{label}:{style:#} {}\n", harmless(message)).as_bytes());
+    let _ = anstream::stderr().write_all(format!("{style}{label}:{style:#} {}\n", escape_controls(message)).as_bytes());
 }
 
 /// Prose in lines that fit beside `indent`. Piped output keeps whole lines, for grep, unless `COLUMNS` is set.
@@ -116,7 +116,7 @@ fn is_dangerous(c: char) -> bool {
 }
 
 /// The text on one line, with each character that a terminal would interpret written as its escape.
-pub fn harmless(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     replace_dangerous(
         text,
         |c, out| if c == '\t' { out.write_char(' ') } else { write!(out, "{}", c.escape_default()) },
@@ -169,7 +169,7 @@ mod tests {
     #[test]
     fn control_characters_are_escaped() {
         let text = "é\u{1b}]0;title\u{7}\r\n\u{9b}2J\u{202e}";
-        assert_eq!(harmless(text), r"é\u{1b}]0;title\u{7}\r\n\u{9b}2J\u{202e}");
+        assert_eq!(escape_controls(text), r"é\u{1b}]0;title\u{7}\r\n\u{9b}2J\u{202e}");
         let json = json(&text).unwrap();
         assert!(!json.contains(is_dangerous));
         assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);

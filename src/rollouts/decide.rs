@@ -61,7 +61,7 @@ impl DeploymentState {
         // A Pod that was labelled after its creation can be stale though its successor would get the same stamp.
         let would_gain = own().any(|cohort| cohort.is_stale && cohort.stamp != stamp);
         let is_current = !would_gain && own().any(|cohort| cohort.is_ready);
-        let is_back = is_back(deployment);
+        let is_rolled_out = is_rolled_out(deployment);
         Step::Become(match record.state {
             Requested if (is_same_stamp && is_automatic) || last_restart(deployment) >= Some(restarted_at) => {
                 InProgress
@@ -71,12 +71,12 @@ impl DeploymentState {
             Requested if is_paused => Paused,
             Requested => return Step::Restart,
             Paused if !is_paused || !is_automatic => return Step::Forget,
-            InProgress if is_back && !is_same_stamp => Skipped,
-            Failed if is_back && (!is_automatic || (is_current && !is_same_stamp)) => Skipped,
-            InProgress | Failed if is_back && is_current => Complete,
-            InProgress if is_back && deployment.spec.replicas == Some(0) => Skipped,
+            InProgress if is_rolled_out && !is_same_stamp => Skipped,
+            Failed if is_rolled_out && (!is_automatic || (is_current && !is_same_stamp)) => Skipped,
+            InProgress | Failed if is_rolled_out && is_current => Complete,
+            InProgress if is_rolled_out && deployment.spec.replicas == Some(0) => Skipped,
             // The restart was undone, or the webhook missed the new Pods.
-            InProgress if is_back && would_gain && facts.now.since(restarted_at) >= LAG_SECONDS => Failed,
+            InProgress if is_rolled_out && would_gain && facts.now.since(restarted_at) >= LAG_SECONDS => Failed,
             InProgress if has_given_up(deployment) => Failed,
             _ => return Step::Wait,
         })
@@ -114,9 +114,9 @@ pub fn next<K: Ord>(deployments: &BTreeMap<K, DeploymentState>) -> Vec<&K> {
     let state = |deployment: &DeploymentState| deployment.record.as_ref().map(|record| record.state);
     let mut waiting: Vec<_> = deployments.iter().filter(|(_, deployment)| deployment.wants_restart()).collect();
     // One that was given a bad policy is the first to get the fixed policy.
-    let is_harmed = |deployment| state(deployment) == Some(RolloutState::Failed);
+    let has_failed = |deployment| state(deployment) == Some(RolloutState::Failed);
     waiting.sort_by_key(|(_, deployment)| {
-        (!is_harmed(deployment), deployment.cohorts.iter().any(|cohort| !cohort.is_ready))
+        (!has_failed(deployment), deployment.cohorts.iter().any(|cohort| !cohort.is_ready))
     });
     let mut chosen = Vec::new();
     for (key, deployment) in waiting {
@@ -128,7 +128,7 @@ pub fn next<K: Ord>(deployments: &BTreeMap<K, DeploymentState>) -> Vec<&K> {
         };
         let may_join =
             proven_revisions.contains(&deployment.revision) || !running_revisions.contains(&deployment.revision);
-        if is_harmed(deployment) || (may_join && deployment.policies.iter().all(has_room)) {
+        if has_failed(deployment) || (may_join && deployment.policies.iter().all(has_room)) {
             running_revisions.insert(&deployment.revision);
             deployment.policies.iter().for_each(|(policy, _)| *running.entry(policy).or_default() += 1);
             chosen.push(key);
@@ -148,7 +148,7 @@ fn current_status(deployment: &Deployment) -> Option<&DeploymentStatus> {
 }
 
 /// As `kubectl rollout status` judges it.
-fn is_back(deployment: &Deployment) -> bool {
+fn is_rolled_out(deployment: &Deployment) -> bool {
     let wanted = deployment.spec.replicas.unwrap_or(1);
     current_status(deployment).is_some_and(|status| {
         let [all, updated, available] =

@@ -71,14 +71,14 @@ fn a_failure_halts_its_policy_until_that_changes() {
     assert_eq!(chosen([known("p", Some(Failed)), known("p", None), known("q", None)]), [2]);
     let with_another_policy = DeploymentState { revision: "p@2,q@1".into(), ..known("p", Some(Failed)) };
     assert_eq!(chosen([known("p", None), with_another_policy]), [1]);
-    let mended = |state| DeploymentState {
+    let fixed = |state| DeploymentState {
         policies: vec![("p".into(), "3".into())],
         revision: "p@3".into(),
         ..known("p", state)
     };
-    assert_eq!(chosen([mended(None), mended(Some(Failed))]), [1]);
-    assert_eq!(chosen([mended(None), DeploymentState { is_stale: false, ..mended(Some(Failed)) }]), [0]);
-    assert_eq!(chosen([mended(None), mended(Some(InProgress))]), [1]);
+    assert_eq!(chosen([fixed(None), fixed(Some(Failed))]), [1]);
+    assert_eq!(chosen([fixed(None), DeploymentState { is_stale: false, ..fixed(Some(Failed)) }]), [0]);
+    assert_eq!(chosen([fixed(None), fixed(Some(InProgress))]), [1]);
 }
 
 #[test]

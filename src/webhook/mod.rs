@@ -43,7 +43,7 @@ use crate::shared::{
 /// The API server takes objects of up to 3 MiB, which JSON's escapes and the envelope can more than double.
 const MAX_REVIEW_BYTES: usize = 7 << 20;
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
-const NAMESPACE_PATIENCE: Duration = Duration::from_secs(1);
+const NAMESPACE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Webhook {
@@ -94,7 +94,7 @@ impl Webhook {
         if self.caches.namespaces.get("", namespace).is_none()
             && policies.reaching(namespace).any(|policy| policy.selects_namespaces())
         {
-            self.caches.await_namespace(namespace, NAMESPACE_PATIENCE).await;
+            self.caches.await_namespace(namespace, NAMESPACE_TIMEOUT).await;
         }
         let namespace_labels = self.caches.namespace_labels(namespace);
         Ok(review::answer(&request, &namespace_labels, |pod| {

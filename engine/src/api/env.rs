@@ -26,7 +26,10 @@ pub struct EnvVar {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    exactly_one(&["secretKeyRef", "configMapKeyRef", "fieldRef", "resourceFieldRef"], "a variable can have only one source")
+    exactly_one(
+        &["secretKeyRef", "configMapKeyRef", "fieldRef", "resourceFieldRef"],
+        "a variable can have only one source",
+    )
 ]))]
 pub struct EnvSource {
     /// A key of a Secret in the Pod's namespace.

@@ -93,7 +93,10 @@ impl Wait {
         "set `command`: timeoutSeconds and OncePerPod need it, because the agent runs the command and the webhook \
          cannot read an image's entrypoint",
     ),
-    cel("!(self.name in ['lifecycle-agent', 'lifecycle-install'])", "this name is reserved for the agent's container: choose another name"),
+    cel(
+        "!(self.name in ['lifecycle-agent', 'lifecycle-install'])",
+        "this name is reserved for the agent's container: choose another name",
+    ),
 ]))]
 pub struct InitStep {
     /// The init container's name. This step replaces a step with the same name from a policy with lower precedence.

@@ -9,7 +9,7 @@ use crate::{
     digest, names, pod,
 };
 
-const BORROWED: [&str; 9] = [
+const COPIED: [&str; 9] = [
     "image",
     "imagePullPolicy",
     "workingDir",
@@ -87,8 +87,8 @@ pub fn container(pod: &Value, step: &InitStep, settings: &Settings) -> Result<Va
     }
     let mut container = json!({"name": step.name});
     let inherited = match &step.from {
-        Some(from) => borrow(pod, own(from).ok_or_else(|| Unusable::NoSource(from.clone()))?, step),
-        None => blend_in(pod, settings),
+        Some(from) => copy_from(pod, own(from).ok_or_else(|| Unusable::NoSource(from.clone()))?, step),
+        None => inherit_from_app(pod, settings),
     };
     let given = json!({"image": step.image, "command": step.command, "args": step.args});
     edit::extend(&mut container, inherited);
@@ -100,33 +100,33 @@ pub fn container(pod: &Value, step: &InitStep, settings: &Settings) -> Result<Va
 /// The kubelet expands variables in order, and the last of a name wins. So a plain value replaces each copied one,
 /// where later variables see it, and one that refers to others goes after them all.
 fn set_variable(env: &mut Vec<Value>, variable: &EnvVar) {
-    let is_namesake = |other: &Value| pod::name(other) == variable.name;
-    if variable.value.as_ref().is_some_and(|value| value.contains("$(")) || !env.iter().any(is_namesake) {
+    let has_same_name = |other: &Value| pod::name(other) == variable.name;
+    if variable.value.as_ref().is_some_and(|value| value.contains("$(")) || !env.iter().any(has_same_name) {
         env.push(json!(variable));
     } else {
-        env.iter_mut().filter(|other| is_namesake(other)).for_each(|other| *other = json!(variable));
+        env.iter_mut().filter(|other| has_same_name(other)).for_each(|other| *other = json!(variable));
     }
 }
 
-fn borrow(pod: &Value, source: &Value, step: &InitStep) -> Value {
-    let mut borrowed = edit::pick(source, &BORROWED);
-    edit::list(&mut borrowed, "volumeMounts", |mounts| mounts.retain(|mount| !agent::is_our_mount(mount)));
+fn copy_from(pod: &Value, source: &Value, step: &InitStep) -> Value {
+    let mut copied = edit::pick(source, &COPIED);
+    edit::list(&mut copied, "volumeMounts", |mounts| mounts.retain(|mount| !agent::is_our_mount(mount)));
     if pod::is_sidecar(source) {
         // The step runs beside the sidecar, so the Pod would request the sidecar's resources twice.
-        edit::remove(&mut borrowed, "resources");
-        edit::set_unless_empty(&mut borrowed, "resources", agent::resources_like(&pod["spec"]["containers"][0]));
+        edit::remove(&mut copied, "resources");
+        edit::set_unless_empty(&mut copied, "resources", agent::resources_like(&pod["spec"]["containers"][0]));
     }
     if step.image.is_some() {
-        edit::remove(&mut borrowed, "imagePullPolicy");
+        edit::remove(&mut copied, "imagePullPolicy");
     } else if step.command.is_none() && !source["command"].is_null() {
-        borrowed["command"] = source["command"].clone();
+        copied["command"] = source["command"].clone();
     }
-    borrowed
+    copied
 }
 
 /// What a step with an image of its own takes from the app, so that the Pod keeps its QoS class and Pod Security level
 /// without the step gaining the app's capabilities.
-fn blend_in(pod: &Value, settings: &Settings) -> Value {
+fn inherit_from_app(pod: &Value, settings: &Settings) -> Value {
     let app = &pod["spec"]["containers"][0];
     let security = &app["securityContext"];
     let mut restrictions = edit::pick(security, &["runAsNonRoot", "runAsUser", "runAsGroup", "seccompProfile"]);

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::{
     diagnosis::{Diagnosis, Health},
+    display::{self, subject},
     ending,
-    words::{self, subject},
 };
 use crate::{
     observed,
@@ -76,7 +76,7 @@ fn post_start_running(observed: &Observed, container: Container) -> Diagnosis {
         duration(observed.now - started)
     );
     let diagnosis = Diagnosis::new(Health::Waiting, "ContainerCreating, in postStart", cause)
-        .detail(format!("Hook: {}", words::action(hook)));
+        .detail(format!("Hook: {}", display::action(hook)));
     let diagnosis = match container.status.previous_end() {
         Some(end) => {
             diagnosis.detail(format!("Previous run: {}", ending::diagnose(observed, container, end, true).cause))
@@ -94,7 +94,7 @@ fn post_start_running(observed: &Observed, container: Container) -> Diagnosis {
             };
             diagnosis
                 .advise(format!("{limit}{rest}. To see what the hook is doing, read the agent's log:"))
-                .command(words::hook_log(observed, container))
+                .command(display::hook_log(observed, container))
         }
         _ if !hook["sleep"].is_null() => diagnosis.advise("Wait for the sleep to end."),
         _ => diagnosis.advise(
@@ -229,7 +229,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
     let with_history = |diagnosis: Diagnosis| {
         let diagnosis =
             diagnosis.detail(before().map(|before| format!("Previous run: {}", before.cause)).unwrap_or_default());
-        restarting(diagnosis, container).log(container.name, false).command(words::logs(observed, container, false))
+        restarting(diagnosis, container).log(container.name, false).command(display::logs(observed, container, false))
     };
 
     if let Some(startup) = probe(ProbeKind::Startup).filter(|_| !container.status.has_started()) {
@@ -245,7 +245,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             duration(age)
         );
         let diagnosis = Diagnosis::new(Health::Waiting, "Running, starting", cause)
-            .detail(words::probe(startup))
+            .detail(display::probe(startup))
             .detail(failure(ProbeKind::Startup).map_or("", |event| &event.message))
             .advise(ending::STARTUP_ADVICE);
         return Some(with_history(diagnosis));
@@ -262,7 +262,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             subject(container)
         );
         let diagnosis = Diagnosis::new(Health::Failing, "Running, unhealthy", cause)
-            .detail(words::probe(liveness))
+            .detail(display::probe(liveness))
             .detail(&event.message);
         return Some(with_history(diagnosis.advise(ending::liveness_advice(container))));
     }
@@ -292,7 +292,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         let cause =
             format!("{} {verb} its readiness probe, so Services do not send traffic to the Pod.", subject(container));
         Diagnosis::new(health, "Running, not ready", cause)
-            .detail(words::probe(readiness))
+            .detail(display::probe(readiness))
             .detail(event.map_or("", |event| &event.message))
             .advise(format!(
                 "The container started {} ago. If it should be ready by now, check that it responds on the probe's \
@@ -305,15 +305,15 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
 
 fn init_running(observed: &Observed, container: Container, age: i64) -> Diagnosis {
     let (who, age) = (subject(container), duration(age));
-    let waits = words::agent_waits(container.spec).unwrap_or_default();
+    let waits = display::agent_waits(container.spec).unwrap_or_default();
     let diagnosis = if waits.is_empty() {
         let cause = format!("{who} has been running for {age}. Later containers do not start until it exits.");
         Diagnosis::new(Health::Waiting, "Running", cause)
-            .detail(words::own_command(container.spec).map(|line| format!("Command: {line}")).unwrap_or_default())
+            .detail(display::own_command(container.spec).map(|line| format!("Command: {line}")).unwrap_or_default())
             .advise("Check the container's log to see what it is doing or waiting for.")
     } else {
         Diagnosis::new(Health::Waiting, "Running", format!("{who} has waited {age} for {}.", waits.join(", ")))
             .advise("Start the dependency that it is waiting for. The log shows what is missing.")
     };
-    diagnosis.log(container.name, false).command(words::logs(observed, container, false))
+    diagnosis.log(container.name, false).command(display::logs(observed, container, false))
 }

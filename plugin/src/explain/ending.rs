@@ -8,7 +8,7 @@ use lifecycle_engine::{
 
 use super::{
     diagnosis::{Diagnosis, Health},
-    words::{self, subject},
+    display::{self, subject},
 };
 use crate::{
     observed::{Container, Event, Observed},
@@ -51,7 +51,7 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, pre
             let advice = if kind == ProbeKind::Liveness { liveness_advice(container) } else { STARTUP_ADVICE };
             let cause = format!("{who} failed its {} probe, and the kubelet killed it{lived}.", kind.name());
             Diagnosis::new(Health::Failing, "Unhealthy", cause)
-                .detail(words::probe(&container.spec[kind.key()]))
+                .detail(display::probe(&container.spec[kind.key()]))
                 .detail(probe_failure(observed, container, kind).map_or("", |event| &event.message))
                 .advise(advice)
         }
@@ -65,18 +65,18 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, pre
         End::Lost => {
             return failing(format!("{who} disappeared from its node. This happens when the node reboots."))
                 .detail(&end.message)
-                .command(words::describe_node(observed));
+                .command(display::describe_node(observed));
         }
         End::Exited => exited(),
     };
-    diagnosis.log(container.name, previous).command(words::logs(observed, container, previous))
+    diagnosis.log(container.name, previous).command(display::logs(observed, container, previous))
 }
 
 pub fn post_start_failed(observed: &Observed, container: Container, end: &Terminated, previous: bool) -> Diagnosis {
     let hook = &container.spec["lifecycle"]["postStart"];
     let cause = format!("{}'s postStart hook failed, so the kubelet killed it.", subject(container));
     let diagnosis = Diagnosis::new(Health::Failing, "PostStartHookError", cause)
-        .detail(format!("Hook: {}", words::action(hook)))
+        .detail(format!("Hook: {}", display::action(hook)))
         .detail(end.message.replace(MESSAGE_PREFIX, ""));
     let diagnosis = if pod::agent_plan(hook).is_some() {
         let advice = format!(
@@ -97,7 +97,7 @@ pub fn post_start_failed(observed: &Observed, container: Container, end: &Termin
              postStart.timeoutSeconds in a policy.",
         )
     };
-    diagnosis.command(words::logs(observed, container, previous))
+    diagnosis.command(display::logs(observed, container, previous))
 }
 
 pub fn probe_failure<'a>(observed: &'a Observed, container: Container<'a>, kind: ProbeKind) -> Option<&'a Event> {
@@ -121,7 +121,7 @@ fn exit_code(code: i32, container: Container) -> (&'static str, &'static str) {
             "The container is restarted whenever it exits. Keep its process in the foreground, or make the workload a \
              Job.",
         ),
-        _ if words::agent_waits(container.spec).is_some() => {
+        _ if display::agent_waits(container.spec).is_some() => {
             ("", "Start the dependency that it is waiting for, or change the wait in the policy.")
         }
         126 => (" (not executable)", "Check its command's permissions and architecture."),

@@ -2,13 +2,13 @@
 
 mod container;
 mod diagnosis;
+mod display;
 mod ending;
 mod phase;
 mod policies;
 mod scheduling;
 #[cfg(test)]
 mod tests;
-mod words;
 
 use anstyle::Style;
 use anyhow::{Result, bail};
@@ -37,15 +37,15 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     let object = cluster.require(&reference).await?;
     let pods = cluster.pods_of(reference.kind, object.clone()).await?;
     let count = pods.len();
-    let Some(pod) = pods.into_iter().max_by_key(trouble_rank) else {
-        return explain_absence(&cluster, reference.kind, &object, out).await;
+    let Some(pod) = pods.into_iter().max_by_key(problem_rank) else {
+        return explain_no_pods(&cluster, reference.kind, &object, out).await;
     };
-    let (events, node, in_force) =
-        tokio::join!(cluster.events_of(&pod), node_of(&cluster, &pod), policies_in_force(&cluster));
+    let (events, node, current) =
+        tokio::join!(cluster.events_of(&pod), node_of(&cluster, &pod), current_policies(&cluster));
     let observed = Observed::new(pod, &events?.unwrap_or_default(), observed::now());
 
     let mut diagnosis = phase::diagnose(&observed, &node);
-    let (inventory, visibility) = in_force?;
+    let (inventory, visibility) = current?;
     let summary = policies::summary(&observed, &inventory, visibility);
     if let Some(stale) = summary.stale {
         diagnosis.add_staleness(stale);
@@ -69,7 +69,7 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
 }
 
 /// Ranks a workload's Pods: not ready, stopping, ready, ended; then by restarts; then the newest.
-fn trouble_rank(pod: &Value) -> (u8, i64, Option<i64>) {
+fn problem_rank(pod: &Value) -> (u8, i64, Option<i64>) {
     let created = observed::time(&pod["metadata"]["creationTimestamp"]);
     let status = observed::status_of(pod);
     // An old failure, such as an eviction or a Job's first try, says less than a live or a later Pod.
@@ -87,7 +87,7 @@ fn trouble_rank(pod: &Value) -> (u8, i64, Option<i64>) {
 /// What is known of the Pod's node.
 pub enum Node {
     /// This user may not see it, or it does not matter.
-    Unseen,
+    NotLoaded,
     /// The Pod has no node, and these are the taints of all nodes.
     Tainted(Vec<Value>),
     Gone,
@@ -98,19 +98,19 @@ async fn node_of(cluster: &Cluster, pod: &Value) -> Node {
     let Some(name) = pod["spec"]["nodeName"].as_str() else {
         // The scheduler no longer says which taint it means.
         if !observed::status_of(pod).condition_message("PodScheduled").contains("taint") {
-            return Node::Unseen;
+            return Node::NotLoaded;
         }
         let mut taints = Vec::new();
         let collect = |node: Value| {
             taints.extend_from_slice(lifecycle_engine::pod::items(&node["spec"]["taints"]));
             Ok(())
         };
-        return cluster.each(NODES, None, &[], collect).await.map_or(Node::Unseen, |()| Node::Tainted(taints));
+        return cluster.each(NODES, None, &[], collect).await.map_or(Node::NotLoaded, |()| Node::Tainted(taints));
     };
-    cluster.get(NODES, None, name).await.map_or(Node::Unseen, |node| node.map_or(Node::Gone, Node::Found))
+    cluster.get(NODES, None, name).await.map_or(Node::NotLoaded, |node| node.map_or(Node::Gone, Node::Found))
 }
 
-async fn policies_in_force(cluster: &Cluster) -> Result<(Inventory, Visibility)> {
+async fn current_policies(cluster: &Cluster) -> Result<(Inventory, Visibility)> {
     let Policies { set, mut visibility } = cluster.policies(Some(&cluster.namespace)).await?;
     let mut inventory = Inventory::new(&cluster.namespace);
     if set.iter().any(|policy| policy.selects_namespaces()) {
@@ -124,7 +124,7 @@ async fn policies_in_force(cluster: &Cluster) -> Result<(Inventory, Visibility)>
 }
 
 /// If admission or a quota denies a workload's Pods, only the Events of its controller show the reason.
-async fn explain_absence(cluster: &Cluster, kind: &Kind, object: &Value, out: &mut Output) -> Result<Verdict> {
+async fn explain_no_pods(cluster: &Cluster, kind: &Kind, object: &Value, out: &mut Output) -> Result<Verdict> {
     let name = manifest::name(object);
     let failures =
         cluster.list(cluster::EVENTS, Some(&cluster.namespace), &[Filter::Fields("reason=FailedCreate")]).await;
@@ -174,7 +174,7 @@ fn print_next(out: &mut Output, diagnosis: &Diagnosis) -> Result<()> {
 fn section(out: &mut Output, mut label: &str, style: Style, items: &[impl AsRef<str>]) -> Result<()> {
     let more = items.len().checked_sub(MAX_ITEMS).filter(|more| *more > 0).map(|more| format!("and {more} more"));
     for item in items.iter().take(MAX_ITEMS).map(AsRef::as_ref).chain(more.as_deref()) {
-        let mut shown: String = terminal::harmless(&item.trim_end().replace('\n', " ")).into_owned();
+        let mut shown: String = terminal::escape_controls(&item.trim_end().replace('\n', " ")).into_owned();
         if let Some((end, _)) = shown.char_indices().nth(MAX_CHARACTERS) {
             shown.replace_range(end.., "...");
         }

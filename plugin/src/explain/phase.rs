@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     Node, container,
     diagnosis::{Diagnosis, Health},
-    ending, scheduling, words,
+    display, ending, scheduling,
 };
 use crate::{
     observed,
@@ -53,8 +53,8 @@ fn lost_node(observed: &Observed, node: &Node) -> Option<Diagnosis> {
         "Check the node and its kubelet. Force delete the Pod only if you are sure that the node is shut down. \
          Otherwise, two copies of the Pod may run.",
     );
-    let force = format!("{} --force --grace-period=0", words::kubectl(observed, "delete pod"));
-    Some(diagnosis.command(words::describe_node(observed)).command(force))
+    let force = format!("{} --force --grace-period=0", display::kubectl(observed, "delete pod"));
+    Some(diagnosis.command(display::describe_node(observed)).command(force))
 }
 
 fn ready_condition(node: &Value) -> &Value {
@@ -70,10 +70,10 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
         let cause = format!(
             "{} is still in its postStart hook. The kubelet does not stop any container until the hook ends, even \
              after the grace period.",
-            words::subject(container)
+            display::subject(container)
         );
         return Diagnosis::new(Health::Failing, format!("Terminating for {}", duration(elapsed)), cause)
-            .detail(format!("Hook: {}", words::action(&container.spec["lifecycle"]["postStart"])))
+            .detail(format!("Hook: {}", display::action(&container.spec["lifecycle"]["postStart"])))
             .advise("Kill the hook's process. For future Pods, set postStart.timeoutSeconds in a policy.");
     }
     if running.is_empty() && !finalizers.is_empty() {
@@ -86,7 +86,7 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
                 "Check the controller that owns each finalizer. Remove a finalizer manually only if its controller no \
                  longer exists.",
             )
-            .command(words::kubectl(observed, "edit pod"));
+            .command(display::kubectl(observed, "edit pod"));
     }
     if left < -KILL_SECONDS {
         let cause = "The grace period has ended, but the kubelet has not confirmed that the Pod's containers and \
@@ -95,7 +95,7 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
         return Diagnosis::new(Health::Failing, format!("Terminating, {} overdue", duration(-left)), cause)
             .detail(warning.map_or("", |event| &event.message))
             .advise("Check the kubelet and the container runtime on the Pod's node.")
-            .command(words::describe_node(observed));
+            .command(display::describe_node(observed));
     }
     let cause = format!("The Pod was deleted {} ago, with a grace period of {}s.", duration(elapsed), deadline - start);
     let mut diagnosis =
@@ -115,7 +115,7 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
             Some(hook) if hook["sleep"].is_null() => {
                 format!(
                     "is in its preStop hook ({}), or has finished the hook and was sent SIGTERM",
-                    words::action(hook)
+                    display::action(hook)
                 )
             }
             _ if container.role == Role::Sidecar && apps_run => "gets SIGTERM after the app has exited".to_owned(),
@@ -124,7 +124,7 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
                 format!("was sent SIGTERM {} ago, and is still reported as running", duration(elapsed - known))
             }
         };
-        diagnosis = diagnosis.detail(format!("{} {doing}.", words::subject(container)));
+        diagnosis = diagnosis.detail(format!("{} {doing}.", display::subject(container)));
     }
     let hint = if is_signalled {
         " If the app never exits before SIGKILL, it does not handle SIGTERM, or it runs under a shell that does not \
@@ -155,7 +155,7 @@ fn succeeded(observed: &Observed) -> Diagnosis {
     Diagnosis::new(Health::Fine, "Succeeded", cause)
         .detail(&observed.status.message)
         .advise("No action is needed. The Pod has completed, and is kept so that you can read its logs.")
-        .command(words::kubectl(observed, "logs"))
+        .command(display::kubectl(observed, "logs"))
 }
 
 fn failed(observed: &Observed) -> Diagnosis {
@@ -175,7 +175,7 @@ fn failed(observed: &Observed) -> Diagnosis {
                 observed.pod["spec"]["activeDeadlineSeconds"]
             );
             return known(cause, "Raise the deadline, or check the log to see what took so long.")
-                .command(words::kubectl(observed, "logs"));
+                .command(display::kubectl(observed, "logs"));
         }
         _ => {
             let advice = "Fix the error shown above, and create the Pod again.";
@@ -192,7 +192,7 @@ fn failed(observed: &Observed) -> Diagnosis {
         }
         None => Diagnosis::new(Health::Failing, "Failed", "The Pod was stopped before its containers had finished.")
             .detail(observed.status.condition_message("DisruptionTarget"))
-            .command(words::kubectl(observed, "describe pod")),
+            .command(display::kubectl(observed, "describe pod")),
     }
 }
 
@@ -211,7 +211,7 @@ fn running(observed: &Observed) -> Diagnosis {
         )
         .detail(observed.status.condition_message("Ready"))
         .advise("If this continues, check the Pod's node.")
-        .command(words::describe_node(observed));
+        .command(display::describe_node(observed));
     }
     let cause = format!("The containers are ready, but a readiness gate is not True: {}.", closed.join(", "));
     Diagnosis::new(Health::Waiting, "Running, not ready", cause)

@@ -12,7 +12,7 @@ use lifecycle_engine::{
     workload::controller,
 };
 
-use super::{diagnosis::Stale, words};
+use super::{diagnosis::Stale, display};
 use crate::{cluster::Visibility, inventory::Inventory, manifest::POD, observed::Observed};
 
 pub struct PolicySummary {
@@ -22,14 +22,14 @@ pub struct PolicySummary {
 }
 
 /// For a policy that the user may not read, only what the Pod itself records is shown.
-pub fn summary(observed: &Observed, in_force: &Inventory, visibility: Visibility) -> PolicySummary {
+pub fn summary(observed: &Observed, current: &Inventory, visibility: Visibility) -> PolicySummary {
     let pod = &observed.pod;
     let stamp = Stamp::read(pod::annotation(pod, names::POLICIES));
-    let matched = in_force.matching(pod);
+    let matched = current.matching(pod);
     let mut lines: Vec<String> = stamp
         .entries()
-        .map(|(id, hash)| match in_force.policies.get(&id) {
-            Some(policy) if policy.hash == hash => format!("{id}: {}", effects(policy, observed, &in_force.settings)),
+        .map(|(id, hash)| match current.policies.get(&id) {
+            Some(policy) if policy.hash == hash => format!("{id}: {}", effects(policy, observed, &current.settings)),
             Some(_) => format!("{id} (changed after this Pod was created)"),
             None if visibility.covers(&id) => format!("{id} (deleted after this Pod was created)"),
             None => id.to_string(),
@@ -100,7 +100,7 @@ fn effects(policy: &Policy, observed: &Observed, settings: &Settings) -> String 
                 let handler = container
                     .hook(key)
                     .filter(|hook| asked.is_some() && (!hook["sleep"].is_null() || pod::agent_plan(hook).is_some()));
-                effects.extend(handler.map(|hook| format!("{}'s {key} ({})", container.name, words::action(hook))));
+                effects.extend(handler.map(|hook| format!("{}'s {key} ({})", container.name, display::action(hook))));
             }
             // A pattern gives a mesh proxy only the sleep.
             if entry.probes.is_some() && (container.name == name || !settings.is_mesh_proxy(container.name)) {
@@ -115,17 +115,17 @@ fn effects(policy: &Policy, observed: &Observed, settings: &Settings) -> String 
     if effects.is_empty() { "only observes the Pod".to_owned() } else { effects.join("; ") }
 }
 
-fn staleness(observed: &Observed, stamp: &Stamp, today: &Stamp, visibility: Visibility) -> Option<Stale> {
+fn staleness(observed: &Observed, stamp: &Stamp, current_stamp: &Stamp, visibility: Visibility) -> Option<Stale> {
     let visible = |stamp| Stamp::entries(stamp).filter(move |(id, _)| visibility.covers(id));
-    if visible(today).eq(visible(stamp)) {
+    if visible(current_stamp).eq(visible(stamp)) {
         return None;
     }
     let hash_in = |stamp: &Stamp, id: &_| stamp.entries().find(|(own, _)| own == id).map(|(_, hash)| hash.to_owned());
-    let newer = visible(today).filter_map(|(id, hash)| match hash_in(stamp, &id) {
+    let newer = visible(current_stamp).filter_map(|(id, hash)| match hash_in(stamp, &id) {
         None => Some(format!("it was created without the policy {id}")),
         Some(old) => (old != hash).then(|| format!("the policy {id} has changed since it was created")),
     });
-    let gone = visible(stamp).filter(|(id, _)| hash_in(today, id).is_none());
+    let gone = visible(stamp).filter(|(id, _)| hash_in(current_stamp, id).is_none());
     let reasons: Vec<String> = newer.chain(gone.map(|(id, _)| format!("the policy {id} no longer applies"))).collect();
     let why = if reasons.is_empty() {
         "the priorities of its policies have changed".to_owned()
@@ -135,14 +135,14 @@ fn staleness(observed: &Observed, stamp: &Stamp, today: &Stamp, visibility: Visi
     let workload = POD.workload(&observed.pod);
     let (advice, command) = match workload.kind.as_str() {
         "Deployment" | "StatefulSet" | "DaemonSet" => {
-            let target = format!("{}/{}", workload.kind.to_lowercase(), words::quoted(&workload.name));
+            let target = format!("{}/{}", workload.kind.to_lowercase(), display::quoted(&workload.name));
             let restart = format!("kubectl -n {} rollout restart {target}", observed.namespace());
             ("Policies apply only to new Pods, so restart the workload.", Some(restart))
         }
         "Job" | "CronJob" => ("Policies apply only to new Pods. The next run will get the current policies.", None),
         _ if controller(&observed.pod).is_some() => (
             "Policies apply only to new Pods, so delete the Pod and let its controller replace it.",
-            Some(words::kubectl(observed, "delete pod")),
+            Some(display::kubectl(observed, "delete pod")),
         ),
         _ => ("Policies apply only to new Pods, so delete the Pod and create it again.", None),
     };

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     Node,
     diagnosis::{Diagnosis, Health},
-    words,
+    display,
 };
 use crate::{
     inventory::OPERATOR_NAMESPACE,
@@ -44,7 +44,7 @@ fn gated(observed: &Observed, gates: &[&str]) -> Diagnosis {
                 "Check the controller that added the gate. To release the Pod yourself, remove the gate from \
                  spec.schedulingGates.",
             )
-            .command(words::kubectl(observed, "edit pod"));
+            .command(display::kubectl(observed, "edit pod"));
     }
     let cause = format!(
         "A policy has gated the Pod for {age}. It will be scheduled after its waits and migrations have finished."

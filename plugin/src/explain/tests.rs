@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Node, diagnosis::Diagnosis, phase, trouble_rank};
+use super::{Node, diagnosis::Diagnosis, phase, problem_rank};
 use crate::{input::parse, observed::Observed};
 
 const NOW: &str = "2026-01-01T00:10:00Z";
@@ -31,7 +31,7 @@ fn an_unreachable_node_outranks_what_the_pod_last_reported() {
     );
     assert_eq!(diagnosis.state, "Unknown");
     assert!(diagnosis.cause.contains("n1 has not reported its status for 3m"), "{diagnosis:?}");
-    assert_eq!(diagnose("status: {phase: Unknown}", &Node::Unseen).state, "Unknown");
+    assert_eq!(diagnose("status: {phase: Unknown}", &Node::NotLoaded).state, "Unknown");
     assert_eq!(diagnose("status: {phase: Succeeded}", &Node::Gone).state, "Succeeded");
 }
 
@@ -44,16 +44,16 @@ spec: {{containers: [{{name: app, lifecycle: {{preStop: {{sleep: {{seconds: 15}}
 status: {{phase: Running, containerStatuses: [{{name: app, state: {{running: {{}}}}}}]}}"
         )
     };
-    let early = diagnose(&overlay("00:10:40"), &Node::Unseen);
+    let early = diagnose(&overlay("00:10:40"), &Node::NotLoaded);
     assert_eq!(early.state, "Terminating, 40s left");
     assert_eq!(early.details, ["Container app is in its preStop sleep, and gets SIGTERM in 10s."]);
-    assert!(diagnose(&overlay("00:10:20"), &Node::Unseen).details[0].contains("was sent SIGTERM 10s ago"));
-    assert_eq!(diagnose(&overlay("00:09:00"), &Node::Unseen).state, "Terminating, 60s overdue");
+    assert!(diagnose(&overlay("00:10:20"), &Node::NotLoaded).details[0].contains("was sent SIGTERM 10s ago"));
+    assert_eq!(diagnose(&overlay("00:09:00"), &Node::NotLoaded).state, "Terminating, 60s overdue");
 }
 
 #[test]
 fn an_eviction_gives_the_kubelets_reason() {
-    let diagnosis = diagnose("status: {phase: Failed, reason: Evicted, message: low on memory}", &Node::Unseen);
+    let diagnosis = diagnose("status: {phase: Failed, reason: Evicted, message: low on memory}", &Node::NotLoaded);
     assert_eq!((&*diagnosis.state, &*diagnosis.details[0]), ("Failed: Evicted", "low on memory"));
 }
 
@@ -68,7 +68,7 @@ fn a_registrys_answer_decides_the_advice() {
             "status: {{containerStatuses: [{{name: app, state: {{waiting: {{reason: ErrImagePull, message: \
              '{message}'}}}}}}]}}"
         );
-        assert!(diagnose(&overlay, &Node::Unseen).advice[0].contains(advice), "{message}");
+        assert!(diagnose(&overlay, &Node::NotLoaded).advice[0].contains(advice), "{message}");
     }
 }
 
@@ -83,7 +83,7 @@ status:
       message: >-
         0/4 nodes are available: 1 node(s) had untolerated taint {a: b}, 1 node(s) didn't match pod anti-affinity rules,
         1 Insufficient memory, 1 Insufficient nvidia.com/gpu. preemption: 0/4 nodes are available: 4 Insufficient cpu.",
-        &Node::Unseen,
+        &Node::NotLoaded,
     );
     assert_eq!(
         diagnosis.cause,
@@ -96,7 +96,7 @@ status:
 #[test]
 fn a_hung_hook_is_suspected_once_its_events_have_expired() {
     let diagnosis =
-        diagnose("spec: {containers: [{name: app, lifecycle: {postStart: {exec: {command: [a]}}}}]}", &Node::Unseen);
+        diagnose("spec: {containers: [{name: app, lifecycle: {postStart: {exec: {command: [a]}}}}]}", &Node::NotLoaded);
     assert!(diagnosis.details[0].contains("postStart hook that hangs"), "{diagnosis:?}");
 }
 
@@ -107,7 +107,7 @@ fn a_later_containers_pull_is_not_taken_for_a_running_hook() {
         let field = format!("spec.containers{{{container}}}");
         json!({"reason": reason, "firstTimestamp": NOW, "involvedObject": {"fieldPath": field}})
     });
-    let cause = |events: &[Value]| phase::diagnose(&Observed::new(pod.clone(), events, 0), &Node::Unseen).cause;
+    let cause = |events: &[Value]| phase::diagnose(&Observed::new(pod.clone(), events, 0), &Node::NotLoaded).cause;
     assert!(cause(&events[..1]).contains("in its postStart hook"));
     assert!(cause(&events).contains("pulling an image"));
 }
@@ -121,5 +121,5 @@ fn the_pod_with_the_most_serious_problem_is_chosen() {
         "metadata: {deletionTimestamp: '2026-01-01T00:09:00Z'}",
         "status: {phase: Pending}",
     ];
-    assert!(ranked.map(|overlay| trouble_rank(&pod(overlay))).is_sorted_by(|a, b| a < b));
+    assert!(ranked.map(|overlay| problem_rank(&pod(overlay))).is_sorted_by(|a, b| a < b));
 }

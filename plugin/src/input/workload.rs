@@ -16,7 +16,7 @@ pub fn kind_to_check(object: &Value, source: &Source) -> Result<Option<&'static 
         return Ok(is_readable(kind, object, source)?.then_some(kind));
     }
     if let Some(fault) = misspelt_header(object) {
-        bail!(terminal::harmless(&source.describe(object, &fault)).into_owned());
+        bail!(terminal::escape_controls(&source.describe(object, &fault)).into_owned());
     }
     if !pod::containers(&object["spec"]["template"]).is_empty() {
         let title = format!("{}/{}", object["kind"].as_str().unwrap_or_default(), manifest::name(object));
@@ -47,7 +47,7 @@ fn misspelt_header(object: &Value) -> Option<Fault> {
 /// Whether the workload has a Pod to check.
 fn is_readable(kind: &Kind, object: &Value, source: &Source) -> Result<bool> {
     if let Err(fault) = shape::check(object, kind.template) {
-        bail!(terminal::harmless(&source.describe(object, &fault)).into_owned());
+        bail!(terminal::escape_controls(&source.describe(object, &fault)).into_owned());
     }
     let warn = |pointer: String, message| terminal::warn(&source.describe(object, &Fault { pointer, message }));
     let template = kind.template(object);

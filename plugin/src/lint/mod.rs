@@ -63,7 +63,7 @@ pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
             }
             for denial in decision.denials.iter().filter(|denial| matches!(denial, Denial::Missing(_))) {
                 let report = if knows_policies { terminal::error } else { terminal::warn };
-                report(&terminal::harmless(&format!("{title} would be denied: {denial}")));
+                report(&terminal::escape_controls(&format!("{title} would be denied: {denial}")));
                 is_refused |= knows_policies;
             }
             Ok(())

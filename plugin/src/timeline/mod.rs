@@ -151,15 +151,15 @@ impl Screen {
                 write!(out, "\x1b[?7h")?;
                 *lines = chart.len();
             }
-            Self::Appended(told) => {
+            Self::Appended(printed) => {
                 for (index, stage) in history.stages().iter().enumerate() {
                     for span in &stage.spans {
-                        if told.insert(format!("{index} {} {}", span.label, span.from)) && !stage.is_over {
+                        if printed.insert(format!("{index} {} {}", span.label, span.from)) && !stage.is_over {
                             let offset = format!("{:>6} ", format!("+{}", terminal::duration(span.from - stage.from)));
                             out.line(&[(DIM, offset), (PLAIN, span.label.clone())])?;
                         }
                     }
-                    if (stage.is_over || history.is_over()) && told.insert(stage.title.clone()) {
+                    if (stage.is_over || history.is_over()) && printed.insert(stage.title.clone()) {
                         chart::draw(stage, history.observed.now).iter().try_for_each(|line| out.line(line))?;
                     }
                 }

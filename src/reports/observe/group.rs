@@ -230,7 +230,7 @@ impl Group {
         }
         let rollout = self.rollout.as_deref().cloned();
         let has_failed = rollout.as_ref().is_some_and(|rollout| rollout.state == RolloutState::Failed);
-        let (state, message) = sum_up(key, pods, counts, advice, has_failed);
+        let (state, message) = summarize(key, pods, counts, advice, has_failed);
 
         let merged = matched.merged();
         let status = ReportStatus {
@@ -293,7 +293,7 @@ fn count(pods: &[&PodRecord]) -> WorkloadPods {
     counts
 }
 
-fn sum_up(
+fn summarize(
     key: &WorkloadKey,
     pods: &[&PodRecord],
     counts: WorkloadPods,

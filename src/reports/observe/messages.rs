@@ -96,8 +96,8 @@ mod tests {
 
     #[test]
     fn an_odd_owner_name_stays_out_of_the_command() {
-        let mend = |name| how_to_replace("shop", &Workload::new("StatefulSet", name), "db-0");
-        assert_eq!(mend("db"), "Run: kubectl rollout restart -n shop statefulset/db");
-        assert!(mend("db; true").ends_with("kubectl delete pod -n shop db-0"));
+        let advice = |name| how_to_replace("shop", &Workload::new("StatefulSet", name), "db-0");
+        assert_eq!(advice("db"), "Run: kubectl rollout restart -n shop statefulset/db");
+        assert!(advice("db; true").ends_with("kubectl delete pod -n shop db-0"));
     }
 }
