@@ -43,7 +43,7 @@ use crate::shared::{
 /// The API server takes objects of up to 3 MiB, which JSON's escapes and the envelope can more than double.
 const MAX_REVIEW_BYTES: usize = 7 << 20;
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
-const NAMESPACE_PATIENCE: Duration = Duration::from_secs(1);
+const NAMESPACE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Webhook {
@@ -79,7 +79,7 @@ impl Webhook {
     async fn review(&self, body: Result<Bytes, BytesRejection>) -> Result<Answer, (StatusCode, String)> {
         let body = body.map_err(|rejection| match rejection.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                (status, format!("the review is larger than {} MiB", MAX_REVIEW_BYTES >> 20))
+                (status, format!("the AdmissionReview is larger than {} MiB", MAX_REVIEW_BYTES >> 20))
             }
             status => (status, rejection.body_text()),
         })?;
@@ -94,7 +94,7 @@ impl Webhook {
         if self.caches.namespaces.get("", namespace).is_none()
             && policies.reaching(namespace).any(|policy| policy.selects_namespaces())
         {
-            self.caches.await_namespace(namespace, NAMESPACE_PATIENCE).await;
+            self.caches.await_namespace(namespace, NAMESPACE_TIMEOUT).await;
         }
         let namespace_labels = self.caches.namespace_labels(namespace);
         Ok(review::answer(&request, &namespace_labels, |pod| {
@@ -144,7 +144,7 @@ async fn mutate(State(webhook): State<Arc<Webhook>>, body: Result<Bytes, BytesRe
             (answer.verdict, (JSON, answer.body).into_response())
         }
         Err((status, error)) => {
-            tracing::warn!(%status, error, "a review got no answer");
+            tracing::warn!(%status, error, "cannot handle an admission request");
             let verdict = if status.is_server_error() { Verdict::Fault } else { Verdict::Invalid };
             // Kubernetes's clients show a body only if it is a Status.
             let body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": status.as_u16(), "message": error});

@@ -9,7 +9,7 @@ use crate::{
     digest, names, pod,
 };
 
-const BORROWED: [&str; 9] = [
+const COPIED: [&str; 9] = [
     "image",
     "imagePullPolicy",
     "workingDir",
@@ -34,14 +34,14 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     for step in pass.request.policy.steps.iter().map(|merged| merged.step) {
         let mut note = |what: String| notes.add(Topic::Step, format!("init step {} {what}", step.name));
         match (container(pod, step, pass.request.settings), pass.no_jobs) {
-            (Err(reason), _) => note(format!("is left out: {reason}")),
+            (Err(reason), _) => note(format!("is skipped: {reason}")),
             (Ok(_), None) if step.is_migration() => {}
             (Ok(mut container), no_jobs) => {
                 if let Some(reason) = no_jobs.filter(|_| step.is_migration()) {
                     note(format!("runs in every Pod, not once per revision: {reason}"));
                 }
                 if let Err(reason) = supervise(&mut container, step, pass) {
-                    note(format!("runs at every start and has no deadline, since {reason}"));
+                    note(format!("runs at every start and has no timeout, because {reason}"));
                 }
                 let mark = json!({"name": names::STEP_ENV, "value": digest::of_json(json!(step))});
                 edit::list(&mut container, "env", |env| env.push(mark));
@@ -67,11 +67,11 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
 /// Why a step can't be added to a Pod.
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
-    #[error("the Pod has a container of its own by that name")]
+    #[error("the Pod already has a container with that name")]
     NameTaken,
-    #[error("the Pod has no container {0} to borrow from")]
+    #[error("the Pod has no container {0} to copy from")]
     NoSource(String),
-    #[error("the Pod is for Windows, where only its own images are known to run")]
+    #[error("this is a Windows Pod, and the step's image may not run on Windows")]
     ForeignImage,
 }
 
@@ -87,8 +87,8 @@ pub fn container(pod: &Value, step: &InitStep, settings: &Settings) -> Result<Va
     }
     let mut container = json!({"name": step.name});
     let inherited = match &step.from {
-        Some(from) => borrow(pod, own(from).ok_or_else(|| Unusable::NoSource(from.clone()))?, step),
-        None => blend_in(pod, settings),
+        Some(from) => copy_from(pod, own(from).ok_or_else(|| Unusable::NoSource(from.clone()))?, step),
+        None => inherit_from_app(pod, settings),
     };
     let given = json!({"image": step.image, "command": step.command, "args": step.args});
     edit::extend(&mut container, inherited);
@@ -97,36 +97,36 @@ pub fn container(pod: &Value, step: &InitStep, settings: &Settings) -> Result<Va
     Ok(container)
 }
 
-/// The kubelet expands variables in order, and the last of a name wins. So a plain value takes the place of each
-/// borrowed one, where later variables see it, and one that refers to others goes after them all.
+/// The kubelet expands variables in order, and the last of a name wins. So a plain value replaces each copied one,
+/// where later variables see it, and one that refers to others goes after them all.
 fn set_variable(env: &mut Vec<Value>, variable: &EnvVar) {
-    let is_namesake = |other: &Value| pod::name(other) == variable.name;
-    if variable.value.as_ref().is_some_and(|value| value.contains("$(")) || !env.iter().any(is_namesake) {
+    let has_same_name = |other: &Value| pod::name(other) == variable.name;
+    if variable.value.as_ref().is_some_and(|value| value.contains("$(")) || !env.iter().any(has_same_name) {
         env.push(json!(variable));
     } else {
-        env.iter_mut().filter(|other| is_namesake(other)).for_each(|other| *other = json!(variable));
+        env.iter_mut().filter(|other| has_same_name(other)).for_each(|other| *other = json!(variable));
     }
 }
 
-fn borrow(pod: &Value, source: &Value, step: &InitStep) -> Value {
-    let mut borrowed = edit::pick(source, &BORROWED);
-    edit::list(&mut borrowed, "volumeMounts", |mounts| mounts.retain(|mount| !agent::is_our_mount(mount)));
+fn copy_from(pod: &Value, source: &Value, step: &InitStep) -> Value {
+    let mut copied = edit::pick(source, &COPIED);
+    edit::list(&mut copied, "volumeMounts", |mounts| mounts.retain(|mount| !agent::is_our_mount(mount)));
     if pod::is_sidecar(source) {
         // The step runs beside the sidecar, so the Pod would request the sidecar's resources twice.
-        edit::remove(&mut borrowed, "resources");
-        edit::set_unless_empty(&mut borrowed, "resources", agent::resources_like(&pod["spec"]["containers"][0]));
+        edit::remove(&mut copied, "resources");
+        edit::set_unless_empty(&mut copied, "resources", agent::resources_like(&pod["spec"]["containers"][0]));
     }
     if step.image.is_some() {
-        edit::remove(&mut borrowed, "imagePullPolicy");
+        edit::remove(&mut copied, "imagePullPolicy");
     } else if step.command.is_none() && !source["command"].is_null() {
-        borrowed["command"] = source["command"].clone();
+        copied["command"] = source["command"].clone();
     }
-    borrowed
+    copied
 }
 
 /// What a step with an image of its own takes from the app, so that the Pod keeps its QoS class and Pod Security level
 /// without the step gaining the app's capabilities.
-fn blend_in(pod: &Value, settings: &Settings) -> Value {
+fn inherit_from_app(pod: &Value, settings: &Settings) -> Value {
     let app = &pod["spec"]["containers"][0];
     let security = &app["securityContext"];
     let mut restrictions = edit::pick(security, &["runAsNonRoot", "runAsUser", "runAsGroup", "seccompProfile"]);
@@ -151,7 +151,7 @@ fn blend_in(pod: &Value, settings: &Settings) -> Value {
 /// Puts the agent in front of the step's command, for its deadline and for `OncePerPod`.
 fn supervise(container: &mut Value, step: &InitStep, pass: &Pass<'_>) -> Result<(), String> {
     if container["command"].is_null() {
-        return Err("it has no command for the agent to wrap".to_owned());
+        return Err("it has no command for the agent to run".to_owned());
     }
     if let Some(reason) = pass.no_agent.or_else(|| agent::mount_obstacle(container)) {
         return Err(reason.to_owned());

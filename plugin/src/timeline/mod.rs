@@ -32,7 +32,7 @@ struct History {
     observed: Observed,
     /// The kubelet's final delete overwrites the grace period.
     deletion: Option<Deletion>,
-    /// A stopping Pod is no longer ready, and so loses the time at which it became so.
+    /// A stopping Pod is no longer ready, so it loses the time at which it became ready.
     finished_start: Option<Stage>,
     is_gone: bool,
 }
@@ -133,7 +133,7 @@ async fn follow(cluster: &Cluster, mut history: History, reads_events: bool, out
 enum Screen {
     /// A terminal, with this many lines of the last chart on it.
     Redrawn { lines: usize },
-    /// A pipe, which gets a line as each span begins and each stage's chart as it ends. Holds what it has been told.
+    /// A pipe, which gets a line as each span begins and each stage's chart as it ends. Holds what was already printed.
     Appended(HashSet<String>),
 }
 
@@ -151,15 +151,15 @@ impl Screen {
                 write!(out, "\x1b[?7h")?;
                 *lines = chart.len();
             }
-            Self::Appended(told) => {
+            Self::Appended(printed) => {
                 for (index, stage) in history.stages().iter().enumerate() {
                     for span in &stage.spans {
-                        if told.insert(format!("{index} {} {}", span.label, span.from)) && !stage.is_over {
+                        if printed.insert(format!("{index} {} {}", span.label, span.from)) && !stage.is_over {
                             let offset = format!("{:>6} ", format!("+{}", terminal::duration(span.from - stage.from)));
                             out.line(&[(DIM, offset), (PLAIN, span.label.clone())])?;
                         }
                     }
-                    if (stage.is_over || history.is_over()) && told.insert(stage.title.clone()) {
+                    if (stage.is_over || history.is_over()) && printed.insert(stage.title.clone()) {
                         chart::draw(stage, history.observed.now).iter().try_for_each(|line| out.line(line))?;
                     }
                 }
