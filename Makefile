@@ -5,11 +5,11 @@ PLATFORMS := linux/amd64,linux/arm64
 HELM_ARGS :=
 # `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL and PROFILE. docs/releasing.md has their defaults.
 
-.PHONY: help demo up down test lint unit distcheck e2e bench generate dist install
+.PHONY: help demo up down test lint unit distcheck e2e upgrade-test bench generate dist install
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile
 
 demo: up ## Restart a Deployment under load, without and with a policy, and count the failed requests
 	@e2e/demo
@@ -34,6 +34,9 @@ distcheck: ## Check the agent's size, and the scripts that pack a release
 
 e2e: ## Run the tests on a real kubelet, in a cluster of their own
 	e2e/test
+
+upgrade-test: ## Upgrade from the latest release and roll back, under load
+	e2e/upgrade
 
 bench: ## Measure the figures in docs/performance.md, each beside its peer
 	@[ "$$(uname -s)" = Linux ] || { echo 'make bench needs Linux: it reads /proc and makes namespaces' >&2; exit 1; }

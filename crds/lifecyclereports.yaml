@@ -69,7 +69,7 @@ spec:
             - name
             type: object
           status:
-            description: What was seen, learned and done.
+            description: What the operator has observed, learned and done for the workload.
             properties:
               audit:
                 description: What each Audit policy would do to the newest Pod if it were enforced.
@@ -81,46 +81,42 @@ spec:
                         type: string
                       type: array
                     denial:
-                      description: Why it would refuse the Pod.
+                      description: Why it would deny the Pod.
                       type: string
                     policy:
                       description: "The policy: NAMESPACE/NAME, or NAME for a cluster policy."
                       type: string
-                  required:
-                  - changes
-                  - policy
                   type: object
                 type: array
               containers:
-                description: How long each container takes to come up, and the startup budget that it needs.
+                description: How long each container takes to start, and the startup budget that it needs.
                 items:
                   properties:
                     cutShort:
-                      description: The greatest startup budget that was not enough.
+                      description: The largest startup budget that was too short.
                       properties:
                         budgetSeconds:
-                          description: The time that the container had.
+                          description: The time that the container was given.
                           minimum: 0.0
                           type: integer
                         completedSince:
-                          description: How many have ended in time since. At 50 this entry lapses.
+                          description: >-
+                            How many containers have finished in time since then. At 50, this entry is
+                            removed.
                           minimum: 0.0
                           type: integer
-                      required:
-                      - budgetSeconds
-                      - completedSince
                       type: object
                     name:
                       description: The container's name.
                       type: string
                     recommendation:
-                      description: The value for probes.startupBudgetSeconds.
+                      description: The recommended value for probes.startupBudgetSeconds.
                       properties:
                         reason:
-                          description: How it was reached.
+                          description: How the value was calculated.
                           type: string
                         samples:
-                          description: How many completed starts it rests on.
+                          description: The number of completed starts that it is based on.
                           minimum: 0.0
                           type: integer
                         startupBudgetSeconds:
@@ -129,13 +125,8 @@ spec:
                             this.
                           minimum: 0.0
                           type: integer
-                      required:
-                      - reason
-                      - samples
-                      - startupBudgetSeconds
                       type: object
                     role:
-                      default: App
                       description: Init, Sidecar or App.
                       enum:
                       - Init
@@ -144,15 +135,16 @@ spec:
                       type: string
                     start:
                       description: >-
-                        From its start until it passed its startup probe, or without one its readiness
-                        probe. For an init container, until it completed.
+                        The time from the container's start until its startup probe passed, or its
+                        readiness probe if it has no startup probe. For an init container, the time until it
+                        completed.
                       properties:
                         count:
-                          description: How many samples there have been.
+                          description: The total number of samples.
                           minimum: 0.0
                           type: integer
                         maxSeconds:
-                          description: The greatest of them.
+                          description: The maximum of the recent samples.
                           minimum: 0.0
                           type: integer
                         p50Seconds:
@@ -160,31 +152,23 @@ spec:
                           minimum: 0.0
                           type: integer
                         p95Seconds:
-                          description: Their 95th percentile.
+                          description: The 95th percentile of the recent samples.
                           minimum: 0.0
                           type: integer
                         recent:
                           description: The latest 50 samples in seconds, oldest first.
                           type: string
-                      required:
-                      - count
-                      - maxSeconds
-                      - p50Seconds
-                      - p95Seconds
-                      - recent
                       type: object
-                  required:
-                  - name
                   type: object
                 type: array
               countedThrough:
                 description: >-
-                  The time of the latest thing counted. A new leader counts nothing from before
-                  it.
+                  The time of the latest event that was counted. A new leader does not count
+                  anything earlier.
                 format: date-time
                 type: string
               counts:
-                description: What has gone wrong since the report was created.
+                description: Counts of failures since the report was created.
                 properties:
                   crashLoops:
                     description: Containers that went into CrashLoopBackOff, each counted once.
@@ -203,32 +187,26 @@ spec:
                     minimum: 0.0
                     type: integer
                   outOfMemory:
-                    description: Restarts for want of memory.
+                    description: Restarts after OOMKilled.
                     minimum: 0.0
                     type: integer
                   probeRestarts:
-                    description: Restarts by a startup or liveness probe.
+                    description: Restarts caused by a failed startup or liveness probe.
                     minimum: 0.0
                     type: integer
                   restarts:
-                    description: Container restarts of any cause.
+                    description: Container restarts for any reason.
                     minimum: 0.0
                     type: integer
-                required:
-                - crashLoops
-                - deadlineKills
-                - hookFailures
-                - lostPods
-                - outOfMemory
-                - probeRestarts
-                - restarts
                 type: object
               findings:
-                description: The lint rules that the newest Pod breaks, as today's policies would leave it.
+                description: >-
+                  The lint rules that the newest Pod breaks after the current policies are
+                  applied to it.
                 items:
                   properties:
                     container:
-                      description: The container, unless it is about the whole Pod.
+                      description: The container's name. Absent if this is about the whole Pod.
                       type: string
                     message:
                       description: What is wrong, and the fix.
@@ -239,25 +217,19 @@ spec:
                     severity:
                       description: error, warning or info.
                       type: string
-                  required:
-                  - message
-                  - rule
-                  - severity
                   type: object
                 type: array
               gates:
-                description: Migrations and awaited Jobs.
+                description: The record of migrations, and of the Jobs that Pods wait for.
                 properties:
                   completedJobs:
-                    default: []
                     description: >-
-                      Awaited Jobs that were seen Complete. They still count once they have been
-                      cleaned up.
+                      The Jobs that Pods wait for and that have completed. A wait for one still
+                      succeeds after the Job is deleted.
                     items:
                       type: string
                     type: array
                   migrations:
-                    default: []
                     description: >-
                       The runs of OncePerRevision steps, oldest first. A revision that has succeeded
                       does not run again.
@@ -279,7 +251,7 @@ spec:
                           description: A hash of the step's image, command, args and environment.
                           type: string
                         since:
-                          description: When it came into this state.
+                          description: When it entered this state.
                           format: date-time
                           type: string
                         state:
@@ -295,14 +267,6 @@ spec:
                         step:
                           description: The step's name.
                           type: string
-                      required:
-                      - image
-                      - job
-                      - policy
-                      - revision
-                      - since
-                      - state
-                      - step
                       type: object
                     type: array
                 type: object
@@ -311,26 +275,22 @@ spec:
                 items:
                   properties:
                     container:
-                      description: The container, unless it is about the whole Pod.
+                      description: The container's name. Absent if this is about the whole Pod.
                       type: string
                     message:
                       description: What happened, and what to do.
                       type: string
                     reason:
-                      description: Its kind, which is also the reason of its Event.
+                      description: The kind of incident, which is also the reason of its Event.
                       type: string
                     time:
                       description: When it happened.
                       format: date-time
                       type: string
-                  required:
-                  - message
-                  - reason
-                  - time
                   type: object
                 type: array
               inspected:
-                description: Where findings, audit and skipped come from.
+                description: The Pod that findings, audit and skipped are about.
                 properties:
                   findings:
                     description: How many findings there are. At most 20 are listed.
@@ -340,54 +300,41 @@ spec:
                     description: The Pod that was read.
                     type: string
                   revision:
-                    description: >-
-                      A hash of the workload's revision and its policies. When it changes, a Pod is
-                      read again.
+                    description: "The inspection key: a hash of the workload's Pod template and its policies. When it changes, a Pod is read again."
                     type: string
-                required:
-                - findings
-                - pod
-                - revision
                 type: object
               message:
-                description: That state in words, with what to do.
+                description: A description of that state, and what to do about it.
                 type: string
               pods:
                 description: The matched Pods that have not finished and are not being deleted.
                 properties:
                   crashLooping:
                     description: >-
-                      Those with a container that went into CrashLoopBackOff and has not been ready
-                      since.
+                      The Pods with a container that went into CrashLoopBackOff and has not been
+                      ready since.
                     minimum: 0.0
                     type: integer
                   gated:
-                    description: Those held at a scheduling gate.
+                    description: The Pods that wait at a scheduling gate.
                     minimum: 0.0
                     type: integer
                   lost:
-                    description: Those on a node that has stopped reporting.
+                    description: The Pods on a node that has stopped reporting.
                     minimum: 0.0
                     type: integer
                   matched:
-                    description: All of them.
+                    description: The number of these Pods.
                     minimum: 0.0
                     type: integer
                   ready:
-                    description: Those that are Ready.
+                    description: The Pods that are Ready.
                     minimum: 0.0
                     type: integer
                   stale:
-                    description: Those made before a policy was applied or changed.
+                    description: The Pods that were created before a policy was applied or changed.
                     minimum: 0.0
                     type: integer
-                required:
-                - crashLooping
-                - gated
-                - lost
-                - matched
-                - ready
-                - stale
                 type: object
               policies:
                 description: "The policies that match the workload's Pods: NAMESPACE/NAME, or NAME for a cluster policy."
@@ -395,26 +342,22 @@ spec:
                   type: string
                 type: array
               recommendation:
-                description: The value for termination.shutdownSeconds.
+                description: The recommended value for termination.shutdownSeconds.
                 properties:
                   reason:
-                    description: How it was reached.
+                    description: How the value was calculated.
                     type: string
                   samples:
-                    description: How many completed stops it rests on.
+                    description: The number of completed stops that it is based on.
                     minimum: 0.0
                     type: integer
                   shutdownSeconds:
                     description: The time to allow after SIGTERM.
                     minimum: 0.0
                     type: integer
-                required:
-                - reason
-                - samples
-                - shutdownSeconds
                 type: object
               revision:
-                description: A hash of the stamp that a new Pod gets.
+                description: "The stamp hash: a hash of the policies, with their contents, that a new Pod gets."
                 type: string
               rollout:
                 description: The latest automatic restart.
@@ -424,18 +367,17 @@ spec:
                     format: date-time
                     type: string
                   revision:
-                    description: The status.revision that called for it.
+                    description: The stamp hash (status.revision) that the restart was requested for.
                     type: string
                   stamp:
-                    default: ""
                     description: >-
-                      The stamp that the last restart was to give the Pods. A Deployment is restarted
-                      once for each.
+                      The stamp that the Pods should have after the restart. A Deployment is
+                      restarted only once for each stamp.
                     type: string
                   state:
                     description: >-
-                      Requested, Paused (the Deployment is), InProgress, Complete, Failed, or Skipped
-                      (a restart would not help, or was overtaken).
+                      Requested, Paused (the Deployment is paused), InProgress, Complete, Failed, or
+                      Skipped (a restart would not help, or another rollout replaced it).
                     enum:
                     - Requested
                     - Paused
@@ -444,28 +386,26 @@ spec:
                     - Failed
                     - Skipped
                     type: string
-                required:
-                - restartedAt
-                - revision
-                - state
                 type: object
               skipped:
-                description: What policies asked for and the newest Pod did not get, with the reason.
+                description: >-
+                  The parts of the policies that were not applied to the newest Pod, each with
+                  the reason.
                 items:
                   type: string
                 type: array
               start:
-                description: The time from a Pod's creation to each point of its start.
+                description: The time from a Pod's creation to each stage of its startup.
                 properties:
                   gated:
-                    description: Until its scheduling gates were lifted, for a Pod that had any.
+                    description: Until its scheduling gates were removed, for a Pod that had any.
                     properties:
                       count:
-                        description: How many samples there have been.
+                        description: The total number of samples.
                         minimum: 0.0
                         type: integer
                       maxSeconds:
-                        description: The greatest of them.
+                        description: The maximum of the recent samples.
                         minimum: 0.0
                         type: integer
                       p50Seconds:
@@ -473,28 +413,22 @@ spec:
                         minimum: 0.0
                         type: integer
                       p95Seconds:
-                        description: Their 95th percentile.
+                        description: The 95th percentile of the recent samples.
                         minimum: 0.0
                         type: integer
                       recent:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
-                    required:
-                    - count
-                    - maxSeconds
-                    - p50Seconds
-                    - p95Seconds
-                    - recent
                     type: object
                   initialized:
                     description: Until its init containers had completed and its sidecars had started.
                     properties:
                       count:
-                        description: How many samples there have been.
+                        description: The total number of samples.
                         minimum: 0.0
                         type: integer
                       maxSeconds:
-                        description: The greatest of them.
+                        description: The maximum of the recent samples.
                         minimum: 0.0
                         type: integer
                       p50Seconds:
@@ -502,28 +436,22 @@ spec:
                         minimum: 0.0
                         type: integer
                       p95Seconds:
-                        description: Their 95th percentile.
+                        description: The 95th percentile of the recent samples.
                         minimum: 0.0
                         type: integer
                       recent:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
-                    required:
-                    - count
-                    - maxSeconds
-                    - p50Seconds
-                    - p95Seconds
-                    - recent
                     type: object
                   ready:
                     description: Until it was first Ready.
                     properties:
                       count:
-                        description: How many samples there have been.
+                        description: The total number of samples.
                         minimum: 0.0
                         type: integer
                       maxSeconds:
-                        description: The greatest of them.
+                        description: The maximum of the recent samples.
                         minimum: 0.0
                         type: integer
                       p50Seconds:
@@ -531,28 +459,22 @@ spec:
                         minimum: 0.0
                         type: integer
                       p95Seconds:
-                        description: Their 95th percentile.
+                        description: The 95th percentile of the recent samples.
                         minimum: 0.0
                         type: integer
                       recent:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
-                    required:
-                    - count
-                    - maxSeconds
-                    - p50Seconds
-                    - p95Seconds
-                    - recent
                     type: object
                   scheduled:
-                    description: Until it had a node.
+                    description: Until it was assigned to a node.
                     properties:
                       count:
-                        description: How many samples there have been.
+                        description: The total number of samples.
                         minimum: 0.0
                         type: integer
                       maxSeconds:
-                        description: The greatest of them.
+                        description: The maximum of the recent samples.
                         minimum: 0.0
                         type: integer
                       p50Seconds:
@@ -560,30 +482,24 @@ spec:
                         minimum: 0.0
                         type: integer
                       p95Seconds:
-                        description: Their 95th percentile.
+                        description: The 95th percentile of the recent samples.
                         minimum: 0.0
                         type: integer
                       recent:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
-                    required:
-                    - count
-                    - maxSeconds
-                    - p50Seconds
-                    - p95Seconds
-                    - recent
                     type: object
                   started:
                     description: >-
-                      Until every ordinary container ran and was past its postStart hook and startup
-                      probe.
+                      Until every regular container was running and had passed its postStart hook and
+                      startup probe.
                     properties:
                       count:
-                        description: How many samples there have been.
+                        description: The total number of samples.
                         minimum: 0.0
                         type: integer
                       maxSeconds:
-                        description: The greatest of them.
+                        description: The maximum of the recent samples.
                         minimum: 0.0
                         type: integer
                       p50Seconds:
@@ -591,22 +507,18 @@ spec:
                         minimum: 0.0
                         type: integer
                       p95Seconds:
-                        description: Their 95th percentile.
+                        description: The 95th percentile of the recent samples.
                         minimum: 0.0
                         type: integer
                       recent:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
-                    required:
-                    - count
-                    - maxSeconds
-                    - p50Seconds
-                    - p95Seconds
-                    - recent
                     type: object
                 type: object
               state:
-                description: The most pressing thing about the workload's Pods now.
+                description: >-
+                  The current state of the workload's Pods. If several states apply, this is the
+                  most serious one.
                 enum:
                 - RolloutFailed
                 - NodeLost
@@ -621,31 +533,32 @@ spec:
                 description: How long deleted Pods took to stop.
                 properties:
                   cutShort:
-                    description: The longest time after SIGTERM that was not enough.
+                    description: >-
+                      The longest time after SIGTERM that was too short, so that a container was
+                      killed.
                     properties:
                       budgetSeconds:
-                        description: The time that the container had.
+                        description: The time that the container was given.
                         minimum: 0.0
                         type: integer
                       completedSince:
-                        description: How many have ended in time since. At 50 this entry lapses.
+                        description: >-
+                          How many containers have finished in time since then. At 50, this entry is
+                          removed.
                         minimum: 0.0
                         type: integer
-                    required:
-                    - budgetSeconds
-                    - completedSince
                     type: object
                   shutdown:
                     description: >-
-                      From the end of the preStop sleep to the exit of the last ordinary container,
-                      where none was killed.
+                      From the end of the preStop sleep to the exit of the last regular container,
+                      for Pods in which no container was killed.
                     properties:
                       count:
-                        description: How many samples there have been.
+                        description: The total number of samples.
                         minimum: 0.0
                         type: integer
                       maxSeconds:
-                        description: The greatest of them.
+                        description: The maximum of the recent samples.
                         minimum: 0.0
                         type: integer
                       p50Seconds:
@@ -653,28 +566,22 @@ spec:
                         minimum: 0.0
                         type: integer
                       p95Seconds:
-                        description: Their 95th percentile.
+                        description: The 95th percentile of the recent samples.
                         minimum: 0.0
                         type: integer
                       recent:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
-                    required:
-                    - count
-                    - maxSeconds
-                    - p50Seconds
-                    - p95Seconds
-                    - recent
                     type: object
                   stopped:
                     description: From the deletion to the exit of the last container.
                     properties:
                       count:
-                        description: How many samples there have been.
+                        description: The total number of samples.
                         minimum: 0.0
                         type: integer
                       maxSeconds:
-                        description: The greatest of them.
+                        description: The maximum of the recent samples.
                         minimum: 0.0
                         type: integer
                       p50Seconds:
@@ -682,18 +589,12 @@ spec:
                         minimum: 0.0
                         type: integer
                       p95Seconds:
-                        description: Their 95th percentile.
+                        description: The 95th percentile of the recent samples.
                         minimum: 0.0
                         type: integer
                       recent:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
-                    required:
-                    - count
-                    - maxSeconds
-                    - p50Seconds
-                    - p95Seconds
-                    - recent
                     type: object
                 type: object
             type: object

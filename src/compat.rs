@@ -1,6 +1,6 @@
 //! The public paths of this crate, which programs outside it rely on. The operator's own code does not use them.
 //!
-//! `tests/released_api.rs` lists every item that must stay here.
+//! `tests/released/public_items.rs` lists every item that must stay here.
 
 use std::collections::HashSet;
 

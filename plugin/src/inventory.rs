@@ -6,7 +6,6 @@ use anyhow::{Context as _, Result, anyhow};
 use lifecycle_engine::{
     admission,
     admission::{Context, Decision, Denial},
-    api::{ClusterManagedLifecycle, ManagedLifecycle},
     mutate::{Budgets, Settings},
     names, pod,
     pod::Labels,
@@ -72,7 +71,7 @@ impl Evaluated {
     fn uses(&self) -> (Vec<PolicyId>, Vec<String>) {
         let Decision { matched, denials, mutated, .. } = &self.decision;
         let deniers = denials.iter().filter_map(|denial| match denial {
-            Denial::Rule { policy, .. } => Some(policy),
+            Denial::Rule { policy, .. } | Denial::NotUnderstood(policy) => Some(policy),
             Denial::Missing(_) => None,
         });
         let containers = pod::all_containers(mutated.as_ref().unwrap_or(&self.pod));

@@ -101,7 +101,9 @@ impl Writer<'_> {
                 Ok(_) => {
                     tracing::info!(namespace = self.namespace, job = job.name(), "started a migration");
                     let deployment = events::reference(&job.deployment, self.namespace);
-                    warning.iter().for_each(|notice| self.gates.publish(&deployment, notice));
+                    if let Some(notice) = &warning {
+                        self.gates.publish(&deployment, notice);
+                    }
                     return self.record(job, report, &Progress::RUNNING).await;
                 }
                 Err(kube::Error::Api(status)) if status.is_already_exists() => return Ok(()),

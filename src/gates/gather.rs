@@ -94,10 +94,10 @@ impl Gates {
                 live.services.insert(name, service.and_then(|service| service.spec));
             }
             Query::ReplicaSet(name) => {
-                live.replica_sets = [(name.clone(), self.api(namespace).get_opt(&name).await?)].into()
+                live.replica_sets = [(name.clone(), self.api(namespace).get_opt(&name).await?)].into();
             }
             Query::Deployment(name) => {
-                live.deployments = [(name.clone(), self.api(namespace).get_opt(&name).await?)].into()
+                live.deployments = [(name.clone(), self.api(namespace).get_opt(&name).await?)].into();
             }
             Query::Report(name) => {
                 let report = self.api::<Report>(namespace).get_opt(&name).await?;
@@ -113,10 +113,10 @@ impl Gates {
             }
             Query::AllReports => live.all_reports = Some(self.api(namespace).list(&ListParams::default()).await?.items),
             Query::LockUsers(lock) => {
-                live.lock_users = [(lock.clone(), self.lock_users(namespace, &lock).await?)].into()
+                live.lock_users = [(lock.clone(), self.lock_users(namespace, &lock).await?)].into();
             }
             Query::JobRefusal(uid) => {
-                live.job_refusals = [(uid.clone(), self.job_refusal(namespace, &uid).await?)].into()
+                live.job_refusals = [(uid.clone(), self.job_refusal(namespace, &uid).await?)].into();
             }
             Query::JobPods(uid) => {
                 let own = ListParams::default().labels(&format!("batch.kubernetes.io/controller-uid={uid}"));

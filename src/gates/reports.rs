@@ -13,7 +13,7 @@ use super::record::Report;
 use crate::shared::report;
 
 pub struct Reports {
-    reports: Api<Report>,
+    api: Api<Report>,
     client: Client,
     namespace: String,
 }
@@ -21,7 +21,7 @@ pub struct Reports {
 impl Reports {
     pub fn new(client: &Client, namespace: &str) -> Self {
         Self {
-            reports: Api::namespaced(client.clone(), namespace),
+            api: Api::namespaced(client.clone(), namespace),
             client: client.clone(),
             namespace: namespace.to_owned(),
         }
@@ -31,19 +31,19 @@ impl Reports {
     pub async fn of(&self, deployment: &OwnerReference) -> anyhow::Result<Report> {
         let workload = Workload::new(&deployment.kind, &deployment.name);
         let name = workload.report_name();
-        let stored = if let Some(stored) = self.reports.get_opt(&name).await? {
+        let stored = if let Some(stored) = self.api.get_opt(&name).await? {
             stored
         } else {
             let exists = report::create(&self.client, &self.namespace, &workload, deployment.clone()).await?;
             ensure!(exists, "cannot create the report {name}, because its namespace is being deleted");
-            self.reports.get(&name).await?
+            self.api.get(&name).await?
         };
         match stored.owner_references().iter().find(|owner| owner.kind == deployment.kind) {
             Some(owner) if owner.uid == deployment.uid => Ok(stored),
             // The garbage collector is about to delete it.
             Some(_) => bail!("the report {name} still belongs to an earlier Deployment"),
             // Its record is still true, whatever happened to its owner.
-            None => Ok(report::adopt(&self.reports, &stored.metadata, deployment).await?),
+            None => Ok(report::adopt(&self.api, &stored.metadata, deployment).await?),
         }
     }
 
@@ -54,9 +54,9 @@ impl Reports {
             let Some(gates) = report.status.gates.patch(&edit) else { return Ok(false) };
             let patch =
                 json!({"metadata": {"resourceVersion": report.metadata.resource_version}, "status": {"gates": gates}});
-            match self.reports.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await {
+            match self.api.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await {
                 // The rest of the status has another writer.
-                Err(kube::Error::Api(status)) if status.is_conflict() => report = self.reports.get(&name).await?,
+                Err(kube::Error::Api(status)) if status.is_conflict() => report = self.api.get(&name).await?,
                 result => return result.map(|_| true),
             }
         }

@@ -48,14 +48,16 @@ spec:
         description: "How the Pods of this namespace start and stop: init order, hooks, probes and grace period, written into each new Pod."
         properties:
           spec:
-            description: Which Pods, and what they get. A policy with only a selector just observes.
+            description: >-
+              Selects Pods, and says what to add to them. A policy that has only a selector
+              reports on its Pods and changes nothing in their spec.
             properties:
               containers:
-                description: Hooks and probes, by container.
+                description: Hooks and probes for each container.
                 items:
                   properties:
                     name:
-                      description: "A container's exact name, or a pattern with *. Default: \"*\". A pattern never matches a sidecar, and gives a mesh proxy only the preStop sleep."
+                      description: "A container's exact name, or a pattern with *. Default: \"*\". A pattern never matches a sidecar. If it matches a service mesh proxy, the proxy gets only the preStop sleep."
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -63,26 +65,29 @@ spec:
                         rule: self.matches('^[-a-z0-9*]+$')
                     postStart:
                       description: >-
-                        Runs beside the container's main process, as it starts. The container is not
-                        ready until it ends.
+                        Runs when the container starts, at the same time as its main process. The
+                        container is not ready until the hook ends.
                       properties:
                         existing:
                           description: >-
-                            What becomes of the container's own hook. Chain (the default) runs it last,
-                            Keep adds nothing where there is one, and Replace drops it.
+                            What to do if the container already has this hook. Chain (the default) runs the
+                            existing hook after the steps. Keep leaves the existing hook unchanged and adds
+                            no steps. Replace removes the existing hook.
                           enum:
                           - Chain
                           - Keep
                           - Replace
                           type: string
                         steps:
-                          description: Run in order, after the steps of weaker policies.
+                          description: >-
+                            The steps to run, in order. They run after the steps of policies with lower
+                            precedence.
                           items:
                             properties:
                               drain:
                                 description: >-
-                                  Wait until no inbound TCP connection is open, or until timeoutSeconds, which is
-                                  not a failure. Put a sleep before it.
+                                  Wait until no inbound TCP connection is open, or until timeoutSeconds has
+                                  passed. The timeout does not count as a failure. Put a sleep step before this step.
                                 properties:
                                   ports:
                                     description: "The ports to watch, by number or name. Default: the container's declared TCP ports."
@@ -94,15 +99,16 @@ spec:
                                     minItems: 1
                                     type: array
                                   quietSeconds:
-                                    description: "How long a connection must be silent to count as idle. Default: 2."
+                                    description: "Number of seconds without traffic after which a connection is idle. Default: 2."
                                     maximum: 86400.0
                                     minimum: 1.0
                                     type: integer
                                   until:
                                     description: >-
-                                      Closed (the default) waits for every connection to close. Idle also lets go of
-                                      connections that owe no answer and have been silent for quietSeconds; it is best
-                                      effort, and sound only for plain HTTP/1.1.
+                                      When the drain ends. Closed (the default) waits for every connection to close.
+                                      Idle does not wait for connections that have no pending response and have had no
+                                      traffic for quietSeconds. Idle is best effort, and is only safe for plain
+                                      HTTP/1.1.
                                     enum:
                                     - Closed
                                     - Idle
@@ -112,10 +118,12 @@ spec:
                                 - message: "quietSeconds needs `until: Idle`: add that, or remove quietSeconds"
                                   rule: "!has(self.quietSeconds) || (has(self.until) && self.until == 'Idle')"
                               exec:
-                                description: Run a command in the container. $(VAR) expands from its environment.
+                                description: >-
+                                  Run a command in the container. $(VAR) is expanded using the container's
+                                  environment variables.
                                 properties:
                                   command:
-                                    description: The program and its arguments. No shell is involved.
+                                    description: The program and its arguments. The command is not run in a shell.
                                     items:
                                       type: string
                                     minItems: 1
@@ -125,11 +133,11 @@ spec:
                                 type: object
                               httpGet:
                                 description: >-
-                                  Send a GET request, which passes with a status from 200 to 399. A refused
-                                  connection is tried again.
+                                  Send a GET request. It succeeds if the status code is from 200 to 399. A
+                                  refused connection is retried.
                                 properties:
                                   host:
-                                    description: "Default: this Pod."
+                                    description: "The host name or IP address to connect to. Default: this Pod."
                                     type: string
                                   httpHeaders:
                                     description: Headers to send.
@@ -148,7 +156,7 @@ spec:
                                       type: object
                                     type: array
                                   path:
-                                    description: "The path, with its query. Default: /."
+                                    description: "The URL path, including any query string. Default: /."
                                     type: string
                                   port:
                                     description: A number, or the name of one of the container's ports.
@@ -167,14 +175,14 @@ spec:
                                 type: object
                               httpPost:
                                 description: >-
-                                  Send a POST request, which passes with a status from 200 to 399. A refused
-                                  connection is tried again.
+                                  Send a POST request. It succeeds if the status code is from 200 to 399. A
+                                  refused connection is retried.
                                 properties:
                                   body:
-                                    description: The request's body. Give its Content-Type in httpHeaders.
+                                    description: The request body. Set its Content-Type in httpHeaders.
                                     type: string
                                   host:
-                                    description: "Default: this Pod."
+                                    description: "The host name or IP address to connect to. Default: this Pod."
                                     type: string
                                   httpHeaders:
                                     description: Headers to send.
@@ -193,7 +201,7 @@ spec:
                                       type: object
                                     type: array
                                   path:
-                                    description: "The path, with its query. Default: /."
+                                    description: "The URL path, including any query string. Default: /."
                                     type: string
                                   port:
                                     description: A number, or the name of one of the container's ports.
@@ -212,25 +220,28 @@ spec:
                                 type: object
                               name:
                                 description: >-
-                                  Shown in logs. A step takes the place of a weaker policy's step with the same
-                                  name. A hook's first sleep and first drain are named "sleep" and "drain" by
-                                  default.
+                                  The step's name, which is shown in logs. This step replaces a step with the
+                                  same name from a policy with lower precedence. A hook's first sleep and first drain
+                                  are named "sleep" and "drain" by default.
                                 maxLength: 63
                                 pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
                                 type: string
                               onFailure:
-                                description: "Fail ends the hook, and in postStart restarts the container; Continue goes on to the next step. Default: Fail in postStart, Continue in preStop."
+                                description: "What happens when the step fails. Fail ends the hook, and in postStart it also restarts the container. Continue runs the next step. Default: Fail in postStart, Continue in preStop."
                                 enum:
                                 - Fail
                                 - Continue
                                 type: string
                               retries:
-                                description: "How often to try again after a failure. Default: 0."
+                                description: "Number of retries after a failure. Default: 0."
                                 maximum: 1000.0
                                 minimum: 0.0
                                 type: integer
                               runs:
-                                description: "EveryStart (the default), or OncePerPod: not again after a restart, once it has succeeded."
+                                description: >-
+                                  When the step runs. EveryStart (the default) runs it every time the hook runs.
+                                  With OncePerPod, a step that has succeeded does not run again after the container
+                                  restarts.
                                 enum:
                                 - EveryStart
                                 - OncePerPod
@@ -239,13 +250,15 @@ spec:
                                 description: Send a signal to the container's main process.
                                 properties:
                                   name:
-                                    description: "Such as SIGQUIT, SIGHUP or SIGUSR1: any standard signal but SIGKILL and SIGSTOP."
+                                    description: >-
+                                      The name of the signal, such as SIGQUIT, SIGHUP or SIGUSR1. Any standard signal
+                                      is allowed except SIGKILL and SIGSTOP.
                                     maxLength: 16
                                     type: string
                                     x-kubernetes-validations:
                                     - message: >-
                                         use SIGHUP, SIGQUIT, SIGUSR1 or another standard signal, by name; SIGKILL and
-                                        SIGSTOP can't reach a container's main process from inside
+                                        SIGSTOP cannot be sent to a container's main process from inside the container
                                       rule: >-
                                         self.matches('^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|USR1|SEGV|USR2|PIPE|ALRM|TERM|CHLD|CONT|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS)$')
                                 required:
@@ -253,11 +266,13 @@ spec:
                                 type: object
                               sleep:
                                 description: >-
-                                  Do nothing for a time. In preStop, this lets proxies and load balancers stop
-                                  sending new connections.
+                                  Wait for a fixed time. In preStop, this gives proxies and load balancers time
+                                  to stop sending new connections.
                                 properties:
                                   seconds:
-                                    description: How long. 0 removes a weaker policy's sleep of the same name.
+                                    description: >-
+                                      Number of seconds to sleep. 0 removes the sleep step with the same name from a
+                                      policy with lower precedence.
                                     maximum: 86400.0
                                     minimum: 0.0
                                     type: integer
@@ -265,28 +280,28 @@ spec:
                                 - seconds
                                 type: object
                               timeoutSeconds:
-                                description: "The deadline of the step with all its retries. Default: 30. A sleep needs none."
+                                description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
                                 maximum: 86400.0
                                 minimum: 1.0
                                 type: integer
                               waitFor:
-                                description: Poll until a network condition holds.
+                                description: Repeat a network check until it succeeds.
                                 properties:
                                   dns:
-                                    description: Until this name resolves.
+                                    description: Wait until this name resolves.
                                     properties:
                                       name:
-                                        description: The name, looked up with the Pod's search domains.
+                                        description: The DNS name. It is resolved using the Pod's search domains.
                                         minLength: 1
                                         type: string
                                     required:
                                     - name
                                     type: object
                                   grpc:
-                                    description: Until this gRPC health service, without TLS, says SERVING.
+                                    description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                     properties:
                                       host:
-                                        description: "Default: this Pod."
+                                        description: "The host name or IP address to connect to. Default: this Pod."
                                         type: string
                                       port:
                                         description: A number, or the name of one of the container's ports.
@@ -295,16 +310,16 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                       service:
-                                        description: "The service to ask about. Default: the whole server."
+                                        description: "The name of the service to check. Default: the whole server."
                                         type: string
                                     required:
                                     - port
                                     type: object
                                   httpGet:
-                                    description: Until this request is answered with a status from 200 to 399.
+                                    description: Wait until this request returns a status code from 200 to 399.
                                     properties:
                                       host:
-                                        description: "Default: this Pod."
+                                        description: "The host name or IP address to connect to. Default: this Pod."
                                         type: string
                                       httpHeaders:
                                         description: Headers to send.
@@ -323,7 +338,7 @@ spec:
                                           type: object
                                         type: array
                                       path:
-                                        description: "The path, with its query. Default: /."
+                                        description: "The URL path, including any query string. Default: /."
                                         type: string
                                       port:
                                         description: A number, or the name of one of the container's ports.
@@ -341,10 +356,10 @@ spec:
                                     - port
                                     type: object
                                   tcpSocket:
-                                    description: Until this port accepts a connection.
+                                    description: Wait until this port accepts a connection.
                                     properties:
                                       host:
-                                        description: "Default: this Pod."
+                                        description: "The host name or IP address to connect to. Default: this Pod."
                                         type: string
                                       port:
                                         description: A number, or the name of one of the container's ports.
@@ -357,13 +372,13 @@ spec:
                                     type: object
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc: each condition needs a step of its own"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc: put each check in a separate step"
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
                             type: object
                             x-kubernetes-validations:
-                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal: each action needs a step of its own, starting with a dash"
+                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal: put each action in a separate step, starting with a dash"
                               rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
-                            - message: "remove retries: a sleep can't fail, and waitFor and drain keep trying until timeoutSeconds"
+                            - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
                           maxItems: 16
                           type: array
@@ -372,7 +387,8 @@ spec:
                             rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))
                         timeoutSeconds:
                           description: >-
-                            Caps the whole chain. With no steps, it puts a deadline on the container's own
+                            Number of seconds after which the whole hook times out, including all steps and
+                            the existing hook. If there are no steps, it sets a timeout for the existing
                             hook.
                           maximum: 86400.0
                           minimum: 1.0
@@ -383,21 +399,24 @@ spec:
                       properties:
                         existing:
                           description: >-
-                            What becomes of the container's own hook. Chain (the default) runs it last,
-                            Keep adds nothing where there is one, and Replace drops it.
+                            What to do if the container already has this hook. Chain (the default) runs the
+                            existing hook after the steps. Keep leaves the existing hook unchanged and adds
+                            no steps. Replace removes the existing hook.
                           enum:
                           - Chain
                           - Keep
                           - Replace
                           type: string
                         steps:
-                          description: Run in order, after the steps of weaker policies.
+                          description: >-
+                            The steps to run, in order. They run after the steps of policies with lower
+                            precedence.
                           items:
                             properties:
                               drain:
                                 description: >-
-                                  Wait until no inbound TCP connection is open, or until timeoutSeconds, which is
-                                  not a failure. Put a sleep before it.
+                                  Wait until no inbound TCP connection is open, or until timeoutSeconds has
+                                  passed. The timeout does not count as a failure. Put a sleep step before this step.
                                 properties:
                                   ports:
                                     description: "The ports to watch, by number or name. Default: the container's declared TCP ports."
@@ -409,15 +428,16 @@ spec:
                                     minItems: 1
                                     type: array
                                   quietSeconds:
-                                    description: "How long a connection must be silent to count as idle. Default: 2."
+                                    description: "Number of seconds without traffic after which a connection is idle. Default: 2."
                                     maximum: 86400.0
                                     minimum: 1.0
                                     type: integer
                                   until:
                                     description: >-
-                                      Closed (the default) waits for every connection to close. Idle also lets go of
-                                      connections that owe no answer and have been silent for quietSeconds; it is best
-                                      effort, and sound only for plain HTTP/1.1.
+                                      When the drain ends. Closed (the default) waits for every connection to close.
+                                      Idle does not wait for connections that have no pending response and have had no
+                                      traffic for quietSeconds. Idle is best effort, and is only safe for plain
+                                      HTTP/1.1.
                                     enum:
                                     - Closed
                                     - Idle
@@ -427,10 +447,12 @@ spec:
                                 - message: "quietSeconds needs `until: Idle`: add that, or remove quietSeconds"
                                   rule: "!has(self.quietSeconds) || (has(self.until) && self.until == 'Idle')"
                               exec:
-                                description: Run a command in the container. $(VAR) expands from its environment.
+                                description: >-
+                                  Run a command in the container. $(VAR) is expanded using the container's
+                                  environment variables.
                                 properties:
                                   command:
-                                    description: The program and its arguments. No shell is involved.
+                                    description: The program and its arguments. The command is not run in a shell.
                                     items:
                                       type: string
                                     minItems: 1
@@ -440,11 +462,11 @@ spec:
                                 type: object
                               httpGet:
                                 description: >-
-                                  Send a GET request, which passes with a status from 200 to 399. A refused
-                                  connection is tried again.
+                                  Send a GET request. It succeeds if the status code is from 200 to 399. A
+                                  refused connection is retried.
                                 properties:
                                   host:
-                                    description: "Default: this Pod."
+                                    description: "The host name or IP address to connect to. Default: this Pod."
                                     type: string
                                   httpHeaders:
                                     description: Headers to send.
@@ -463,7 +485,7 @@ spec:
                                       type: object
                                     type: array
                                   path:
-                                    description: "The path, with its query. Default: /."
+                                    description: "The URL path, including any query string. Default: /."
                                     type: string
                                   port:
                                     description: A number, or the name of one of the container's ports.
@@ -482,14 +504,14 @@ spec:
                                 type: object
                               httpPost:
                                 description: >-
-                                  Send a POST request, which passes with a status from 200 to 399. A refused
-                                  connection is tried again.
+                                  Send a POST request. It succeeds if the status code is from 200 to 399. A
+                                  refused connection is retried.
                                 properties:
                                   body:
-                                    description: The request's body. Give its Content-Type in httpHeaders.
+                                    description: The request body. Set its Content-Type in httpHeaders.
                                     type: string
                                   host:
-                                    description: "Default: this Pod."
+                                    description: "The host name or IP address to connect to. Default: this Pod."
                                     type: string
                                   httpHeaders:
                                     description: Headers to send.
@@ -508,7 +530,7 @@ spec:
                                       type: object
                                     type: array
                                   path:
-                                    description: "The path, with its query. Default: /."
+                                    description: "The URL path, including any query string. Default: /."
                                     type: string
                                   port:
                                     description: A number, or the name of one of the container's ports.
@@ -527,25 +549,28 @@ spec:
                                 type: object
                               name:
                                 description: >-
-                                  Shown in logs. A step takes the place of a weaker policy's step with the same
-                                  name. A hook's first sleep and first drain are named "sleep" and "drain" by
-                                  default.
+                                  The step's name, which is shown in logs. This step replaces a step with the
+                                  same name from a policy with lower precedence. A hook's first sleep and first drain
+                                  are named "sleep" and "drain" by default.
                                 maxLength: 63
                                 pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
                                 type: string
                               onFailure:
-                                description: "Fail ends the hook, and in postStart restarts the container; Continue goes on to the next step. Default: Fail in postStart, Continue in preStop."
+                                description: "What happens when the step fails. Fail ends the hook, and in postStart it also restarts the container. Continue runs the next step. Default: Fail in postStart, Continue in preStop."
                                 enum:
                                 - Fail
                                 - Continue
                                 type: string
                               retries:
-                                description: "How often to try again after a failure. Default: 0."
+                                description: "Number of retries after a failure. Default: 0."
                                 maximum: 1000.0
                                 minimum: 0.0
                                 type: integer
                               runs:
-                                description: "EveryStart (the default), or OncePerPod: not again after a restart, once it has succeeded."
+                                description: >-
+                                  When the step runs. EveryStart (the default) runs it every time the hook runs.
+                                  With OncePerPod, a step that has succeeded does not run again after the container
+                                  restarts.
                                 enum:
                                 - EveryStart
                                 - OncePerPod
@@ -554,13 +579,15 @@ spec:
                                 description: Send a signal to the container's main process.
                                 properties:
                                   name:
-                                    description: "Such as SIGQUIT, SIGHUP or SIGUSR1: any standard signal but SIGKILL and SIGSTOP."
+                                    description: >-
+                                      The name of the signal, such as SIGQUIT, SIGHUP or SIGUSR1. Any standard signal
+                                      is allowed except SIGKILL and SIGSTOP.
                                     maxLength: 16
                                     type: string
                                     x-kubernetes-validations:
                                     - message: >-
                                         use SIGHUP, SIGQUIT, SIGUSR1 or another standard signal, by name; SIGKILL and
-                                        SIGSTOP can't reach a container's main process from inside
+                                        SIGSTOP cannot be sent to a container's main process from inside the container
                                       rule: >-
                                         self.matches('^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|USR1|SEGV|USR2|PIPE|ALRM|TERM|CHLD|CONT|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS)$')
                                 required:
@@ -568,11 +595,13 @@ spec:
                                 type: object
                               sleep:
                                 description: >-
-                                  Do nothing for a time. In preStop, this lets proxies and load balancers stop
-                                  sending new connections.
+                                  Wait for a fixed time. In preStop, this gives proxies and load balancers time
+                                  to stop sending new connections.
                                 properties:
                                   seconds:
-                                    description: How long. 0 removes a weaker policy's sleep of the same name.
+                                    description: >-
+                                      Number of seconds to sleep. 0 removes the sleep step with the same name from a
+                                      policy with lower precedence.
                                     maximum: 86400.0
                                     minimum: 0.0
                                     type: integer
@@ -580,28 +609,28 @@ spec:
                                 - seconds
                                 type: object
                               timeoutSeconds:
-                                description: "The deadline of the step with all its retries. Default: 30. A sleep needs none."
+                                description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
                                 maximum: 86400.0
                                 minimum: 1.0
                                 type: integer
                               waitFor:
-                                description: Poll until a network condition holds.
+                                description: Repeat a network check until it succeeds.
                                 properties:
                                   dns:
-                                    description: Until this name resolves.
+                                    description: Wait until this name resolves.
                                     properties:
                                       name:
-                                        description: The name, looked up with the Pod's search domains.
+                                        description: The DNS name. It is resolved using the Pod's search domains.
                                         minLength: 1
                                         type: string
                                     required:
                                     - name
                                     type: object
                                   grpc:
-                                    description: Until this gRPC health service, without TLS, says SERVING.
+                                    description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                     properties:
                                       host:
-                                        description: "Default: this Pod."
+                                        description: "The host name or IP address to connect to. Default: this Pod."
                                         type: string
                                       port:
                                         description: A number, or the name of one of the container's ports.
@@ -610,16 +639,16 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                       service:
-                                        description: "The service to ask about. Default: the whole server."
+                                        description: "The name of the service to check. Default: the whole server."
                                         type: string
                                     required:
                                     - port
                                     type: object
                                   httpGet:
-                                    description: Until this request is answered with a status from 200 to 399.
+                                    description: Wait until this request returns a status code from 200 to 399.
                                     properties:
                                       host:
-                                        description: "Default: this Pod."
+                                        description: "The host name or IP address to connect to. Default: this Pod."
                                         type: string
                                       httpHeaders:
                                         description: Headers to send.
@@ -638,7 +667,7 @@ spec:
                                           type: object
                                         type: array
                                       path:
-                                        description: "The path, with its query. Default: /."
+                                        description: "The URL path, including any query string. Default: /."
                                         type: string
                                       port:
                                         description: A number, or the name of one of the container's ports.
@@ -656,10 +685,10 @@ spec:
                                     - port
                                     type: object
                                   tcpSocket:
-                                    description: Until this port accepts a connection.
+                                    description: Wait until this port accepts a connection.
                                     properties:
                                       host:
-                                        description: "Default: this Pod."
+                                        description: "The host name or IP address to connect to. Default: this Pod."
                                         type: string
                                       port:
                                         description: A number, or the name of one of the container's ports.
@@ -672,13 +701,13 @@ spec:
                                     type: object
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc: each condition needs a step of its own"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc: put each check in a separate step"
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
                             type: object
                             x-kubernetes-validations:
-                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal: each action needs a step of its own, starting with a dash"
+                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal: put each action in a separate step, starting with a dash"
                               rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
-                            - message: "remove retries: a sleep can't fail, and waitFor and drain keep trying until timeoutSeconds"
+                            - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
                           maxItems: 16
                           type: array
@@ -687,58 +716,60 @@ spec:
                             rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))
                         timeoutSeconds:
                           description: >-
-                            Caps the whole chain. With no steps, it puts a deadline on the container's own
+                            Number of seconds after which the whole hook times out, including all steps and
+                            the existing hook. If there are no steps, it sets a timeout for the existing
                             hook.
                           maximum: 86400.0
                           minimum: 1.0
                           type: integer
                       type: object
                     probes:
-                      description: Probes to add or tune, and the startup budget.
+                      description: Probes to add or change, and the startup budget.
                       properties:
                         existing:
                           description: >-
-                            Override (the default) changes the fields given here in the container's own
-                            probes. Keep only adds a probe that is missing.
+                            What to do if the container already has a probe. Override (the default) changes
+                            the fields that are set here. Keep leaves existing probes unchanged, and only
+                            adds missing ones.
                           enum:
                           - Override
                           - Keep
                           type: string
                         learn:
-                          description: Learn the startup budget from the workload's starts.
+                          description: Calculate the startup budget from the workload's measured start times.
                           properties:
                             maxSeconds:
-                              description: The most that is recommended.
+                              description: The largest budget to recommend, in seconds.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                             minSeconds:
-                              description: The least that is recommended.
+                              description: The smallest budget to recommend, in seconds.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                             mode:
                               description: >-
-                                Recommend (the default) only writes the budget in the report. Apply also gives
-                                it to new Pods.
+                                Recommend (the default) only writes the budget to the report. Apply also sets
+                                it on new Pods.
                               enum:
                               - Recommend
                               - Apply
                               type: string
                           type: object
                           x-kubernetes-validations:
-                          - message: "minSeconds is above maxSeconds: lower it, or raise maxSeconds"
+                          - message: "minSeconds is greater than maxSeconds: lower it, or raise maxSeconds"
                             rule: "!has(self.minSeconds) || !has(self.maxSeconds) || self.minSeconds <= self.maxSeconds"
                         liveness:
                           description: >-
-                            Fields of the liveness probe. Without an action, they only tune a probe that
-                            exists.
+                            Fields of the liveness probe. If no action (exec, httpGet, tcpSocket or grpc)
+                            is set, they only change an existing probe.
                           properties:
                             exec:
                               description: Run a command in the container.
                               properties:
                                 command:
-                                  description: The program and its arguments. No shell is involved.
+                                  description: The program and its arguments. The command is not run in a shell.
                                   items:
                                     type: string
                                   minItems: 1
@@ -747,20 +778,20 @@ spec:
                               - command
                               type: object
                             failureThreshold:
-                              description: How many failures in a row count as failed.
+                              description: Number of consecutive failures for the probe to be considered failed.
                               maximum: 2147483647.0
                               minimum: 1.0
                               type: integer
                             grpc:
-                              description: Ask the gRPC health service.
+                              description: Call the gRPC health service.
                               properties:
                                 port:
-                                  description: The port's number.
+                                  description: The port number.
                                   maximum: 65535.0
                                   minimum: 1.0
                                   type: integer
                                 service:
-                                  description: "The service to ask about. Default: the whole server."
+                                  description: "The name of the service to check. Default: the whole server."
                                   type: string
                               required:
                               - port
@@ -769,7 +800,7 @@ spec:
                               description: Send a GET request.
                               properties:
                                 host:
-                                  description: "Default: this Pod."
+                                  description: "The host name or IP address to connect to. Default: this Pod."
                                   type: string
                                 httpHeaders:
                                   description: Headers to send.
@@ -788,7 +819,7 @@ spec:
                                     type: object
                                   type: array
                                 path:
-                                  description: "The path, with its query. Default: /."
+                                  description: "The URL path, including any query string. Default: /."
                                   type: string
                                 port:
                                   description: A number, or the name of one of the container's ports.
@@ -806,17 +837,19 @@ spec:
                               - port
                               type: object
                             initialDelaySeconds:
-                              description: How long after the container's start the first probe fires.
+                              description: Number of seconds after the container has started before the first probe runs.
                               maximum: 86400.0
                               minimum: 0.0
                               type: integer
                             periodSeconds:
-                              description: The time between probes.
+                              description: Number of seconds between probes.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                             successThreshold:
-                              description: How many passes in a row undo a failure. Only readiness may have more than 1.
+                              description: >-
+                                Number of consecutive successes for the probe to be considered successful after
+                                it has failed. Must be 1 for liveness and startup probes.
                               maximum: 2147483647.0
                               minimum: 1.0
                               type: integer
@@ -824,7 +857,7 @@ spec:
                               description: Open a TCP connection.
                               properties:
                                 host:
-                                  description: "Default: this Pod."
+                                  description: "The host name or IP address to connect to. Default: this Pod."
                                   type: string
                                 port:
                                   description: A number, or the name of one of the container's ports.
@@ -837,32 +870,32 @@ spec:
                               type: object
                             terminationGracePeriodSeconds:
                               description: >-
-                                The grace period when this probe kills the container. Where a policy gives the
-                                container preStop steps, the hook's time is added.
+                                The grace period when this probe kills the container. If a policy adds preStop
+                                steps to the container, the duration of the hook is added to this value.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                             timeoutSeconds:
-                              description: How long one probe may take.
+                              description: Number of seconds after which the probe times out.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                           type: object
                           x-kubernetes-validations:
-                          - message: "a probe has one action: keep only one of exec, httpGet, tcpSocket, grpc"
+                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc"
                             rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) <= 1"
                           - message: "successThreshold must be 1 on liveness and startup probes: remove it"
                             rule: "!has(self.successThreshold) || self.successThreshold == 1"
                         readiness:
                           description: >-
-                            Fields of the readiness probe. Without an action, they only tune a probe that
-                            exists.
+                            Fields of the readiness probe. If no action (exec, httpGet, tcpSocket or grpc)
+                            is set, they only change an existing probe.
                           properties:
                             exec:
                               description: Run a command in the container.
                               properties:
                                 command:
-                                  description: The program and its arguments. No shell is involved.
+                                  description: The program and its arguments. The command is not run in a shell.
                                   items:
                                     type: string
                                   minItems: 1
@@ -871,20 +904,20 @@ spec:
                               - command
                               type: object
                             failureThreshold:
-                              description: How many failures in a row count as failed.
+                              description: Number of consecutive failures for the probe to be considered failed.
                               maximum: 2147483647.0
                               minimum: 1.0
                               type: integer
                             grpc:
-                              description: Ask the gRPC health service.
+                              description: Call the gRPC health service.
                               properties:
                                 port:
-                                  description: The port's number.
+                                  description: The port number.
                                   maximum: 65535.0
                                   minimum: 1.0
                                   type: integer
                                 service:
-                                  description: "The service to ask about. Default: the whole server."
+                                  description: "The name of the service to check. Default: the whole server."
                                   type: string
                               required:
                               - port
@@ -893,7 +926,7 @@ spec:
                               description: Send a GET request.
                               properties:
                                 host:
-                                  description: "Default: this Pod."
+                                  description: "The host name or IP address to connect to. Default: this Pod."
                                   type: string
                                 httpHeaders:
                                   description: Headers to send.
@@ -912,7 +945,7 @@ spec:
                                     type: object
                                   type: array
                                 path:
-                                  description: "The path, with its query. Default: /."
+                                  description: "The URL path, including any query string. Default: /."
                                   type: string
                                 port:
                                   description: A number, or the name of one of the container's ports.
@@ -930,17 +963,19 @@ spec:
                               - port
                               type: object
                             initialDelaySeconds:
-                              description: How long after the container's start the first probe fires.
+                              description: Number of seconds after the container has started before the first probe runs.
                               maximum: 86400.0
                               minimum: 0.0
                               type: integer
                             periodSeconds:
-                              description: The time between probes.
+                              description: Number of seconds between probes.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                             successThreshold:
-                              description: How many passes in a row undo a failure. Only readiness may have more than 1.
+                              description: >-
+                                Number of consecutive successes for the probe to be considered successful after
+                                it has failed. Must be 1 for liveness and startup probes.
                               maximum: 2147483647.0
                               minimum: 1.0
                               type: integer
@@ -948,7 +983,7 @@ spec:
                               description: Open a TCP connection.
                               properties:
                                 host:
-                                  description: "Default: this Pod."
+                                  description: "The host name or IP address to connect to. Default: this Pod."
                                   type: string
                                 port:
                                   description: A number, or the name of one of the container's ports.
@@ -961,32 +996,32 @@ spec:
                               type: object
                             terminationGracePeriodSeconds:
                               description: >-
-                                The grace period when this probe kills the container. Where a policy gives the
-                                container preStop steps, the hook's time is added.
+                                The grace period when this probe kills the container. If a policy adds preStop
+                                steps to the container, the duration of the hook is added to this value.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                             timeoutSeconds:
-                              description: How long one probe may take.
+                              description: Number of seconds after which the probe times out.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                           type: object
                           x-kubernetes-validations:
-                          - message: "a probe has one action: keep only one of exec, httpGet, tcpSocket, grpc"
+                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc"
                             rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) <= 1"
-                          - message: "a readiness probe stops nothing: remove terminationGracePeriodSeconds"
+                          - message: "a readiness probe never stops a container: remove terminationGracePeriodSeconds"
                             rule: "!has(self.terminationGracePeriodSeconds)"
                         startup:
                           description: >-
-                            Fields of the startup probe. Without an action, they only tune a probe that
-                            exists.
+                            Fields of the startup probe. If no action (exec, httpGet, tcpSocket or grpc) is
+                            set, they only change an existing probe.
                           properties:
                             exec:
                               description: Run a command in the container.
                               properties:
                                 command:
-                                  description: The program and its arguments. No shell is involved.
+                                  description: The program and its arguments. The command is not run in a shell.
                                   items:
                                     type: string
                                   minItems: 1
@@ -995,20 +1030,20 @@ spec:
                               - command
                               type: object
                             failureThreshold:
-                              description: How many failures in a row count as failed.
+                              description: Number of consecutive failures for the probe to be considered failed.
                               maximum: 2147483647.0
                               minimum: 1.0
                               type: integer
                             grpc:
-                              description: Ask the gRPC health service.
+                              description: Call the gRPC health service.
                               properties:
                                 port:
-                                  description: The port's number.
+                                  description: The port number.
                                   maximum: 65535.0
                                   minimum: 1.0
                                   type: integer
                                 service:
-                                  description: "The service to ask about. Default: the whole server."
+                                  description: "The name of the service to check. Default: the whole server."
                                   type: string
                               required:
                               - port
@@ -1017,7 +1052,7 @@ spec:
                               description: Send a GET request.
                               properties:
                                 host:
-                                  description: "Default: this Pod."
+                                  description: "The host name or IP address to connect to. Default: this Pod."
                                   type: string
                                 httpHeaders:
                                   description: Headers to send.
@@ -1036,7 +1071,7 @@ spec:
                                     type: object
                                   type: array
                                 path:
-                                  description: "The path, with its query. Default: /."
+                                  description: "The URL path, including any query string. Default: /."
                                   type: string
                                 port:
                                   description: A number, or the name of one of the container's ports.
@@ -1054,17 +1089,19 @@ spec:
                               - port
                               type: object
                             initialDelaySeconds:
-                              description: How long after the container's start the first probe fires.
+                              description: Number of seconds after the container has started before the first probe runs.
                               maximum: 86400.0
                               minimum: 0.0
                               type: integer
                             periodSeconds:
-                              description: The time between probes.
+                              description: Number of seconds between probes.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                             successThreshold:
-                              description: How many passes in a row undo a failure. Only readiness may have more than 1.
+                              description: >-
+                                Number of consecutive successes for the probe to be considered successful after
+                                it has failed. Must be 1 for liveness and startup probes.
                               maximum: 2147483647.0
                               minimum: 1.0
                               type: integer
@@ -1072,7 +1109,7 @@ spec:
                               description: Open a TCP connection.
                               properties:
                                 host:
-                                  description: "Default: this Pod."
+                                  description: "The host name or IP address to connect to. Default: this Pod."
                                   type: string
                                 port:
                                   description: A number, or the name of one of the container's ports.
@@ -1085,27 +1122,28 @@ spec:
                               type: object
                             terminationGracePeriodSeconds:
                               description: >-
-                                The grace period when this probe kills the container. Where a policy gives the
-                                container preStop steps, the hook's time is added.
+                                The grace period when this probe kills the container. If a policy adds preStop
+                                steps to the container, the duration of the hook is added to this value.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                             timeoutSeconds:
-                              description: How long one probe may take.
+                              description: Number of seconds after which the probe times out.
                               maximum: 86400.0
                               minimum: 1.0
                               type: integer
                           type: object
                           x-kubernetes-validations:
-                          - message: "a probe has one action: keep only one of exec, httpGet, tcpSocket, grpc"
+                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc"
                             rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) <= 1"
                           - message: "successThreshold must be 1 on liveness and startup probes: remove it"
                             rule: "!has(self.successThreshold) || self.successThreshold == 1"
                         startupBudgetSeconds:
                           description: >-
-                            How long the container may take to start. It gets a startup probe that fires
-                            every second, and its other probes lose their initial delay. It never gets less
-                            time than it had. 0 switches a weaker policy's budget off.
+                            Number of seconds that the container may take to start. The container gets a
+                            startup probe that runs every second, and the initial delay of its other probes is
+                            removed. It never gets less time to start than it had before. 0 disables the
+                            budget of a policy with lower precedence.
                           maximum: 86400.0
                           minimum: 0.0
                           type: integer
@@ -1118,9 +1156,9 @@ spec:
                 properties:
                   order:
                     description: >-
-                      Init containers, sidecars and steps that must start in this order; "waitFor"
-                      stands for the network waits. Each moves earlier only as far as needed, and absent
-                      names are ignored.
+                      Names of init containers, sidecars and init steps, in the order in which they
+                      must start. Use "waitFor" for the network waits. A container is moved earlier only
+                      as far as needed. Names that the Pod does not have are ignored.
                     items:
                       maxLength: 63
                       minLength: 1
@@ -1130,8 +1168,8 @@ spec:
                     x-kubernetes-list-type: set
                   sidecars:
                     description: >-
-                      Ordinary containers to turn into native sidecars, which start first, stop last
-                      and let Jobs finish.
+                      Regular containers to convert to native sidecars. A sidecar starts before the
+                      app, stops after it, and does not keep a Job from completing.
                     items:
                       properties:
                         name:
@@ -1140,7 +1178,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         waitForReady:
-                          description: "Hold later containers until this one's readiness check passes. Default: true. Set it to false where its readiness needs the app, or the Pod never starts."
+                          description: "Whether later containers wait until this sidecar's readiness probe succeeds. Default: true. Set it to false if the sidecar cannot become ready without the app. Otherwise, the Pod never starts."
                           type: boolean
                       required:
                       - name
@@ -1151,22 +1189,26 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   steps:
-                    description: Init containers to add, after the Pod's own and its sidecars.
+                    description: >-
+                      Init containers to add. They run after the Pod's existing init containers and
+                      its sidecars.
                     items:
                       properties:
                         args:
-                          description: Further arguments.
+                          description: Additional arguments for the command.
                           items:
                             type: string
                           type: array
                         command:
-                          description: The program and its first arguments. No shell is involved.
+                          description: The program and its first arguments. The command is not run in a shell.
                           items:
                             type: string
                           minItems: 1
                           type: array
                         env:
-                          description: Environment variables, which take the place of borrowed ones with the same name.
+                          description: >-
+                            Environment variables. They override variables with the same name that are
+                            copied from the `from` container.
                           items:
                             properties:
                               name:
@@ -1174,10 +1216,12 @@ spec:
                                 pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
                                 type: string
                               value:
-                                description: Its value, in which $(NAME) expands to an earlier variable's.
+                                description: >-
+                                  The variable's value. $(NAME) is expanded to the value of a variable that is
+                                  defined earlier.
                                 type: string
                               valueFrom:
-                                description: Where its value comes from.
+                                description: The source of the variable's value.
                                 properties:
                                   configMapKeyRef:
                                     description: A key of a ConfigMap in the Pod's namespace.
@@ -1203,11 +1247,13 @@ spec:
                                     description: A field of the Pod.
                                     properties:
                                       apiVersion:
-                                        description: v1.
+                                        description: The API version of the field path. Must be v1.
                                         pattern: ^v1$
                                         type: string
                                       fieldPath:
-                                        description: Such as metadata.name, `metadata.labels['KEY']`, spec.nodeName or status.podIP.
+                                        description: >-
+                                          The path of the field, such as metadata.name, `metadata.labels['KEY']`,
+                                          spec.nodeName or status.podIP.
                                         pattern: >-
                                           ^(metadata\.(name|namespace|uid)|spec\.(nodeName|serviceAccountName)|status\.(hostIP|podIP)s?|metadata\.(labels|annotations)\['([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?'\])$
                                         type: string
@@ -1218,7 +1264,7 @@ spec:
                                     description: A request or limit of a container.
                                     properties:
                                       containerName:
-                                        description: "Default: the step's own container."
+                                        description: "The name of the container. Default: the step's own container."
                                         maxLength: 63
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -1228,7 +1274,7 @@ spec:
                                         pattern: ^1(m|k|Ki|[MGTPE]i?)?$
                                         type: string
                                       resource:
-                                        description: Such as limits.memory or requests.cpu.
+                                        description: The resource to select, such as limits.memory or requests.cpu.
                                         maxLength: 32
                                         pattern: ^(limits|requests)\.(cpu|memory|ephemeral-storage)$
                                         type: string
@@ -1237,8 +1283,8 @@ spec:
                                     type: object
                                     x-kubernetes-validations:
                                     - message: >-
-                                        the divisor of cpu is '1m' or '1'; that of memory and storage is '1', '1k',
-                                        '1Mi' and so on
+                                        the divisor for cpu must be '1m' or '1'; for memory and storage it must be '1',
+                                        '1k', '1Mi' and so on
                                       rule: "!has(self.divisor) || self.divisor == '1' || (self.divisor == '1m') == self.resource.endsWith('cpu')"
                                   secretKeyRef:
                                     description: A key of a Secret in the Pod's namespace.
@@ -1262,7 +1308,7 @@ spec:
                                     type: object
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of secretKeyRef, configMapKeyRef, fieldRef, resourceFieldRef: a variable has one source"
+                                - message: "set exactly one of secretKeyRef, configMapKeyRef, fieldRef, resourceFieldRef: a variable can have only one source"
                                   rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.fieldRef) ? 1 : 0) + (has(self.resourceFieldRef) ? 1 : 0) == 1"
                             required:
                             - name
@@ -1274,34 +1320,35 @@ spec:
                           type: array
                         from:
                           description: >-
-                            The container whose image, environment, mounts, resources and security context
-                            the step borrows.
+                            The name of a container in the Pod. The step copies its image, environment
+                            variables, volume mounts, resources and security context.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         image:
-                          description: The image, in place of the borrowed one.
+                          description: The image to run. It overrides the image of the `from` container.
                           pattern: ^\S+$
                           type: string
                         name:
                           description: >-
-                            The init container's name. A step takes the place of a weaker policy's step
-                            with the same name.
+                            The init container's name. This step replaces a step with the same name from a
+                            policy with lower precedence.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         runs:
                           description: >-
-                            EveryStart (the default); OncePerPod, which is not repeated when the Pod's
-                            sandbox is made again; or OncePerRevision, which runs as one Job while a Deployment's
-                            new Pods wait at a scheduling gate.
+                            When the step runs. EveryStart (the default) runs it whenever the Pod's init
+                            containers run. OncePerPod does not run it again when the Pod's sandbox is
+                            recreated. OncePerRevision runs it as one Job while a Deployment's new Pods wait at a
+                            scheduling gate.
                           enum:
                           - EveryStart
                           - OncePerPod
                           - OncePerRevision
                           type: string
                         timeoutSeconds:
-                          description: "The step's deadline. Default: 600."
+                          description: "Number of seconds after which the step times out. Default: 600."
                           maximum: 86400.0
                           minimum: 1.0
                           type: integer
@@ -1313,12 +1360,12 @@ spec:
                         rule: has(self.from) || has(self.image)
                       - message: "set `command`: without it the step would run the app itself"
                         rule: has(self.command) || has(self.args) || has(self.image)
-                      - message: "set `command`: timeoutSeconds and OncePerPod wrap the command, and an image's entrypoint is unknown at admission"
+                      - message: "set `command`: timeoutSeconds and OncePerPod need it, because the agent runs the command and the webhook cannot read an image's entrypoint"
                         rule: >-
                           has(self.command) || !has(self.image) || (has(self.runs) && self.runs ==
                           'OncePerRevision') || (!has(self.timeoutSeconds) && (!has(self.runs) || self.runs ==
                           'EveryStart'))
-                      - message: "this name is taken by the agent's container: choose another"
+                      - message: "this name is reserved for the agent's container: choose another name"
                         rule: "!(self.name in ['lifecycle-agent', 'lifecycle-install'])"
                     maxItems: 16
                     type: array
@@ -1326,25 +1373,27 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   waitFor:
-                    description: What must be there before the Pod starts. All are awaited at once.
+                    description: >-
+                      Dependencies that must be available before the Pod starts. All of them are
+                      checked in parallel.
                     items:
-                      description: One thing to wait for.
+                      description: One dependency to wait for.
                       properties:
                         dns:
-                          description: Until this name resolves.
+                          description: Wait until this name resolves.
                           properties:
                             name:
-                              description: The name, looked up with the Pod's search domains.
+                              description: The DNS name. It is resolved using the Pod's search domains.
                               minLength: 1
                               type: string
                           required:
                           - name
                           type: object
                         grpc:
-                          description: Until this gRPC health service, without TLS, says SERVING.
+                          description: Wait until this gRPC health service returns SERVING. TLS is not used.
                           properties:
                             host:
-                              description: "Default: this Pod."
+                              description: "The host name or IP address to connect to. Default: this Pod."
                               type: string
                             port:
                               description: A number, or the name of one of the container's ports.
@@ -1353,16 +1402,16 @@ spec:
                               pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                               x-kubernetes-int-or-string: true
                             service:
-                              description: "The service to ask about. Default: the whole server."
+                              description: "The name of the service to check. Default: the whole server."
                               type: string
                           required:
                           - port
                           type: object
                         httpGet:
-                          description: Until this request is answered with a status from 200 to 399.
+                          description: Wait until this request returns a status code from 200 to 399.
                           properties:
                             host:
-                              description: "Default: this Pod."
+                              description: "The host name or IP address to connect to. Default: this Pod."
                               type: string
                             httpHeaders:
                               description: Headers to send.
@@ -1381,7 +1430,7 @@ spec:
                                 type: object
                               type: array
                             path:
-                              description: "The path, with its query. Default: /."
+                              description: "The URL path, including any query string. Default: /."
                               type: string
                             port:
                               description: A number, or the name of one of the container's ports.
@@ -1399,10 +1448,10 @@ spec:
                           - port
                           type: object
                         job:
-                          description: Until this Job is Complete. The Pod waits at a scheduling gate.
+                          description: Wait until this Job is Complete. The Pod waits at a scheduling gate.
                           properties:
                             name:
-                              description: Its name, in the Pod's namespace.
+                              description: The name of the object. It must be in the Pod's namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
@@ -1411,17 +1460,19 @@ spec:
                           type: object
                         onFailure:
                           description: >-
-                            At the timeout, Continue starts the Pod anyway. Fail (the default) reports it
-                            and keeps the Pod from starting.
+                            What happens when the wait times out. Fail (the default) reports the timeout
+                            and keeps the Pod from starting. Continue starts the Pod anyway.
                           enum:
                           - Fail
                           - Continue
                           type: string
                         service:
-                          description: Until this Service has a ready endpoint. The Pod waits at a scheduling gate.
+                          description: >-
+                            Wait until this Service has a ready endpoint. The Pod waits at a scheduling
+                            gate.
                           properties:
                             name:
-                              description: Its name, in the Pod's namespace.
+                              description: The name of the object. It must be in the Pod's namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
@@ -1429,10 +1480,10 @@ spec:
                           - name
                           type: object
                         tcpSocket:
-                          description: Until this port accepts a connection.
+                          description: Wait until this port accepts a connection.
                           properties:
                             host:
-                              description: "Default: this Pod."
+                              description: "The host name or IP address to connect to. Default: this Pod."
                               type: string
                             port:
                               description: A number, or the name of one of the container's ports.
@@ -1444,19 +1495,19 @@ spec:
                           - port
                           type: object
                         timeoutSeconds:
-                          description: "How long to wait. Default: 300."
+                          description: "Number of seconds to wait. Default: 300."
                           maximum: 86400.0
                           minimum: 1.0
                           type: integer
                       type: object
                       x-kubernetes-validations:
-                      - message: "set exactly one of service, job, dns, tcpSocket, httpGet, grpc: each dependency needs an entry of its own, starting with a dash"
+                      - message: "set exactly one of service, job, dns, tcpSocket, httpGet, grpc: put each dependency in a separate list item, starting with a dash"
                         rule: "(has(self.service) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
                     maxItems: 32
                     type: array
                 type: object
               kinds:
-                description: "Only Pods of these kinds of workload, such as Deployment, StatefulSet, DaemonSet, Job, CronJob, or Pod for one with no owner. Job includes the Jobs of CronJobs. Default: any."
+                description: "Selects only the Pods of these kinds of workload, such as Deployment, StatefulSet, DaemonSet, Job or CronJob. Use Pod for Pods that have no owner. Job includes the Jobs of CronJobs. Default: all kinds."
                 items:
                   maxLength: 63
                   type: string
@@ -1464,13 +1515,13 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-validations:
-                - message: write each kind as its manifest does, such as Deployment or StatefulSet
+                - message: write each kind as it appears in a manifest, such as Deployment or StatefulSet
                   rule: self.all(kind, kind.matches('^[A-Z][A-Za-z0-9]*$'))
               mode:
                 default: Enforce
                 description: >-
-                  Enforce changes Pods. Audit changes and denies nothing, and reports what would
-                  be.
+                  In Enforce mode, new Pods are changed. In Audit mode, no Pod is changed or
+                  denied, and reports show what Enforce would do.
                 enum:
                 - Enforce
                 - Audit
@@ -1478,30 +1529,35 @@ spec:
               priority:
                 default: 0
                 description: >-
-                  Where policies overlap, the higher priority wins; then a namespaced policy over
-                  a cluster policy; then the name that sorts first.
+                  If several policies select a Pod, the one with the higher priority takes
+                  precedence. With equal priorities, a namespaced policy comes before a cluster policy,
+                  and then the name that sorts first.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
               rollout:
-                description: What happens to running Pods that don't have this policy as it is now.
+                description: >-
+                  What happens to running Pods that were created before this policy was applied
+                  or changed.
                 properties:
                   mode:
                     default: Manual
                     description: >-
-                      Manual only reports stale Pods. Automatic restarts their Deployments, a few at
-                      a time.
+                      Manual only reports stale Pods. Automatic also restarts their Deployments, a
+                      few at a time.
                     enum:
                     - Manual
                     - Automatic
                     type: string
                 type: object
               rules:
-                description: Lint rules to enforce or to pass over.
+                description: Lint rules to enforce or to ignore.
                 properties:
                   deny:
-                    description: Refuse Pods that break these rules. Nothing lifts a cluster policy's denial.
+                    description: >-
+                      Deny Pods that break these rules. A denial by a cluster policy cannot be
+                      overridden.
                     items:
                       enum:
                       - prestop-exceeds-grace
@@ -1525,7 +1581,7 @@ spec:
                       type: string
                     type: array
                   ignore:
-                    description: Neither warn of these rules nor report them.
+                    description: Do not warn about these rules, and do not list them in reports.
                     items:
                       enum:
                       - prestop-exceeds-grace
@@ -1550,10 +1606,10 @@ spec:
                     type: array
                 type: object
               selector:
-                description: The Pods, by their labels. {} is every Pod.
+                description: Selects Pods by their labels. {} selects every Pod.
                 properties:
                   matchExpressions:
-                    description: Requirements that must all hold.
+                    description: Requirements that must all be met.
                     items:
                       properties:
                         key:
@@ -1617,18 +1673,20 @@ spec:
                 type: object
               termination:
                 description: >-
-                  How the grace period is sized. By default it grows by the preStop time that
-                  policies add.
+                  How the grace period is calculated. By default it is increased by the preStop
+                  time that policies add.
                 properties:
                   maxGracePeriodSeconds:
-                    description: The grace period is not raised above this. The Pod's own is never lowered.
+                    description: >-
+                      The grace period is not increased above this value. The Pod's own grace period
+                      is never reduced.
                     maximum: 86400.0
                     minimum: 1.0
                     type: integer
                   shutdownSeconds:
                     description: >-
-                      What the app needs after SIGTERM. The grace period becomes the longest preStop
-                      plus this, or stays the Pod's own if that is greater.
+                      The time that the app needs after SIGTERM. The grace period is set to the
+                      longest preStop hook plus this time, unless the Pod's own grace period is longer.
                     maximum: 86400.0
                     minimum: 0.0
                     type: integer
@@ -1639,10 +1697,10 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: What the operator has seen of the policy.
+            description: The state of the policy, as the operator last observed it.
             properties:
               conditions:
-                description: Ready says whether the policy is in force, and if not, why.
+                description: Ready says whether the policy is fully in effect and, if it is not, why.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1694,31 +1752,27 @@ spec:
                 x-kubernetes-list-type: map
               observedGeneration:
                 description: >-
-                  The generation that this status describes; -1 until the operator has seen the
-                  policy.
+                  The generation that this status describes. It is -1 until the operator has seen
+                  the policy.
                 format: int64
                 type: integer
               pods:
                 description: The running Pods that the policy matches.
                 properties:
                   current:
-                    description: Those made under today's policies.
+                    description: The Pods that were created with the current policies.
                     minimum: 0.0
                     type: integer
                   matched:
-                    description: All of them.
+                    description: The number of these Pods.
                     minimum: 0.0
                     type: integer
                   stale:
                     description: >-
-                      Those made before a policy was applied or changed. Restarting their workload
-                      mends them.
+                      The Pods that were created before a policy was applied or changed. Restart
+                      their workload to update them.
                     minimum: 0.0
                     type: integer
-                required:
-                - current
-                - matched
-                - stale
                 type: object
             type: object
         required:

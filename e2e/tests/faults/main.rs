@@ -8,3 +8,4 @@ mod observer;
 mod operator;
 mod other_webhooks;
 mod support;
+mod versions;

@@ -50,7 +50,9 @@ impl Known {
     /// A value of the wrong type is not listed. Decoding it gives a better error.
     pub fn unknown_in(&self, value: &Value) -> Vec<Unknown> {
         let below = |segment: Segment, mut found: Vec<Unknown>| {
-            found.iter_mut().for_each(|unknown| unknown.path.0.insert(0, segment.clone()));
+            for unknown in &mut found {
+                unknown.path.0.insert(0, segment.clone());
+            }
             found
         };
         let here = |value| vec![Unknown { path: Path::default(), value }];

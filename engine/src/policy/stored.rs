@@ -193,7 +193,7 @@ mod tests {
         assert_eq!(pod["metadata"]["annotations"][names::NOT_UNDERSTOOD], digest::of_json(yaml("invented: {}")));
         assert!(decision.notes[0].message.contains("init.waitFor[0].invented"), "{:?}", decision.notes);
 
-        let scheduled = cluster.decide(&yaml("spec: {nodeName: n, containers: [name: app]}"));
+        let scheduled = cluster.decide(&yaml("spec: {nodeName: node, containers: [name: app]}"));
         assert!(matches!(scheduled.denials[..], [Denial::NotUnderstood(_)]));
 
         let understood = Cluster::new(&[("shop/web", "init: {waitFor: [dns: {name: db}]}")]);

@@ -61,7 +61,7 @@ pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
             for note in &decision.notes {
                 terminal::warn(&format!("{title}: {note}"));
             }
-            for denial in decision.denials.iter().filter(|denial| matches!(denial, Denial::Missing(_))) {
+            for denial in decision.denials.iter().filter(|denial| !matches!(denial, Denial::Rule { .. })) {
                 let report = if knows_policies { terminal::error } else { terminal::warn };
                 report(&terminal::escape_controls(&format!("{title} would be denied: {denial}")));
                 is_refused |= knows_policies;
@@ -87,7 +87,7 @@ fn rows_of(entry: &Entry, pods: &Pods, evaluated: &Evaluated, ignored: &[Rule]) 
     let Evaluated { object, decision, .. } = evaluated;
     let denied = decision.denials.iter().filter_map(|denial| match denial {
         Denial::Rule { policy, finding } => Some((finding, policy)),
-        Denial::Missing(_) => None,
+        Denial::Missing(_) | Denial::NotUnderstood(_) => None,
     });
     // A denial is shown even if its rule is ignored, and as an error, because the Pod will be rejected.
     let mut findings: Vec<(&Finding, _)> = denied.map(|(finding, policy)| (finding, Some(policy))).collect();

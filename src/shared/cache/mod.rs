@@ -175,7 +175,7 @@ where
                 Err(error) => tracing::warn!(policy = %id, error, "the policy cannot be used"),
                 Ok(parts) if parts.is_empty() => {}
                 Ok(parts) => {
-                    tracing::warn!(policy = %id, parts, "this version does not understand parts of the policy")
+                    tracing::warn!(policy = %id, parts, "this version does not understand parts of the policy");
                 }
             }
         }

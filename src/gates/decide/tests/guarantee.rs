@@ -44,8 +44,12 @@ fn no_pod_is_released_until_its_job_has_succeeded_and_that_is_recorded() {
         (None, Some(Succeeded), "release web-1"),
     ] {
         let (mut shop, job) = Shop::migrating();
-        job_state.iter().for_each(|state| shop.set_job(&job, state.clone(), false));
-        recorded.iter().for_each(|state| shop.record(&job, *state));
+        if let Some(state) = &job_state {
+            shop.set_job(&job, state.clone(), false);
+        }
+        if let Some(state) = &recorded {
+            shop.record(&job, *state);
+        }
         assert_eq!(shop.decide().summary(), expected, "{job_state:?} {recorded:?}");
     }
 }
@@ -272,7 +276,7 @@ fn a_step_runs_again_if_its_record_is_lost_or_is_under_another_name() {
             (
                 "another policy replaces the step",
                 &|shop, _| {
-                    with_policies(shop, &[("shop/db", MIGRATE), ("shop/team", &format!("{MIGRATE}\npriority: 1"))])
+                    with_policies(shop, &[("shop/db", MIGRATE), ("shop/team", &format!("{MIGRATE}\npriority: 1"))]);
                 },
                 RUNS,
             ),

@@ -80,7 +80,9 @@ fn a_failure_is_recorded_with_its_cause() {
         let (mut shop, job) = Shop::migrating();
         shop.set_job(&job, state, false);
         shop.0.live.job_pods.insert("job".into(), pod.map(yaml).map(typed).into_iter().collect());
-        before.iter().for_each(|progress| shop.record_progress(&job, progress));
+        if let Some(progress) = &before {
+            shop.record_progress(&job, progress);
+        }
         let outcome = shop.decide_after(60).outcomes.remove(&job.name()).unwrap();
         let message = outcome.progress.message.clone().unwrap();
         assert!(

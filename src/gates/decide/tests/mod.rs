@@ -3,6 +3,7 @@
 mod guarantee;
 mod jobs;
 mod policies;
+mod released;
 mod waits;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -153,7 +154,7 @@ impl Shop {
             let live = &mut state.live;
             match query {
                 Query::NamespaceLabels => {
-                    live.namespace_labels = Some(all.namespace_labels.clone().unwrap_or_default())
+                    live.namespace_labels = Some(all.namespace_labels.clone().unwrap_or_default());
                 }
                 Query::PolicyVersion(id) => copy(&all.policy_versions, &mut live.policy_versions, id),
                 Query::Service(name) => copy(&all.services, &mut live.services, name),

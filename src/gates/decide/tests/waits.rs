@@ -60,7 +60,9 @@ fn an_awaited_job_is_kept_in_memory_until_every_report_has_it() {
         let mut shop = waiting_for("job: {name: seed}");
         shop.0.pods.retain(|_| has_gated_pod);
         shop.0.jobs.awaited.insert("seed".to_owned(), is_complete);
-        recorded.iter().for_each(|jobs| shop.set_gates("web", &json!({"completedJobs": jobs})));
+        if let Some(jobs) = &recorded {
+            shop.set_gates("web", &json!({"completedJobs": jobs}));
+        }
         let decided = shop.decide().awaited.pop().map(|update| (update.reports.len(), update.then_forget));
         assert_eq!(decided, update, "{is_complete} {recorded:?} {has_gated_pod}");
     }

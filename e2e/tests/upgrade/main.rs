@@ -1,0 +1,131 @@
+//! An upgrade from a released version, and the rollback to it. `e2e/upgrade` installs that version first.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+use e2e::{
+    Creations, Load, Namespace, assert_contains,
+    gated::{GATE, deployment, gates, migration},
+    helm, kubectl,
+    operator::{self, NAMESPACE},
+    pod,
+    report::{await_status, policy, probe},
+    run,
+};
+use serde_json::{Value, json};
+
+/// What neither an upgrade nor a rollback may change.
+#[derive(Debug, PartialEq)]
+struct Unchanged {
+    /// The UID, stamp and restart count of each Pod.
+    pods: Vec<Value>,
+    replica_sets: usize,
+    record: Value,
+    certificate: String,
+}
+
+impl Unchanged {
+    fn read(ns: &Namespace) -> Self {
+        let facts = |pod: &Value| {
+            let metadata = &pod["metadata"];
+            json!([
+                metadata["uid"],
+                metadata["annotations"]["managed-lifecycle.dev/policies"],
+                pod::restarts(pod, "web")
+            ])
+        };
+        let status = await_status(ns, "web", "only current Pods", |status| status["state"] == "Ready");
+        Self {
+            pods: ns.list("pods", "app=web").iter().map(facts).collect(),
+            replica_sets: ns.list("replicasets", "app=web").len(),
+            record: status["gates"].clone(),
+            certificate: kubectl(&["get", "secret", "managed-lifecycle-tls", "-n", NAMESPACE, "-o=jsonpath={.data}"]),
+        }
+    }
+}
+
+fn operator_image() -> Value {
+    operator::leader()["spec"]["containers"][0]["image"].take()
+}
+
+/// Restarts the container of `counted`, and waits for the report to add that to the earlier restarts.
+fn restart_once_more(ns: &Namespace, total: u32) {
+    let name = ns.list("pods", "app=counted")[0]["metadata"]["name"].as_str().unwrap().to_owned();
+    ns.await_ready(&name);
+    // The exec may die with the container that it stops.
+    let _ = ns.try_kubectl(&["exec", &name, "--", "/fixture", "stop"]);
+    await_status(ns, "counted", &format!("{total} restarts"), |status| status["counts"]["restarts"] == total);
+}
+
+/// Replaces the Pods of `api`, and deletes its Job, so that only the report can prevent another run.
+fn release_api(ns: &Namespace, change: &[&str]) {
+    ns.kubectl(&[change, &["deployment/api"]].concat());
+    ns.await_rollout("deployment/api");
+    ns.kubectl(&["delete", "jobs", "--all"]);
+}
+
+fn start_shop(ns: &Namespace) {
+    ns.start_db();
+    ns.apply(migration().replace("app: web", "migrates: 'yes'"));
+    let steps = json!([{"sleep": {"seconds": 5}}, {"drain": {"ports": [8080]}}]);
+    let selector = json!({"matchExpressions": [{"key": "app", "operator": "In", "values": ["web", "api", "counted"]}]});
+    ns.apply(policy(
+        "drain",
+        json!({"selector": selector, "rollout": {"mode": "Automatic"}, "containers": [{"preStop": {"steps": steps}}]}),
+    ));
+    let waits = json!({"waitFor": [{"service": {"name": "late"}, "timeoutSeconds": 3600}]});
+    ns.apply(policy("held", json!({"selector": {"matchLabels": {"app": "held"}}, "init": waits})));
+    ns.apply(pod::fixture("held", "held", "serve"));
+    for (name, migrates) in [("web", "yes"), ("api", "yes"), ("counted", "no")] {
+        let mut workload = deployment(name, 1);
+        let template = &mut workload["spec"]["template"];
+        template["metadata"]["labels"]["migrates"] = migrates.into();
+        let container = &mut template["spec"]["containers"][0];
+        container["ports"] = json!([{"name": "http", "containerPort": 8080}]);
+        container["readinessProbe"] = probe(3);
+        ns.apply(workload);
+        ns.await_rollout(&format!("deployment/{name}"));
+    }
+    ns.kubectl(&["delete", "jobs", "--all"]);
+    ns.kubectl(&["create", "service", "clusterip", "api", "--tcp=80:8080"]);
+}
+
+#[test]
+fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
+    let (ns, stream) = (Namespace::new("upgrade"), Namespace::new("stream"));
+    start_shop(&ns);
+    stream.apply(policy("all", json!({"containers": [{"preStop": {"steps": [{"sleep": {"seconds": 1}}]}}]})));
+    restart_once_more(&ns, 1);
+    let (before, released_image) = (Unchanged::read(&ns), operator_image());
+    assert_eq!(ns.db_requests(), ["migrate"; 2]);
+    let (load, creations) = (Load::start(&ns, "http://api/"), Creations::start(&stream));
+
+    let values = std::env::var("UPGRADE_VALUES").expect("run this test with `make upgrade-test`");
+    run("helm", &["upgrade", NAMESPACE, operator::CHART, "-n", NAMESPACE, "--wait", "--values=-"])
+        .input(values)
+        .succeed();
+    operator::settle();
+    assert_ne!(operator_image(), released_image);
+    restart_once_more(&ns, 2);
+    release_api(&ns, &["rollout", "restart"]);
+    assert_eq!(ns.db_requests().len(), 2, "the revision that the release recorded ran again");
+    release_api(&ns, &["set", "env", "--env=RELEASE=2"]);
+    assert_eq!(ns.db_requests().len(), 3);
+    assert_eq!(Unchanged::read(&ns), before);
+
+    helm(&["rollback", NAMESPACE, "1", "-n", NAMESPACE, "--wait"]);
+    operator::settle();
+    assert_eq!(operator_image(), released_image);
+    restart_once_more(&ns, 3);
+    release_api(&ns, &["rollout", "restart"]);
+    assert_eq!(ns.db_requests().len(), 3, "the revision that this version recorded ran again");
+    assert_eq!(Unchanged::read(&ns), before);
+
+    let (created, tally) = (creations.stop(), load.stop());
+    created.assert_none_refused_or_missed();
+    assert!(tally.sent > 0 && tally.failed == 0, "{}", tally.log);
+    println!("{} Pods were admitted and {} requests were answered", created.count, tally.sent);
+
+    assert_eq!(gates(&ns.get("pod/held")), [GATE]);
+    ns.kubectl(&["expose", "pod", "db", "--name=late", "--port=80"]);
+    ns.await_ready("held");
+    assert_contains(&ns.kubectl(&["get", "mlc/drain", "-o=wide"]), "Every matched Pod is current");
+}
