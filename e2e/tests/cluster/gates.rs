@@ -107,6 +107,6 @@ fn waits_that_could_never_end_are_left_out_and_reported() {
     assert!(gates(&admitted).is_empty());
     assert_contains(
         &admitted["metadata"]["annotations"]["managed-lifecycle.dev/notes"].to_string(),
-        "nodeName can't be gated",
+        "nodeName cannot have a scheduling gate",
     );
 }

@@ -118,7 +118,7 @@ fn a_migration_that_hangs_is_cut_at_its_deadline_and_blocks_no_rollback() {
 #[test]
 fn a_job_that_quota_keeps_from_starting_is_reported() {
     for (resource, most, cause) in
-        [("pods", 1, "its Job can't create a Pod"), ("count/jobs.batch", 0, "its Job was refused")]
+        [("pods", 1, "its Job cannot create a Pod"), ("count/jobs.batch", 0, "its Job was rejected")]
     {
         let ns = Namespace::new("migrate-quota");
         ns.kubectl(&["create", "quota", "tight", &format!("--hard={resource}={most}")]);

@@ -67,7 +67,7 @@ fn a_bad_policy_is_refused_with_its_fix() {
 #[test]
 fn kubectl_explains_the_fields() {
     assert_contains(&kubectl(&["explain", "mlc.spec.containers.preStop.steps.drain"]), "no inbound TCP connection");
-    assert_contains(&kubectl(&["explain", "cmlc.spec.namespaceSelector"]), "The namespaces, by their labels");
+    assert_contains(&kubectl(&["explain", "cmlc.spec.namespaceSelector"]), "Selects namespaces by their labels");
 }
 
 #[test]
