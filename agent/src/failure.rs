@@ -40,6 +40,12 @@ pub enum Failure {
     Http(#[from] hyper::Error),
     #[error("the request is not valid: {0}")]
     InvalidRequest(#[from] hyper::http::Error),
+    #[error("the response body is incomplete")]
+    IncompleteBody,
+    #[error("the response has an unsupported Transfer-Encoding")]
+    UnknownEncoding,
+    #[error("the redirect has an invalid Location header")]
+    InvalidRedirect,
     #[error("too many redirects")]
     TooManyRedirects,
     #[error("the gRPC request failed: {0}")]

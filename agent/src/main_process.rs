@@ -1,6 +1,6 @@
 //! Finds the container's main process, which is not PID 1 where the Pod shares a PID namespace.
 
-use std::{fs, path::PathBuf, process};
+use std::{collections::BTreeSet, fs, io, path::PathBuf, process};
 
 use nix::unistd::Pid;
 
@@ -15,16 +15,11 @@ impl MainProcess {
     /// The oldest process of this container that the runtime started, which is what a parent of 0 shows.
     /// In the node's PID namespace that would be the node's init: don't ask there.
     pub fn find() -> Option<Self> {
-        let own_cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-        fs::read_dir("/proc")
-            .ok()?
-            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok())
-            .filter(|pid| pid.cast_unsigned() != process::id())
+        others_in_container()
             .filter_map(|pid| {
-                let stat = Stat::parse(&read(Pid::from_raw(pid), "stat")?)?;
-                (stat.parent == 0).then_some(Self { started: stat.started, pid: Pid::from_raw(pid) })
+                let stat = Stat::parse(&read(pid, "stat")?)?;
+                (stat.parent == 0).then_some(Self { started: stat.started, pid })
             })
-            .filter(|found| found.read("cgroup").is_some_and(|cgroups| is_within(&cgroups, &own_cgroups)))
             .min()
     }
 
@@ -46,6 +41,33 @@ impl MainProcess {
         let stat = self.read("stat").and_then(|text| Stat::parse(&text));
         stat.is_some_and(|stat| stat.started == self.started && !stat.is_zombie)
     }
+}
+
+fn others_in_container() -> impl Iterator<Item = Pid> {
+    let own_cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let all = fs::read_dir("/proc").into_iter().flatten();
+    all.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok())
+        .filter(|pid| pid.cast_unsigned() != process::id())
+        .map(Pid::from_raw)
+        .filter(move |pid| read(*pid, "cgroup").is_some_and(|cgroups| is_within(&cgroups, &own_cgroups)))
+}
+
+/// The inodes of the sockets that this container's processes have open. `None` if a process does not let the agent see.
+pub fn socket_inodes() -> Option<BTreeSet<u32>> {
+    let mut inodes = BTreeSet::new();
+    for pid in others_in_container() {
+        let links = fs::read_dir(path(pid, "fd")).map(|files| files.map(|file| fs::read_link(file?.path())));
+        for link in links.map_or_else(|error| vec![Err(error)], Iterator::collect) {
+            match link {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return None,
+                link => inodes.extend(
+                    link.ok()
+                        .and_then(|it| it.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse::<u32>().ok()),
+                ),
+            }
+        }
+    }
+    Some(inodes)
 }
 
 fn path(pid: Pid, file: &str) -> PathBuf {

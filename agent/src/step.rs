@@ -63,7 +63,8 @@ pub async fn run(plan: &StepPlan, program: &OsStr, arguments: &[OsString]) -> io
         }
         Ok(Success::Interrupted) => {
             log::print(format_args!("{label} was stopped by a signal after {seconds:.2}s"));
-            return Ok(ExitCode::SUCCESS);
+            // With 0, what comes after the step would start.
+            return Ok(signals::exit_code(Signal::SIGTERM as i32));
         }
         Ok(Success::Complete) => {}
     }

@@ -10,11 +10,9 @@ use crate::{
     expand,
     failure::Failure,
     log::Output,
-    net::{self, http, wait},
+    net::{self, http, pace, wait},
 };
 
-/// The kubelet reads this much of an answer, so an app can hold back its SIGTERM by answering slowly.
-const KUBELET_BODY_BYTES: usize = 10 * 1024;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 /// Lets a sleep of 5 s pass under a timeout of 5 s, which began a moment earlier.
 const SLEEP_TOLERANCE: Duration = Duration::from_millis(250);
@@ -94,12 +92,14 @@ async fn call(
     let mut refused = None;
     // A refused connection is not an attempt: the server has seen nothing yet.
     let stream = loop {
-        match context.deadline.limit(net::connect(request.host.as_deref(), request.port)).await {
+        let attempt = context.deadline.limit(net::connect(request.host.as_deref(), request.port));
+        let (result, pause) = pace::measure(RECONNECT_PAUSE, attempt).await;
+        match result {
             Some(Err(Failure::Refused)) => {
                 if refused.replace(Failure::Refused).is_none() {
                     context.say(format_args!("is waiting: {}", Failure::Refused));
                 }
-                context.deadline.pause(RECONNECT_PAUSE).await;
+                context.deadline.pause(pause).await;
             }
             Some(connected) => break connected?,
             None => return Err(Failure::timed_out(refused)),
@@ -109,7 +109,7 @@ async fn call(
         }
     };
     // A server may still be working while it answers, so the whole body is awaited.
-    let body = http::Body { max_bytes: usize::MAX, deadline: context.deadline };
+    let body = http::Body::whole(context.deadline);
     let response = http::exchange(stream, method, &request, body);
     let response = context.deadline.limit(response).await.ok_or(Failure::TimedOut)??;
     output.write(&response.excerpt);
@@ -118,7 +118,7 @@ async fn call(
 
 /// One try at the Pod's IP. Any status passes, and HTTPS that meets a plain server is tried again without TLS.
 async fn call_as_kubelet(context: &Context<'_>, request: &HttpRequest) -> Result<(), Failure> {
-    let body = http::Body { max_bytes: KUBELET_BODY_BYTES, deadline: context.deadline };
+    let body = http::Body::NATIVE_HOOK;
     let mut request = request.clone();
     if request.host.as_deref().is_none_or(str::is_empty) {
         request.host = net::pod_addresses().first().map(ToString::to_string);

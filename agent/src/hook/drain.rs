@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::Context;
 use crate::{
     failure::Failure,
+    main_process,
     net::sockets::{self, Socket, State},
 };
 
@@ -14,9 +15,14 @@ pub async fn run(context: &Context<'_>, ports: &[u16], quiet_seconds: Option<u32
     let quiet = quiet_seconds.map(|seconds| Duration::from_secs(seconds.into()));
     let mut watched: BTreeSet<u16> = ports.iter().copied().collect();
     let mut is_first_check = true;
+    if ports.is_empty() && !context.host_pid {
+        watched = own_ports(&sockets::list()?, &main_process::socket_inodes().unwrap_or_default());
+    }
+    // A container with no server of its own waits for the clients of the whole Pod.
+    let watches_pod = watched.is_empty();
     loop {
         let sockets = sockets::list()?;
-        if ports.is_empty() {
+        if watches_pod {
             // A port stays watched after its listener closes, which is how many servers begin to stop.
             watched.extend(sockets.iter().filter(|socket| socket.state == State::Listening).map(|socket| socket.port));
         }
@@ -37,6 +43,11 @@ pub async fn run(context: &Context<'_>, ports: &[u16], quiet_seconds: Option<u32
             return Ok(());
         }
     }
+}
+
+/// The ports on which these sockets listen. The Pod's other containers listen in the same network namespace.
+fn own_ports(sockets: &[Socket], own: &BTreeSet<u32>) -> BTreeSet<u16> {
+    sockets.iter().filter(|it| it.state == State::Listening && own.contains(&it.inode)).map(|it| it.port).collect()
 }
 
 /// With `quiet`, a connection that owes no answer and has been silent for that long is let go.
@@ -70,7 +81,7 @@ mod tests {
             since_received: Duration::from_secs(received.unwrap_or(60)),
             since_sent: Duration::from_secs(sent.unwrap_or(60)),
         };
-        Socket { port: 80, state: State::Open, unread: 0, unsent: 0, traffic: Some(traffic) }
+        Socket { port: 80, inode: 1, state: State::Open, unread: 0, unsent: 0, traffic: Some(traffic) }
     }
 
     #[test]
@@ -82,6 +93,14 @@ mod tests {
         assert!(!is_busy(&Socket { state: State::Closing, unsent: 1, ..idle }, None));
         assert!(!is_busy(&Socket { state: State::Closed, ..idle }, None));
         assert!(!is_busy(&Socket { state: State::Listening, unsent: 4096, ..idle }, None));
+    }
+
+    #[test]
+    fn only_the_listeners_of_this_container_are_its_own() {
+        let socket = |port, inode, state| Socket { port, state, inode, ..open(None, None) };
+        let sockets =
+            [socket(80, 1, State::Listening), socket(9102, 2, State::Listening), socket(40000, 3, State::Open)];
+        assert_eq!(own_ports(&sockets, &[1, 3].into()), [80].into());
     }
 
     #[test]

@@ -12,7 +12,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{dns, pod_addresses};
+use super::{dns, pace, pod_addresses};
 use crate::failure::Failure;
 
 /// Where packets are dropped, the kernel tries again after 1, 2, 4… seconds. A new socket notices a change sooner.
@@ -65,6 +65,7 @@ async fn race(mut candidates: Vec<IpAddr>, port: u16) -> Result<TcpStream, Failu
 }
 
 async fn open(address: IpAddr, port: u16) -> io::Result<TcpStream> {
+    pace::count_request();
     let stream = TcpStream::connect((address, port)).await?;
     // Polling a free local port in the ephemeral range ends, sooner or later, in a socket connected to itself.
     if stream.local_addr()? == stream.peer_addr()? {

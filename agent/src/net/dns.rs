@@ -11,18 +11,20 @@ use std::{
     time::Duration,
 };
 
-use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, RCODE, TYPE, rdata::RData};
+use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, RCODE, TYPE, header_buffer, rdata::RData};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpStream, UdpSocket},
     time::{Instant, timeout, timeout_at},
 };
 
-use super::{hosts, without_brackets};
+use super::{hosts, pace, without_brackets};
 use crate::{failure::Failure, paths};
 
 const RESEND: Duration = Duration::from_millis(400);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
+/// The C library and the kubelet ignore any more.
+const MAX_SERVERS: usize = 3;
 
 /// Gives at least one address.
 pub async fn resolve(host: &str) -> Result<Vec<IpAddr>, Failure> {
@@ -54,7 +56,12 @@ impl Resolver {
         // An unknown option is no reason to drop the rest.
         let (config, _) = resolv_conf::Config::parse_with_errors(resolv_conf);
         Self {
-            servers: config.get_nameservers_or_local().into_iter().map(|ip| SocketAddr::new(ip.into(), 53)).collect(),
+            servers: config
+                .get_nameservers_or_local()
+                .into_iter()
+                .take(MAX_SERVERS)
+                .map(|ip| SocketAddr::new(ip.into(), 53))
+                .collect(),
             search: config.get_last_search_or_domain().map(|domain| domain.trim_matches('.').to_owned()).collect(),
             ndots: config.ndots as usize,
             only_tcp: config.use_vc,
@@ -153,17 +160,21 @@ impl Query {
     }
 
     fn answer(&self, reply: &[u8]) -> Option<Answer> {
-        let packet = Packet::parse(reply).ok()?;
+        let has_flag = |flag| header_buffer::has_flags(reply, flag).ok();
+        if header_buffer::id(reply).ok()? != self.id || !has_flag(PacketFlag::RESPONSE)? {
+            return None;
+        }
+        let is_truncated = has_flag(PacketFlag::TRUNCATION)?;
+        let Ok(packet) = Packet::parse(reply) else {
+            // A truncated reply may end in the middle of a record.
+            return is_truncated.then(|| Answer { code: RCODE::NoError, is_truncated, addresses: Vec::new() });
+        };
         let addresses = packet.answers.iter().filter_map(|record| match &record.rdata {
             RData::A(v4) => Some(IpAddr::V4(v4.address.into())),
             RData::AAAA(v6) => Some(IpAddr::V6(v6.address.into())),
             _ => None,
         });
-        (packet.id() == self.id && packet.has_flags(PacketFlag::RESPONSE)).then(|| Answer {
-            code: packet.rcode(),
-            is_truncated: packet.has_flags(PacketFlag::TRUNCATION),
-            addresses: addresses.collect(),
-        })
+        Some(Answer { code: packet.rcode(), is_truncated, addresses: addresses.collect() })
     }
 }
 
@@ -185,13 +196,23 @@ impl Server {
             socket.connect(self.address).await?;
             self.socket.insert(socket)
         };
+        pace::count_request();
         socket.send(&query.bytes).await?;
         let mut reply = vec![0; 4096];
-        let Ok(length) = timeout(RESEND, socket.recv(&mut reply)).await else { return Ok(None) };
-        Ok(query.answer(&reply[..length?]))
+        // Other datagrams do not end the wait, or a server that sends garbage would be asked again without a pause.
+        let answer = async {
+            loop {
+                let length = socket.recv(&mut reply).await?;
+                if let Some(answer) = query.answer(&reply[..length]) {
+                    return Ok(answer);
+                }
+            }
+        };
+        timeout(RESEND, answer).await.ok().transpose()
     }
 
     async fn ask_by_tcp(&self, query: &Query) -> io::Result<Answer> {
+        pace::count_request();
         let mut stream = TcpStream::connect(self.address).await?;
         let length = u16::try_from(query.bytes.len()).map_err(io::Error::other)?;
         stream.write_all(&[&length.to_be_bytes()[..], &query.bytes].concat()).await?;

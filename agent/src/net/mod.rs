@@ -5,11 +5,14 @@ mod dns;
 pub mod grpc;
 mod hosts;
 pub mod http;
+pub mod pace;
 pub mod sockets;
 mod tls;
 pub mod wait;
 
 pub use self::{connect::connect, hosts::pod_addresses};
+
+const AGENT_NAME: &str = concat!("lifecycle-agent/", env!("CARGO_PKG_VERSION"));
 
 /// Runs `exchange` while `connection` moves its bytes. A connection's error reaches the exchange by itself.
 async fn drive<T>(connection: impl Future, exchange: impl Future<Output = T>) -> T {

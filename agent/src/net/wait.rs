@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use lifecycle_agent::plan::Check;
 
-use super::{connect, dns, grpc, http};
+use super::{connect, dns, grpc, http, pace};
 use crate::{deadline::Deadline, expand, failure::Failure};
 
-const POLL: Duration = Duration::from_millis(200);
+const MIN_PAUSE: Duration = Duration::from_millis(200);
 /// How long the first try may take. It doubles each time it runs out, so that a slow server passes in the end.
 const FIRST_ATTEMPT_LIMIT: Duration = Duration::from_secs(2);
 const REPORT_SAME_REASON: Duration = Duration::from_secs(10);
@@ -20,7 +20,9 @@ pub async fn until_passed(check: &Check, deadline: Deadline, report: impl Fn(&Fa
     let mut last = None;
     let mut reported: Option<(String, Instant)> = None;
     loop {
-        let failure = match Deadline::after(attempt_limit).earlier(deadline).limit(probe(&check)).await {
+        let attempt = Deadline::after(attempt_limit).earlier(deadline).limit(Box::pin(probe(&check)));
+        let (result, pause) = pace::measure(MIN_PAUSE, attempt).await;
+        let failure = match result {
             Some(Ok(())) => return Ok(()),
             Some(Err(failure)) => failure,
             None if deadline.has_passed() => return Err(Failure::timed_out(last.or(Some(Failure::NoAnswer)))),
@@ -38,7 +40,7 @@ pub async fn until_passed(check: &Check, deadline: Deadline, report: impl Fn(&Fa
             reported = Some((reason, Instant::now()));
         }
         last = Some(failure);
-        if !deadline.pause(POLL).await {
+        if !deadline.pause(pause).await {
             return Err(Failure::timed_out(last));
         }
     }
@@ -48,7 +50,7 @@ async fn probe(check: &Check) -> Result<(), Failure> {
     match check {
         Check::Dns { name } => dns::resolve(name).await.map(drop),
         Check::TcpSocket { host, port } => connect(host.as_deref(), *port).await.map(drop),
-        Check::HttpGet(request) => http::get(request, http::Body::NONE).await?.passed(),
+        Check::HttpGet(request) => http::get(request, http::Body::PROBE).await?.passed(),
         Check::Grpc { host, port, service } => {
             grpc::check(host.as_deref(), *port, service.as_deref().unwrap_or_default()).await
         }

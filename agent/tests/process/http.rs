@@ -1,7 +1,5 @@
 //! HTTP steps and waits.
 
-use std::io::Write;
-
 use serde_json::json;
 
 use crate::{sandbox::*, server::Port};
@@ -82,7 +80,7 @@ fn redirects_are_followed_on_the_same_host_only() {
     assert_eq!(run("httpGet", &["302 Found\r\nLocation: http://127.0.0.2:1/"]), (true, "GET /".into()));
     assert_eq!(run("httpPost", &[moved, "404 No"]), (true, "POST /".into()));
     assert_eq!(run("httpPost", &["307 Again\r\nLocation: /b", "200 OK"]), (true, "POST /, POST /b".into()));
-    assert_eq!(run("httpGet", &[moved]), (false, format!("GET /{}", ", GET /next".repeat(10))));
+    assert_eq!(run("httpGet", &[moved]), (false, format!("GET /{}", ", GET /next".repeat(9))));
 }
 
 #[test]
@@ -111,25 +109,6 @@ fn waits_poll_until_they_pass() {
     assert_eq!(checks.all(), ["/grpc.health.v1.Health/Check shop"; 2]);
     assert_has(&sandbox.log(), "is waiting: HTTP status 503");
     assert_has(&sandbox.log(), "is waiting: gRPC health is NOT_SERVING");
-}
-
-#[test]
-fn a_body_is_awaited_until_the_deadline_and_then_the_status_decides() {
-    let port = Port::reserve();
-    let get = json!({"host": "127.0.0.1", "port": port.number});
-    let listener = port.listen();
-    for plan in [
-        json!({"steps": [{"httpGet": get, "timeoutSeconds": 3}]}),
-        json!({"timeoutSeconds": 3, "own": {"httpGet": get}}),
-    ] {
-        let sandbox = Sandbox::new();
-        let hook = sandbox.start_hook(plan);
-        let (mut stream, _) = listener.accept().unwrap();
-        stream.peek(&mut [0]).unwrap();
-        stream.write_all(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n.\r\n").unwrap();
-        assert_passed(&hook.wait_with_output().unwrap());
-        assert!(!sandbox.log().contains("succeeded in 0."), "{}", sandbox.log());
-    }
 }
 
 #[test]

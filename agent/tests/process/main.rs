@@ -6,6 +6,7 @@ mod drain;
 mod exec;
 mod http;
 mod init;
+mod kubelet_client;
 mod once;
 mod sandbox;
 mod server;

@@ -44,10 +44,20 @@ impl Port {
 
     /// Gives `answers` in turn, and the last from then on. Each is a status, and perhaps headers.
     pub fn http(self, answers: &[&str]) -> Requests {
-        self.serve(answers, None)
+        self.serve(with_body(answers), None)
+    }
+
+    /// Like [`Self::http`], but each answer is a whole response. The connection is closed after it.
+    pub fn raw(self, answers: &[&str]) -> Requests {
+        self.serve(answers.iter().map(|&answer| answer.into()).collect(), None)
     }
 
     pub fn https(self, answers: &[&str]) -> Requests {
+        self.raw_https(with_body(answers))
+    }
+
+    /// Closes each connection without a TLS `close_notify`.
+    pub fn raw_https(self, answers: Vec<String>) -> Requests {
         let identity = rcgen::generate_simple_self_signed(["elsewhere.test".to_owned()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
         #[allow(deprecated, reason = "the agent has only ring")]
@@ -60,17 +70,17 @@ impl Port {
         self.serve(answers, Some(Arc::new(config.unwrap())))
     }
 
-    fn serve(self, answers: &[&str], tls: Option<Arc<ServerConfig>>) -> Requests {
+    fn serve(self, answers: Vec<String>, tls: Option<Arc<ServerConfig>>) -> Requests {
         let (listener, requests) = (self.listen(), Requests::default());
-        let (seen, answers): (_, Vec<String>) = (requests.clone(), answers.iter().map(|&a| a.into()).collect());
+        let seen = requests.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let status = &answers[seen.all().len().min(answers.len() - 1)];
+                let response = &answers[seen.all().len().min(answers.len() - 1)];
                 let _ = match &tls {
                     Some(tls) => {
-                        answer(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), status, &seen)
+                        answer(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), response, &seen)
                     }
-                    None => answer(stream, status, &seen),
+                    None => answer(stream, response, &seen),
                 };
             }
         });
@@ -92,7 +102,12 @@ impl Port {
                     let (head, mut body) = request.into_parts();
                     let service = String::from_utf8(body.data().await.unwrap().unwrap()[7..].to_vec()).unwrap();
                     seen.0.lock().unwrap().push(format!("{} {service}", head.uri.path()));
-                    let mut reply = respond.send_response(hyper::Response::new(()), false).unwrap();
+                    let mut reply = respond
+                        .send_response(
+                            hyper::Response::builder().header("content-type", "application/grpc").body(()).unwrap(),
+                            false,
+                        )
+                        .unwrap();
                     reply.send_data(vec![0, 0, 0, 0, 2, 8, status].into(), false).unwrap();
                     let ok = ("grpc-status".parse().unwrap(), 0.into());
                     reply.send_trailers([ok].into_iter().collect()).unwrap();
@@ -104,11 +119,15 @@ impl Port {
     }
 }
 
+fn with_body(statuses: &[&str]) -> Vec<String> {
+    statuses.iter().map(|status| format!("HTTP/1.1 {status}\r\nContent-Length: 8\r\n\r\nthe body")).collect()
+}
+
 fn block_on<T>(work: impl Future<Output = T>) -> T {
     runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
 }
 
-fn answer(stream: impl Read + Write, status: &str, seen: &Requests) -> std::io::Result<()> {
+fn answer(stream: impl Read + Write, response: &str, seen: &Requests) -> std::io::Result<()> {
     let mut stream = BufReader::new(stream);
     if !stream.fill_buf()?.first().is_some_and(u8::is_ascii_uppercase) {
         return stream.get_mut().write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
@@ -119,6 +138,6 @@ fn answer(stream: impl Read + Write, status: &str, seen: &Requests) -> std::io::
     stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request)?;
     seen.0.lock().unwrap().push(request);
     let stream = stream.get_mut();
-    stream.write_all(format!("HTTP/1.1 {status}\r\nContent-Length: 8\r\n\r\nthe body").as_bytes())?;
+    stream.write_all(response.as_bytes())?;
     stream.flush()
 }

@@ -77,7 +77,7 @@ fn a_step_that_was_told_to_stop_is_not_recorded_as_done() {
     let mut first = step(&sandbox, 60, true, &["sh", "-c", script]).spawn().unwrap();
     eventually("the trap", || sandbox.path("ready").exists());
     kill(Pid::from_raw(first.id().cast_signed()), Signal::SIGTERM).unwrap();
-    assert!(first.wait().unwrap().success());
+    assert_eq!(first.wait().unwrap().code(), Some(143));
     assert_passed(&step(&sandbox, 60, true, &["touch", "ran"]).output().unwrap());
     assert!(sandbox.path("ran").exists());
 }

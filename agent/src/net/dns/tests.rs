@@ -15,6 +15,8 @@ enum Quirk {
     Refuses,
     Fails,
     IgnoresFirstDomain,
+    TruncatesInsideRecord,
+    SendsGarbageFirst,
 }
 
 fn reply(query: &[u8], quirk: Quirk) -> Vec<u8> {
@@ -22,7 +24,7 @@ fn reply(query: &[u8], quirk: Quirk) -> Vec<u8> {
     let Question { qname, qtype, .. } = reply.questions[0].clone();
     let mut add = |data| reply.answers.push(ResourceRecord::new(qname.clone(), CLASS::IN, 5, data));
     match (quirk, qname.to_string().as_str(), qtype) {
-        (Quirk::Truncates, ..) => reply.set_flags(PacketFlag::TRUNCATION),
+        (Quirk::Truncates | Quirk::TruncatesInsideRecord, ..) => reply.set_flags(PacketFlag::TRUNCATION),
         (Quirk::Fails, ..) => *reply.rcode_mut() = RCODE::ServerFailure,
         (Quirk::Refuses, ..) => *reply.rcode_mut() = RCODE::Refused,
         (_, "db.data.svc.cluster.local", QTYPE::TYPE(TYPE::A)) => add(RData::A(V4.into())),
@@ -50,8 +52,15 @@ async fn server(quirk: Quirk) -> SocketAddr {
                 Quirk::IgnoresFirstDomain => query[..length].windows(4).any(|label| label == b"shop"),
                 _ => false,
             };
+            let mut reply = reply(&query[..length], quirk);
+            if quirk == Quirk::TruncatesInsideRecord {
+                reply.pop();
+            }
+            if quirk == Quirk::SendsGarbageFirst {
+                udp.send_to(b"garbage", client).await.unwrap();
+            }
             if !is_lost {
-                udp.send_to(&reply(&query[..length], quirk), client).await.unwrap();
+                udp.send_to(&reply, client).await.unwrap();
             }
         }
     });
@@ -97,7 +106,13 @@ async fn finds_both_families_through_the_search_list() {
 
 #[tokio::test]
 async fn gets_past_lost_truncated_and_refused_queries() {
-    for quirks in [&[Quirk::LosesEveryOtherQuery][..], &[Quirk::Truncates], &[Quirk::Refuses, Quirk::None]] {
+    for quirks in [
+        &[Quirk::LosesEveryOtherQuery][..],
+        &[Quirk::Truncates],
+        &[Quirk::TruncatesInsideRecord],
+        &[Quirk::SendsGarbageFirst],
+        &[Quirk::Refuses, Quirk::None],
+    ] {
         assert_eq!(resolver(quirks).await.resolve("db.data").await.unwrap(), [V4]);
     }
 }
@@ -112,4 +127,48 @@ async fn asks_by_tcp_where_told_to() {
 async fn a_broken_domain_hides_no_other_and_is_not_called_an_unknown_name() {
     assert_eq!(resolver(&[Quirk::IgnoresFirstDomain]).await.resolve("db.data").await.unwrap(), [V4]);
     assert!(matches!(resolver(&[Quirk::Fails]).await.resolve("db.data").await, Err(Failure::DnsFailed)));
+}
+
+#[test]
+fn uses_three_servers_at_most() {
+    assert_eq!(Resolver::parse("nameserver 127.0.0.1\n".repeat(5).as_bytes()).servers.len(), 3);
+}
+
+/// Counts the queries of a lookup that is retried for a second, as a wait retries it.
+async fn queries_in_a_second(domains: usize, respond: fn(&[u8]) -> Vec<u8>) -> usize {
+    let udp = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let search = (0..domains).map(|index| format!("d{index}.test")).collect();
+    let resolver = Resolver { servers: vec![udp.local_addr().unwrap(); 3], search, ndots: 5, only_tcp: false };
+    let mut queries = 0;
+    let serve = async {
+        let mut query = [0; 512];
+        loop {
+            let (length, client) = udp.recv_from(&mut query).await.unwrap();
+            queries += 1;
+            udp.send_to(&respond(&query[..length]), client).await.unwrap();
+        }
+    };
+    let retry = async {
+        loop {
+            let (result, pause) = pace::measure(Duration::ZERO, resolver.resolve("absent")).await;
+            assert!(result.is_err());
+            tokio::time::sleep(pause).await;
+        }
+    };
+    let _ = timeout(Duration::from_secs(1), crate::net::drive(serve, retry)).await;
+    queries
+}
+
+#[tokio::test]
+async fn a_reply_that_is_no_answer_does_not_speed_up_the_next_query() {
+    assert!(queries_in_a_second(3, |_| b"garbage".to_vec()).await <= 5);
+    assert!(queries_in_a_second(3, <[u8]>::to_vec).await <= 5);
+    assert!(queries_in_a_second(3, |query| reply(&[&[!query[0]], &query[1..]].concat(), Quirk::None)).await <= 5);
+}
+
+#[tokio::test]
+async fn more_search_domains_and_servers_make_retries_rarer() {
+    assert!(queries_in_a_second(32, |query| reply(query, Quirk::None)).await <= 99);
+    assert!(queries_in_a_second(32, |query| reply(query, Quirk::Fails)).await <= 99);
+    assert!(queries_in_a_second(32, |query| reply(query, Quirk::Refuses)).await <= 99);
 }

@@ -78,6 +78,7 @@ fn parse_socket(message: &[u8]) -> Option<Socket> {
         port: u16::from_be(u16_at(message, 4)?),
         unread: u32_at(message, 56)?,
         unsent: u32_at(message, 60)?,
+        inode: u32_at(message, 68)?,
         traffic: attribute(message.get(SOCKET_BYTES..)?, INET_DIAG_INFO).and_then(parse_tcp_info),
     })
 }

@@ -10,6 +10,7 @@ pub struct Socket {
     /// The local one.
     pub port: u16,
     pub state: State,
+    pub inode: u32,
     /// Bytes that the app has not read.
     pub unread: u32,
     /// Bytes that the peer has not acknowledged.
@@ -81,6 +82,7 @@ mod tests {
             let connection = find(sockets, State::Open);
             assert_eq!((connection.unread, connection.unsent), (5, 0));
         }
+        assert_eq!(find(&from_diag, State::Listening).inode, find(&from_proc, State::Listening).inode);
         let traffic = find(&from_diag, State::Open).traffic.unwrap();
         assert!(traffic.has_received && !traffic.has_sent);
     }

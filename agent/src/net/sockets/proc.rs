@@ -23,6 +23,7 @@ fn parse(line: &str) -> Option<Socket> {
         state: State::from_kernel(u8::from_str_radix(state, 16).ok()?),
         unread: u32::from_str_radix(unread, 16).ok()?,
         unsent: u32::from_str_radix(unsent, 16).ok()?,
+        inode: fields.nth(4)?.parse().ok()?,
         traffic: None,
     })
 }
