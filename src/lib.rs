@@ -6,7 +6,8 @@
 //!               └─────────────────── learned budgets ◄──────────────┘
 //! ```
 //!
-//! [`startup`] starts four jobs: [`webhook`], `gates`, `reports` and `rollouts`. No job imports another. What they
+//! [`startup`] starts the jobs: [`webhook`], `gates`, `reports`, `rollouts` and `sidecars`.
+//! No job imports another. What they
 //! have in common is in `shared`, and every decision about a Pod is in `lifecycle_engine`.
 
 mod compat;
@@ -14,6 +15,7 @@ mod gates;
 mod reports;
 mod rollouts;
 mod shared;
+mod sidecars;
 pub mod startup;
 #[cfg(test)]
 #[path = "../engine/src/testing.rs"]

@@ -40,6 +40,10 @@ webhook:
   # In private GKE clusters, the API server is allowed to connect to port 10250 by default.
   port: 10250
   timeoutSeconds: 5
+  # Label selectors that narrow the webhook. Pods outside them get no policy and are not reported, unless they have the
+  # requires-policy label or their namespace has the fail-closed label.
+  namespaceSelector: {}
+  objectSelector: {}
 metrics:
   port: 8080
 
@@ -61,7 +65,7 @@ agent:
   imagePullPolicy: IfNotPresent
   # Names of image pull Secrets to add to those Pods. The Secrets must exist in each Pod's namespace.
   imagePullSecrets: []
-  # On OpenShift, set runAsUser and runAsGroup to null.
+  # seccompProfile is set only in Pods that already have one. On OpenShift, runAsUser is the app's.
   securityContext:
     runAsNonRoot: true
     runAsUser: 65532
@@ -72,13 +76,15 @@ agent:
     seccompProfile: {type: RuntimeDefault}
   # Names of init containers that restore a backup. They run before the agent's init container.
   restoreHelpers: [restore-wait, restic-wait]
-  # Names of service mesh proxies. A proxy that is a native sidecar starts before the agent's init container.
-  # If a proxy is a regular container, a name pattern in a policy gives it only the preStop sleep.
-  meshProxies: [istio-proxy, linkerd-proxy]
+  # Names of service mesh proxies and other injected helpers. A proxy that is a native sidecar starts before the agent's
+  # init container. If a proxy is a regular container, a name pattern in a policy gives it only a preStop sleep.
+  meshProxies: [istio-proxy, linkerd-proxy, consul-dataplane, kuma-sidecar, envoy-sidecar, daprd, vault-agent]
   # Names of init containers that redirect traffic to a proxy. Waits never run between such a container and its proxy.
-  meshRedirects: [istio-init, linkerd-init]
+  meshRedirects: [istio-init, linkerd-init, kuma-init, consul-connect-inject-init]
   # Names of init containers whose presence shows that a CNI plugin redirects the traffic.
-  meshValidators: [istio-validation, linkerd-network-validator]
+  meshValidators: [istio-validation, linkerd-network-validator, kuma-validation]
+  # Runtime classes that do not support subPath on an emptyDir. Their Pods do not get the agent. * is a wildcard.
+  unsupportedRuntimeClasses: ["*kata*"]
 
 jobs:
   # If false, the operator has no permission to create Jobs, and OncePerRevision steps run as init containers.

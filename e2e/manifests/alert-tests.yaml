@@ -14,6 +14,7 @@ tests:
       - {series: 'managed_lifecycle_admission_duration_seconds_bucket{le="+Inf"}', values: 0+100x60}
       - {series: 'managed_lifecycle_reconciles_total{controller="report",result="ok"}', values: 0+9x60}
       - {series: 'managed_lifecycle_reconciles_total{controller="report",result="error"}', values: 0+1x60}
+      - {series: 'managed_lifecycle_watch_errors_total{kind="Job"}', values: 0x20 12x40}
       - {series: 'managed_lifecycle_policy_ready{namespace="shop",policy="web"}', values: 1x60}
       - {series: 'managed_lifecycle_policy_pods{namespace="shop",policy="web",state="stale"}', values: 3x60}
       - {series: 'managed_lifecycle_migrations_total{state="succeeded"}', values: 0+1x60}
@@ -43,6 +44,9 @@ tests:
       - {series: 'managed_lifecycle_admission_duration_seconds_bucket{le="+Inf"}', values: 0+100x30}
       - {series: 'managed_lifecycle_reconciles_total{controller="report",result="ok"}', values: 0+1x30}
       - {series: 'managed_lifecycle_reconciles_total{controller="report",result="error"}', values: 0+9x30}
+      - {series: 'managed_lifecycle_watch_errors_total{kind="Job"}', values: 0+12x30}
+      - {series: 'managed_lifecycle_undecodable_objects_total{kind="Job"}', values: 0x25 1x5}
+      - {series: 'managed_lifecycle_events_dropped_total{cause="queue_full"}', values: 0x25 9x5}
     promql_expr_test:
       - expr: *firing
         eval_time: 30m
@@ -52,6 +56,9 @@ tests:
           - {labels: '{alertname="ManagedLifecycleAdmissionFaults"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleAdmissionSlow"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleReconcilesFailing"}', value: 1}
+          - {labels: '{alertname="ManagedLifecycleWatchFailing"}', value: 1}
+          - {labels: '{alertname="ManagedLifecycleUndecodableObjects"}', value: 1}
+          - {labels: '{alertname="ManagedLifecycleEventsDropped"}', value: 1}
 
   - name: a sick workload
     interval: 1m

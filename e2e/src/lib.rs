@@ -7,6 +7,7 @@ pub mod gated;
 mod load;
 mod namespace;
 pub mod operator;
+mod plugin;
 pub mod pod;
 mod release;
 pub mod report;
@@ -18,6 +19,7 @@ pub use command::{Finished, Run, cluster, helm, kubectl, run, try_kubectl};
 pub use creations::{Created, Creations};
 pub use load::{Load, Tally};
 pub use namespace::Namespace;
+pub use plugin::{PLUGIN, plugin};
 use serde_json::{Value, json};
 pub use wait::{PATIENCE, consistently, eventually, eventually_within, until};
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     api::RulePolicy,
-    mutate::{self, Budgets, Malformed, Mutation, Note, Request, Settings},
+    mutate::{self, Budgets, Environment, Malformed, Mutation, Note, Request, Settings, Surroundings},
     names,
     pod::{self, Labels},
     policy::{Matched, Policy, PolicyId, PolicySet, Target},
@@ -84,8 +84,13 @@ pub struct Audit {
     pub denies: Vec<Finding>,
 }
 
-/// Decides on a Pod. Findings are given whether or not a policy matches it.
+/// [`decide_in`] a cluster about which nothing more is known.
 pub fn decide(pod: &Value, context: Context<'_>) -> Result<Decision, Malformed> {
+    decide_in(pod, context, Environment::default())
+}
+
+/// Decides on a Pod. Findings are given whether or not a policy matches it, unless it is over the memory budget.
+pub fn decide_in(pod: &Value, context: Context<'_>, environment: Environment) -> Result<Decision, Malformed> {
     let labels = pod::labels(pod);
     let target = Target {
         namespace: context.namespace,
@@ -97,10 +102,19 @@ pub fn decide(pod: &Value, context: Context<'_>) -> Result<Decision, Malformed> 
     let selecting = if is_mirror { Matched::default() } else { context.policies.selecting(&target) };
     let matched = if PolicySet::is_skipped(&labels) { Matched::default() } else { selecting.clone() };
 
-    let (mutation, findings) = apply(pod, &matched, context)?;
+    let mut denials: Vec<_> = missing_policies(&labels, context).filter(|_| !is_mirror).collect();
+    if !mutate::fits_in_memory(pod, &matched, environment) {
+        return if selecting.is_empty() {
+            Ok(Decision { denials, ..Decision::default() })
+        } else {
+            Err(Malformed::too_large())
+        };
+    }
+
+    let (mutation, findings) = apply(pod, &matched, context, environment)?;
     let ignored = ignored(pod, &matched);
     let left = mutation.as_ref().map_or(pod, |mutation| &mutation.pod);
-    let mut denials: Vec<_> = missing_policies(&labels, context).filter(|_| !is_mirror).collect();
+
     if pod::has_node(pod) {
         denials.extend(matched.merged().with_unknown_init().map(|policy| Denial::NotUnderstood(policy.id.clone())));
     }
@@ -115,7 +129,7 @@ pub fn decide(pod: &Value, context: Context<'_>) -> Result<Decision, Malformed> 
     let mut audits = Vec::new();
     for policy in &matched.auditing {
         let if_enforced = matched.enforcing_also(policy);
-        let (mutation, findings) = apply(pod, &if_enforced, context)?;
+        let (mutation, findings) = apply(pod, &if_enforced, context, environment)?;
         audits.push(Audit {
             policy: policy.id.clone(),
             changes: mutation.map(|mutation| mutate::changes(left, &mutation.pod)).unwrap_or_default(),
@@ -127,7 +141,12 @@ pub fn decide(pod: &Value, context: Context<'_>) -> Result<Decision, Malformed> 
     Ok(Decision { matched, mutated, notes, findings, denials, audits })
 }
 
-fn apply(pod: &Value, matched: &Matched, context: Context<'_>) -> Result<(Option<Mutation>, Vec<Finding>), Malformed> {
+fn apply(
+    pod: &Value,
+    matched: &Matched,
+    context: Context<'_>,
+    environment: Environment,
+) -> Result<(Option<Mutation>, Vec<Finding>), Malformed> {
     let policy = matched.merged();
     let request = Request {
         policy: &policy,
@@ -136,7 +155,9 @@ fn apply(pod: &Value, matched: &Matched, context: Context<'_>) -> Result<(Option
         learned: context.learned,
         settings: context.settings,
     };
-    let mutation = (!matched.enforcing.is_empty()).then(|| mutate::mutate(pod, request)).transpose()?;
+    let around =
+        Surroundings { environment, namespace_labels: Some(context.namespace_labels), services: context.services };
+    let mutation = (!matched.enforcing.is_empty()).then(|| mutate::mutate_in(pod, request, around)).transpose()?;
     let findings = rules::check(&Subject {
         pod: mutation.as_ref().map_or(pod, |mutation| &mutation.pod),
         kind: context.kind,

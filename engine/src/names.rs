@@ -19,12 +19,17 @@ pub const REQUIRED: &str = "managed-lifecycle.dev/required";
 pub const POLICIES: &str = "managed-lifecycle.dev/policies";
 /// Pod annotation: the containers that it had when it was stamped, which a reinvocation leaves alone.
 pub const CONTAINERS: &str = "managed-lifecycle.dev/containers";
+/// Pod annotation: the containers that a policy made sidecars, in a Pod with `restartPolicy: Never`.
+pub const SIDECARS: &str = "managed-lifecycle.dev/sidecars";
 /// Pod annotation: one line for each thing that could not be applied as the policy asked.
 pub const NOTES: &str = "managed-lifecycle.dev/notes";
 /// Pod annotation: the hashes of the waits and init steps that the webhook did not understand, separated by commas.
 pub const NOT_UNDERSTOOD: &str = "managed-lifecycle.dev/not-understood";
 /// Pod or workload annotation: the rules to ignore, separated by commas.
 pub const IGNORE: &str = "managed-lifecycle.dev/ignore";
+
+/// Annotation on the webhook configuration: the chart's selectors, as a [`crate::policy::WebhookScope`].
+pub const WEBHOOK_SELECTORS: &str = "managed-lifecycle.dev/selectors";
 
 /// Kubernetes' annotation on the API's copy of a static Pod, which the node runs from a file whatever the copy says.
 pub const MIRROR: &str = "kubernetes.io/config.mirror";

@@ -5,9 +5,10 @@ use serde_json::Value;
 use crate::{
     admission::{self, Context, Decision},
     api::PolicySpec,
-    mutate::{Budgets, Settings},
+    mutate::{Budgets, Environment, Settings},
     pod::Labels,
     policy::{Policy, PolicySet},
+    rules::Service,
 };
 
 pub const NAMESPACE: &str = "shop";
@@ -30,6 +31,9 @@ pub struct Cluster {
     pub settings: Settings,
     pub learned: Budgets,
     pub kind: &'static str,
+    pub environment: Environment,
+    pub services: Vec<Service>,
+    pub namespace_labels: Labels,
 }
 
 impl Cluster {
@@ -40,7 +44,15 @@ impl Cluster {
     pub fn of(policies: impl IntoIterator<Item = Policy>) -> Self {
         let mut set = PolicySet::new("managed-lifecycle");
         set.extend(policies);
-        Self { policies: set, settings: Settings::default(), learned: Budgets::new(), kind: "Deployment" }
+        Self {
+            policies: set,
+            settings: Settings::default(),
+            learned: Budgets::new(),
+            kind: "Deployment",
+            environment: Environment::default(),
+            services: Vec::new(),
+            namespace_labels: Labels::new(),
+        }
     }
 
     pub fn decide(&self, pod: &Value) -> Decision {
@@ -48,11 +60,11 @@ impl Cluster {
             policies: &self.policies,
             settings: &self.settings,
             namespace: NAMESPACE,
-            namespace_labels: &Labels::new(),
+            namespace_labels: &self.namespace_labels,
             kind: self.kind,
             learned: &self.learned,
-            services: &[],
+            services: &self.services,
         };
-        admission::decide(pod, context).unwrap()
+        admission::decide_in(pod, context, self.environment).unwrap()
     }
 }

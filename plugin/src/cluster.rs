@@ -11,8 +11,9 @@ use kube::{
     core::{Request, Selector},
 };
 use lifecycle_engine::{
-    pod,
-    policy::{PolicyId, PolicySet},
+    mutate::Environment,
+    names, pod,
+    policy::{PolicyId, PolicySet, WebhookScope},
     workload,
     workload::Workload,
 };
@@ -22,7 +23,7 @@ use super::{
     args::Scope,
     inventory::{self, OPERATOR_NAMESPACE},
     manifest::{self, KINDS, Kind, POD},
-    terminal,
+    proxy, terminal,
 };
 
 const PAGE: u32 = 500;
@@ -40,6 +41,11 @@ pub const NAMESPACES: Resource = Resource { api_version: "v1", kind: "Namespace"
 pub const NODES: Resource = Resource { api_version: "v1", kind: "Node", plural: "nodes" };
 pub const PODS: Resource = Resource { api_version: "v1", kind: "Pod", plural: "pods" };
 pub const SERVICES: Resource = Resource { api_version: "v1", kind: "Service", plural: "services" };
+const WEBHOOKS: Resource = Resource {
+    api_version: "admissionregistration.k8s.io/v1",
+    kind: "MutatingWebhookConfiguration",
+    plural: "mutatingwebhookconfigurations",
+};
 const POLICIES: Resource = Resource { api_version: POLICY_API, kind: "ManagedLifecycle", plural: "managedlifecycles" };
 const CLUSTER_POLICIES: Resource =
     Resource { api_version: POLICY_API, kind: "ClusterManagedLifecycle", plural: "clustermanagedlifecycles" };
@@ -135,9 +141,12 @@ impl Cluster {
         };
         // Like kubectl, use the service account in a Pod that has no kubeconfig.
         let in_cluster = || Config::incluster().ok().filter(|_| scope.kubeconfig.is_none() && scope.context.is_none());
-        let config = config.or_else(|error| in_cluster().ok_or(error)).map_err(|error| {
+        let mut config = config.or_else(|error| in_cluster().ok_or(error)).map_err(|error| {
             anyhow!("cannot load the cluster configuration: {error}; check --kubeconfig, $KUBECONFIG and --context")
         })?;
+        let https_proxy =
+            ["HTTPS_PROXY", "https_proxy"].iter().find_map(|name| std::env::var(name).ok().filter(|it| !it.is_empty()));
+        proxy::follow_kubectl(&mut config, https_proxy.as_deref());
         let namespace = checked_name(scope.namespace.as_ref().unwrap_or(&config.default_namespace))?.to_owned();
         let server = config.cluster_url.to_string();
         Ok(Self { client: Client::try_from(config)?, namespace, server, timeout: scope.request_timeout })
@@ -242,7 +251,21 @@ impl Cluster {
                 }
             }
         }
+        if set.iter().next().is_some() {
+            set.webhook_scope = self.webhook_scope().await.unwrap_or_default();
+        }
         Ok(Policies { set, visibility })
+    }
+
+    /// Most users may not read this, and most installations do not narrow it, so a failure is not reported.
+    async fn webhook_scope(&self) -> Option<WebhookScope> {
+        let own = [Filter::Labels("app.kubernetes.io/name=managed-lifecycle")];
+        let configurations = self.list(WEBHOOKS, None, &own).await.ok()?;
+        serde_json::from_str(pod::annotation(configurations.first()?, names::WEBHOOK_SELECTORS)?).ok()
+    }
+
+    pub async fn minor_version(&self) -> Option<u32> {
+        Environment::parse_minor_version(&self.answer(self.client.apiserver_version()).await.ok()?.minor)
     }
 
     /// The Pod itself, or all of the workload's.

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, anyhow};
 use lifecycle_engine::{
     admission,
     admission::{Context, Decision, Denial},
-    mutate::{Budgets, Settings},
+    mutate::{Budgets, Environment, LimitRanges, Settings},
     names, pod,
     pod::Labels,
     policy::{Matched, Policy, PolicyId, PolicySet, Target},
@@ -40,6 +40,9 @@ pub struct Inventory {
     /// Given on the command line, for every namespace.
     extra_labels: Labels,
     pub services: Services,
+    limit_ranges: HashMap<String, LimitRanges>,
+    /// Of Kubernetes, where a cluster is read.
+    pub minor_version: Option<u32>,
 }
 
 pub struct Entry {
@@ -99,6 +102,8 @@ impl Inventory {
             namespaces: HashMap::new(),
             extra_labels: Labels::new(),
             services: Services::default(),
+            limit_ranges: HashMap::new(),
+            minor_version: None,
         }
     }
 
@@ -151,6 +156,10 @@ impl Inventory {
             (Some("v1"), Some("Namespace")) => {
                 self.namespaces.insert(manifest::name(object).to_owned(), pod::labels(object));
             }
+            (Some("v1"), Some("LimitRange")) => {
+                let all = self.limit_ranges.entry(namespace.clone()).or_default();
+                *all = [*all, LimitRanges::from_spec(&object["spec"])].into_iter().collect();
+            }
             (Some("v1"), Some("Service")) => self.services.add(&namespace, object),
             _ => {}
         }
@@ -177,7 +186,7 @@ impl Inventory {
             return Matched::default();
         }
         let namespace = self.namespace_of(pod);
-        self.policies.matching(&Target {
+        self.policies.for_new_pod(&Target {
             namespace: &namespace,
             namespace_labels: &self.namespace_labels(&namespace),
             labels: &pod::labels(pod),
@@ -196,17 +205,26 @@ impl Inventory {
     fn evaluate(&self, entry: &Entry, pods: &Pods) -> Result<Evaluated> {
         let object = entry.object()?;
         let pod = pods.kind.pod(&object, &pods.namespace);
+        let namespace_labels = &self.namespace_labels(&pods.namespace);
+        let target =
+            Target { namespace: &pods.namespace, namespace_labels, labels: &pods.labels, kind: &pods.workload.kind };
         let context = Context {
-            policies: &self.policies,
+            policies: if self.policies.webhook_scope.includes(&target) {
+                &self.policies
+            } else {
+                &PolicySet::default()
+            },
             settings: &self.settings,
             namespace: &pods.namespace,
-            namespace_labels: &self.namespace_labels(&pods.namespace),
+            namespace_labels,
             kind: &pods.workload.kind,
             learned: &Budgets::new(),
             services: &self.services.selecting(&pods.namespace, &pods.labels),
         };
         let place = || entry.source.as_ref().map_or_else(|| pods.workload.to_string(), Source::start);
-        let mut decision = admission::decide(&pod, context).with_context(place)?;
+        let limit_ranges = self.limit_ranges.get(&pods.namespace).copied().unwrap_or_default();
+        let environment = Environment { limit_ranges, minor_version: self.minor_version, ..Environment::default() };
+        let mut decision = admission::decide_in(&pod, context, environment).with_context(place)?;
         let mut ignored = rules::ignored_by_annotation(&object);
         // With all old Pods stopped before a new one starts, no delay saves a request.
         ignored.extend((object["spec"]["strategy"]["type"] == "Recreate").then_some(Rule::NoDrainDelay));

@@ -11,6 +11,7 @@ mod manifest;
 mod observed;
 mod parallel;
 mod preview;
+mod proxy;
 mod services;
 mod terminal;
 mod timeline;

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::{api::batch::v1::Job, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
     Api,
     api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
 };
-use lifecycle_engine::api::record::MigrationState;
+use lifecycle_engine::api::record::Migration;
 use serde_json::Value;
 
 use super::{
@@ -42,6 +42,9 @@ impl Gates {
         for outcome in decision.outcomes.values() {
             results.push(writer.record_outcome(outcome).await);
         }
+        for (deployment, entries) in decision.completed_records.values() {
+            results.push(writer.complete_records(deployment, entries).await);
+        }
         for queue in decision.starts.values() {
             results.push(writer.start_first(queue).await);
         }
@@ -50,6 +53,11 @@ impl Gates {
         }
         for job in &decision.orphaned_jobs {
             lock(&self.unrecorded).remove(&Key::new(namespace, job));
+        }
+        if results.iter().all(Result::is_ok) {
+            for deployment in &decision.checked_records {
+                lock(&self.with_old_records).remove(&Key::new(namespace, deployment));
+            }
         }
         for job in &decision.passed_jobs {
             lock(&self.awaited).entry(Key::new(namespace, job)).or_insert(true);
@@ -78,16 +86,29 @@ impl Writer<'_> {
         Ok(())
     }
 
-    async fn record_outcome(&self, Outcome { job, progress, job_patch }: &Outcome) -> anyhow::Result<()> {
+    async fn record_outcome(&self, Outcome { job, progress, job_patch, has_ended }: &Outcome) -> anyhow::Result<()> {
         self.record(job, self.reports.of(&job.deployment).await?, progress).await?;
+        if *has_ended {
+            lock(&self.gates.unrecorded).remove(&Key::new(self.namespace, &job.name()));
+        }
         if let Some(patch) = job_patch {
             let jobs = self.gates.api::<SlimJob>(self.namespace);
             found(jobs.patch(&job.name(), &PatchParams::default(), &Patch::<&Value>::Merge(patch)).await)?;
         }
-        if progress.state == MigrationState::Succeeded {
-            lock(&self.gates.unrecorded).remove(&Key::new(self.namespace, &job.name()));
-        }
         Ok(())
+    }
+
+    /// Gives each entry that has no volumes those of its completed copy.
+    async fn complete_records(&self, deployment: &OwnerReference, completed: &[Migration]) -> anyhow::Result<()> {
+        let edited = self.reports.edit(self.reports.of(deployment).await?, |record| {
+            for entry in &mut record.migrations {
+                let copy = completed.iter().find(|copy| Migration { volumes: None, ..(*copy).clone() } == *entry);
+                if let Some(copy) = copy {
+                    entry.clone_from(copy);
+                }
+            }
+        });
+        Ok(edited.await.map(drop)?)
     }
 
     /// Creates at most one of these Jobs. One that the API server rejects does not block those behind it.
@@ -119,7 +140,7 @@ impl Writer<'_> {
     }
 
     async fn record(&self, job: &MigrationJob, report: Report, progress: &Progress) -> anyhow::Result<()> {
-        let was = report.status.gates.entry(&job.run).ok().flatten().map(|entry| entry.state);
+        let was = report.status.gates.entry(job).ok().flatten().map(|entry| entry.state);
         if self.reports.edit(report, |record| job.note(record, progress, Timestamp::now())).await? {
             self.gates.publish(&events::reference(&job.deployment, self.namespace), &job.notice(progress));
             if was != Some(progress.state) {

@@ -14,9 +14,7 @@ use kube::{Api, ResourceExt, api::ListParams};
 use lifecycle_engine::{
     api::{ClusterManagedLifecycle, ManagedLifecycle},
     policy::PolicyId,
-    status::PodStatus,
 };
-use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::{
@@ -27,7 +25,11 @@ use super::{
     state::{Jobs, Live, LockUsers, NamespaceState, PolicyVersion, Query},
     views::{JobView, SlimJob},
 };
-use crate::shared::{API_TIMEOUT, cache::Key, lock, raw::Raw};
+use crate::shared::{
+    API_TIMEOUT,
+    cache::{self, Key},
+    lock,
+};
 
 impl Gates {
     /// A query that fails leaves only the Pods that depend on it undecided. Its error is returned beside the decision.
@@ -64,6 +66,13 @@ impl Gates {
             labels: caches.namespace_labels(namespace),
             exists: caches.namespaces.get("", namespace).is_some(),
             settings: self.context.settings.clone(),
+            environment: caches.environment(namespace),
+            leading_since: self.leading_since,
+            with_old_records: lock(&self.with_old_records)
+                .iter()
+                .filter(|key| key.namespace == namespace)
+                .map(|key| key.name.clone())
+                .collect(),
             policies: caches.policies(),
             stored_policies: stamped
                 .into_iter()
@@ -78,7 +87,14 @@ impl Gates {
     /// A success is put in `unrecorded` before its Job leaves the table. So in this order, one of the two shows it.
     fn cached_jobs(&self, namespace: &str) -> Jobs {
         let existing = self.jobs.in_namespace(namespace).into_iter().collect();
-        Jobs { existing, unrecorded: by_name(&self.unrecorded, namespace), awaited: by_name(&self.awaited, namespace) }
+        let ran_to_end =
+            by_name(&self.pod_ends, namespace).into_iter().map(|(uid, end)| (uid, end.ran_to_end)).collect();
+        Jobs {
+            existing,
+            ran_to_end,
+            unrecorded: by_name(&self.unrecorded, namespace),
+            awaited: by_name(&self.awaited, namespace),
+        }
     }
 
     async fn read(&self, namespace: &str, query: Query) -> kube::Result<Live> {
@@ -96,6 +112,10 @@ impl Gates {
             Query::ReplicaSet(name) => {
                 live.replica_sets = [(name.clone(), self.api(namespace).get_opt(&name).await?)].into();
             }
+            Query::ReplicaSets(selector) => {
+                let selected = cache::list(self.api(namespace), ListParams::default().labels(&selector), Some).await?;
+                live.selected_replica_sets.insert(selector, selected);
+            }
             Query::Deployment(name) => {
                 live.deployments = [(name.clone(), self.api(namespace).get_opt(&name).await?)].into();
             }
@@ -111,7 +131,9 @@ impl Gates {
                 }
                 live.reports.insert(name, report);
             }
-            Query::AllReports => live.all_reports = Some(self.api(namespace).list(&ListParams::default()).await?.items),
+            Query::AllReports => {
+                live.all_reports = Some(cache::list(self.api(namespace), ListParams::default(), Some).await?);
+            }
             Query::LockUsers(lock) => {
                 live.lock_users = [(lock.clone(), self.lock_users(namespace, &lock).await?)].into();
             }
@@ -120,9 +142,7 @@ impl Gates {
             }
             Query::JobPods(uid) => {
                 let own = ListParams::default().labels(&format!("batch.kubernetes.io/controller-uid={uid}"));
-                let pods = self.api::<Raw<Pod>>(namespace).list(&own).await?;
-                live.job_pods
-                    .insert(uid, pods.iter().filter_map(|pod| PodStatus::deserialize(&pod.status).ok()).collect());
+                live.job_pods.insert(uid, cache::list(self.api(namespace), own, Some).await?);
             }
         }
         Ok(live)
@@ -164,5 +184,8 @@ impl Gates {
 
 fn by_name<V: Clone>(map: &Mutex<BTreeMap<Key, V>>, namespace: &str) -> BTreeMap<String, V> {
     let map = lock(map);
-    map.iter().filter(|(key, _)| key.namespace == namespace).map(|(key, it)| (key.name.clone(), it.clone())).collect()
+    map.range(Key::new(namespace, "")..)
+        .take_while(|(key, _)| key.namespace == namespace)
+        .map(|(key, it)| (key.name.clone(), it.clone()))
+        .collect()
 }

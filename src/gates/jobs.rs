@@ -1,13 +1,7 @@
 //! Migration Jobs: what they look like, and what their state means for the record.
 
 use jiff::Timestamp;
-use k8s_openapi::{
-    api::apps::v1::DeploymentSpec,
-    apimachinery::pkg::{
-        apis::meta::v1::{OwnerReference, Time},
-        util::intstr::IntOrString,
-    },
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use kube::api::ObjectMeta;
 use lifecycle_engine::{
     api::record::{GateRecord, Migration, MigrationState},
@@ -27,25 +21,43 @@ pub const LOCK_LABEL: &str = "managed-lifecycle.dev/migration";
 const RUN_ANNOTATION: &str = "managed-lifecycle.dev/run";
 /// On a Job that has ended: its outcome is in the report.
 pub const RECORDED_ANNOTATION: &str = "managed-lifecycle.dev/recorded";
+/// The value of that annotation on a Job that is Complete only because its Pod was stopped.
+pub const INTERRUPTED: &str = "interrupted";
+/// Stands for the hash of the volumes of a step that mounts none.
+pub const NO_VOLUMES: &str = "none";
 /// A rollback to a revision older than these runs its step again.
 const KEPT_SUCCESSES_PER_STEP: usize = 50;
 const KEPT_OTHERS_PER_STEP: usize = 5;
 const KEPT_IN_ALL: usize = 250;
 
-/// One revision of one step.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+/// One revision of one step, with one set of volumes.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Run {
     pub policy: String,
     pub step: String,
     pub revision: String,
     pub image: String,
+    /// Absent for a run that the first release began.
+    pub volumes: Option<String>,
+    pub replica_set_created: Option<Time>,
+}
+
+impl Run {
+    pub fn has_step_of(&self, entry: &Migration) -> bool {
+        entry.policy == self.policy && entry.step == self.step
+    }
+
+    pub fn has_revision_of(&self, entry: &Migration) -> bool {
+        self.has_step_of(entry) && entry.revision == self.revision
+    }
 }
 
 /// How far a run has come.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Progress {
     pub state: MigrationState,
-    /// Why it is blocked or has failed.
+    /// Why it is blocked, has failed, or is run again.
     pub message: Option<String>,
 }
 
@@ -67,22 +79,29 @@ impl From<Migration> for Progress {
 pub struct MigrationJob {
     pub deployment: OwnerReference,
     pub run: Run,
+    /// The revision has run before with other volumes, so the Job's name depends on the volumes too.
+    pub shares_revision: bool,
 }
 
 impl MigrationJob {
     pub fn read(job: &ObjectMeta) -> Option<Self> {
         let mut owners = job.owner_references.iter().flatten();
         let deployment = owners.find(|owner| owner.kind == "Deployment" && is_object_name(&owner.name))?.clone();
-        let found =
-            Self { deployment, run: serde_json::from_str(job.annotations.as_ref()?.get(RUN_ANNOTATION)?).ok()? };
+        let run: Run = serde_json::from_str(job.annotations.as_ref()?.get(RUN_ANNOTATION)?).ok()?;
+        let candidates = [false, true].map(|shares_revision| Self {
+            deployment: deployment.clone(),
+            run: run.clone(),
+            shares_revision,
+        });
         // A copy made by hand is not ours.
-        (job.name == Some(found.name())).then_some(found)
+        candidates.into_iter().find(|found| job.name == Some(found.name()))
     }
 
     /// The same on every leader, so that the API server refuses a second Job for one run.
     pub fn name(&self) -> String {
-        let Run { policy, step, revision, .. } = &self.run;
-        let hash = digest::of_text(&format!("{}/{policy}/{step}/{revision}", self.deployment.uid));
+        let Run { policy, step, revision, volumes, .. } = &self.run;
+        let volumes = volumes.as_deref().filter(|_| self.shares_revision).unwrap_or_default();
+        let hash = digest::of_text(&format!("{}/{policy}/{step}/{revision}{volumes}", self.deployment.uid));
         digest::suffixed(&format!("{}-{step}", self.deployment.name.replace('.', "-")), &hash, 63)
     }
 
@@ -116,6 +135,9 @@ impl MigrationJob {
     pub fn notice(&self, progress: &Progress) -> Notice {
         let (step, name, why) = (&self.run.step, self.name(), progress.message.as_deref().unwrap_or_default());
         match progress.state {
+            MigrationState::Running if progress.message.is_some() => {
+                Notice::warning("MigrationInterrupted", format!("The migration {step} runs again, because {why}."))
+            }
             MigrationState::Running => {
                 Notice::normal("Migrating", format!("Waiting for the migration {step}, which runs as the Job {name}."))
             }
@@ -136,11 +158,27 @@ impl MigrationJob {
     }
 
     fn entry<'a>(&self, record: &'a GateRecord) -> Option<&'a Migration> {
-        record.migrations.iter().find(|entry| self.is_of_step(entry) && entry.revision == self.run.revision)
+        record.migrations.iter().find(|entry| self.is_recorded_in(entry))
     }
 
-    fn is_of_step(&self, entry: &Migration) -> bool {
-        entry.policy == self.run.policy && entry.step == self.run.step
+    pub fn is_recorded_in(&self, entry: &Migration) -> bool {
+        self.run.has_revision_of(entry)
+            && match (&self.run.volumes, &entry.volumes) {
+                (Some(own), Some(covered)) => covered.contains(own),
+                (None, None) => true,
+                // The entry has been given its volumes since, or an older CRD has removed them.
+                _ => entry.job == self.name(),
+            }
+    }
+
+    pub fn has_revision_of(&self, other: &Self) -> bool {
+        let key =
+            |job: &'_ Self| [&job.deployment.uid, &job.run.policy, &job.run.step, &job.run.revision].map(String::clone);
+        key(self) == key(other)
+    }
+
+    pub fn is_same_run(&self, other: &Self) -> bool {
+        self.has_revision_of(other) && self.run.volumes == other.run.volumes
     }
 
     /// Puts this run's state in the record. A success is final.
@@ -149,13 +187,15 @@ impl MigrationJob {
         if known.is_some_and(|known| known.state == MigrationState::Succeeded || known == *progress) {
             return;
         }
-        let Run { policy, step, revision, image } = self.run.clone();
-        record.migrations.retain(|entry| !self.is_of_step(entry) || entry.revision != revision);
+        let Run { policy, step, revision, image, volumes, replica_set_created } = self.run.clone();
+        record.migrations.retain(|entry| !self.is_recorded_in(entry));
         let Progress { state, message } = progress.clone();
         record.migrations.push(Migration {
             policy,
             step,
             revision,
+            volumes: volumes.map(|hash| vec![hash]),
+            replica_set_created,
             image,
             job: self.name(),
             state,
@@ -163,8 +203,9 @@ impl MigrationJob {
             since: Time(now),
         });
         for (succeeded, kept) in [(true, KEPT_SUCCESSES_PER_STEP), (false, KEPT_OTHERS_PER_STEP)] {
-            let is_alike =
-                |entry: &Migration| self.is_of_step(entry) && (entry.state == MigrationState::Succeeded) == succeeded;
+            let is_alike = |entry: &Migration| {
+                self.run.has_step_of(entry) && (entry.state == MigrationState::Succeeded) == succeeded
+            };
             keep_newest(&mut record.migrations, kept, is_alike);
         }
         keep_newest(&mut record.migrations, KEPT_IN_ALL, |_| true);
@@ -179,26 +220,6 @@ pub fn keep_newest<T>(items: &mut Vec<T>, kept: usize, counts: impl Fn(&T) -> bo
         excess -= usize::from(goes);
         !goes
     });
-}
-
-/// Whether a rollout takes down every old Pod before a new one is ready.
-pub fn leaves_none_serving(deployment: &DeploymentSpec) -> bool {
-    let replicas = deployment.replicas.unwrap_or(1);
-    let Some(strategy) = &deployment.strategy else { return false };
-    let count = |amount: Option<&IntOrString>| match amount {
-        Some(IntOrString::Int(count)) => (i64::from(*count), i64::from(*count)),
-        Some(IntOrString::String(percent)) => {
-            let hundredths = percent.trim_end_matches('%').parse().unwrap_or(0) * i64::from(replicas);
-            (hundredths / 100, hundredths)
-        }
-        None => (0, 1),
-    };
-    let rolling = strategy.rolling_update.as_ref();
-    let (unavailable, _) = count(rolling.and_then(|rolling| rolling.max_unavailable.as_ref()));
-    let (_, surge) = count(rolling.and_then(|rolling| rolling.max_surge.as_ref()));
-    // With no room either way, the Deployment controller takes one Pod down.
-    let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable };
-    strategy.type_.as_deref() == Some("Recreate") || unavailable >= replicas.into()
 }
 
 #[cfg(test)]
@@ -218,7 +239,9 @@ mod tests {
                 step: "migrate".into(),
                 revision: revision.to_string(),
                 image: "web:1".into(),
+                ..Run::default()
             },
+            shares_revision: false,
         }
     }
 
@@ -257,21 +280,5 @@ mod tests {
         assert_eq!(job(0).entry(&record).unwrap().state, MigrationState::Succeeded);
         assert_eq!(job(99).entry(&record).unwrap().state, MigrationState::Failed);
         assert_eq!(record.migrations.len(), 1 + KEPT_OTHERS_PER_STEP);
-    }
-
-    #[test]
-    fn strategies_that_leave_no_old_pod_are_told_apart() {
-        let rolling = |unavailable, surge| json!({"rollingUpdate": {"maxUnavailable": unavailable, "maxSurge": surge}});
-        for (replicas, strategy, expected) in [
-            (3, json!({"type": "Recreate"}), true),
-            (1, rolling(json!("25%"), json!("25%")), false),
-            (1, rolling(json!(1), json!(1)), true),
-            (1, rolling(json!("25%"), json!(0)), true),
-            (4, rolling(json!("100%"), json!(1)), true),
-            (4, rolling(json!(3), json!(0)), false),
-        ] {
-            let spec = serde_json::from_value(json!({"replicas": replicas, "strategy": strategy})).unwrap();
-            assert_eq!(leaves_none_serving(&spec), expected, "{replicas} {strategy}");
-        }
     }
 }

@@ -17,6 +17,7 @@ mod notice;
 mod record;
 mod release;
 mod reports;
+mod schedule;
 mod state;
 mod views;
 mod watches;
@@ -29,6 +30,7 @@ use std::{
 
 use anyhow::Context as _;
 use futures::{StreamExt, stream::FuturesUnordered};
+use jiff::Timestamp;
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::ObjectReference};
 use kube::{Api, Resource};
 pub use release::release_all;
@@ -39,6 +41,7 @@ use tokio::{
 
 use self::{
     notice::Notice,
+    schedule::Schedule,
     views::{Endpoints, GatedPod, JobView},
 };
 use crate::shared::{
@@ -47,9 +50,8 @@ use crate::shared::{
     lock,
 };
 
-const CONCURRENT_NAMESPACES: usize = 8;
-/// In each of those namespaces.
-const CONCURRENT_REQUESTS: usize = 16;
+/// In each pass. With more, one namespace's passes would fill the API server's queue and delay the others.
+const CONCURRENT_REQUESTS: usize = 4;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(15);
 /// Gated Pods are looked at this often even when nothing changes, which renews their Events.
@@ -64,9 +66,21 @@ struct Gates {
     unrecorded: Mutex<BTreeMap<Key, JobView>>,
     /// Likewise, whether each awaited Job was Complete when last seen.
     awaited: Mutex<BTreeMap<Key, bool>>,
-    /// When each namespace is next to be reconciled.
-    due: Mutex<BTreeMap<String, Instant>>,
+    /// How the successful Pod of each migration Job ended, by the Job's UID.
+    pod_ends: Mutex<BTreeMap<Key, PodEnd>>,
+    /// The Deployments whose records from the first release are still to be looked at.
+    with_old_records: Mutex<BTreeSet<Key>>,
+    leading_since: Timestamp,
+    schedule: Mutex<Schedule>,
+    /// The namespaces that have a pass scheduled for a burst of changes.
+    bursts: Mutex<BTreeSet<String>>,
     wake: Notify,
+}
+
+#[derive(Clone, Copy)]
+struct PodEnd {
+    ran_to_end: bool,
+    seen: Instant,
 }
 
 pub async fn run(context: Context) {
@@ -77,7 +91,11 @@ pub async fn run(context: Context) {
         jobs: Table::default(),
         unrecorded: Mutex::default(),
         awaited: Mutex::default(),
-        due: Mutex::default(),
+        pod_ends: Mutex::default(),
+        with_old_records: Mutex::default(),
+        leading_since: Timestamp::now(),
+        schedule: Mutex::default(),
+        bursts: Mutex::default(),
         wake: Notify::new(),
     };
     tokio::join!(gates.watch(), gates.work());
@@ -85,9 +103,12 @@ pub async fn run(context: Context) {
 
 impl Gates {
     fn schedule(&self, namespace: &str, delay: Duration) {
-        let at = Instant::now() + delay;
-        lock(&self.due).entry(namespace.to_owned()).and_modify(|due| *due = at.min(*due)).or_insert(at);
+        lock(&self.schedule).request(namespace, Instant::now() + delay);
         self.wake.notify_one();
+    }
+
+    fn gated_pods(&self, namespace: &str) -> usize {
+        self.pods.pick::<_, Vec<()>>(namespace, |_| Some(())).len()
     }
 
     fn publish(&self, object: &ObjectReference, notice: &Notice) {
@@ -108,28 +129,23 @@ impl Gates {
 
     async fn work(&self) {
         tokio::join!(self.pods.synced(), self.slices.synced(), self.jobs.synced());
-        let (mut running, mut busy) = (FuturesUnordered::new(), BTreeSet::new());
+        let mut running = FuturesUnordered::new();
         let mut retry_after: BTreeMap<String, Duration> = BTreeMap::new();
         loop {
-            let has_room = busy.len() < CONCURRENT_NAMESPACES;
-            let next = {
-                let due = lock(&self.due);
-                let idle = due.iter().filter(|(namespace, _)| has_room && !busy.contains(*namespace));
-                idle.min_by_key(|(_, at)| **at).map(|(namespace, at)| (namespace.clone(), *at))
-            };
-            let (namespace, at) = next.clone().unwrap_or_else(|| (String::new(), Instant::now()));
+            let now = Instant::now();
+            while let Some(namespace) = lock(&self.schedule).start(now, |namespace| self.gated_pods(namespace)) {
+                lock(&self.bursts).remove(&namespace);
+                running.push(async move {
+                    let result = timeout(API_TIMEOUT * 3, self.reconcile(&namespace)).await;
+                    (namespace, result.context("timed out").flatten())
+                });
+            }
+            let next = lock(&self.schedule).next_after(now);
             tokio::select! {
                 () = self.wake.notified() => {}
-                () = sleep_until(at), if next.is_some() => {
-                    lock(&self.due).remove(&namespace);
-                    busy.insert(namespace.clone());
-                    running.push(async move {
-                        let result = timeout(API_TIMEOUT * 3, self.reconcile(&namespace)).await;
-                        (namespace, result.context("timed out").flatten())
-                    });
-                }
+                () = sleep_until(next.unwrap_or(now)), if next.is_some() => {}
                 Some((namespace, result)) = running.next() => {
-                    busy.remove(&namespace);
+                    lock(&self.schedule).finish(&namespace);
                     self.context.metrics.count_reconcile("gates", result.is_ok());
                     let last_delay = retry_after.remove(&namespace);
                     if let Err(error) = result {

@@ -14,7 +14,7 @@ use lifecycle_engine::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::jobs::Run;
+use super::jobs::MigrationJob;
 
 /// The parts of a report that gates use.
 #[derive(Clone, Debug, Deserialize, Resource)]
@@ -59,12 +59,19 @@ impl StoredRecord {
         self.list(MIGRATIONS).is_some_and(|entries| entries.iter().all(|entry| read_migration(entry).is_some()))
     }
 
-    pub fn entry(&self, run: &Run) -> Result<Option<Migration>, UnreadableEntry> {
+    /// The entries that can be read.
+    pub fn migrations(&self) -> Vec<Migration> {
+        self.list(MIGRATIONS).unwrap_or_default().iter().filter_map(read_migration).collect()
+    }
+
+    pub fn entry(&self, job: &MigrationJob) -> Result<Option<Migration>, UnreadableEntry> {
+        let run = &job.run;
         let key = [("policy", &run.policy), ("step", &run.step), ("revision", &run.revision)];
         let may_be_it =
             |entry: &&Value| key.iter().all(|(field, own)| entry[field].as_str().is_none_or(|it| it == *own));
-        let entries: Vec<_> =
+        let mut entries: Vec<_> =
             self.list(MIGRATIONS).ok_or(UnreadableEntry)?.iter().filter(may_be_it).map(read_migration).collect();
+        entries.retain(|entry| entry.as_ref().is_none_or(|entry| job.is_recorded_in(entry)));
         let success = entries.iter().flatten().find(|entry| entry.state == MigrationState::Succeeded);
         match success {
             None if entries.contains(&None) => Err(UnreadableEntry),
@@ -77,12 +84,12 @@ impl StoredRecord {
     }
 
     /// The merge patch for `status.gates` that makes this edit, unless it changes nothing. The edit sees only the
-    /// entries that can be read. It may remove entries, and add entries at the end.
+    /// entries that can be read.
     pub fn patch(&self, edit: impl FnOnce(&mut GateRecord)) -> Option<Value> {
         let read_name = |name: &Value| name.as_str().map(str::to_owned);
         let (migrations, jobs) = (self.list(MIGRATIONS), self.list(COMPLETED_JOBS));
         let mut record = GateRecord {
-            migrations: migrations.unwrap_or_default().iter().filter_map(read_migration).collect(),
+            migrations: self.migrations(),
             completed_jobs: jobs.unwrap_or_default().iter().filter_map(read_name).collect(),
         };
         edit(&mut record);
@@ -104,18 +111,24 @@ fn read_migration(entry: &Value) -> Option<Migration> {
 
 fn rewritten<T: PartialEq + Serialize>(stored: &[Value], read: fn(&Value) -> Option<T>, wanted: &[T]) -> Vec<Value> {
     let before: Vec<_> = stored.iter().map(read).collect();
-    let kept = stored.iter().zip(&before).filter(|(_, item)| item.as_ref().is_none_or(|item| wanted.contains(item)));
-    let added = wanted.iter().filter(|item| before.iter().flatten().all(|old| old != *item));
-    kept.map(|(entry, _)| entry.clone()).chain(added.map(|item| json!(item))).collect()
+    let as_stored = |item| before.iter().position(|old| old.as_ref() == Some(item)).map(|at| stored[at].clone());
+    let mut list: Vec<_> = wanted.iter().map(|item| as_stored(item).unwrap_or_else(|| json!(item))).collect();
+    for (at, unreadable) in stored.iter().enumerate().filter(|(at, _)| before[*at].is_none()) {
+        list.insert(at.min(list.len()), unreadable.clone());
+    }
+    list
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::testing::yaml;
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
-    fn run(revision: &str) -> Run {
-        Run { policy: "p".into(), step: "s".into(), revision: revision.into(), image: "i".into() }
+    use super::*;
+    use crate::{gates::jobs::Run, testing::yaml};
+
+    fn run(revision: &str) -> MigrationJob {
+        let run = Run { policy: "p".into(), step: "s".into(), revision: revision.into(), ..Run::default() };
+        MigrationJob { deployment: OwnerReference::default(), run, shares_revision: false }
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Removes our gate, and no other.
 
 use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, Client,
-    api::{ListParams, Patch, PatchParams},
+    Api, Client, Resource,
+    api::{ListParams, ObjectMeta, Patch, PatchParams},
 };
 use lifecycle_engine::names;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::{
@@ -14,9 +16,17 @@ use super::{
 };
 use crate::shared::cache;
 
+/// The answer to the patch is not needed, so nothing in it can fail to decode.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = Pod)]
+struct Released {
+    #[serde(skip)]
+    metadata: ObjectMeta,
+}
+
 /// Says whether this call removed the gate.
 pub async fn release(client: &Client, pod: &GatedPod) -> kube::Result<bool> {
-    let pods = Api::<SlimPod>::namespaced(client.clone(), pod.reference.namespace.as_deref().unwrap_or_default());
+    let pods = Api::<Released>::namespaced(client.clone(), pod.reference.namespace.as_deref().unwrap_or_default());
     // A Pod that has changed since we saw it refuses the patch, and its change brings it back to us if it is still gated.
     let patch = json!({"metadata": {"resourceVersion": pod.version}, "spec": {"schedulingGates": [{"name": names::GATE, "$patch": "delete"}]}});
     match pods.patch(pod.name(), &PatchParams::default(), &Patch::Strategic(patch)).await {
@@ -27,17 +37,10 @@ pub async fn release(client: &Client, pod: &GatedPod) -> kube::Result<bool> {
 
 /// Releases every Pod of the cluster, whatever it waits for.
 pub async fn release_all(client: Client) -> anyhow::Result<()> {
-    let api = Api::<SlimPod>::all(client.clone());
-    let mut params = ListParams { limit: cache::paged().page_size, ..ListParams::default().fields(UNSCHEDULED) };
-    let mut gated = Vec::new();
-    loop {
-        let page = api.list(&params).await?;
-        gated.extend(page.items.into_iter().filter_map(GatedPod::of).map(|pod| GatedPod { version: None, ..pod }));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            break;
-        }
-    }
+    let any_version = |pod| GatedPod::of(pod).map(|pod| GatedPod { version: None, ..pod });
+    let gated =
+        cache::list(Api::<SlimPod>::all(client.clone()), ListParams::default().fields(UNSCHEDULED), any_version)
+            .await?;
     // One Pod that refuses must not strand the others, so failures are looked at last.
     let results: Vec<_> =
         stream::iter(&gated).map(|pod| release(&client, pod)).buffer_unordered(CONCURRENT_REQUESTS).collect().await;

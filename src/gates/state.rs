@@ -2,17 +2,17 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use jiff::Timestamp;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::ServiceSpec};
 use lifecycle_engine::{
-    mutate::Settings,
+    mutate::{Environment, Settings},
     pod::Labels,
     policy::{PolicyId, PolicySet},
-    status::PodStatus,
 };
 
 use super::{
     record::Report,
-    views::{Endpoints, GatedPod, JobView, RawReplicaSet},
+    views::{Endpoints, GatedPod, JobPod, JobView, RawReplicaSet},
 };
 use crate::shared::cache::StoredPolicy;
 
@@ -23,6 +23,11 @@ pub struct NamespaceState {
     /// False once the namespace has been deleted.
     pub exists: bool,
     pub settings: Arc<Settings>,
+    pub environment: Environment,
+    /// When this replica became the leader.
+    pub leading_since: Timestamp,
+    /// The Deployments that had a record without volumes at that time, and have not been looked at since.
+    pub with_old_records: Vec<String>,
     pub policies: Arc<PolicySet>,
     /// The cached policies that the Pods' stamps name, usable or not.
     pub stored_policies: BTreeMap<PolicyId, StoredPolicy>,
@@ -32,7 +37,7 @@ pub struct NamespaceState {
     pub live: Live,
 }
 
-/// Each map is by the Job's name.
+/// By the Job's name, unless it says otherwise.
 #[derive(Clone, Debug, Default)]
 pub struct Jobs {
     pub existing: BTreeMap<String, JobView>,
@@ -40,6 +45,14 @@ pub struct Jobs {
     pub unrecorded: BTreeMap<String, JobView>,
     /// Likewise, whether each Job that a policy waits for was Complete when it was last seen.
     pub awaited: BTreeMap<String, bool>,
+    /// By the Job's UID: whether its successful Pod ran to its own end. The Pod may have been deleted since.
+    pub ran_to_end: BTreeMap<String, bool>,
+}
+
+impl Jobs {
+    pub fn find(&self, name: &str) -> Option<&JobView> {
+        self.unrecorded.get(name).or(self.existing.get(name))
+    }
 }
 
 /// Something that is read from the API server, because no cache has it or a cache could be too old.
@@ -49,6 +62,8 @@ pub enum Query {
     PolicyVersion(PolicyId),
     Service(String),
     ReplicaSet(String),
+    /// By a label selector.
+    ReplicaSets(String),
     Deployment(String),
     Report(String),
     AllReports,
@@ -67,13 +82,14 @@ pub struct Live {
     pub policy_versions: BTreeMap<PolicyId, Option<PolicyVersion>>,
     pub services: BTreeMap<String, Option<ServiceSpec>>,
     pub replica_sets: BTreeMap<String, Option<RawReplicaSet>>,
+    pub selected_replica_sets: BTreeMap<String, Vec<RawReplicaSet>>,
     pub deployments: BTreeMap<String, Option<Deployment>>,
     pub reports: BTreeMap<String, Option<Report>>,
     pub all_reports: Option<Vec<Report>>,
     pub lock_users: BTreeMap<String, LockUsers>,
     /// Why each Job can't create its Pod, if it can't.
     pub job_refusals: BTreeMap<String, Option<String>>,
-    pub job_pods: BTreeMap<String, Vec<PodStatus>>,
+    pub job_pods: BTreeMap<String, Vec<JobPod>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -125,6 +141,10 @@ impl Live {
         answer(&self.replica_sets, name, Query::ReplicaSet).map(Option::as_ref)
     }
 
+    pub fn replica_sets(&self, selector: &str) -> Result<&[RawReplicaSet], Undecided> {
+        answer(&self.selected_replica_sets, selector, Query::ReplicaSets).map(Vec::as_slice)
+    }
+
     pub fn deployment(&self, name: &str) -> Result<Option<&Deployment>, Undecided> {
         answer(&self.deployments, name, Query::Deployment).map(Option::as_ref)
     }
@@ -145,7 +165,7 @@ impl Live {
         answer(&self.job_refusals, uid, Query::JobRefusal).map(Option::as_deref)
     }
 
-    pub fn job_pods(&self, uid: &str) -> Result<&[PodStatus], Undecided> {
+    pub fn job_pods(&self, uid: &str) -> Result<&[JobPod], Undecided> {
         answer(&self.job_pods, uid, Query::JobPods).map(Vec::as_slice)
     }
 
@@ -156,6 +176,7 @@ impl Live {
         self.policy_versions.extend(other.policy_versions);
         self.services.extend(other.services);
         self.replica_sets.extend(other.replica_sets);
+        self.selected_replica_sets.extend(other.selected_replica_sets);
         self.deployments.extend(other.deployments);
         self.reports.extend(other.reports);
         self.lock_users.extend(other.lock_users);

@@ -17,12 +17,13 @@ use lifecycle_engine::{
     names,
     pod::Labels,
     policy::Stamp,
+    status::PodStatus,
     workload::{Workload, owner::controller},
 };
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::jobs::{MigrationJob, RECORDED_ANNOTATION};
+use super::jobs::{INTERRUPTED, MigrationJob, RECORDED_ANNOTATION};
 
 /// No field selector can ask for gated Pods, but they are all among these.
 pub const UNSCHEDULED: &str = "spec.nodeName=,status.phase=Pending";
@@ -31,10 +32,11 @@ pub const UNSCHEDULED: &str = "spec.nodeName=,status.phase=Pending";
 #[resource(inherit = Pod)]
 pub struct SlimPod {
     metadata: ObjectMeta,
+    #[serde(default)]
     spec: GatesSpec,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct GatesSpec {
     #[serde(default)]
@@ -124,8 +126,11 @@ pub struct Endpoints {
 
 impl Endpoints {
     pub fn of(slice: SlimSlice) -> Option<Self> {
-        // The API says to read an unknown readiness as ready.
-        let ready = slice.endpoints.iter().flatten().any(|endpoint| endpoint.conditions.ready != Some(false));
+        // With `publishNotReadyAddresses`, every endpoint is `ready`. The API says to read an absent value as true.
+        let is_ready = |SlimEndpoint { conditions }: &SlimEndpoint| {
+            conditions.ready != Some(false) && conditions.serving != Some(false) && conditions.terminating != Some(true)
+        };
+        let ready = slice.endpoints.iter().flatten().any(is_ready);
         Some(Self { service: slice.metadata.labels?.remove("kubernetes.io/service-name")?, ready })
     }
 }
@@ -144,6 +149,8 @@ pub enum JobState {
     Pending,
     Running,
     Complete,
+    /// Complete, but known to have been stopped. It is about to be deleted.
+    Interrupted,
     Failed {
         reason: String,
     },
@@ -155,6 +162,7 @@ pub struct JobView {
     pub state: JobState,
     /// Whether its outcome is in the report.
     pub is_recorded: bool,
+    pub completed: Option<Timestamp>,
     pub migration: Option<Box<MigrationJob>>,
 }
 
@@ -166,7 +174,9 @@ impl JobView {
             .iter()
             .flatten()
             .any(|count| *count > 0);
+        let recorded = job.annotations().get(RECORDED_ANNOTATION);
         let state = match (condition("Complete"), condition("Failed")) {
+            (Some(_), _) if recorded.is_some_and(|it| it == INTERRUPTED) => JobState::Interrupted,
             (Some(_), _) => JobState::Complete,
             (_, Some(failed)) => JobState::Failed { reason: failed.reason.clone().unwrap_or_default() },
             _ if has_pods => JobState::Running,
@@ -175,7 +185,8 @@ impl JobView {
         Self {
             uid: job.uid().unwrap_or_default(),
             state,
-            is_recorded: job.annotations().contains_key(RECORDED_ANNOTATION),
+            is_recorded: recorded.is_some(),
+            completed: status.completion_time.as_ref().map(|time| time.0),
             migration: MigrationJob::read(&job.metadata).map(Box::new),
         }
     }
@@ -185,7 +196,31 @@ impl JobView {
     }
 
     pub fn is_finished(&self) -> bool {
-        matches!(self.state, JobState::Complete | JobState::Failed { .. })
+        matches!(self.state, JobState::Complete | JobState::Interrupted | JobState::Failed { .. })
+    }
+}
+
+/// The Pod of a migration Job.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = Pod)]
+pub struct JobPod {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    pub status: PodStatus,
+}
+
+impl JobPod {
+    pub fn job_uid(&self) -> Option<&str> {
+        controller(&self.metadata).map(|job| job.uid.as_str())
+    }
+
+    /// `None` unless it has succeeded. A program that exits with 0 on SIGTERM succeeds when it is evicted, preempted or
+    /// deleted, or when its node shuts down, with its work half done.
+    pub fn ran_to_its_end(&self) -> Option<bool> {
+        let was_stopped = self.metadata.deletion_timestamp.is_some()
+            || self.status.is_true("DisruptionTarget")
+            || !self.status.reason.is_empty();
+        (self.status.phase == "Succeeded").then_some(!was_stopped)
     }
 }
 
@@ -195,6 +230,26 @@ impl JobView {
 pub struct RawReplicaSet {
     metadata: ObjectMeta,
     pub spec: RawReplicaSetSpec,
+    #[serde(default)]
+    pub status: Value,
+}
+
+/// On a ReplicaSet, the number of its latest rollout. On a Deployment, that of the ReplicaSet that it wants.
+pub const ROLLOUT_NUMBER: &str = "deployment.kubernetes.io/revision";
+
+impl RawReplicaSet {
+    pub fn created(&self) -> Timestamp {
+        self.creation_timestamp().map(|time| time.0).unwrap_or_default()
+    }
+
+    /// A rollback changes the number, so that decides only between ReplicaSets that were created in the same second.
+    pub fn age_order(&self) -> (Timestamp, Option<u64>) {
+        (self.created(), self.annotations().get(ROLLOUT_NUMBER).and_then(|number| number.parse().ok()))
+    }
+
+    pub fn is_serving(&self) -> bool {
+        self.status["readyReplicas"].as_u64() > Some(0)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,23 +1,47 @@
 //! Keeps the gates' caches current, and schedules a pass over each namespace in which something changes.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures::StreamExt;
-use kube::{Api, runtime::watcher::Event};
+use kube::{Api, ResourceExt, api::ListParams, runtime::watcher::Event};
+use lifecycle_engine::api::record::MigrationState;
+use tokio::time::{Instant, sleep};
 
 use super::{
-    Gates,
+    Gates, PodEnd,
     decide::policies_awaiting,
-    views::{Endpoints, GatedPod, JobView, SlimJob, SlimPod, SlimSlice, UNSCHEDULED},
+    jobs::LOCK_LABEL,
+    record::Report,
+    schedule::burst_delay,
+    views::{Endpoints, GatedPod, JobPod, JobView, SlimJob, SlimPod, SlimSlice, UNSCHEDULED},
 };
 use crate::shared::{
     cache::{self, Key},
     lock,
 };
 
+/// Far longer than a pass needs to record the Job.
+const REMEMBER_POD_ENDS: Duration = Duration::from_hours(1);
+const LIST_RETRY: Duration = Duration::from_secs(5);
+
 impl Gates {
     pub(super) async fn watch(&self) {
-        tokio::join!(self.follow_pods(), self.follow_slices(), self.follow_jobs(), self.follow_policies());
+        tokio::join!(
+            self.follow_pods(),
+            self.follow_slices(),
+            self.follow_jobs(),
+            self.follow_job_pods(),
+            self.follow_policies(),
+            self.find_old_records()
+        );
+    }
+
+    /// For changes that come in bursts.
+    fn schedule_soon(&self, namespace: &str) {
+        // Counting the Pods takes time too, so it is done once for each burst.
+        if lock(&self.bursts).insert(namespace.to_owned()) {
+            self.schedule(namespace, burst_delay(self.gated_pods(namespace)));
+        }
     }
 
     fn schedule_if_gated(&self, namespace: &str) {
@@ -32,7 +56,10 @@ impl Gates {
         let changed = |key: &Key| {
             let count = self.pods.read(|rows| rows.by_key.len());
             self.context.metrics.gated_pods.set(count.try_into().unwrap_or(i64::MAX));
-            self.schedule_if_gated(&key.namespace);
+            // A Pod that has gone, or has been released, changes nothing for the others.
+            if self.pods.read(|rows| rows.by_key.contains_key(key)) {
+                self.schedule_soon(&key.namespace);
+            }
         };
         self.pods.follow(unscheduled, GatedPod::of, changed).await;
     }
@@ -48,7 +75,48 @@ impl Gates {
                 self.remember_job(&Key::of(job), &JobView::of(job));
             }
         });
-        self.jobs.follow(events, |job| Some(JobView::of(&job)), |key| self.schedule_if_gated(&key.namespace)).await;
+        let changed = |key: &Key| {
+            if self.pods.has_namespace(&key.namespace) {
+                self.schedule_soon(&key.namespace);
+            }
+        };
+        self.jobs.follow(events, |job| Some(JobView::of(&job)), changed).await;
+    }
+
+    /// A Pod that was stopped is deleted at once, and one that has ended may be.
+    async fn follow_job_pods(&self) {
+        let succeeded = cache::paged().labels(LOCK_LABEL).fields("status.phase=Succeeded");
+        let remember = async |event: Event<JobPod>| {
+            let (Event::Apply(pod) | Event::InitApply(pod) | Event::Delete(pod)) = event else { return };
+            let Some((job, ran_to_end)) = pod.job_uid().zip(pod.ran_to_its_end()) else { return };
+            let mut ends = lock(&self.pod_ends);
+            ends.retain(|_, end| end.seen.elapsed() < REMEMBER_POD_ENDS);
+            // A deletion after the end changes nothing.
+            let key = Key::new(&pod.namespace().unwrap_or_default(), job);
+            ends.entry(key).or_insert(PodEnd { ran_to_end, seen: Instant::now() });
+        };
+        cache::events(Api::all(self.context.client.clone()), succeeded).for_each(remember).await;
+    }
+
+    /// Finds the records that have no hash of their volumes, once.
+    async fn find_old_records(&self) {
+        let deployment_if_old = |report: Report| {
+            let entries = report.status.gates.migrations();
+            entries.iter().find(|entry| entry.volumes.is_none() && entry.state == MigrationState::Succeeded)?;
+            let owner = report.owner_references().iter().find(|owner| owner.kind == "Deployment")?;
+            Some(Key::new(&report.namespace()?, &owner.name))
+        };
+        let found = loop {
+            match cache::list(Api::all(self.context.client.clone()), ListParams::default(), deployment_if_old).await {
+                Ok(found) => break found,
+                Err(error) => tracing::warn!(%error, "cannot list the reports; retrying"),
+            }
+            sleep(LIST_RETRY).await;
+        };
+        for deployment in found {
+            lock(&self.with_old_records).insert(deployment.clone());
+            self.schedule(&deployment.namespace, Duration::ZERO);
+        }
     }
 
     /// A Job may be deleted before a pass gets to it.
@@ -72,9 +140,13 @@ impl Gates {
                 _ = policies.changed() => {
                     self.jobs.read(|rows| rows.by_key.iter().for_each(|(key, job)| self.remember_job(key, job)));
                 }
-                _ = namespaces.changed() => {}
+                _ = namespaces.changed() => if !self.context.caches.policies().iter().any(|it| it.selects_namespaces()) { continue },
             }
-            self.pods.read(|rows| rows.by_key.keys().for_each(|key| self.schedule(&key.namespace, Duration::ZERO)));
+            let gated: BTreeSet<_> =
+                self.pods.read(|rows| rows.by_key.keys().map(|key| key.namespace.clone()).collect());
+            for namespace in &gated {
+                self.schedule_soon(namespace);
+            }
         }
     }
 }

@@ -91,7 +91,7 @@ impl Observer {
         let relabelled = state.namespaces.has_changed().unwrap_or(false);
         state.namespaces.mark_unchanged();
         if !Arc::ptr_eq(&policies, &state.fleet.scope().policies)
-            || (relabelled && policies.iter().any(|policy| policy.selects_namespaces()))
+            || (relabelled && policies.depends_on_namespace_labels())
         {
             state.fleet.set_scope(scope(&self.context.caches));
             state.policies_outdated = true;

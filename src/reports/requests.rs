@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::{
     reports::{
         observe,
-        observe::{Draft, inspect::inspect},
+        observe::{Draft, inspect::inspect_in},
     },
     shared::{Context, WorkloadKey, found, raw::Raw, report},
 };
@@ -151,8 +151,15 @@ impl<'a> Reports<'a> {
             namespace_labels: &caches.namespace_labels(namespace),
             kind: &workload.kind,
             learned: &caches.learned(namespace, workload),
-            services: &[],
+            services: &caches.services_of(namespace, sample.pod.labels()),
         };
-        Ok(inspect(status, json!(sample.pod), &json!({"metadata": sample.controller}), revision, context)?)
+        Ok(inspect_in(
+            status,
+            json!(sample.pod),
+            &json!({"metadata": sample.controller}),
+            revision,
+            context,
+            caches.environment(namespace),
+        )?)
     }
 }

@@ -3,13 +3,15 @@
 //! A restart is recorded in the report before it is made, with the very time that goes into the Pod template. Whoever
 //! finds the record can therefore tell whether it was made, and no Deployment is restarted twice for one stamp hash.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentStatus};
 use lifecycle_engine::{
     api::report::RolloutState,
+    digest,
     moment::Moment,
     policy::{PolicyId, Stamp},
+    workload::strategy::leaves_none_serving,
 };
 
 use crate::shared::restarts::{DeploymentState, Version};
@@ -20,6 +22,10 @@ pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 const AT_A_TIME: u32 = 3;
 /// What is known of Pods may lag behind their Deployment's status. After this long it has caught up.
 const LAG_SECONDS: u32 = 30;
+/// A tenant chooses its Deployment's deadline. After this long, a restart holds up only its own namespace.
+const OVERDUE_SECONDS: u32 = 15 * 60;
+/// Failures in this many namespaces show that the fault is the policy's.
+const FAILED_NAMESPACES_TO_HALT: usize = 2;
 
 /// The Deployment as the API server has it.
 #[derive(Clone, Copy, Debug)]
@@ -50,26 +56,38 @@ impl DeploymentState {
         self.is_stale && !self.policies.is_empty() && !is_settled
     }
 
+    fn is_stalled(&self, now: Moment) -> bool {
+        self.record.as_ref().is_some_and(|record| match record.state {
+            RolloutState::Requested | RolloutState::InProgress => {
+                now.since((&record.restarted_at).into()) >= OVERDUE_SECONDS
+            }
+            // The stamp is recorded when the restart is made.
+            RolloutState::Paused => digest::of_text(&record.stamp) == record.revision,
+            _ => false,
+        })
+    }
+
     pub fn step(&self, facts: Facts<'_>) -> Step {
         use RolloutState::{Complete, Failed, InProgress, Paused, Requested, Skipped};
         let Some(record) = &self.record else { return Step::Wait };
         let Facts { deployment, stamp, is_automatic, .. } = facts;
         let restarted_at = Moment::from(&record.restarted_at);
         let is_paused = deployment.spec.paused == Some(true);
-        let is_same_stamp = record.stamp == stamp;
+        let asks_the_same = |other: &str| Stamp::read(Some(other)).asks_the_same_as(&Stamp::read(Some(stamp)));
+        let is_same_stamp = record.stamp == stamp || (!record.stamp.is_empty() && asks_the_same(&record.stamp));
+        let is_made = last_restart(deployment) >= Some(restarted_at);
         let own = || self.cohorts.iter().filter(|cohort| facts.replica_sets.contains(&cohort.replica_set_uid));
         // A Pod that was labelled after its creation can be stale though its successor would get the same stamp.
-        let would_gain = own().any(|cohort| cohort.is_stale && cohort.stamp != stamp);
+        let would_gain = own().any(|cohort| cohort.is_stale && !asks_the_same(&cohort.stamp));
         let is_current = !would_gain && own().any(|cohort| cohort.is_ready);
         let is_rolled_out = is_rolled_out(deployment);
         Step::Become(match record.state {
-            Requested if (is_same_stamp && is_automatic) || last_restart(deployment) >= Some(restarted_at) => {
-                InProgress
-            }
+            Requested if (is_same_stamp && is_automatic) || is_made => InProgress,
             Requested if record.revision != self.revision || self.policies.is_empty() => return Step::Forget,
-            Requested if !is_automatic || !would_gain => Skipped,
+            Requested if !is_automatic || !would_gain || leaves_none_serving(&deployment.spec) => Skipped,
             Requested if is_paused => Paused,
             Requested => return Step::Restart,
+            Paused if !is_paused && is_made => InProgress,
             Paused if !is_paused || !is_automatic => return Step::Forget,
             InProgress if is_rolled_out && !is_same_stamp => Skipped,
             Failed if is_rolled_out && (!is_automatic || (is_current && !is_same_stamp)) => Skipped,
@@ -77,6 +95,7 @@ impl DeploymentState {
             InProgress if is_rolled_out && deployment.spec.replicas == Some(0) => Skipped,
             // The restart was undone, or the webhook missed the new Pods.
             InProgress if is_rolled_out && would_gain && facts.now.since(restarted_at) >= LAG_SECONDS => Failed,
+            InProgress if is_paused && !is_rolled_out => Paused,
             InProgress if has_given_up(deployment) => Failed,
             _ => return Step::Wait,
         })
@@ -94,14 +113,52 @@ pub fn ended_in<K>(state: RolloutState, deployments: &BTreeMap<K, DeploymentStat
     versions
 }
 
+/// The failures that stop a version of a policy everywhere it applies, each with one Deployment that has failed.
+pub fn halted<K>(deployments: &BTreeMap<K, DeploymentState>, namespace: fn(&K) -> &str) -> BTreeMap<Version, &K> {
+    let failed = failed_namespaces(deployments, namespace);
+    let mut halted = ended_in(RolloutState::Failed, deployments);
+    halted.retain(|version, _| version.0.namespace.is_some() || failed[version].len() >= FAILED_NAMESPACES_TO_HALT);
+    halted
+}
+
+fn failed_namespaces<K>(
+    deployments: &BTreeMap<K, DeploymentState>,
+    namespace: fn(&K) -> &str,
+) -> BTreeMap<Version, BTreeSet<&str>> {
+    let mut failed: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (key, deployment) in deployments {
+        if let Some(record) = deployment.record.as_ref().filter(|record| record.state == RolloutState::Failed) {
+            for (id, hash) in Stamp::read(Some(&record.stamp)).entries() {
+                failed.entry((id, hash.to_owned())).or_default().insert(namespace(key));
+            }
+        }
+    }
+    failed
+}
+
+/// [`next_by_namespace`], for Deployments that are all in one namespace and have only just been restarted.
+pub fn next<K: Ord>(deployments: &BTreeMap<K, DeploymentState>) -> Vec<&K> {
+    next_by_namespace(deployments, |_| "", Moment::default())
+}
+
 /// The Deployments whose turn it is. The first under a policy, or under a combination of policies, goes alone, so that
 /// a bad one harms one; and the healthy go before the rest, so that one that was broken already does not stop them.
-pub fn next<K: Ord>(deployments: &BTreeMap<K, DeploymentState>) -> Vec<&K> {
-    let (proven, halted) = (ended_in(RolloutState::Complete, deployments), ended_in(RolloutState::Failed, deployments));
+///
+/// A restart that has failed, is paused halfway or is overdue stops only its own namespace.
+pub fn next_by_namespace<K: Ord>(
+    deployments: &BTreeMap<K, DeploymentState>,
+    namespace: fn(&K) -> &str,
+    now: Moment,
+) -> Vec<&K> {
+    let (proven, halted) = (ended_in(RolloutState::Complete, deployments), halted(deployments, namespace));
+    let failed = failed_namespaces(deployments, namespace);
     let mut running: HashMap<&PolicyId, u32> = HashMap::new();
-    let (mut proven_revisions, mut running_revisions) = (HashSet::new(), HashSet::new());
-    for deployment in deployments.values() {
+    let (mut proven_revisions, mut running_revisions, mut stalled) = (HashSet::new(), HashSet::new(), HashSet::new());
+    for (key, deployment) in deployments {
         match deployment.record.as_ref().map(|record| (record.state, &record.revision)) {
+            _ if deployment.is_stalled(now) => {
+                stalled.extend(deployment.policies.iter().map(|(policy, _)| (namespace(key), policy)));
+            }
             Some((RolloutState::Requested | RolloutState::InProgress, revision)) => {
                 running_revisions.insert(revision);
                 deployment.policies.iter().for_each(|(policy, _)| *running.entry(policy).or_default() += 1);
@@ -114,7 +171,7 @@ pub fn next<K: Ord>(deployments: &BTreeMap<K, DeploymentState>) -> Vec<&K> {
     let state = |deployment: &DeploymentState| deployment.record.as_ref().map(|record| record.state);
     let mut waiting: Vec<_> = deployments.iter().filter(|(_, deployment)| deployment.wants_restart()).collect();
     // One that was given a bad policy is the first to get the fixed policy.
-    let has_failed = |deployment| state(deployment) == Some(RolloutState::Failed);
+    let has_failed = |deployment| state(deployment) == Some(RolloutState::Failed) || deployment.is_stalled(now);
     waiting.sort_by_key(|(_, deployment)| {
         (!has_failed(deployment), deployment.cohorts.iter().any(|cohort| !cohort.is_ready))
     });
@@ -124,7 +181,9 @@ pub fn next<K: Ord>(deployments: &BTreeMap<K, DeploymentState>) -> Vec<&K> {
         let own = u32::from(state(deployment) == Some(RolloutState::InProgress));
         let has_room = |version: &Version| {
             let limit = own + if proven.contains_key(version) { AT_A_TIME } else { 1 };
-            !halted.contains_key(version) && running.get(&version.0).copied().unwrap_or(0) < limit
+            let is_stopped_here = stalled.contains(&(namespace(key), &version.0))
+                || failed.get(version).is_some_and(|namespaces| namespaces.contains(namespace(key)));
+            !is_stopped_here && !halted.contains_key(version) && running.get(&version.0).copied().unwrap_or(0) < limit
         };
         let may_join =
             proven_revisions.contains(&deployment.revision) || !running_revisions.contains(&deployment.revision);

@@ -19,7 +19,7 @@ use lifecycle_engine::{
     api::report::{RolloutRecord, RolloutState},
     moment::Moment,
     policy::{Matched, Stamp, Target},
-    workload::owner,
+    workload::{owner, strategy::leaves_none_serving},
 };
 use serde_json::json;
 
@@ -86,13 +86,16 @@ impl Restarter for Rollouts {
             }
         }
         let has_settled = |key: &Arc<WorkloadKey>| self.waiting.get(key).is_some_and(|since| since.elapsed() >= SETTLE);
-        for key in decide::next(&self.deployments).into_iter().filter(|key| has_settled(key)) {
+        for key in decide::next_by_namespace(&self.deployments, |key| &key.namespace, now())
+            .into_iter()
+            .filter(|key| has_settled(key))
+        {
             let DeploymentState { revision, record, .. } = self.deployments[key].clone();
             let stamp = record.map(|earlier| earlier.stamp).unwrap_or_default();
             let record = RolloutRecord { revision, stamp, state: RolloutState::Requested, restarted_at: now().into() };
             records.push((key.clone(), Some(record)));
         }
-        let failed = decide::ended_in(RolloutState::Failed, &self.deployments);
+        let failed = decide::halted(&self.deployments, |key| &key.namespace);
         Progress { records, halted: failed.into_iter().map(|(version, key)| (version, key.clone())).collect() }
     }
 }
@@ -125,6 +128,10 @@ impl Rollouts {
         let state = match known.step(facts) {
             Step::Wait => return Ok(Outcome::Unchanged),
             Step::Forget => return Ok(Outcome::Store(None)),
+            Step::Restart if restarts::is_suspended(&matched) => return Ok(Outcome::Store(None)),
+            Step::Become(RolloutState::InProgress) if record.state == RolloutState::Paused => {
+                return Ok(Outcome::Store(Some(RolloutRecord { state: RolloutState::InProgress, ..record.clone() })));
+            }
             Step::Become(state) => state,
             Step::Restart => {
                 let annotations = json!({RESTARTED_AT: Moment::from(&record.restarted_at).to_string()});
@@ -137,7 +144,7 @@ impl Rollouts {
             }
         };
         tracing::info!(deployment = %key, ?state, "automatic restart");
-        if let Some((event_type, reason, note)) = event(key, state, &automatic, &stamp) {
+        if let Some((event_type, reason, note)) = event(key, (record.state, state), &deployment, &automatic, &stamp) {
             self.context.events.publish(deployment.object_ref(&()), event_type, reason, &note);
         }
         self.metrics.count(state);
@@ -148,7 +155,7 @@ impl Rollouts {
     fn policies_on_template(&self, key: &WorkloadKey, deployment: &Deployment) -> Matched {
         let caches = &self.context.caches;
         let labels = deployment.spec.template.metadata.as_ref().and_then(|metadata| metadata.labels.clone());
-        caches.policies().matching(&Target {
+        caches.policies().for_new_pod(&Target {
             namespace: &key.namespace,
             namespace_labels: &caches.namespace_labels(&key.namespace),
             labels: &labels.unwrap_or_default(),
@@ -176,7 +183,8 @@ impl Rollouts {
 
 fn event(
     key: &WorkloadKey,
-    state: RolloutState,
+    (was, state): (RolloutState, RolloutState),
+    deployment: &Deployment,
     policies: &[Version],
     stamp: &Stamp,
 ) -> Option<(EventType, &'static str, String)> {
@@ -185,6 +193,20 @@ fn event(
             let policies = policies.iter().map(|(policy, _)| policy.to_string()).collect::<Vec<_>>().join(", ");
             let note = format!("Restarted to apply {policies}. The new Pods get the stamp {stamp}.");
             Some((EventType::Normal, "Restarted", note))
+        }
+        RolloutState::Paused if was == RolloutState::InProgress => {
+            let note = "The Deployment was paused during its automatic restart. No other Deployment in this namespace is \
+                        restarted for its policies until you resume it.";
+            Some((EventType::Warning, "RestartPostponed", note.to_owned()))
+        }
+        RolloutState::Skipped if was == RolloutState::Requested && leaves_none_serving(&deployment.spec) => {
+            let note = format!(
+                "The Deployment has stale Pods, but it is not restarted automatically, because its strategy (Recreate, \
+                 or a maxUnavailable that covers all replicas) stops every Pod first. When an outage is acceptable, \
+                 run: kubectl rollout restart -n {} deployment/{}",
+                key.namespace, key.workload.name
+            );
+            Some((EventType::Warning, "RestartSkipped", note))
         }
         RolloutState::Paused => {
             let note = "The Deployment has stale Pods, but it is paused. It will be restarted after you resume it.";

@@ -140,3 +140,51 @@ fn an_undo_or_a_scale_to_zero_proves_nothing() {
     assert_eq!(step(&empty(InProgress), &zero), Step::Become(Skipped));
     assert_eq!(step(&empty(Failed), &zero), Step::Wait);
 }
+
+fn noon() -> Moment {
+    NOON.parse::<jiff::Timestamp>().unwrap().into()
+}
+
+#[test]
+fn trouble_stops_its_own_namespace_and_failures_in_two_stop_all() {
+    let mut paused_halfway = known("p", Some(Paused));
+    paused_halfway.revision = digest::of_text("p@2");
+    paused_halfway.record.as_mut().unwrap().revision = digest::of_text("p@2");
+    let in_state = |state| known("p", Some(state));
+    for (first_in_a, first_in_b, seconds, expected) in [
+        (in_state(InProgress), None, OVERDUE_SECONDS - 1, None),
+        (in_state(InProgress), None, OVERDUE_SECONDS, Some("b")),
+        (in_state(Requested), None, OVERDUE_SECONDS, Some("b")),
+        (paused_halfway, None, 0, Some("b")),
+        (in_state(Failed), None, 0, Some("b")),
+        (in_state(Failed), Some(Failed), 0, None),
+    ] {
+        let waiting = ["a", "b", "c"].map(|namespace| ((namespace, 2), known("p", None)));
+        let firsts = [(("a", 1), first_in_a), (("b", 1), known("p", first_in_b))];
+        let deployments: BTreeMap<_, _> = waiting.into_iter().chain(firsts).collect();
+        let chosen = next_by_namespace(&deployments, |key| key.0, noon().plus(seconds));
+        assert_eq!(chosen.iter().map(|key| key.0).collect::<Vec<_>>(), Vec::from_iter(expected));
+        assert_eq!(halted(&deployments, |key| key.0).len(), usize::from(first_in_b.is_some()));
+    }
+}
+
+#[test]
+fn a_restart_that_is_paused_halfway_goes_on_when_it_is_resumed() {
+    let halfway = |paused| {
+        let template = json!({"metadata": {"annotations": {RESTARTED_AT: NOON}}});
+        json!({"spec": {"paused": paused, "template": template}, "status": {"replicas": 3}})
+    };
+    assert_eq!(step(&current(InProgress), &halfway(true)), Step::Become(Paused));
+    assert_eq!(step(&current(Paused), &halfway(true)), Step::Wait);
+    assert_eq!(step(&current(Paused), &halfway(false)), Step::Become(InProgress));
+}
+
+#[test]
+fn no_restart_is_made_that_would_be_an_outage_or_change_only_a_name() {
+    let requested = known("p", Some(Requested));
+    for strategy in [json!({"type": "Recreate"}), json!({"rollingUpdate": {"maxUnavailable": "100%"}})] {
+        assert_eq!(step(&requested, &json!({"spec": {"strategy": strategy}})), Step::Become(Skipped));
+    }
+    let renamed = DeploymentState { cohorts: [cohort("old-name@2")].into(), ..requested };
+    assert_eq!(step(&renamed, &json!({})), Step::Become(Skipped));
+}

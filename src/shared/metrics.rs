@@ -1,5 +1,7 @@
 //! The operator's own metrics. The metrics of Pods are in `reports`.
 
+use std::sync::LazyLock;
+
 use lifecycle_engine::{api::record::MigrationState, mutate::Topic};
 use prometheus::{
     Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
@@ -67,6 +69,39 @@ pub struct Metrics {
     pub certificate_expiry: IntGaugeVec,
 }
 
+/// One for the process, because objects are decoded inside the client, where no context can be passed.
+pub(crate) static WATCHES: LazyLock<WatchMetrics> = LazyLock::new(|| {
+    let by_kind = |name, help| IntCounterVec::new(opts(name, help), &["kind"]).ok();
+    WatchMetrics {
+        errors: by_kind("watch_errors_total", "Failed attempts to list or watch a kind of object."),
+        undecodable: by_kind("undecodable_objects_total", "Times that an object could not be decoded, by kind."),
+    }
+});
+
+pub(crate) struct WatchMetrics {
+    errors: Option<IntCounterVec>,
+    undecodable: Option<IntCounterVec>,
+}
+
+impl WatchMetrics {
+    fn all(&self) -> impl Iterator<Item = &IntCounterVec> {
+        self.errors.iter().chain(&self.undecodable)
+    }
+
+    /// Creates the series, so that their first increase shows in a rate.
+    pub fn start(&self, kind: &str) {
+        self.all().for_each(|counters| counters.with_label_values(&[kind]).inc_by(0));
+    }
+
+    pub fn count_error(&self, kind: &str) {
+        self.errors.iter().for_each(|counters| counters.with_label_values(&[kind]).inc());
+    }
+
+    pub fn count_undecodable(&self, kind: &str) {
+        self.undecodable.iter().for_each(|counters| counters.with_label_values(&[kind]).inc());
+    }
+}
+
 /// Gives a metric the prefix that all of ours have.
 pub fn opts(name: &str, help: &str) -> Opts {
     Opts::new(name, help).namespace("managed_lifecycle")
@@ -99,6 +134,7 @@ impl Metrics {
         let registry = Registry::new();
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        WATCHES.all().try_for_each(|counters| registry.register(Box::new(counters.clone())))?;
         let admission_seconds = histogram(
             "admission_duration_seconds",
             "Time from receiving an admission request to answering it.",

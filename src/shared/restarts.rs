@@ -62,11 +62,17 @@ pub fn automatic(matched: &Matched) -> Vec<Version> {
     policies.map(|policy| (policy.id.clone(), policy.hash.clone())).collect()
 }
 
+/// A restart would apply every policy, so one that is suspended stops it.
+pub fn is_suspended(matched: &Matched) -> bool {
+    matched.enforcing.iter().any(|policy| policy.is_suspended())
+}
+
 pub fn rollout_failed(key: &WorkloadKey) -> String {
     let WorkloadKey { namespace, workload } = key;
     format!(
         "{workload} did not become available with up-to-date Pods after its automatic restart, so no other Deployment \
-         is restarted for its policies. Fix the policy, or fix and restart the Deployment. To find the cause, check \
-         its new Pods: kubectl get pods -n {namespace}"
+         in this namespace is restarted for its policies, and after a failure in a second namespace, none at all. Fix \
+         the policy, or fix and restart the Deployment. To find the cause, check its new Pods: kubectl get pods -n \
+         {namespace}"
     )
 }

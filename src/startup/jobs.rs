@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use tokio::task::JoinSet;
+
 use crate::{
     gates, reports,
     rollouts::Rollouts,
     shared::{Context, metrics::Metrics},
+    sidecars,
 };
 
 /// Runs all jobs, and shows in the metrics that this replica is the leader.
@@ -19,16 +22,23 @@ pub(super) async fn lead(context: Context) {
     }
     context.metrics.leader.set(1);
     let _leading = Leading(context.metrics.clone());
-    Box::pin(run(context)).await;
+    run(context).await;
 }
 
+/// Each job has a task of its own, so that a busy one delays neither the others nor the renewal of the Lease.
 pub async fn run(context: Context) {
-    tokio::join!(gates::run(context.clone()), report_and_restart(context));
+    let mut jobs = JoinSet::new();
+    jobs.spawn(gates::run(context.clone()));
+    jobs.spawn(sidecars::run(context.clone()));
+    jobs.spawn(report_and_restart(context));
+    if let Some(Err(error)) = jobs.join_next().await {
+        tracing::error!(%error, "a job of the leader has failed");
+    }
 }
 
 pub async fn report_and_restart(context: Context) {
     match Rollouts::new(context.clone()) {
-        Ok(rollouts) => reports::run(context, rollouts).await,
+        Ok(rollouts) => Box::pin(reports::run(context, rollouts)).await,
         Err(error) => tracing::error!(%error, "no reports are written, because a metric can't be registered"),
     }
 }

@@ -69,7 +69,7 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
         name: options.name,
         replica: options.replica,
     };
-    let (caches, metrics) = (Arc::new(Caches::default()), Arc::new(Metrics::new()?));
+    let (caches, metrics) = (Arc::new(Caches::new(options.webhook_selectors)), Arc::new(Metrics::new()?));
     let settings = Arc::new(Settings { jobs: options.jobs, ..options.injection });
     let webhook = Arc::new(Webhook::new(caches.clone(), settings.clone(), metrics.clone()));
     let issuance = (!options.external_certificate).then(|| Issuance {
@@ -97,7 +97,7 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
     support.spawn(webhook::keep_certificate(webhook.clone(), installation.clone(), issuance));
     support.spawn(write_events);
     let (followed, namespace) = (caches.clone(), installation.namespace.clone());
-    support.spawn(async move { followed.follow(client, &namespace).await });
+    support.spawn(async move { Box::pin(followed.follow(client, &namespace)).await });
     tracing::info!(version = env!("CARGO_PKG_VERSION"), port = options.port, "started");
 
     let mut candidate = Candidate::new(installation);

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
-use lifecycle_engine::mutate::Settings;
+use lifecycle_engine::{mutate::Settings, policy::WebhookScope};
 
 /// Manages how Pods start and stop. The Helm chart sets all of these options.
 #[derive(Debug, Parser)]
@@ -55,6 +55,9 @@ pub struct RunOptions {
     /// Settings for injecting the agent into Pods, as JSON. These are the `agent` values of the Helm chart.
     #[arg(long, default_value = "{}", value_parser = |json: &str| serde_json::from_str::<Settings>(json))]
     pub injection: Settings,
+    /// The namespaceSelector and objectSelector that narrow the webhook, as JSON. Pods outside them are not reported.
+    #[arg(long, default_value = "{}", value_parser = |json: &str| serde_json::from_str::<WebhookScope>(json))]
+    pub webhook_selectors: WebhookScope,
     /// Whether the operator may create migration Jobs.
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     pub jobs: bool,

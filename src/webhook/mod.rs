@@ -1,6 +1,7 @@
 //! The mutating webhook: HTTPS around [`lifecycle_engine::admission`], answering from the caches alone.
 
 mod certificates;
+mod limits;
 mod review;
 mod rotation;
 pub mod tls;
@@ -18,15 +19,21 @@ use std::{
 use arc_swap::ArcSwapOption;
 use axum::{
     Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, State, rejection::BytesRejection},
+    body::Body,
+    extract::State,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
     routing::post,
 };
 use axum_server::{Handle, accept::NoDelayAcceptor, tls_rustls::RustlsConfig};
 pub use certificates::{Issuance, Lifetimes};
-use lifecycle_engine::{admission, admission::Context, mutate::Settings, pod, workload::Workload};
+use lifecycle_engine::{
+    admission,
+    admission::{Context, Decision},
+    mutate::{Environment, Malformed, Settings},
+    pod,
+    workload::Workload,
+};
 pub use rotation::keep_certificate;
 use rustls::{
     server::{ClientHello, ResolvesServerCert},
@@ -34,14 +41,18 @@ use rustls::{
 };
 use serde_json::json;
 
-use self::review::{Answer, Request};
+use self::{
+    limits::{Limits, Received},
+    review::{Answer, Request},
+};
 use crate::shared::{
     cache::Caches,
     metrics::{Metrics, Verdict},
 };
 
-/// The API server takes objects of up to 3 MiB, which JSON's escapes and the envelope can more than double.
-const MAX_REVIEW_BYTES: usize = 7 << 20;
+/// A request that gets an HTTP error, so that the API server applies its failurePolicy.
+type Refusal = (StatusCode, String);
+
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
 const NAMESPACE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -52,11 +63,19 @@ pub struct Webhook {
     metrics: Arc<Metrics>,
     certificate: ArcSwapOption<CertifiedKey>,
     draining: AtomicBool,
+    limits: Limits,
 }
 
 impl Webhook {
     pub fn new(caches: Arc<Caches>, settings: Arc<Settings>, metrics: Arc<Metrics>) -> Self {
-        Self { caches, settings, metrics, certificate: ArcSwapOption::empty(), draining: AtomicBool::new(false) }
+        Self {
+            caches,
+            settings,
+            metrics,
+            certificate: ArcSwapOption::empty(),
+            draining: AtomicBool::new(false),
+            limits: Limits::default(),
+        }
     }
 
     /// What keeps this replica from taking requests.
@@ -76,40 +95,71 @@ impl Webhook {
         self.draining.load(Ordering::Relaxed)
     }
 
-    async fn review(&self, body: Result<Bytes, BytesRejection>) -> Result<Answer, (StatusCode, String)> {
-        let body = body.map_err(|rejection| match rejection.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                (status, format!("the AdmissionReview is larger than {} MiB", MAX_REVIEW_BYTES >> 20))
-            }
-            status => (status, rejection.body_text()),
-        })?;
+    async fn review(self: &Arc<Self>, body: Body) -> Result<Answer, Refusal> {
+        let received = self.limits.receive(body).await?;
         let _timer = self.metrics.admission_seconds.start_timer();
-        let request = Request::parse(&body).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
-        if let unsynced @ [_, ..] = self.caches.unsynced().as_slice() {
-            // An error lets the API server apply its failurePolicy; an answer from empty caches would not.
-            return Err((StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}", unsynced.join(", "))));
+        if received.is_ordinary() {
+            let request = self.parse(&received)?;
+            self.await_namespace(&request.namespace).await;
+            if let Some(answer) = self.answer(&request, limits::ORDINARY_MEMORY) {
+                return Ok(answer);
+            }
         }
-        let namespace = &request.namespace;
-        let policies = self.caches.policies();
+        let (webhook, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let work = move || {
+            limits::check_values(&received.bytes)?;
+            let request = webhook.parse(&received)?;
+            runtime.block_on(webhook.await_namespace(&request.namespace));
+            let labels = webhook.caches.namespace_labels(&request.namespace);
+            let too_large = || review::answer(&request, &labels, |_| Err(Malformed::too_large()));
+            Ok(webhook.answer(&request, Environment::MAX_MEMORY_BUDGET).unwrap_or_else(too_large))
+        };
+        self.limits.alone(work).await?
+    }
+
+    fn parse(&self, received: &Received) -> Result<Request, Refusal> {
+        let request = Request::parse(&received.bytes).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        match self.caches.unsynced().as_slice() {
+            [] => Ok(request),
+            // An error lets the API server apply its failurePolicy; an answer from empty caches would not.
+            unsynced => Err((StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}", unsynced.join(", ")))),
+        }
+    }
+
+    async fn await_namespace(&self, namespace: &str) {
         if self.caches.namespaces.get("", namespace).is_none()
-            && policies.reaching(namespace).any(|policy| policy.selects_namespaces())
+            && self.caches.policies().reaching(namespace).any(|policy| policy.selects_namespaces())
         {
             self.caches.await_namespace(namespace, NAMESPACE_TIMEOUT).await;
         }
-        let namespace_labels = self.caches.namespace_labels(namespace);
-        Ok(review::answer(&request, &namespace_labels, |pod| {
-            let workload = Workload::of_pod(pod, &pod::labels(pod));
+    }
+
+    /// `None` if the Pod needs more memory than this.
+    fn answer(&self, request: &Request, memory_budget: usize) -> Option<Answer> {
+        let (caches, namespace) = (&self.caches, &request.namespace);
+        let namespace_labels = caches.namespace_labels(namespace);
+        let mut fits = true;
+        let answer = review::answer(request, &namespace_labels, |pod| {
+            let labels = pod::labels(pod);
+            let workload = Workload::of_pod(pod, &labels);
             let context = Context {
-                policies: &policies,
+                policies: &caches.policies(),
                 settings: &self.settings,
                 namespace,
                 namespace_labels: &namespace_labels,
                 kind: &workload.kind,
-                learned: &self.caches.learned(namespace, &workload),
-                services: &[],
+                learned: &caches.learned(namespace, &workload),
+                services: &caches.services_of(namespace, &labels),
             };
-            admission::decide(pod, context)
-        }))
+            match admission::decide_in(pod, context, Environment { memory_budget, ..caches.environment(namespace) }) {
+                Err(error) if error == Malformed::too_large() => {
+                    fits = false;
+                    Ok(Decision::default())
+                }
+                decided => decided,
+            }
+        });
+        fits.then_some(answer)
     }
 }
 
@@ -125,8 +175,7 @@ pub fn serve(
     listener: TcpListener,
 ) -> io::Result<(Handle<SocketAddr>, impl Future<Output = io::Result<()>>)> {
     let tls = tls::server_config(webhook.clone()).map_err(io::Error::other)?;
-    let routes =
-        Router::new().route("/mutate", post(mutate)).layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES)).with_state(webhook);
+    let routes = Router::new().route("/mutate", post(mutate)).with_state(webhook);
     let handle = Handle::new();
     let server = axum_server::from_tcp_rustls(listener, RustlsConfig::from_config(Arc::new(tls)))?
         .map(|tls| tls.acceptor(NoDelayAcceptor::new()))
@@ -135,7 +184,7 @@ pub fn serve(
     Ok((handle, server.serve(routes.into_make_service())))
 }
 
-async fn mutate(State(webhook): State<Arc<Webhook>>, body: Result<Bytes, BytesRejection>) -> Response {
+async fn mutate(State(webhook): State<Arc<Webhook>>, body: Body) -> Response {
     let (verdict, mut response) = match webhook.review(body).await {
         Ok(answer) => {
             for topic in answer.skipped {

@@ -14,6 +14,12 @@ const WAIT: &str = "{selector: {}, init: {waitFor: [{service: {name: web}}]}}";
 
 /// Runs the command against a server that holds these documents, all in the namespace `default`.
 fn run_live(line: &str, documents: &str) -> Ran {
+    run_connected(line, documents, |address, _| json!({"server": address}))
+}
+
+/// The server is also an HTTP proxy to itself. `connect` gets its address, and gives the kubeconfig's cluster.
+fn run_connected(line: &str, documents: &str, connect: impl Fn(&str, &mut std::process::Command) -> Value) -> Ran {
+    let mut command = command(&line.split_whitespace().collect::<Vec<_>>());
     let mut objects: Vec<Value> = serde_saphyr::from_multiple(documents).unwrap();
     for object in &mut objects {
         object["metadata"]["namespace"] = "default".into();
@@ -22,19 +28,24 @@ fn run_live(line: &str, documents: &str) -> Ran {
     let config = json!({
         "current-context": "test",
         "contexts": [{"name": "test", "context": {"cluster": "test"}}],
-        "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+        "clusters": [{"name": "test", "cluster": connect(&format!("http://{}", listener.local_addr().unwrap()), &mut command)}],
     });
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            let read_head = || -> Vec<String> {
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect()
+            };
+            let mut head = read_head();
+            if head[0].starts_with("CONNECT ") {
+                write!(&stream, "HTTP/1.1 200 OK\r\n\r\n").unwrap();
+                head = read_head();
+            }
             let body = answer(&objects, head[0].split([' ', '?']).nth(1).unwrap());
             write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{body}").unwrap();
         }
     });
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, config.to_string()).unwrap();
-    let mut command = command(&line.split_whitespace().collect::<Vec<_>>());
     command.env("KUBECONFIG", file.path());
     finish(command, b"")
 }
@@ -83,4 +94,20 @@ fn explain_credits_a_pattern_with_no_probes_of_a_mesh_proxy() {
     let admitted = run("preview -o yaml -f -", policy.clone() + &pod("{name: solo}", "[name: app, name: istio-proxy]"));
     let ran = run_live("explain solo", &(policy + &admitted.stdout));
     assert!(ran.stdout.contains("default/p: app's probes\n"), "{ran:?}");
+}
+
+#[test]
+fn proxy_settings_work_as_they_do_for_kubectl() {
+    let closed = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let through_proxy = run_connected("lint", WEB, |address, command| {
+        command.env_remove("NO_PROXY").env_remove("no_proxy");
+        json!({"server": closed, "proxy-url": address})
+    });
+    let local = run_connected("lint", WEB, |address, command| {
+        command.env("HTTPS_PROXY", &closed).env_remove("NO_PROXY").env_remove("no_proxy");
+        json!({"server": address})
+    });
+    for ran in [through_proxy, local] {
+        assert!(ran.stdout.contains("in 1 workload"), "{ran:?}");
+    }
 }

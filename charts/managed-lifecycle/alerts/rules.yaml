@@ -44,6 +44,25 @@ groups:
         annotations:
           summary: More than half of the {{ $labels.controller }} controller's reconciliations are failing.
           description: See the operator's log for the errors.
+      - alert: ManagedLifecycleWatchFailing
+        expr: sum by (kind) (increase(managed_lifecycle_watch_errors_total[2m])) > 3
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The operator cannot list or watch {{ $labels.kind }} objects.
+          description: It is working with old data about them. See the operator's log for the cause.
+      - alert: ManagedLifecycleUndecodableObjects
+        expr: sum by (kind) (increase(managed_lifecycle_undecodable_objects_total[30m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: The operator cannot decode a {{ $labels.kind }}.
+          description: Other objects are not affected. The operator's log names the object and the cause.
+      - alert: ManagedLifecycleEventsDropped
+        expr: sum by (cause) (increase(managed_lifecycle_events_dropped_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The operator has dropped Events ({{ $labels.cause }}).
+          description: kubectl describe may not show why a Pod is waiting. See the operator's log for the cause.
   - name: managed-lifecycle-workloads
     rules:
       - alert: ManagedLifecyclePolicyNotReady

@@ -247,6 +247,12 @@ spec:
                         policy:
                           description: "The policy: NAMESPACE/NAME, or NAME for a cluster policy."
                           type: string
+                        replicaSetCreated:
+                          description: >-
+                            When the ReplicaSet that it ran for was created. An older ReplicaSet does not
+                            migrate after it.
+                          format: date-time
+                          type: string
                         revision:
                           description: A hash of the step's image, command, args and environment.
                           type: string
@@ -267,6 +273,14 @@ spec:
                         step:
                           description: The step's name.
                           type: string
+                        volumes:
+                          description: >-
+                            Hashes of the volumes that the step had mounted, or "none". With other volumes,
+                            the revision runs again. Absent in a record from a version that did not look at
+                            volumes.
+                          items:
+                            type: string
+                          type: array
                       type: object
                     type: array
                 type: object

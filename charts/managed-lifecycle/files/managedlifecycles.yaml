@@ -90,7 +90,7 @@ spec:
                                   passed. The timeout does not count as a failure. Put a sleep step before this step.
                                 properties:
                                   ports:
-                                    description: "The ports to watch, by number or name. Default: the container's declared TCP ports."
+                                    description: "The ports to watch, by number or name. Default: the container's declared TCP ports, except those with names such as metrics or health."
                                     items:
                                       maximum: 65535.0
                                       minimum: 1.0
@@ -419,7 +419,7 @@ spec:
                                   passed. The timeout does not count as a failure. Put a sleep step before this step.
                                 properties:
                                   ports:
-                                    description: "The ports to watch, by number or name. Default: the container's declared TCP ports."
+                                    description: "The ports to watch, by number or name. Default: the container's declared TCP ports, except those with names such as metrics or health."
                                     items:
                                       maximum: 65535.0
                                       minimum: 1.0
@@ -1141,8 +1141,8 @@ spec:
                         startupBudgetSeconds:
                           description: >-
                             Number of seconds that the container may take to start. The container gets a
-                            startup probe that runs every second, and the initial delay of its other probes is
-                            removed. It never gets less time to start than it had before. 0 disables the
+                            startup probe that runs every second, and the initial delay of its readiness probe
+                            is removed. It never gets less time to start than it had before. 0 disables the
                             budget of a policy with lower precedence.
                           maximum: 86400.0
                           minimum: 0.0
@@ -1550,6 +1550,11 @@ spec:
                     - Manual
                     - Automatic
                     type: string
+                  suspend:
+                    description: >-
+                      If true, no automatic restart begins for a Deployment that this policy selects.
+                      Restarts that have begun continue, and new Pods still get the policy.
+                    type: boolean
                 type: object
               rules:
                 description: Lint rules to enforce or to ignore.

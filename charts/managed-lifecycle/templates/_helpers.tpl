@@ -56,3 +56,17 @@ egress:
       - port: {{ . }}
       {{- end }}
 {{- end }}
+
+{{- define "managed-lifecycle.webhookSelectors" -}}
+{{ toJson (pick .Values.webhook "namespaceSelector" "objectSelector") }}
+{{- end }}
+
+{{/* Continues a selector's matchExpressions with the requirements of another selector. */}}
+{{- define "managed-lifecycle.requirements" -}}
+{{- range $key, $value := .matchLabels }}
+- {{ toJson (dict "key" $key "operator" "In" "values" (list $value)) }}
+{{- end }}
+{{- range .matchExpressions }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}

@@ -56,6 +56,9 @@ spec:
             - --ca-lifetime-seconds={{ int .Values.certificates.caLifetimeSeconds }}
             - --certificate-lifetime-seconds={{ int .Values.certificates.lifetimeSeconds }}
             {{- end }}
+            {{- if or .Values.webhook.namespaceSelector .Values.webhook.objectSelector }}
+            - {{ printf "--webhook-selectors=%s" (include "managed-lifecycle.webhookSelectors" .) | quote }}
+            {{- end }}
             - {{ printf "--injection=%s" (toJson $agent) | quote }}
           env:
             - name: RUST_LOG

@@ -15,14 +15,16 @@ rules:
   - {apiGroups: [managed-lifecycle.dev], resources: [managedlifecycles/status, clustermanagedlifecycles/status], verbs: [patch]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports/status], verbs: [patch]}
-  # The operator needs patch to remove its scheduling gate.
+  # The operator needs patch to remove its scheduling gate, and to fail a Job's Pod whose sidecar cannot start.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
-  - {apiGroups: [""], resources: [services], verbs: [get]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
   {{- if .Values.jobs.enabled }}
   - {apiGroups: [batch], resources: [jobs], verbs: [create, patch]}

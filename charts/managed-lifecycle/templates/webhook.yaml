@@ -12,6 +12,8 @@ metadata:
   annotations:
     # Prevents AKS from editing the selectors, which already exclude kube-system.
     admissions.enforcer/disabled: "true"
+    # The plugin reads this, so that it does not call Pods outside the selectors stale.
+    managed-lifecycle.dev/selectors: {{ include "managed-lifecycle.webhookSelectors" . | quote }}
     {{- if .Values.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
     {{- end }}
@@ -30,6 +32,9 @@ webhooks:
         {{- range $label, $operator := .namespace }}
         - {key: managed-lifecycle.dev/{{ $label }}, operator: {{ $operator }}, values: ["true"]}
         {{- end }}
+        {{- if and (eq .name "pods") $.Values.webhook.namespaceSelector }}
+        {{- include "managed-lifecycle.requirements" $.Values.webhook.namespaceSelector | trim | nindent 8 }}
+        {{- end }}
     {{- with .pod }}
     objectSelector:
       matchExpressions:
@@ -37,6 +42,9 @@ webhooks:
         - {key: managed-lifecycle.dev/{{ $label }}, operator: {{ $operator }}}
         {{- end }}
     {{- end }}
+        {{- if and (eq .name "pods") $.Values.webhook.objectSelector }}
+        {{- include "managed-lifecycle.requirements" $.Values.webhook.objectSelector | trim | nindent 8 }}
+        {{- end }}
     {{- if eq .onFailure "Fail" }}
     matchConditions:
       - name: not-a-mirror-pod

@@ -188,3 +188,65 @@ fn other_kinds_run_the_step_as_an_init_container_and_are_told() {
     });
     assert!(items(&ns.get("pod/web-0")["spec"]["schedulingGates"]).is_empty());
 }
+
+#[test]
+fn a_migration_that_exits_with_0_when_it_is_evicted_or_deleted_runs_again() {
+    let ns = Namespace::new("migrate-evicted");
+    ns.start_db();
+    let script = "trap 'exit 0' TERM; wget -qO- http://db/begin; until wget -qO- http://go/; do sleep 0.2; done";
+    let step = json!({"name": "migrate", "image": BUSYBOX, "command": ["sh", "-c", script], "runs": "OncePerRevision"});
+    ns.apply(policy("web", &format!("{{selector: {{matchLabels: {{app: web}}}}, init: {{steps: [{step}]}}}}")));
+    ns.apply(deployment("web", 1));
+    let running_pod = |runs: usize| {
+        until("the migration to begin", || ns.db_requests().len() == runs);
+        let pods = ns.list("pods", "managed-lifecycle.dev/migration");
+        let running = pods.iter().find(|pod| pod["metadata"]["deletionTimestamp"].is_null()).unwrap();
+        running["metadata"]["name"].as_str().unwrap().to_owned()
+    };
+
+    let name = running_pod(1);
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+    let path = format!("/api/v1/namespaces/{}/pods/{name}/eviction", ns.name);
+    e2e::run("kubectl", &["create", "--raw", &path, "-f", "-"]).input(eviction.to_string()).succeed();
+    ns.await_event("web", "MigrationInterrupted");
+    ns.kubectl(&["delete", "pod", &running_pod(2)]);
+    running_pod(3);
+    ns.await_gated("web", 1);
+
+    ns.apply(pod::fixture("go", "go", "serve"));
+    ns.kubectl(&["create", "service", "clusterip", "go", "--tcp=80:8080"]);
+    ns.await_rollout("deployment/web");
+    assert_eq!(ns.db_requests(), ["begin"; 3]);
+}
+
+#[test]
+fn new_scripts_in_a_volume_are_migrated() {
+    let ns = Namespace::new("migrate-volume");
+    let case = e2e::read("e2e/manifests/cases/migration-scripts-in-volume.yaml");
+    let mut objects = e2e::documents(&case);
+    let ledger = objects.pop().unwrap();
+    ns.apply_all(objects);
+    let jobs_after = |schema: &str| {
+        ns.apply(ledger.to_string().replace("schema-1", schema));
+        ns.await_rollout("deployment/ledger");
+        ns.list("jobs", "").len()
+    };
+    assert_eq!((jobs_after("schema-1"), jobs_after("schema-2")), (1, 2));
+    assert_contains(&ns.kubectl(&["logs", &job_of(&ns.await_migration("ledger", "Succeeded"))]), "alter table");
+    assert_eq!(jobs_after("schema-1"), 2);
+}
+
+#[test]
+fn a_replica_set_from_before_the_policy_does_not_migrate_after_a_newer_one() {
+    let ns = Namespace::new("migrate-order");
+    ns.start_db();
+    ns.apply(deployment("web", 1));
+    ns.await_rollout("deployment/web");
+    ns.apply(migrating("get http://db/release-$(RELEASE)", ""));
+    release(&ns, "2");
+    ns.await_rollout("deployment/web");
+    ns.kubectl(&["rollout", "undo", "deployment/web"]);
+    ns.await_rollout("deployment/web");
+    ns.await_event("web", "MigrationSuperseded");
+    assert_eq!(ns.db_requests(), ["release-2"]);
+}

@@ -102,3 +102,53 @@ fn a_rollout_stops_at_a_deployment_that_does_not_come_back() {
     ns.await_object("managedlifecycle/rollout", "Ready", pod::is_ready);
     assert_eq!(["a", "b"].map(|name| restarts(&ns, name)), [2, 1]);
 }
+
+#[test]
+fn no_restart_is_made_that_is_suspended_useless_or_an_outage() {
+    let ns = Namespace::new("rollout-needless");
+    let mut recreated = server("recreated");
+    recreated["spec"]["strategy"] = json!({"type": "Recreate"});
+    ns.apply_all([server("web"), recreated]);
+    ns.await_rollout("deployment/web");
+    ns.await_rollout("deployment/recreated");
+    let suspended = read("config/rollout-suspended.yaml");
+    ns.apply(&suspended);
+    await_counts(&ns, 0, 2);
+    consistently(DECISION, "no restart while suspended", || restarts(&ns, "web") == 0);
+
+    let resumed = suspended.replace("suspend: true", "suspend: false");
+    ns.apply(&resumed);
+    await_rollout_state(&ns, "web", "Complete");
+    assert_contains(&ns.await_event("recreated", "RestartSkipped"), "kubectl rollout restart");
+
+    // Each of the three changes makes the Pods stale, and none changes what they get.
+    ns.kubectl(&["delete", "managedlifecycle/rollout"]);
+    ns.apply(resumed.replace("name: rollout", "name: renamed"));
+    ns.apply_all([policy("observe", json!({})), policy("rules", json!({"rules": {"deny": ["hook-tcp-socket"]}}))]);
+    await_status(&ns, "web", "Stale", |status| status["state"] == "Stale");
+    consistently(DECISION, "no further restart", || [restarts(&ns, "web"), restarts(&ns, "recreated")] == [1, 0]);
+}
+
+#[test]
+fn a_tenant_that_pauses_its_restart_stalls_no_other_namespace() {
+    let label = [("rollout-test", "tenants")];
+    let (first, second) = (Namespace::labelled("a-tenant", &label), Namespace::labelled("b-tenant", &label));
+    // With the policy's probe, its new Pod never becomes ready, so its restart is still in progress when it is paused.
+    first.apply(deployment("web", 1, "sleep 3600", &json!({}), &json!({})));
+    second.apply(server("web"));
+    first.await_rollout("deployment/web");
+    second.await_rollout("deployment/web");
+    let spec = json!({
+        "namespaceSelector": {"matchLabels": {"rollout-test": "tenants"}},
+        "selector": {},
+        "rollout": {"mode": "Automatic"},
+        "containers": [{"probes": {"readiness": {"tcpSocket": {"port": 8080}, "periodSeconds": 1}}}],
+    });
+    second.kubectl(&["rollout", "pause", "deployment/web"]);
+    first.apply(e2e::resource("ClusterManagedLifecycle", "tenants", &spec));
+    await_rollout_state(&first, "web", "InProgress");
+    second.kubectl(&["rollout", "resume", "deployment/web"]);
+    first.kubectl(&["rollout", "pause", "deployment/web"]);
+    await_rollout_state(&second, "web", "Complete");
+    await_rollout_state(&first, "web", "Paused");
+}

@@ -137,3 +137,31 @@ fn an_uninstall_leaves_only_the_crds_and_the_packaged_chart_takes_over() {
     restore.apply(&format!("{outside}/managed-lifecycle"), &[]);
     assert!(has_new_column());
 }
+
+#[test]
+fn pods_outside_the_webhooks_selectors_are_left_alone_unless_they_require_a_policy() {
+    let _restore = operator::upgrade(&[
+        "--set-json",
+        r#"webhook.namespaceSelector={"matchExpressions": [{"key": "unmanaged", "operator": "DoesNotExist"}]}"#,
+        "--set",
+        "webhook.objectSelector.matchLabels.app=inside",
+    ]);
+    let (ns, unmanaged) = (Namespace::new("narrowed"), Namespace::labelled("unmanaged", &[("unmanaged", "yes")]));
+    for (ns, stamped) in [(&ns, &["inside", "requiring"][..]), (&unmanaged, &["requiring"])] {
+        ns.apply(policy(5));
+        let [inside, outside, mut requiring] =
+            ["inside", "outside", "requiring"].map(|it| pod::fixture(it, it, "serve"));
+        requiring["metadata"]["labels"]["managed-lifecycle.dev/requires-policy"] = "all".into();
+        ns.apply_all([inside, outside, requiring]);
+        let pods = ns.list("pods", "");
+        let has_stamp =
+            |pod: &&serde_json::Value| pod["metadata"]["annotations"]["managed-lifecycle.dev/policies"].is_string();
+        assert_eq!(pods.iter().filter(has_stamp).map(|pod| &pod["metadata"]["name"]).collect::<Vec<_>>(), stamped);
+        await_counts(ns, stamped.len(), 0);
+    }
+    let explained = e2e::plugin(&ns, &["explain", "outside"]).finish();
+    assert!(
+        explained.stdout.contains("outside") && !explained.stdout.to_lowercase().contains("stale"),
+        "{explained:?}"
+    );
+}

@@ -62,6 +62,10 @@ fn release_api(ns: &Namespace, change: &[&str]) {
     ns.kubectl(&["delete", "jobs", "--all"]);
 }
 
+fn scripts(config_map: &str) -> Value {
+    json!([{"name": "scripts", "configMap": {"name": config_map, "optional": true}}])
+}
+
 fn start_shop(ns: &Namespace) {
     ns.start_db();
     ns.apply(migration().replace("app: web", "migrates: 'yes'"));
@@ -81,6 +85,10 @@ fn start_shop(ns: &Namespace) {
         let container = &mut template["spec"]["containers"][0];
         container["ports"] = json!([{"name": "http", "containerPort": 8080}]);
         container["readinessProbe"] = probe(3);
+        if name == "api" {
+            container["volumeMounts"] = json!([{"name": "scripts", "mountPath": "/scripts"}]);
+            template["spec"]["volumes"] = scripts("first");
+        }
         ns.apply(workload);
         ns.await_rollout(&format!("deployment/{name}"));
     }
@@ -107,8 +115,10 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
     restart_once_more(&ns, 2);
     release_api(&ns, &["rollout", "restart"]);
     assert_eq!(ns.db_requests().len(), 2, "the revision that the release recorded ran again");
+    let new_scripts = json!({"spec": {"template": {"spec": {"volumes": scripts("second")}}}});
+    release_api(&ns, &["patch", "--patch", &new_scripts.to_string()]);
     release_api(&ns, &["set", "env", "--env=RELEASE=2"]);
-    assert_eq!(ns.db_requests().len(), 3);
+    assert_eq!(ns.db_requests().len(), 4);
     assert_eq!(Unchanged::read(&ns), before);
 
     helm(&["rollback", NAMESPACE, "1", "-n", NAMESPACE, "--wait"]);
@@ -116,7 +126,7 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
     assert_eq!(operator_image(), released_image);
     restart_once_more(&ns, 3);
     release_api(&ns, &["rollout", "restart"]);
-    assert_eq!(ns.db_requests().len(), 3, "the revision that this version recorded ran again");
+    assert_eq!(ns.db_requests().len(), 4, "the revision that this version recorded ran again");
     assert_eq!(Unchanged::read(&ns), before);
 
     let (created, tally) = (creations.stop(), load.stop());

@@ -37,7 +37,8 @@ pub struct Sleep {
     "quietSeconds needs `until: Idle`: add that, or remove quietSeconds",
 )]))]
 pub struct Drain {
-    /// The ports to watch, by number or name. Default: the container's declared TCP ports.
+    /// The ports to watch, by number or name. Default: the container's declared TCP ports, except those with names
+    /// such as metrics or health.
     #[schemars(length(min = 1))]
     pub ports: Option<Vec<Port>>,
     /// When the drain ends. Closed (the default) waits for every connection to close. Idle does not wait for

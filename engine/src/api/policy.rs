@@ -108,6 +108,10 @@ pub struct Rollout {
     /// Manual only reports stale Pods. Automatic also restarts their Deployments, a few at a time.
     #[serde(default)]
     pub mode: RolloutMode,
+    /// If true, no automatic restart begins for a Deployment that this policy selects. Restarts that have begun
+    /// continue, and new Pods still get the policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspend: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -31,7 +31,7 @@ pub struct Probes {
     /// existing probe.
     pub startup: Option<KillingProbe>,
     /// Number of seconds that the container may take to start. The container gets a startup probe that runs every
-    /// second, and the initial delay of its other probes is removed. It never gets less time to start than it had
+    /// second, and the initial delay of its readiness probe is removed. It never gets less time to start than it had
     /// before. 0 disables the budget of a policy with lower precedence.
     #[schemars(range(max = MAX_SECONDS))]
     pub startup_budget_seconds: Option<u32>,

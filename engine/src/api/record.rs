@@ -26,6 +26,11 @@ pub struct Migration {
     pub step: String,
     /// A hash of the step's image, command, args and environment.
     pub revision: String,
+    /// Hashes of the volumes that the step had mounted, or "none". With other volumes, the revision runs again. Absent
+    /// in a record from a version that did not look at volumes.
+    pub volumes: Option<Vec<String>>,
+    /// When the ReplicaSet that it ran for was created. An older ReplicaSet does not migrate after it.
+    pub replica_set_created: Option<Time>,
     /// The image that ran it.
     pub image: String,
     /// The Job that runs it.
@@ -41,7 +46,18 @@ pub struct Migration {
 impl Default for Migration {
     fn default() -> Self {
         let [policy, step, revision, image, job] = Default::default();
-        Self { policy, step, revision, image, job, state: MigrationState::Running, message: None, since: long_ago() }
+        Self {
+            policy,
+            step,
+            revision,
+            volumes: None,
+            replica_set_created: None,
+            image,
+            job,
+            state: MigrationState::Running,
+            message: None,
+            since: long_ago(),
+        }
     }
 }
 

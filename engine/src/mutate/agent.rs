@@ -2,8 +2,9 @@
 
 use lifecycle_agent::plan::{self, InitPlan};
 use serde_json::{Value, json};
+use wildmatch::WildMatch;
 
-use super::{Notes, Pass, Settings, edit, order, waits};
+use super::{Notes, Pass, Settings, edit, order, resources, waits};
 use crate::{
     names::{AGENT_CONTAINER, AGENT_VOLUME, INSTALL_CONTAINER},
     pod,
@@ -12,10 +13,16 @@ use crate::{
 pub const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// Why this Pod can't have the agent.
-pub fn obstacle(pod: &Value) -> Option<&'static str> {
+pub fn obstacle(pod: &Value, settings: &Settings) -> Option<&'static str> {
     let has_our_name = |container: &Value| [AGENT_CONTAINER, INSTALL_CONTAINER].contains(&pod::name(container));
+    let is_unsupported =
+        |class| settings.unsupported_runtime_classes.iter().any(|it| WildMatch::new(it).matches(class));
     if pod::is_windows(pod) {
         Some("this is a Windows Pod")
+    } else if pod["spec"]["runtimeClassName"].as_str().is_some_and(is_unsupported) {
+        Some("the Pod's runtime class does not support the agent's volume mounts")
+    } else if resources::has_no_room_for_agent(pod) {
+        Some("the Pod's ephemeral-storage limit is under 40Mi, and the agent's copy could get the Pod evicted")
     } else if pod::all_containers(pod).any(|container| has_our_name(container) && !is_ours(container)) {
         Some("a container in the Pod uses a name that is reserved for the agent")
     } else if has_volume(pod) && !pod::init_containers(pod).iter().any(is_ours) {
@@ -52,17 +59,6 @@ fn uses_agent(container: &Value) -> bool {
     hooks.into_iter().chain([container]).any(|holder| holder["command"][0] == plan::INSTALLED_PATH)
 }
 
-/// The app's own CPU, memory and disk figures. An init container with these changes neither the Pod's QoS class nor its
-/// effective request, and passes whatever quota and LimitRange the app passes.
-pub fn resources_like(app: &Value) -> Value {
-    let mut resources = json!({});
-    for side in ["limits", "requests"] {
-        let figures = edit::pick(&app["resources"][side], &["cpu", "ephemeral-storage", "memory"]);
-        edit::set_unless_empty(&mut resources, side, figures);
-    }
-    resources
-}
-
 /// Gives the Pod what its hooks, steps and waits need of the agent, takes away what they no longer need, and puts the
 /// init containers in order.
 pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
@@ -74,7 +70,7 @@ pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     }
     let install = pod::all_containers(pod).any(uses_agent);
     let has_waits = !waits.is_empty();
-    let template = template(pod, settings, &waits);
+    let template = template(pod, pass, &waits);
     let wanted = |name, plan: &InitPlan| {
         let mut container =
             json!({"name": name, "command": [plan::IMAGE_PATH, "init", plan::encode(plan).unwrap_or_default()]});
@@ -116,8 +112,8 @@ fn refresh(present: &mut Value, wanted: Value, pass: &Pass<'_>) {
 }
 
 /// The agent's container, except its name and command.
-fn template(pod: &Value, settings: &Settings, waits: &[plan::Wait]) -> Value {
-    let app = &pod["spec"]["containers"][0];
+fn template(pod: &Value, pass: &Pass<'_>, waits: &[plan::Wait]) -> Value {
+    let settings = pass.request.settings;
     let mut template = json!({
         "image": settings.image,
         "imagePullPolicy": settings.image_pull_policy,
@@ -128,12 +124,28 @@ fn template(pod: &Value, settings: &Settings, waits: &[plan::Wait]) -> Value {
         ],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     });
-    edit::set_unless_empty(&mut template, "resources", resources_like(app));
-    edit::set_unless_empty(&mut template, "securityContext", settings.security_context.clone());
-    if let Some(source) = waits::environment(pod, waits) {
-        edit::extend(&mut template, edit::pick(source, &["env", "envFrom"]));
-    }
+    edit::set_unless_empty(&mut template, "resources", resources::for_agent(pod, pass));
+    edit::set_unless_empty(&mut template, "securityContext", security_context(pod, settings));
+    edit::extend(&mut template, waits::environment(pod, waits, settings).0);
     template
+}
+
+/// The chart's, without what would get this Pod rejected.
+fn security_context(pod: &Value, settings: &Settings) -> Value {
+    let mut context = settings.security_context.clone();
+    // A Pod that must have a profile has one already. Some of OpenShift's constraints reject every profile.
+    let has_profile = |holder: &Value| holder["securityContext"]["seccompProfile"].is_object();
+    if !has_profile(&pod["spec"]) && !pod::all_containers(pod).any(|it| !is_ours(it) && has_profile(it)) {
+        edit::remove(&mut context, "seccompProfile");
+    }
+    // OpenShift has given the app a user from the only range that it allows in the namespace.
+    let user = [settings.app_container(pod), &pod["spec"]]
+        .into_iter()
+        .find_map(|it| it["securityContext"]["runAsUser"].as_u64());
+    if let Some(user) = user.filter(|user| *user > 0 && pod::annotation(pod, "openshift.io/scc").is_some()) {
+        context["runAsUser"] = user.into();
+    }
+    context
 }
 
 fn mount(pod: &mut Value, has_container: bool, settings: &Settings) {

@@ -24,7 +24,7 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
             || request.policy.sidecars.iter().any(|sidecar| sidecar.name == pod::name(container))
     };
     if pod::init_containers(pod).iter().any(is_our_doing) && pod::annotation(pod, DEFAULT_CONTAINER).is_none() {
-        set(DEFAULT_CONTAINER, pod::name(&original["spec"]["containers"][0]).to_owned());
+        set(DEFAULT_CONTAINER, pod::name(request.settings.app_container(original)).to_owned());
     }
     if pod::init_containers(pod).iter().any(agent::is_ours) {
         match pod::annotation(pod, SAFE_TO_EVICT).unwrap_or_default() {
@@ -32,6 +32,15 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
             volumes if volumes.split(',').any(|volume| volume == names::AGENT_VOLUME) => None,
             volumes => set(SAFE_TO_EVICT, format!("{volumes},{}", names::AGENT_VOLUME)),
         };
+    }
+    if pod["spec"]["restartPolicy"] == "Never" {
+        let is_promoted = |container: &&Value| {
+            pod::is_sidecar(container) && request.policy.sidecars.iter().any(|it| it.name == pod::name(container))
+        };
+        let promoted: Vec<_> = pod::init_containers(pod).iter().filter(is_promoted).map(pod::name).collect();
+        if !promoted.is_empty() {
+            set(names::SIDECARS, promoted.join(","));
+        }
     }
     let earlier =
         pod::annotation(original, names::NOTES).filter(|_| is_reinvocation(original, request)).unwrap_or_default();

@@ -14,7 +14,7 @@ use crate::{
 const GRACE: &str = "terminationGracePeriodSeconds";
 
 pub fn pre_stop_seconds(container: &Value) -> u32 {
-    pod::known_hook_seconds(&container["lifecycle"]["preStop"])
+    pod::HookTime::of(&container["lifecycle"]["preStop"], pod::items(&container["env"])).most
 }
 
 /// Collects each container's preStop time, then sizes the Pod's grace period.
@@ -75,12 +75,12 @@ impl Sizing {
             // A value that the policy writes each time has never been raised, even where the hook is already there.
             let is_policys = probes.existing != Some(ExistingProbe::Keep)
                 && layers.iter().any(|layer| layer.termination_grace_period_seconds.is_some());
-            let need = match self.termination.shutdown_seconds {
-                Some(shutdown) => after.saturating_add(shutdown),
-                None if is_policys && policy.pre_stop.steps.is_empty() => own,
-                None if is_policys => own.saturating_add(after),
-                None => own.saturating_add(after.saturating_sub(before)),
+            let added = match (is_policys, policy.pre_stop.steps.is_empty()) {
+                (true, true) => 0,
+                (true, false) => after,
+                (false, _) => after.saturating_sub(before),
             };
+            let need = own.saturating_add(added);
             if self.limited(own, need) > own {
                 container[key][GRACE] = self.limited(own, need).into();
             }

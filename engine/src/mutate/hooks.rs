@@ -4,7 +4,11 @@ use lifecycle_agent::plan::{self, Action, HookKind, HookPlan, OwnHook, Step};
 use serde_json::{Value, json};
 
 use super::{Notes, Pass, Topic, agent, edit, plans};
-use crate::{api::ExistingHook, pod, policy::MergedHook};
+use crate::{
+    api::{self, ExistingHook},
+    pod::{self, HookTime},
+    policy::MergedHook,
+};
 
 const DEFAULT_TERMINATION_LOG: &str = "/dev/termination-log";
 
@@ -39,7 +43,7 @@ pub fn apply(
     };
     let (handler, timing) =
         Chain { container, kind, policy, grace, pass }.handler(&own, &mut note).unwrap_or_else(|| {
-            let timing = Timing { wanted: pod::known_hook_seconds(&own), ours: 0 };
+            let timing = Timing { wanted: HookTime::of(&own, pod::items(&container["env"])).most, ours: 0 };
             (own, timing)
         });
     if handler != *current {
@@ -104,19 +108,24 @@ impl Chain<'_> {
         // A postStart sleep must fit in the grace period too, unless the agent does it.
         if sleep.is_none_or(|seconds| self.kind == HookKind::PostStart && seconds > self.grace) {
             match self.through_agent(&plan) {
-                Ok(handler) => return Some((handler, timing(&plan))),
+                Ok(handler) => return Some((handler, timing(&plan, self.container))),
                 Err(reason) => note(format!("everything that needs the agent is skipped, because {reason}")),
             }
             plan.steps.truncate(1);
             plan.steps.iter_mut().for_each(|step| step.once_per_pod = false);
         }
         let seconds = native_sleep(&plan)?.min(self.grace);
-        (seconds > 0).then(|| (json!({"sleep": {"seconds": seconds}}), timing(&plan)))
+        (seconds > 0).then(|| (json!({"sleep": {"seconds": seconds}}), timing(&plan, self.container)))
     }
 
     fn plan(&self, own: Option<OwnHook>, note: &mut impl FnMut(String)) -> HookPlan {
         let mut steps = Vec::new();
         for named in &self.policy.steps {
+            if let (api::Action::Sleep(sleep), Some(limit)) = (named.action, named.step.timeout_seconds)
+                && limit < sleep.seconds
+            {
+                note(format!("the sleep of {} s is cut to the step's timeoutSeconds, {limit} s", sleep.seconds));
+            }
             match plans::step(named, self.kind, self.container, self.pass) {
                 Ok(Step { action: Action::Sleep { seconds: 0 }, .. }) => {}
                 Ok(step) => steps.push(step),
@@ -129,6 +138,11 @@ impl Chain<'_> {
             lead_with_sleep(&mut steps, seconds);
         }
         number_repeated_names(&mut steps);
+        let sleeps = steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
+        let sleeps = sleeps.fold(0, u32::saturating_add);
+        if let Some(limit) = self.policy.timeout_seconds.filter(|limit| *limit < sleeps) {
+            note(format!("the sleeps of {sleeps} s are cut to the hook's timeoutSeconds, {limit} s"));
+        }
         let mut before_first_sleep = steps.iter().take_while(|step| !matches!(step.action, Action::Sleep { .. }));
         if before_first_sleep.any(|step| matches!(step.action, Action::Drain { .. })) {
             note("drain has no sleep before it, so new connections may still arrive after it ends".to_owned());
@@ -165,14 +179,15 @@ fn native_sleep(plan: &HookPlan) -> Option<u32> {
 
 fn may_starve_own_hook(plan: &HookPlan) -> bool {
     matches!(plan.own, Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)))
-        && plan.timeout_seconds == Some(timing(plan).ours)
+        && plan.timeout_seconds == Some(step_seconds(plan))
 }
 
-fn timing(plan: &HookPlan) -> Timing {
-    Timing {
-        wanted: pod::known_plan_seconds(plan),
-        ours: pod::known_plan_seconds(&HookPlan { own: None, ..plan.clone() }),
-    }
+fn timing(plan: &HookPlan, container: &Value) -> Timing {
+    Timing { wanted: HookTime::of_plan(plan, pod::items(&container["env"])).most, ours: step_seconds(plan) }
+}
+
+fn step_seconds(plan: &HookPlan) -> u32 {
+    pod::known_step_seconds(plan).min(plan.timeout_seconds.unwrap_or(u32::MAX))
 }
 
 fn lead_with_sleep(steps: &mut Vec<Step>, own_seconds: u32) {

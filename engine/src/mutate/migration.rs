@@ -4,7 +4,7 @@ use kube_core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Request, agent, edit, steps};
+use super::{Notes, Pass, Request, Settings, Surroundings, agent, edit, env_files, steps};
 use crate::{
     api::{Dependency, InitStep, LabelSelector},
     digest, names, pod,
@@ -27,9 +27,35 @@ pub struct MigrationPod {
     pub template: Value,
 }
 
+/// A hash of the volumes that the step mounts. Scripts often come in a ConfigMap whose name changes with them. `None`
+/// where it mounts nothing that could hold any.
+pub fn migration_volumes(template: &Value, step: &InitStep, settings: &Settings) -> Option<String> {
+    let container = steps::container(template, step, settings).ok()?;
+    let volumes = pod::items(&template["spec"]["volumes"]);
+    let sources = pod::items(&container["volumeMounts"]).iter().filter_map(|mount| {
+        let mut source = volumes[edit::position(volumes, pod::name(mount))?].clone();
+        edit::remove(&mut source, "name");
+        let starts_empty = ["emptyDir", "ephemeral", "downwardAPI"].iter().any(|kind| source.get(kind).is_some());
+        let place = edit::pick(mount, &["mountPath", "subPath", "subPathExpr"]);
+        (!starts_empty).then(|| (digest::of_json(place), source))
+    });
+    let sources: serde_json::Map<_, _> = sources.collect();
+    (!sources.is_empty()).then(|| digest::of_json(sources.into()))
+}
+
+/// [`migration_pod_in`] a cluster about which nothing is known.
+pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) -> Option<MigrationPod> {
+    migration_pod_in(template, step, request, Surroundings::default())
+}
+
 /// The workload's Pod up to the step, as if that were an init container, with the step as its only container. `None`
 /// where the step can't be added to this template.
-pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) -> Option<MigrationPod> {
+pub fn migration_pod_in(
+    template: &Value,
+    step: &InitStep,
+    request: Request<'_>,
+    around: Surroundings<'_>,
+) -> Option<MigrationPod> {
     edit::check_shape(template).ok()?;
     let mut container = steps::container(template, step, request.settings).ok()?;
     let revision = digest::of_json(edit::pick(&container, &["image", "command", "args", "env", "envFrom"]));
@@ -41,12 +67,13 @@ pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) ->
     let pass = Pass {
         settled: Vec::new(),
         no_jobs: Some("this is the Job"),
-        ..Pass::new(template, Request { policy: &policy, ..request })
+        ..Pass::new(template, Request { policy: &policy, ..request }, around)
     };
     let mut pod = pass.run(template).pod;
     let index = edit::position(pod::init_containers(&pod), &step.name)?;
     edit::list(&mut pod["spec"], "initContainers", |init| init.truncate(index));
     forget_other_containers(&mut pod, &mut container);
+    env_files::remove_unwritten(&mut container, pod::init_containers(&pod));
     pod["spec"]["containers"] = json!([container]);
 
     // The app's hooks have gone with it, and so may the need for a longer grace period and for the agent.
@@ -57,9 +84,19 @@ pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) ->
     if edit::position(pod::init_containers(&pod), names::AGENT_CONTAINER).is_none() {
         remaining.waits.clear();
     }
+    let network_waits = remaining.waits.iter().filter(|(dependency, _)| matches!(dependency, Dependency::Network(_)));
+    let deadline_seconds = step.timeout() + network_waits.map(|(_, wait)| wait.timeout()).max().unwrap_or(0);
     if pass.no_agent.is_none() {
-        let pass = Pass { no_agent: None, ..Pass::new(template, Request { policy: &remaining, ..request }) };
+        let pass = Pass { no_agent: None, ..Pass::new(template, Request { policy: &remaining, ..request }, around) };
         agent::deliver(&mut pod, &pass, &mut Notes::default());
+        // Only the agent can tell a step that has ended from one that a node's shutdown has stopped. But a Pod that has
+        // no other need for the agent may be unable to pull its image.
+        let fails_if_stopped = InitStep { runs: None, timeout_seconds: Some(deadline_seconds), ..step.clone() };
+        if pod::init_containers(&pod).iter().any(agent::is_ours)
+            && steps::supervise(&mut pod["spec"]["containers"][0], &fails_if_stopped, &pass).is_ok()
+        {
+            agent::deliver(&mut pod, &pass, &mut Notes::default());
+        }
     }
     // A list of pull secrets, even with only the agent's, keeps the service account's from being added.
     if !pod::init_containers(&pod).iter().any(agent::is_ours) {
@@ -67,8 +104,7 @@ pub fn migration_pod(template: &Value, step: &InitStep, request: Request<'_>) ->
         edit::list(&mut pod["spec"], "imagePullSecrets", |secrets| secrets.retain(|secret| own.contains(secret)));
     }
     relax_affinity_to_itself(&mut pod);
-    let network_waits = remaining.waits.iter().filter(|(dependency, _)| matches!(dependency, Dependency::Network(_)));
-    let deadline_seconds = step.timeout() + network_waits.map(|(_, wait)| wait.timeout()).max().unwrap_or(0);
+
     Some(MigrationPod { revision, image, deadline_seconds, template: as_job_template(pod) })
 }
 
@@ -123,6 +159,16 @@ fn as_job_template(mut pod: Value) -> Value {
         |key: &str| key.starts_with("container.") && key.contains("security.") || key.ends_with("/default-container");
     annotations.retain(|key, _| !key.starts_with(names::GROUP) && !names_container(key));
     annotations.extend(NATIVE_PROXY.map(|key| (key.to_owned(), "true".into())));
+    // These inject a regular container that never exits.
+    if annotations.contains_key("vault.hashicorp.com/agent-inject") {
+        annotations.insert("vault.hashicorp.com/agent-pre-populate-only".to_owned(), "true".into());
+        if pod::init_containers(&pod).iter().any(steps::is_ours) {
+            annotations.entry("vault.hashicorp.com/agent-init-first").or_insert("true".into());
+        }
+    }
+    if let Some(enabled) = annotations.get_mut("dapr.io/enabled") {
+        *enabled = "false".into();
+    }
     let spec = &mut pod["spec"];
     for key in ["schedulingGates", "readinessGates", "hostname", "subdomain"] {
         edit::remove(spec, key);

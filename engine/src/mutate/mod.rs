@@ -6,17 +6,22 @@
 mod agent;
 mod annotations;
 mod edit;
+mod env_files;
+mod environment;
 mod gate;
 mod grace;
 mod hooks;
+mod mesh;
 mod migration;
 mod notes;
 mod order;
 mod patch;
 mod plans;
 mod probes;
+mod resources;
 mod settings;
 mod sidecars;
+pub(crate) mod size;
 mod steps;
 mod summary;
 #[cfg(test)]
@@ -25,15 +30,17 @@ mod waits;
 
 use std::collections::BTreeMap;
 
+pub use environment::{Environment, LimitRanges, Surroundings};
 use lifecycle_agent::plan::HookKind;
-pub use migration::{MigrationPod, migration_pod};
+pub use migration::{MigrationPod, migration_pod, migration_pod_in, migration_volumes};
 pub use notes::{Note, Topic};
 pub use patch::patch;
 use serde_json::Value;
 pub use settings::Settings;
+pub use size::fits_in_memory;
 pub use summary::changes;
 
-use self::notes::Notes;
+use self::{mesh::Mesh, notes::Notes};
 use crate::{
     names, pod,
     policy::{ContainerRole, Merged, MergedContainer, Stamp},
@@ -69,11 +76,22 @@ pub struct Malformed {
     pub expected: &'static str,
 }
 
+impl Malformed {
+    pub fn too_large() -> Self {
+        Self { path: "the Pod, with what its policies add,".to_owned(), expected: "small enough to be processed" }
+    }
+}
+
+/// [`mutate_in`] a cluster about which nothing is known.
 pub fn mutate(original: &Value, request: Request<'_>) -> Result<Mutation, Malformed> {
+    mutate_in(original, request, Surroundings::default())
+}
+
+pub fn mutate_in(original: &Value, request: Request<'_>, around: Surroundings<'_>) -> Result<Mutation, Malformed> {
     edit::check_shape(original)?;
-    let mut mutation = Pass::new(original, request).run(original);
+    let mut mutation = Pass::new(original, request, around).run(original);
     if outgrows_pod_resources(original, &mutation.pod) {
-        mutation = within_pod_resources(original, request);
+        mutation = within_pod_resources(original, request, around);
     }
     if pod::RESOURCES.iter().any(|resource| raises_request(original, &mutation.pod, resource)) {
         let message = "the Pod now requests more resources, because a sidecar's requests are added to those of each init container after it";
@@ -97,9 +115,9 @@ fn outgrows_pod_resources(original: &Value, mutated: &Value) -> bool {
 }
 
 /// The API server refuses containers that request more than `spec.resources`. Only `order` and steps can cause that.
-fn within_pod_resources(original: &Value, request: Request<'_>) -> Mutation {
+fn within_pod_resources(original: &Value, request: Request<'_>, around: Surroundings<'_>) -> Mutation {
     let without = |policy: &Merged<'_>, what: &str| {
-        let mut mutation = Pass::new(original, Request { policy, ..request }).run(original);
+        let mut mutation = Pass::new(original, Request { policy, ..request }, around).run(original);
         let message = format!("{what} skipped: the containers would request more than spec.resources allows");
         mutation.notes.push(Note { topic: Topic::Order, message });
         mutation
@@ -122,6 +140,8 @@ fn is_reinvocation(pod: &Value, request: Request<'_>) -> bool {
 /// What holds for one Pod throughout its mutation.
 struct Pass<'a> {
     request: Request<'a>,
+    around: Surroundings<'a>,
+    mesh: Mesh<'a>,
     /// Containers that an earlier call in this admission has seen. Another webhook may have rewritten them since.
     settled: Vec<&'a str>,
     /// Why this Pod can't have the agent, if it can't.
@@ -133,12 +153,14 @@ struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    fn new(original: &'a Value, request: Request<'a>) -> Self {
+    fn new(original: &'a Value, request: Request<'a>, around: Surroundings<'a>) -> Self {
         let settled = pod::annotation(original, names::CONTAINERS).filter(|_| is_reinvocation(original, request));
         Self {
             request,
+            around,
+            mesh: Mesh::of(original, request.settings, around),
             settled: settled.map(|names| names.split(',').collect()).unwrap_or_default(),
-            no_agent: agent::obstacle(original),
+            no_agent: agent::obstacle(original, request.settings),
             no_jobs: gate::migrations_run_as_jobs(original, request).err(),
             host_pid: original["spec"]["hostPID"] == true,
             host_network: original["spec"]["hostNetwork"] == true,
@@ -158,13 +180,14 @@ impl<'a> Pass<'a> {
                 grace.count_settled(container, &policy.pre_stop);
                 continue;
             }
-            probes::apply(container, &policy.probes, probes::PodFacts::of(original, self), &mut notes);
+            probes::apply(container, &policy.probes, self, &mut notes);
             let before = grace::pre_stop_seconds(container);
             let timing =
                 hooks::apply(container, HookKind::PreStop, &policy.pre_stop, grace.ceiling(), self, &mut notes);
             grace.count(container, before, timing, &policy);
         }
         let grace_limit = grace.apply(&mut pod);
+        mesh::keep_proxies_running(&mut pod, self, &mut notes);
         let grace = pod::grace_seconds(&pod);
         for container in edit::long_running(&mut pod).filter(|container| !self.is_settled(container)) {
             let policy = self.policy_for(original, container);
@@ -173,6 +196,7 @@ impl<'a> Pass<'a> {
         self.note_plain_init_containers(&pod, &mut notes);
         steps::apply(&mut pod, self, &mut notes);
         agent::deliver(&mut pod, self, &mut notes);
+        steps::check_places(&mut pod, self, &mut notes);
         gate::apply(&mut pod, self, &mut notes);
         Mutation { pod, notes: notes.into(), grace_limit }
     }

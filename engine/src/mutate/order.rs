@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Pass, Settings, edit};
+use super::{Pass, Settings, edit, steps};
 use crate::{names, pod};
 
 /// How `order` names the agent's waits.
@@ -55,18 +55,38 @@ pub fn place_agent(init: &mut Vec<Value>, pass: &Pass<'_>, has_waits: bool) -> u
 pub fn has_no_network(init: &[Value], index: usize, settings: &Settings) -> bool {
     let by_cni = init.iter().any(|container| is_among(container, &settings.mesh_validators));
     let earlier = &init[..index];
-    unserved_redirect(earlier, settings).is_some()
-        || (by_cni && !earlier.iter().any(|it| is_native_proxy(it, settings)))
+    unserved_redirect(earlier, settings).is_some() || (by_cni && !has_native_proxy(earlier, settings))
 }
 
 /// The first redirect among these containers, if its proxy is not among them.
 fn unserved_redirect(init: &[Value], settings: &Settings) -> Option<usize> {
-    let has_proxy = init.iter().any(|container| is_native_proxy(container, settings));
+    let has_proxy = has_native_proxy(init, settings);
     init.iter().position(|container| is_among(container, &settings.mesh_redirects)).filter(|_| !has_proxy)
 }
 
+/// Puts the steps where they can work: after the init containers that another webhook has just added, which may fetch
+/// their secrets, and before a redirect whose proxy starts too late for them.
+pub fn place_steps(init: &mut Vec<Value>, pass: &Pass<'_>) {
+    let settings = pass.request.settings;
+    let is_newcomer = |container: &Value| {
+        !pass.is_settled(container) && !steps::is_ours(container) && !is_among(container, &settings.mesh_redirects)
+    };
+    if let Some(last) = init.iter().rposition(is_newcomer).filter(|_| !pass.settled.is_empty()) {
+        let earlier: Vec<_> = init.extract_if(..last, |container| steps::is_ours(container)).collect();
+        let after_last = last + 1 - earlier.len();
+        init.splice(after_last..after_last, earlier);
+    }
+    if let Some(redirect) = unserved_redirect(init, settings).filter(|at| init[at + 1..].iter().all(steps::is_ours)) {
+        init[redirect..].rotate_left(1);
+    }
+}
+
+pub fn has_native_proxy(init: &[Value], settings: &Settings) -> bool {
+    init.iter().any(|container| is_native_proxy(container, settings))
+}
+
 fn is_native_proxy(container: &Value, settings: &Settings) -> bool {
-    pod::is_sidecar(container) && is_among(container, &settings.mesh_proxies)
+    pod::is_sidecar(container) && settings.intercepts_traffic(pod::name(container))
 }
 
 fn is_among(container: &Value, names: &[String]) -> bool {

@@ -4,7 +4,7 @@ use lifecycle_agent::plan::{self, HookKind, HttpRequest, OwnHook};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Pass;
+use super::{Pass, mesh};
 use crate::{
     api::{Action, Drain, DrainUntil, Header, HookRuns, HttpGet, OnFailure, Port, PortNames, Scheme, UnknownPort},
     pod,
@@ -23,6 +23,10 @@ pub enum Unusable {
     SignalUnderHostPid,
     #[error("with hostNetwork, it would watch every port of the node: declare the container's ports, or set `ports`")]
     DrainOfWholeNode,
+    #[error("the container declares only monitoring ports, which have no clients to wait for: set `ports`")]
+    DrainOfMonitoringPorts,
+    #[error("{}. Use an httpGet or grpc check", mesh::TCP_ALWAYS_PASSES)]
+    TcpBehindMesh,
 }
 
 pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pass<'_>) -> Result<plan::Step, Unusable> {
@@ -39,7 +43,10 @@ pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pas
             timeout_seconds = None;
             plan::Action::Sleep { seconds: sleep.seconds.min(step.timeout_seconds.unwrap_or(u32::MAX)) }
         }
-        Action::WaitFor(wait) => plan::Action::WaitFor(wait.planned(ports)?),
+        Action::WaitFor(wait) => match wait.planned(ports)? {
+            check if pass.mesh.defeats(&check, true) => return Err(Unusable::TcpBehindMesh),
+            check => plan::Action::WaitFor(check),
+        },
         Action::Drain(options) => drain(options, container, pass)?,
         Action::Signal(_) if pass.host_pid => return Err(Unusable::SignalUnderHostPid),
         Action::Signal(signal) => {
@@ -71,8 +78,15 @@ fn drain(options: &Drain, container: &Value, pass: &Pass<'_>) -> Result<plan::Ac
         ports.iter().map(|port| port.number(&|name| pod::named_port(container, name))).collect::<Result<_, _>>()?
     } else {
         let is_tcp = |port: &&Value| port["protocol"].is_null() || port["protocol"] == "TCP";
-        let declared = pod::items(&container["ports"]).iter().filter(is_tcp);
-        declared.filter_map(|port| pod::port_number(container, &port["containerPort"])).collect()
+        let declared = || pod::items(&container["ports"]).iter().filter(is_tcp);
+        // A scraper keeps its connection open between scrapes.
+        if declared().next().is_some() && !declared().any(pod::serves_clients) {
+            return Err(Unusable::DrainOfMonitoringPorts);
+        }
+        declared()
+            .filter(|port| pod::serves_clients(port))
+            .filter_map(|port| pod::port_number(container, &port["containerPort"]))
+            .collect()
     };
     if ports.is_empty() && pass.host_network {
         return Err(Unusable::DrainOfWholeNode);

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Notes, Pass, Topic, edit};
+use super::{Notes, Pass, Topic, edit, mesh};
 use crate::{
     api::{ExistingProbe, LearnMode, Probe, Sidecar},
     pod::{self, PROBE_ACTIONS, ProbeKind},
@@ -13,27 +13,8 @@ const READINESS: &str = ProbeKind::Readiness.key();
 const LIVENESS: &str = ProbeKind::Liveness.key();
 const STARTUP: &str = ProbeKind::Startup.key();
 
-#[derive(Clone, Copy)]
-pub struct PodFacts<'a> {
-    pass: &'a Pass<'a>,
-    /// A mesh answers this Pod's probes, and would refuse one that it doesn't know of.
-    mesh_rewrote: bool,
-}
-
-impl<'a> PodFacts<'a> {
-    pub fn of(original: &Value, pass: &'a Pass<'a>) -> Self {
-        let is_rewritten = |container: &Value| {
-            let own = format!("/app-health/{}/", pod::name(container));
-            let path = |probe: &&str| container[probe]["httpGet"]["path"].as_str();
-            [READINESS, LIVENESS, STARTUP].iter().filter_map(path).any(|path| path.starts_with(&own))
-                || pod::items(&container["env"]).iter().any(|variable| pod::name(variable) == "ISTIO_KUBE_APP_PROBERS")
-        };
-        Self { pass, mesh_rewrote: pod::long_running(original).any(is_rewritten) }
-    }
-}
-
-pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, facts: PodFacts<'_>, notes: &mut Notes) {
-    let request = facts.pass.request;
+pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, pass: &Pass<'_>, notes: &mut Notes) {
+    let request = pass.request;
     let name = pod::name(container).to_owned();
     let learned = policy.learn.filter(|learn| learn.mode == Some(LearnMode::Apply)).and(request.learned.get(&name));
     let budget = policy.startup_budget_seconds.max(learned.copied()).filter(|budget| *budget > 0);
@@ -44,7 +25,7 @@ pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, facts: PodFacts<'
     let mut startup_fields = Map::new();
     let overrides = policy.existing != Some(ExistingProbe::Keep);
     for (key, layers) in [(READINESS, &policy.readiness), (LIVENESS, &policy.liveness), (STARTUP, &policy.startup)] {
-        let fields = usable_fields(container, key, layers, facts, notes);
+        let fields = usable_fields(container, key, layers, pass, notes);
         if container[key].is_null() {
             overlay(container, key, &fields);
             had = had.max(killing_allowance(container).filter(|_| key == STARTUP));
@@ -132,12 +113,12 @@ fn killing_allowance(container: &Value) -> Option<u64> {
     allowance(container, STARTUP).max(allowance(container, LIVENESS))
 }
 
-/// The policies' fields for one probe, without an action that can't work in this container.
+/// The policies' fields for one probe, without those that can't work in this container.
 fn usable_fields(
     container: &Value,
     key: &str,
     layers: &[&Probe],
-    facts: PodFacts<'_>,
+    pass: &Pass<'_>,
     notes: &mut Notes,
 ) -> Map<String, Value> {
     let mut fields = Map::new();
@@ -146,13 +127,31 @@ fn usable_fields(
             merge_fields(&mut fields, &stronger);
         }
     }
-    let Some(kind) = PROBE_ACTIONS.into_iter().find(|kind| fields.contains_key(*kind)) else { return fields };
-    let obstacle = if !port_resolves(container, &fields[kind]) {
-        Some(format!("it has no port named {}", fields[kind]["port"]))
-    } else if facts.mesh_rewrote && ["httpGet", "grpc"].contains(&kind) {
-        Some("a service mesh has already rewritten the Pod's probes".to_owned())
+    check_action(container, key, &mut fields, pass, notes);
+    // A startup probe that is missing is copied from another probe.
+    let probes: &[&str] = if key == STARTUP && container[key].is_null() { &[LIVENESS, READINESS] } else { &[key] };
+    let source =
+        probes.iter().find(|probe| !container[**probe].is_null()).filter(|it| mesh::is_rewritten(container, it));
+    let timeout = source.map(|probe| pod::seconds(&container[*probe]["timeoutSeconds"]).unwrap_or(1));
+    let is_raised = timeout.is_some() && fields.get("timeoutSeconds").and_then(pod::seconds) > timeout;
+    if is_raised && PROBE_ACTIONS.iter().all(|kind| !fields.contains_key(*kind)) {
+        fields.shift_remove("timeoutSeconds");
+        let message = format!(
+            "timeoutSeconds of {}'s {key} is not raised: Istio runs the probe with the timeout in the Pod template",
+            pod::name(container)
+        );
+        notes.add(Topic::Probe, message);
+    }
+    fields
+}
+
+/// Removes an action that can't work in this container.
+fn check_action(container: &Value, key: &str, fields: &mut Map<String, Value>, pass: &Pass<'_>, notes: &mut Notes) {
+    let Some(kind) = PROBE_ACTIONS.into_iter().find(|kind| fields.contains_key(*kind)) else { return };
+    let obstacle = if port_resolves(container, &fields[kind]) {
+        pass.mesh.probe_obstacle(container, kind, &fields[kind]).map(str::to_owned)
     } else {
-        None
+        Some(format!("it has no port named {}", fields[kind]["port"]))
     };
     if let Some(obstacle) = obstacle {
         notes
@@ -169,7 +168,6 @@ fn usable_fields(
             action.entry(*field).or_insert_with(|| (*default).into());
         }
     }
-    fields
 }
 
 /// A probe's action is one value: a new one displaces the old, whatever its kind.
@@ -218,9 +216,9 @@ fn spend_budget(container: &mut Value, budget: u32, had: u64) {
     let for_budget = u64::from(budget.saturating_sub(1).div_ceil(period)) + 1;
     container[STARTUP]["periodSeconds"] = period.into();
     container[STARTUP]["failureThreshold"] = for_budget.max(had.div_ceil(period.into())).min(pod::NEVER_KILLS).into();
-    // A startup probe that checks something else may pass long before liveness would, and its delay covers that gap.
-    let covers_liveness = pod::probe_action(&container[STARTUP]) == pod::probe_action(&container[LIVENESS]);
-    for key in [STARTUP, READINESS].into_iter().chain(covers_liveness.then_some(LIVENESS)) {
+    // The liveness probe keeps its delay. Some kubelets skip the startup probe after a container's restart, and without
+    // the delay a slow app would then never start again.
+    for key in [STARTUP, READINESS] {
         if let Some(probe) = container.get_mut(key) {
             edit::remove(probe, "initialDelaySeconds");
         }

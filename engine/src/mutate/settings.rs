@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::pod::ProxyTrait;
+use crate::pod::{self, ProxyTrait};
 
 /// The defaults are the chart's, so that `preview` shows what a default installation does.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Settings {
     pub mesh_redirects: Vec<String>,
     /// Init containers which show that a CNI plugin has redirected the traffic before any container ran.
     pub mesh_validators: Vec<String>,
+    /// Patterns for the runtime classes in which the agent's mounts do not work.
+    pub unsupported_runtime_classes: Vec<String>,
     /// Whether the operator may create Jobs.
     #[serde(skip)]
     pub jobs: bool,
@@ -45,8 +47,9 @@ impl Default for Settings {
             }),
             restore_helpers: list(&["restore-wait", "restic-wait"]),
             mesh_proxies: ProxyTrait::InChartDefault.names().map(str::to_owned).collect(),
-            mesh_redirects: list(&["istio-init", "linkerd-init"]),
-            mesh_validators: list(&["istio-validation", "linkerd-network-validator"]),
+            mesh_redirects: list(&["istio-init", "linkerd-init", "kuma-init", "consul-connect-inject-init"]),
+            mesh_validators: list(&["istio-validation", "linkerd-network-validator", "kuma-validation"]),
+            unsupported_runtime_classes: list(&["*kata*"]),
             jobs: true,
         }
     }
@@ -55,6 +58,17 @@ impl Default for Settings {
 impl Settings {
     pub fn is_mesh_proxy(&self, container: &str) -> bool {
         self.mesh_proxies.iter().any(|proxy| proxy == container)
+    }
+
+    /// Whether the Pod's traffic is redirected to the container of this name.
+    pub(super) fn intercepts_traffic(&self, container: &str) -> bool {
+        self.is_mesh_proxy(container) && !ProxyTrait::CalledByApp.applies_to(container)
+    }
+
+    /// The container that defaults are taken from. Some meshes put their proxy first.
+    pub(super) fn app_container<'a>(&self, pod: &'a Value) -> &'a Value {
+        let app = pod::containers(pod).iter().find(|container| !self.is_mesh_proxy(pod::name(container)));
+        app.unwrap_or(&pod["spec"]["containers"][0])
     }
 }
 

@@ -3,7 +3,7 @@
 use lifecycle_agent::plan::{self, StepPlan};
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Settings, Topic, agent, edit};
+use super::{Notes, Pass, Settings, Topic, agent, edit, env_files, order, resources};
 use crate::{
     api::{EnvVar, InitRuns, InitStep},
     digest, names, pod,
@@ -43,6 +43,7 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
                 if let Err(reason) = supervise(&mut container, step, pass) {
                     note(format!("runs at every start and has no timeout, because {reason}"));
                 }
+                resources::lower_requests_of_step(&mut container, pod, pass);
                 let mark = json!({"name": names::STEP_ENV, "value": digest::of_json(json!(step))});
                 edit::list(&mut container, "env", |env| env.push(mark));
                 wanted.push(container);
@@ -57,8 +58,43 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
                 mark(present) == mark(&container)
                     && (pass.is_settled(present) || present["image"] == container["image"])
             };
-            if !init.iter().any(is_current) {
-                edit::upsert(init, container);
+            match init.iter_mut().find(|present| is_current(present)) {
+                Some(present) if pass.is_settled(present) => add_missing_mounts(present, &container),
+                Some(_) => {}
+                None => edit::upsert(init, container),
+            }
+        }
+        order::place_steps(init, pass);
+    });
+}
+
+/// Another webhook may have given the app a volume since the step was copied from it.
+fn add_missing_mounts(step: &mut Value, wanted: &Value) {
+    edit::list(step, "volumeMounts", |mounts| {
+        for mount in pod::items(&wanted["volumeMounts"]) {
+            if mounts.iter().all(|present| present["mountPath"] != mount["mountPath"]) {
+                mounts.push(mount.clone());
+            }
+        }
+    });
+}
+
+/// Handles what each step lacks at its final place among the init containers.
+pub fn check_places(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
+    edit::list(&mut pod["spec"], "initContainers", |init| {
+        for at in 0..init.len() {
+            if !is_ours(&init[at]) {
+                continue;
+            }
+            let name = pod::name(&init[at]).to_owned();
+            let mut note = |what: &str| notes.add(Topic::Step, format!("init step {name} {what}"));
+            if order::has_no_network(init, at, pass.request.settings) {
+                note("has no network, because the service mesh proxy starts after it");
+            }
+            let (earlier, rest) = init.split_at_mut(at);
+            let removed = env_files::remove_unwritten(&mut rest[0], earlier).join(", ");
+            if !removed.is_empty() {
+                note(&format!("does not get {removed}, because no earlier init container can write the file for that"));
             }
         }
     });
@@ -87,7 +123,7 @@ pub fn container(pod: &Value, step: &InitStep, settings: &Settings) -> Result<Va
     }
     let mut container = json!({"name": step.name});
     let inherited = match &step.from {
-        Some(from) => copy_from(pod, own(from).ok_or_else(|| Unusable::NoSource(from.clone()))?, step),
+        Some(from) => copy_from(pod, own(from).ok_or_else(|| Unusable::NoSource(from.clone()))?, step, settings),
         None => inherit_from_app(pod, settings),
     };
     let given = json!({"image": step.image, "command": step.command, "args": step.args});
@@ -108,13 +144,13 @@ fn set_variable(env: &mut Vec<Value>, variable: &EnvVar) {
     }
 }
 
-fn copy_from(pod: &Value, source: &Value, step: &InitStep) -> Value {
+fn copy_from(pod: &Value, source: &Value, step: &InitStep, settings: &Settings) -> Value {
     let mut copied = edit::pick(source, &COPIED);
     edit::list(&mut copied, "volumeMounts", |mounts| mounts.retain(|mount| !agent::is_our_mount(mount)));
     if pod::is_sidecar(source) {
         // The step runs beside the sidecar, so the Pod would request the sidecar's resources twice.
         edit::remove(&mut copied, "resources");
-        edit::set_unless_empty(&mut copied, "resources", agent::resources_like(&pod["spec"]["containers"][0]));
+        edit::set_unless_empty(&mut copied, "resources", resources::like(settings.app_container(pod)));
     }
     if step.image.is_some() {
         edit::remove(&mut copied, "imagePullPolicy");
@@ -127,7 +163,7 @@ fn copy_from(pod: &Value, source: &Value, step: &InitStep) -> Value {
 /// What a step with an image of its own takes from the app, so that the Pod keeps its QoS class and Pod Security level
 /// without the step gaining the app's capabilities.
 fn inherit_from_app(pod: &Value, settings: &Settings) -> Value {
-    let app = &pod["spec"]["containers"][0];
+    let app = settings.app_container(pod);
     let security = &app["securityContext"];
     let mut restrictions = edit::pick(security, &["runAsNonRoot", "runAsUser", "runAsGroup", "seccompProfile"]);
     let effective = |key: &str| security.get(key).unwrap_or(&pod["spec"]["securityContext"][key]);
@@ -140,7 +176,7 @@ fn inherit_from_app(pod: &Value, settings: &Settings) -> Value {
     }
     edit::set_unless_empty(&mut restrictions, "capabilities", edit::pick(&security["capabilities"], &["drop"]));
     let mut inherited = json!({});
-    edit::set_unless_empty(&mut inherited, "resources", agent::resources_like(app));
+    edit::set_unless_empty(&mut inherited, "resources", resources::like(app));
     edit::set_unless_empty(&mut inherited, "securityContext", restrictions);
     // The API server would add this mount in a second pass, and then call every webhook again.
     let token = pod::items(&app["volumeMounts"]).iter().filter(|mount| mount["mountPath"] == agent::TOKEN_DIR);
@@ -149,7 +185,7 @@ fn inherit_from_app(pod: &Value, settings: &Settings) -> Value {
 }
 
 /// Puts the agent in front of the step's command, for its deadline and for `OncePerPod`.
-fn supervise(container: &mut Value, step: &InitStep, pass: &Pass<'_>) -> Result<(), String> {
+pub fn supervise(container: &mut Value, step: &InitStep, pass: &Pass<'_>) -> Result<(), String> {
     if container["command"].is_null() {
         return Err("it has no command for the agent to run".to_owned());
     }

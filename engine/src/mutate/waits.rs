@@ -5,9 +5,9 @@ use lifecycle_agent::{
     plan,
     plan::{Check, InitPlan, Wait},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Notes, Pass, Topic, order, plans};
+use super::{Notes, Pass, Settings, Topic, edit, env_files, mesh, order, plans};
 use crate::{api::Dependency, pod};
 
 pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
@@ -22,13 +22,14 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
     let mut note = |message| notes.add(Topic::Wait, message);
     let mut init = pod::init_containers(pod).to_vec();
     let at = order::place_agent(&mut init, pass, true);
-    let mesh = order::has_no_network(&init, at, pass.request.settings)
+    let no_network = order::has_no_network(&init, at, pass.request.settings)
         .then_some("the service mesh blocks network access until its proxy is running");
-    if let Some(reason) = pass.no_agent.or(mesh) {
+    if let Some(reason) = pass.no_agent.or(no_network) {
         note(format!("the network waits are skipped, because {reason}"));
         return Vec::new();
     }
     let may_listen = pass.host_network || init[..at].iter().any(pod::is_sidecar);
+    let proxy_runs = order::has_native_proxy(&init[..at], pass.request.settings);
     let mut waits = Vec::new();
     for (check, wait) in asked {
         match check.planned(&|name| pod::long_running(pod).find_map(|container| pod::named_port(container, name))) {
@@ -40,6 +41,9 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
                         .to_owned(),
                 );
             }
+            Ok(check) if pass.mesh.defeats(&check, proxy_runs) => {
+                note(format!("a wait is skipped: {}. Use a service, httpGet or grpc wait", mesh::TCP_ALWAYS_PASSES));
+            }
             Ok(check) => waits.push(Wait {
                 check,
                 timeout_seconds: wait.timeout(),
@@ -47,6 +51,11 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
             }),
         }
     }
+    let (_, from_files) = environment(pod, &waits, pass.request.settings);
+    waits.retain(|wait| {
+        let used = env_files::first_used(&json!(wait).to_string(), &from_files);
+        used.inspect(|name| note(format!("a wait is skipped: it uses {name}, which is read from a file"))).is_none()
+    });
     let plan = InitPlan { install: true, waits };
     match plan::encode(&plan) {
         Ok(_) => plan.waits,
@@ -57,16 +66,25 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
     }
 }
 
-fn is_for_this_pod(check: &Check) -> bool {
+pub fn is_for_this_pod(check: &Check) -> bool {
     matches!(check.subject(), Subject::Server(None | Some("localhost" | "127.0.0.1" | "::1")))
 }
 
-/// The container whose environment the waits need: the first that defines a variable they use, else the app, whose
-/// `envFrom` may. An environment can hold secrets, so waits that use none get none.
-pub fn environment<'a>(pod: &'a Value, waits: &[Wait]) -> Option<&'a Value> {
-    let text = serde_json::json!(waits).to_string();
+/// The `env` and `envFrom` that the waits need, and the variables that were removed from it because the agent runs
+/// before their file is written.
+///
+/// They come from the first container that defines a variable that the waits use, else from the app, whose `envFrom`
+/// may define it. An environment can hold secrets, so waits that use no variable get none.
+pub fn environment(pod: &Value, waits: &[Wait], settings: &Settings) -> (Value, Vec<String>) {
+    let text = json!(waits).to_string();
+    if !text.contains("$(") {
+        return (json!({}), Vec::new());
+    }
     let is_used = |variable: &Value| text.contains(&format!("$({})", pod::name(variable)));
-    let mut candidates = pod::containers(pod).iter().chain(pod::long_running(pod));
-    let defining = candidates.find(|container| pod::items(&container["env"]).iter().any(is_used));
-    text.contains("$(").then(|| defining.unwrap_or(&pod["spec"]["containers"][0]))
+    let app = settings.app_container(pod);
+    let mut candidates = [app].into_iter().chain(pod::containers(pod)).chain(pod::long_running(pod));
+    let source = candidates.find(|container| pod::items(&container["env"]).iter().any(is_used)).unwrap_or(app);
+    let mut environment = edit::pick(source, &["env", "envFrom"]);
+    let from_files = env_files::remove_unwritten(&mut environment, &[]);
+    (environment, from_files)
 }

@@ -1,11 +1,11 @@
-//! How long a hook is known to take.
+//! How long a hook is known to take. Grace periods are sized by this, and the rules check them by it.
 
 use lifecycle_agent::plan::{self, Action, HookPlan, OwnHook, PlanError};
 use serde_json::Value;
 
 use super::{items, seconds, shell::Script};
 
-/// The plan in a hook's handler, if the handler is one of ours.
+/// The plan in a hook's handler, if the handler runs the agent.
 pub fn agent_plan(handler: &Value) -> Option<Result<HookPlan, PlanError>> {
     match items(&handler["exec"]["command"]) {
         [program, verb, Value::String(text)] if program == plan::INSTALLED_PATH && verb == "hook" => {
@@ -15,41 +15,68 @@ pub fn agent_plan(handler: &Value) -> Option<Result<HookPlan, PlanError>> {
     }
 }
 
-/// The seconds that a handler sleeps, or that our plan in it may take. What can't be known counts as 0.
-pub fn known_hook_seconds(handler: &Value) -> u32 {
-    match agent_plan(handler) {
-        Some(plan) => plan.map_or(0, |plan| known_plan_seconds(&plan)),
-        None => seconds(&handler["sleep"]["seconds"])
-            .unwrap_or_else(|| sleep_seconds(items(&handler["exec"]["command"]).iter().filter_map(Value::as_str))),
-    }
+/// The seconds for which a hook holds SIGTERM back from a running app. What can't be known counts as 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct HookTime {
+    /// Its sleeps.
+    pub least: u32,
+    /// Its sleeps and timeouts.
+    pub most: u32,
+    /// After that time, it runs a command that never ends.
+    pub is_endless: bool,
 }
 
-/// The time of a plan's steps and own hook, within its cap.
-pub fn known_plan_seconds(plan: &HookPlan) -> u32 {
-    let steps = known_step_seconds(plan);
-    match (&plan.own, plan.timeout_seconds) {
-        // The cap is the own hook's only deadline.
-        (Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)), Some(cap)) => cap,
-        (Some(OwnHook::Exec { command }), None) => {
-            steps.saturating_add(sleep_seconds(command.iter().map(String::as_str)))
+impl HookTime {
+    /// `env` is the container's. An existing hook counts the same whether or not a policy chains it.
+    pub fn of(handler: &Value, env: &[Value]) -> Self {
+        match (agent_plan(handler), seconds(&handler["sleep"]["seconds"])) {
+            (Some(plan), _) => plan.map(|plan| Self::of_plan(&plan, env)).unwrap_or_default(),
+            (None, Some(native)) => Self { least: native, most: native, is_endless: false },
+            (None, None) => Self::of_command(items(&handler["exec"]["command"]).iter().filter_map(Value::as_str), env),
         }
-        (_, cap) => steps.min(cap.unwrap_or(u32::MAX)),
+    }
+
+    pub fn of_plan(plan: &HookPlan, env: &[Value]) -> Self {
+        let own = match &plan.own {
+            Some(OwnHook::Exec { command }) => Self::of_command(command.iter().map(String::as_str), env),
+            _ => Self::default(),
+        };
+        let most = match (&plan.own, plan.timeout_seconds) {
+            // The chain's timeout is the only one that the existing hook has.
+            (Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)), Some(cap)) => cap,
+            (_, cap) => known_step_seconds(plan).saturating_add(own.most).min(cap.unwrap_or(u32::MAX)),
+        };
+        let sleeps =
+            plan.steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
+        let least = sleeps.fold(if own.is_endless { most } else { own.least }, u32::saturating_add).min(most);
+        Self { least, most, is_endless: own.is_endless && plan.timeout_seconds.is_none() }
+    }
+
+    fn of_command<'a>(command: impl Iterator<Item = &'a str>, env: &[Value]) -> Self {
+        let script = Script::new(&command.collect::<Vec<_>>());
+        if script.stops_app_first() {
+            return Self::default();
+        }
+        let sleeps = script.sleep_seconds(env);
+        Self { least: sleeps, most: sleeps, is_endless: script.is_endless() }
     }
 }
 
-/// The sum of a plan's sleeps and deadlines.
+/// [`HookTime::most`], where the container's variables are not known.
+pub fn known_hook_seconds(handler: &Value) -> u32 {
+    HookTime::of(handler, &[]).most
+}
+
+/// [`HookTime::most`] of a plan, where the container's variables are not known.
+pub fn known_plan_seconds(plan: &HookPlan) -> u32 {
+    HookTime::of_plan(plan, &[]).most
+}
+
+/// The sum of a plan's sleeps and timeouts.
 pub fn known_step_seconds(plan: &HookPlan) -> u32 {
     let steps = plan.steps.iter().map(|step| match step.action {
         Action::Sleep { seconds } => seconds,
         _ => step.timeout_seconds.unwrap_or(0),
     });
     steps.fold(0, u32::saturating_add)
-}
-
-fn sleep_seconds<'a>(command: impl Iterator<Item = &'a str> + Clone) -> u32 {
-    // Most hooks need no parsing.
-    if !command.clone().any(|word| word.contains("sleep")) {
-        return 0;
-    }
-    Script::new(&command.collect::<Vec<_>>()).sleep_seconds(&[])
 }

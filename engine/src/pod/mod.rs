@@ -10,10 +10,10 @@ pub mod shell;
 use std::collections::BTreeMap;
 
 pub use container::{InitCommand, Role, argv, with_roles};
-pub use hook_time::{agent_plan, known_hook_seconds, known_plan_seconds, known_step_seconds};
+pub use hook_time::{HookTime, agent_plan, known_hook_seconds, known_plan_seconds, known_step_seconds};
 pub use probe::{NEVER_KILLS, ProbeKind, never_kills};
 pub use proxies::ProxyTrait;
-pub use requests::{RESOURCES, effective_request, pod_level_request, quantity};
+pub use requests::{RESOURCES, effective_request, is_guaranteed, pod_level_request, quantity};
 use serde_json::Value;
 
 pub type Labels = BTreeMap<String, String>;
@@ -93,6 +93,12 @@ pub fn port_number(container: &Value, port: &Value) -> Option<u16> {
         Value::String(name) => named_port(container, name),
         number => u16::try_from(number.as_u64()?).ok(),
     }
+}
+
+/// Whether clients may depend on a container's or Service's port. Its name can show that only monitoring uses it.
+pub fn serves_clients(port: &Value) -> bool {
+    const MONITORING: [&str; 7] = ["metric", "health", "prom", "telemetry", "monitor", "pprof", "debug"];
+    !MONITORING.iter().any(|part| name(port).contains(part))
 }
 
 /// A probe's action: its key and its fields.

@@ -9,16 +9,22 @@ pub enum ProxyTrait {
     Injected,
     /// It does not exit by itself, so it keeps a Job from completing. The name of its image counts too.
     NeverExits,
+    /// Its injector sends the Pod's probes through the proxy, because mutual TLS would block them.
+    RewritesProbes,
+    /// The app calls it on purpose. No traffic is redirected to it.
+    CalledByApp,
 }
 
-const PROXIES: [(&str, &[ProxyTrait]); 9] = {
-    use ProxyTrait::{InChartDefault, Injected, NeverExits};
+const PROXIES: [(&str, &[ProxyTrait]); 11] = {
+    use ProxyTrait::{CalledByApp, InChartDefault, Injected, NeverExits, RewritesProbes};
     [
-        ("istio-proxy", &[InChartDefault, Injected, NeverExits]),
+        ("istio-proxy", &[InChartDefault, Injected, NeverExits, RewritesProbes]),
         ("linkerd-proxy", &[InChartDefault, Injected, NeverExits]),
-        ("consul-dataplane", &[Injected, NeverExits]),
-        ("kuma-sidecar", &[Injected, NeverExits]),
-        ("envoy-sidecar", &[Injected]),
+        ("consul-dataplane", &[InChartDefault, Injected, NeverExits, RewritesProbes]),
+        ("kuma-sidecar", &[InChartDefault, Injected, NeverExits, RewritesProbes]),
+        ("envoy-sidecar", &[InChartDefault, Injected, RewritesProbes]),
+        ("daprd", &[InChartDefault, Injected, CalledByApp]),
+        ("vault-agent", &[InChartDefault, Injected, CalledByApp]),
         ("cloud-sql-proxy", &[NeverExits]),
         ("cloudsql-proxy", &[NeverExits]),
         ("gce-proxy", &[NeverExits]),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{containers, init_containers, is_sidecar};
+use super::{all_containers, containers, init_containers, is_sidecar};
 
 /// The resources that decide a Pod's QoS class.
 pub const RESOURCES: [&str; 2] = ["cpu", "memory"];
@@ -38,6 +38,16 @@ pub fn quantity(value: &Value) -> Option<u128> {
 /// An absent request defaults to the limit.
 fn request(holder: &Value, resource: &str) -> Option<u128> {
     quantity(&holder["resources"]["requests"][resource]).or_else(|| quantity(&holder["resources"]["limits"][resource]))
+}
+
+/// Whether every container's CPU and memory requests equal its limits.
+pub fn is_guaranteed(pod: &Value) -> bool {
+    all_containers(pod).all(|container| {
+        RESOURCES.iter().all(|resource| {
+            let limit = quantity(&container["resources"]["limits"][resource]);
+            limit.is_some_and(|limit| limit > 0) && request(container, resource) == limit
+        })
+    })
 }
 
 /// The most that the containers may request together, where the Pod has resources of its own.

@@ -11,6 +11,9 @@ pub const CLIENTS: [&str; 7] = ["nc", "ncat", "curl", "wget", "pg_isready", "red
 pub const KILLERS: [&str; 3] = ["kill", "pkill", "killall"];
 const KEYWORDS: [&str; 9] = ["if", "then", "elif", "else", "while", "until", "do", "!", "{"];
 
+/// A longer script is not read. Each word takes a few hundred bytes of memory, and admission reads every Pod's scripts.
+const MAX_WORDS: usize = 5000;
+
 /// A container's or hook's command: a shell's script, or one program.
 pub struct Script {
     pub commands: Vec<Command>,
@@ -216,6 +219,9 @@ fn split(text: &str) -> Vec<Command> {
     let mut splitter = Splitter::default();
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
+        if splitter.words + splitter.here_documents.len() > MAX_WORDS {
+            return Vec::new();
+        }
         match c {
             '\\' => splitter.word.extend(chars.next().filter(|&next| next != '\n')),
             '\'' | '`' => splitter.word.extend(chars.by_ref().take_while(|&next| next != c)),
@@ -278,6 +284,8 @@ struct Splitter {
     commands: Vec<Command>,
     command: Command,
     word: String,
+    /// How many have been read.
+    words: usize,
     /// The delimiters of those that begin on the next line. Their text is data, often another script.
     here_documents: Vec<String>,
     // Counted separately, because a pattern of `case` has a `)` with no `(`.
@@ -288,6 +296,7 @@ struct Splitter {
 impl Splitter {
     fn end_word(&mut self) {
         let word = std::mem::take(&mut self.word);
+        self.words += usize::from(!word.is_empty());
         let leading = self.command.words.is_empty();
         if leading && KEYWORDS.contains(&word.as_str()) {
             self.command.keywords.push(word);
@@ -356,6 +365,15 @@ mod tests {
             ("cat <<-'END' >/x\nsleep 9\n\tEND\ncat <<<a\nsleep 4", 4),
         ] {
             assert_eq!(Script::new(&["sh", "-c", script]).sleep_seconds(&env), expected, "{script}");
+        }
+    }
+
+    #[test]
+    fn a_script_with_too_many_words_is_not_read() {
+        let commands = |text: String| Script::new(&["sh", "-c", &text]).commands.len();
+        assert_eq!(commands("a|".repeat(MAX_WORDS)), MAX_WORDS);
+        for piece in ["a|", "do ", "<<a "] {
+            assert_eq!(commands(format!("a; {}", piece.repeat(500_000))), 0, "{piece}");
         }
     }
 

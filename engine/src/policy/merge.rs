@@ -146,6 +146,11 @@ impl<'a> Merged<'a> {
         self.partly_understood.iter().copied().find(|policy| !policy.not_understood.init_entries.is_empty())
     }
 
+    /// Whether a policy gives a preStop hook to the container of exactly this name.
+    pub fn sets_pre_stop_of(&self, container: &str) -> bool {
+        self.containers.iter().any(|entry| entry.name.as_deref() == Some(container) && entry.pre_stop.is_some())
+    }
+
     /// The container names that policies give exactly.
     pub fn exact_names(&self) -> impl Iterator<Item = &'a str> {
         self.containers.iter().filter(|entry| !is_pattern(entry)).filter_map(|entry| entry.name.as_deref())

@@ -4,6 +4,7 @@ mod merge;
 mod set;
 mod stamp;
 mod stored;
+mod webhook_scope;
 
 use std::{cmp::Reverse, collections::HashSet, fmt};
 
@@ -13,10 +14,12 @@ use serde_json::json;
 pub use set::{Matched, PolicySet};
 pub use stamp::Stamp;
 pub use stored::{NotUnderstood, UnusablePolicy};
+pub use webhook_scope::WebhookScope;
 
 use crate::{
     api::{ClusterManagedLifecycle, ContainerPolicy, LabelSelector, ManagedLifecycle, PolicySpec, Probes, RolloutMode},
     digest,
+    mutate::size::PolicySize,
     pod::Labels,
 };
 
@@ -77,6 +80,7 @@ pub struct Policy {
     pub hash: String,
     /// What the stored policy has besides `spec`.
     pub not_understood: NotUnderstood,
+    pub(crate) size: PolicySize,
     selector: Selector,
     namespace_selector: Selector,
 }
@@ -94,6 +98,7 @@ impl Policy {
             id,
             hash: policy_hash(&spec),
             not_understood: NotUnderstood::default(),
+            size: PolicySize::of(&spec),
             selector: (&spec.selector).into(),
             namespace_selector: namespaces.map(Selector::from).unwrap_or_default(),
             spec,
@@ -133,6 +138,10 @@ impl Policy {
     /// Whether it restarts Deployments. A version that understands only a part of it can't tell which Pods are stale.
     pub fn rolls_out(&self) -> bool {
         self.is_understood() && self.spec.rollout.is_some_and(|rollout| rollout.mode == RolloutMode::Automatic)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.spec.rollout.is_some_and(|rollout| rollout.suspend == Some(true))
     }
 
     /// Sorts the strongest first.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Merged, Policy, PolicyId, Stamp, Target};
+use super::{Merged, Policy, PolicyId, Stamp, Target, WebhookScope};
 use crate::{api::Mode, names, pod::Labels};
 
 type ByName = BTreeMap<String, Arc<Policy>>;
@@ -13,6 +13,7 @@ pub struct PolicySet {
     namespaced: BTreeMap<String, ByName>,
     /// The operator's own namespace, which is left alone like kube-system.
     own_namespace: Option<String>,
+    pub webhook_scope: WebhookScope,
 }
 
 impl PolicySet {
@@ -49,6 +50,16 @@ impl PolicySet {
     /// The policies that apply to a Pod: none where it is labelled to be skipped.
     pub fn matching(&self, target: &Target<'_>) -> Matched {
         if Self::is_skipped(target.labels) { Matched::default() } else { self.selecting(target) }
+    }
+
+    /// The policies that a new Pod would get: none where the API server does not call the webhook for it.
+    pub fn for_new_pod(&self, target: &Target<'_>) -> Matched {
+        if self.webhook_scope.includes(target) { self.matching(target) } else { Matched::default() }
+    }
+
+    /// Whether the labels of a namespace can change what applies in it.
+    pub fn depends_on_namespace_labels(&self) -> bool {
+        self.webhook_scope.selects_namespaces() || self.iter().any(|policy| policy.selects_namespaces())
     }
 
     pub fn is_skipped(labels: &Labels) -> bool {

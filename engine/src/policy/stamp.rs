@@ -1,8 +1,24 @@
 //! The mark that policies leave on a Pod.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
-use super::{Policy, PolicyId};
+use super::{Policy, PolicyId, policy_hash};
+use crate::api::{Init, PolicySpec, Termination};
+
+/// The hashes of the policies that change nothing in a Pod's spec.
+static EMPTY: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let specs = [None, Some(Init::default())].into_iter().flat_map(|init| {
+        [None, Some(Termination::default())].map(|termination| PolicySpec {
+            init: init.clone(),
+            termination,
+            ..PolicySpec::default()
+        })
+    });
+    specs.map(|spec| policy_hash(&spec)).collect()
+});
 
 /// `POLICY@HASH` for each enforcing policy, strongest first, with commas between. Empty where none matches.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,6 +38,15 @@ impl Stamp {
         &self.0
     }
 
+    /// Whether the policies of both stamps ask the same of a Pod. Their names, and those that only observe, don't count.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        self.changing_hashes().eq(other.changing_hashes())
+    }
+
+    fn changing_hashes(&self) -> impl Iterator<Item = &str> {
+        self.entries().map(|(_, hash)| hash).filter(|hash| EMPTY.iter().all(|empty| empty != hash))
+    }
+
     /// Each policy with its hash.
     pub fn entries(&self) -> impl Iterator<Item = (PolicyId, &str)> {
         self.0.split(',').filter_map(|entry| entry.split_once('@')).map(|(policy, hash)| (policy.into(), hash))
@@ -31,5 +56,30 @@ impl Stamp {
 impl fmt::Display for Stamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{policy, yaml};
+
+    #[test]
+    fn only_a_change_to_the_pod_makes_two_stamps_differ_in_what_they_ask() {
+        let stamp = |policies: &[(&str, &str)]| {
+            Stamp::of(&policies.iter().map(|(id, spec)| Arc::new(policy(id, yaml(spec)))).collect::<Vec<_>>())
+        };
+        let (drain, longer) = ("termination: {shutdownSeconds: 5}", "termination: {shutdownSeconds: 9}");
+        for (after, is_same) in [
+            (&[("renamed", drain)][..], true),
+            (&[("a", drain), ("observe", "{}"), ("rules", "{rules: {deny: [initial-delay]}, init: {}}")], true),
+            (&[("a", drain), ("learn", "containers: [probes: {learn: {}}]")], true),
+            (&[("a", longer)], false),
+            (&[("a", drain), ("b", longer)], false),
+            (&[("observe", "{}")], false),
+        ] {
+            assert_eq!(stamp(&[("a", drain)]).asks_the_same_as(&stamp(after)), is_same, "{after:?}");
+        }
+        assert!(Stamp::default().asks_the_same_as(&stamp(&[("observe", "{}")])));
     }
 }

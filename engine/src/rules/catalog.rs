@@ -144,9 +144,9 @@ impl Rule {
                 summary: "A Pod waits at startup for a Service that selects only the Pods of the same workload.",
                 why: "The Service has no endpoint until a Pod is ready, and no Pod is ready until the Service has an \
                       endpoint. A rolling update works while an old Pod is still running, but a start from zero \
-                      replicas never finishes. The rule works only if the Service is part of its input. It skips a \
+                      replicas never finishes. Offline, the rule needs the Service in its input. It skips a \
                       Service that sets `publishNotReadyAddresses`.",
-                fix: "Remove the wait, or wait for a Service with `publishNotReadyAddresses: true`.",
+                fix: "Remove the wait. A network wait can instead use a Service with `publishNotReadyAddresses: true`.",
             },
             Self::JobNeverCompletes => Entry {
                 name: "job-never-completes",
@@ -261,11 +261,13 @@ impl Rule {
             Self::InitialDelay => Entry {
                 name: "initial-delay",
                 severity: Info,
-                summary: "A probe has a long initial delay: 10 seconds or more, or 30 or more for a liveness probe.",
+                summary: "A probe has a long initial delay: 10 seconds or more, or 30 or more for a liveness probe with \
+                          no startup probe.",
                 why: "A fixed delay is too long for a fast start and too short for a slow one. Every rollout waits for \
                       this delay once for each Pod.",
                 fix: "Replace the delay with a `startupProbe` that runs every second, or set a policy's \
-                      `probes.startupBudgetSeconds`.",
+                      `probes.startupBudgetSeconds`. Keep the delay of a liveness probe: some kubelets skip the startup \
+                      probe after a restart.",
             },
             Self::ProbeTimeoutOverPeriod => Entry {
                 name: "probe-timeout-over-period",

@@ -10,7 +10,7 @@ use super::{
     view::{Container, Hook, PodView},
 };
 use crate::pod::{
-    self,
+    self, HookTime,
     shell::{self, Joint, Script},
 };
 
@@ -21,19 +21,20 @@ const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 pub fn check(pod: &PodView, findings: &mut Findings) {
     for container in pod.long_running() {
         for hook in &container.hooks {
+            let script = &hook.script();
             let mut add = |rule, message: Option<String>| {
                 if let Some(message) = message {
                     findings.add(rule, container, hook.field(), message);
                 }
             };
             add(Rule::HookTcpSocket, tcp_socket(hook));
-            add(Rule::HookVariableNotExpanded, unexpanded_variable(container, hook));
-            add(Rule::SleepNeedsBinary, sleep_by_program(hook));
+            add(Rule::HookVariableNotExpanded, unexpanded_variable(container, hook, script));
+            add(Rule::SleepNeedsBinary, sleep_by_program(hook, script));
             match hook.kind {
                 HookKind::PreStop => add(Rule::PrestopExceedsGrace, exceeds_grace(pod, container, hook)),
                 HookKind::PostStart => {
-                    add(Rule::PoststartHttpRace, http_race(pod, container, hook));
-                    add(Rule::UnboundedWait, unbounded_wait(hook));
+                    add(Rule::PoststartHttpRace, http_race(pod, container, hook, script));
+                    add(Rule::UnboundedWait, unbounded_wait(hook, script));
                 }
             }
         }
@@ -45,7 +46,7 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
 
 fn exceeds_grace(pod: &PodView, container: &Container, hook: &Hook) -> Option<String> {
     let grace = pod.grace_seconds();
-    let Some(HookTime { least, most }) = HookTime::of(container, hook) else {
+    let HookTime { least, most, is_endless: false } = HookTime::of(hook.json, container.env()) else {
         return Some(format!(
             "preStop never ends, so it uses up the {grace}s grace period and leaves the app only 2s between SIGTERM \
              and SIGKILL; change the hook so that it exits"
@@ -66,34 +67,6 @@ fn exceeds_grace(pod: &PodView, container: &Container, hook: &Hook) -> Option<St
          ({most}s + {USUAL_SHUTDOWN_SECONDS}s to shut down), or shorten the hook",
         most.saturating_add(USUAL_SHUTDOWN_SECONDS)
     ))
-}
-
-/// The seconds for which a preStop hook is known to hold SIGTERM back from a running app.
-struct HookTime {
-    least: u32,
-    most: u32,
-}
-
-impl HookTime {
-    /// None for a hook that never ends. The container's own hook counts the same whether or not a policy chains it.
-    fn of(container: &Container, hook: &Hook) -> Option<Self> {
-        let own = match pod::seconds(&hook.json["sleep"]["seconds"]) {
-            Some(native) => Some(native),
-            None if hook.script.stops_app_first() => Some(0),
-            None if hook.script.is_endless() => None,
-            None => Some(hook.script.sleep_seconds(container.env())),
-        };
-        let Some(plan) = &hook.plan else { return own.map(|own| Self { least: own, most: own }) };
-        let sleeps = plan.steps.iter().filter_map(|step| match step.action {
-            Action::Sleep { seconds } => Some(seconds),
-            _ => None,
-        });
-        let most = match plan.timeout_seconds {
-            Some(_) => pod::known_plan_seconds(plan),
-            None => pod::known_step_seconds(plan).saturating_add(own?),
-        };
-        Some(Self { least: sleeps.fold(own.unwrap_or(most), u32::saturating_add).min(most), most })
-    }
 }
 
 fn over_limit(GraceLimit { limit, own, pre_stop, after_sigterm }: GraceLimit) -> Option<String> {
@@ -121,13 +94,13 @@ fn tcp_socket(hook: &Hook) -> Option<String> {
     })
 }
 
-fn sleep_by_program(hook: &Hook) -> Option<String> {
-    let [command] = &hook.script.commands[..] else { return None };
+fn sleep_by_program(hook: &Hook, script: &Script) -> Option<String> {
+    let [command] = &script.commands[..] else { return None };
     let seconds = match &command.words[..] {
         [_, time] if command.program() == "sleep" => time.trim_end_matches('s').parse::<u32>().ok()?,
         _ => return None,
     };
-    let needs = if hook.script.in_shell { "a shell and the sleep program" } else { "the sleep program" };
+    let needs = if script.in_shell { "a shell and the sleep program" } else { "the sleep program" };
     Some(format!(
         "{} only waits, but needs {needs} in the image; use the built-in sleep action instead: sleep: {{seconds: \
          {seconds}}}",
@@ -135,13 +108,13 @@ fn sleep_by_program(hook: &Hook) -> Option<String> {
     ))
 }
 
-fn unbounded_wait(hook: &Hook) -> Option<String> {
+fn unbounded_wait(hook: &Hook, script: &Script) -> Option<String> {
     if hook.plan.as_ref().is_some_and(|plan| plan.timeout_seconds.is_some()) {
         return None;
     }
-    let what = match hook.script.unbounded_poll() {
+    let what = match script.unbounded_poll() {
         Some(condition) => format!("waits in a loop with no timeout ({})", condition.excerpt()),
-        None if hook.script.is_endless() => "never ends".to_owned(),
+        None if script.is_endless() => "never ends".to_owned(),
         None => return None,
     };
     Some(format!(
@@ -150,7 +123,7 @@ fn unbounded_wait(hook: &Hook) -> Option<String> {
     ))
 }
 
-fn http_race(pod: &PodView, container: &Container, hook: &Hook) -> Option<String> {
+fn http_race(pod: &PodView, container: &Container, hook: &Hook, script: &Script) -> Option<String> {
     let waits =
         |action: &Action| !matches!(action, Action::WaitFor(check) if matches!(check.subject(), Subject::Name(_)));
     if hook.plan.as_ref().is_some_and(|plan| plan.steps.iter().any(|step| waits(&step.action))) {
@@ -160,7 +133,7 @@ fn http_race(pod: &PodView, container: &Container, hook: &Hook) -> Option<String
     let (port, rewritten) = match hook.own_request() {
         Some(request) if request.host.is_empty() => (request.port, request.path.starts_with("/app-lifecycle/")),
         Some(_) => return None,
-        None => (single_local_call(&hook.script)?.into(), false),
+        None => (single_local_call(script)?.into(), false),
     };
     // Only a port of this very container is sure to open late.
     let own = container.declares_port(&port) || (port.is_number() && pod.long_running().count() == 1);
@@ -190,7 +163,7 @@ fn single_local_call(script: &Script) -> Option<u16> {
     })
 }
 
-fn unexpanded_variable(container: &Container, hook: &Hook) -> Option<String> {
+fn unexpanded_variable(container: &Container, hook: &Hook, script: &Script) -> Option<String> {
     let kind = hook.kind;
     // In a shell `$(hostname)` is meant as a command, so only a declared name, or one in capitals, counts.
     let is_variable = |name: &&str| container.has_variable(name) || !name.contains(|c: char| c.is_ascii_lowercase());
@@ -207,7 +180,7 @@ fn unexpanded_variable(container: &Container, hook: &Hook) -> Option<String> {
         return None;
     }
     if let Some(name) = argv.iter().flat_map(|word| references(word, "$(", ")")).find(is_variable) {
-        return Some(if hook.script.in_shell {
+        return Some(if script.in_shell {
             format!("the kubelet does not expand $({name}) in {kind}, so the shell runs it as a command; write ${name}")
         } else {
             format!("the kubelet does not expand $({name}) in {kind}; run the command with sh -c and write ${name}")

@@ -20,7 +20,12 @@ const STOPPERS: [&str; 6] = ["quitquitquit", "/shutdown", "linkerd-await", "scut
 pub fn check(pod: &PodView, findings: &mut Findings) {
     let blocked: Vec<&Service> = pod.own_services().filter(|service| !service.has_other_endpoints).collect();
     for service in blocked.iter().filter(|service| pod.subject.awaited_services.contains(&service.name.as_str())) {
-        findings.add_for_pod(Rule::WaitForOwnService, "/metadata/labels", own_service("a policy", service));
+        let message = format!(
+            "a policy waits for Service {}, which has no endpoint until a Pod of this workload is ready; remove the \
+             wait, or narrow the policy's selector",
+            service.name
+        );
+        findings.add_for_pod(Rule::WaitForOwnService, "/metadata/labels", message);
     }
     for container in pod.with_role(Role::Init) {
         check_init_container(pod, container, &blocked, findings);
@@ -78,7 +83,7 @@ fn check_post_start(pod: &PodView, container: &Container, blocked: &[&Service], 
         Action::WaitFor(check) => checked_service(pod, check, blocked),
         _ => None,
     });
-    if let Some(service) = checked.or_else(|| polled_service(pod, &hook.script, blocked)) {
+    if let Some(service) = checked.or_else(|| polled_service(pod, &hook.script(), blocked)) {
         findings.add(Rule::WaitForOwnService, container, hook.field(), own_service("postStart", service));
     }
 }

@@ -3,6 +3,8 @@
 //! A false alarm costs more than a miss, so each check stays silent where the Pod does not prove the fault.
 
 mod catalog;
+#[cfg(test)]
+mod denial_tests;
 mod hooks;
 mod init;
 mod probes;
@@ -63,6 +65,8 @@ pub struct Service {
     pub has_other_endpoints: bool,
     /// It is there for metrics or health checks, which a missed request does not harm.
     pub only_monitors: bool,
+    /// The container ports that it targets by name.
+    pub named_target_ports: Vec<String>,
 }
 
 impl Service {
@@ -72,8 +76,13 @@ impl Service {
         let (name, ports) = (pod::name(&service["metadata"]), pod::items(&spec["ports"]));
         Self {
             name: name.to_owned(),
-            only_monitors: name.ends_with("-metrics") || (!ports.is_empty() && !ports.iter().any(traffic::serves)),
+            only_monitors: name.ends_with("-metrics") || (!ports.is_empty() && !ports.iter().any(pod::serves_clients)),
             selector: selector.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
+            named_target_ports: ports
+                .iter()
+                .filter_map(|port| port["targetPort"].as_str())
+                .map(str::to_owned)
+                .collect(),
             headless: spec["clusterIP"] == "None",
             has_other_endpoints: spec["publishNotReadyAddresses"] == true,
         }

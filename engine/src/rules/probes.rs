@@ -209,15 +209,20 @@ fn check_timing(container: &Container, probes: [Option<Probe>; 3], findings: &mu
         }
     }
     // One fix serves all three probes, so one finding does too.
-    let is_long = |probe: &Probe| probe.delay() >= if probe.kind == ProbeKind::Liveness { 30 } else { 10 };
+    // Some kubelets skip the startup probe after a restart, so a liveness probe needs its delay even beside one.
+    let has_startup = ProbeKind::Startup.of(container.json).is_some();
+    let is_long = |probe: &Probe| match probe.kind {
+        ProbeKind::Liveness => probe.delay() >= 30 && !has_startup,
+        _ => probe.delay() >= 10,
+    };
     if let Some(probe) = probes.into_iter().flatten().find(is_long) {
-        let cost = if probe.kind == ProbeKind::Liveness {
-            "a hung container is not detected during that time"
+        let (cost, fix) = if probe.kind == ProbeKind::Liveness {
+            ("a start that takes any longer can get the container killed", "add")
         } else {
-            "the Pod cannot become ready sooner"
+            ("the Pod cannot become ready sooner", "replace the delay with")
         };
         let message = format!(
-            "{} waits {}s after every start, so {cost}; replace the delay with a startupProbe that runs every second, \
+            "{} waits {}s after every start, so {cost}; {fix} a startupProbe that runs every second, \
              or set probes.startupBudgetSeconds in a policy",
             probe.key(),
             probe.delay()

@@ -9,10 +9,8 @@ use super::{
     Findings, Rule,
     view::{Container, PodView},
 };
-use crate::pod::{ProbeKind, Role, items};
+use crate::pod::{ProbeKind, Role, items, serves_clients};
 
-/// Parts of the names of ports that no client depends on.
-const SIDE_PORTS: [&str; 7] = ["metric", "health", "prom", "telemetry", "monitor", "pprof", "debug"];
 /// Parts of the options by which an app keeps serving after SIGTERM, in lower case with no `-` or `_`.
 const OWN_DELAYS: [&str; 5] = ["shutdowndelay", "lameduck", "draintime", "shutdownwait", "requestacceptgracetimeout"];
 
@@ -61,7 +59,7 @@ impl fmt::Display for Evidence<'_> {
 fn server<'a>(pod: &PodView<'a>, apps: &[&'a Container<'a>]) -> Option<(&'a Container<'a>, Evidence<'a>)> {
     let ordinary = || apps.iter().copied().filter(|container| container.role == Role::Ordinary);
     let listening =
-        ordinary().find_map(|container| Some((container, container.ports().iter().find(|port| serves(port))?)));
+        ordinary().find_map(|container| Some((container, container.ports().iter().find(|port| serves_clients(port))?)));
     if let Some(service) = pod.own_services().find(|service| !service.only_monitors) {
         // Where only side ports are declared, the Service is there for those.
         let undeclared = ordinary().next().filter(|_| apps.iter().all(|container| container.ports().is_empty()));
@@ -74,12 +72,6 @@ fn server<'a>(pod: &PodView<'a>, apps: &[&'a Container<'a>]) -> Option<(&'a Cont
     let is_monitored_only = pod.own_services().next().is_some() || is_exporter || pod.subject.kind == "DaemonSet";
     let (container, port) = listening.filter(|(_, port)| !is_monitored_only && port["protocol"] != "UDP")?;
     Some((container, Evidence::Port(&port["containerPort"])))
-}
-
-/// For a container's port or a Service's.
-pub fn serves(port: &Value) -> bool {
-    let name = port["name"].as_str().unwrap_or_default();
-    !SIDE_PORTS.iter().any(|part| name.contains(part))
 }
 
 /// A delay helps only where a proxy can send the traffic to another Pod meanwhile. A bare Pod has no other, and a

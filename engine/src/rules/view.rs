@@ -26,8 +26,6 @@ pub struct Hook<'a> {
     pub json: &'a Value,
     /// Where the agent runs the hook.
     pub plan: Option<HookPlan>,
-    /// [`Self::own_command`], parsed.
-    pub script: Script,
 }
 
 impl<'a> PodView<'a> {
@@ -67,7 +65,7 @@ impl<'a> Container<'a> {
         let hooks = [HookKind::PostStart, HookKind::PreStop].into_iter().filter_map(|kind| {
             let json = Some(&json["lifecycle"][kind.as_str()]).filter(|hook| hook.is_object())?;
             let plan = pod::agent_plan(json).and_then(Result::ok);
-            Some(Hook { kind, json, script: Script::new(&own_command(json, plan.as_ref())), plan })
+            Some(Hook { kind, json, plan })
         });
         Self { name: pod::name(json), json, role, index, hooks: hooks.collect() }
     }
@@ -115,6 +113,11 @@ impl Hook<'_> {
             HookKind::PostStart => "/lifecycle/postStart",
             HookKind::PreStop => "/lifecycle/preStop",
         }
+    }
+
+    /// [`Self::own_command`], parsed. It is not kept, because a Pod can have thousands of long scripts.
+    pub fn script(&self) -> Script {
+        Script::new(&self.own_command())
     }
 
     /// The command of the container's own hook, also where the agent chains it.

@@ -1,6 +1,7 @@
 //! Which workload a Pod belongs to, told from the Pod alone.
 
 pub mod owner;
+pub mod strategy;
 
 use std::fmt;
 

@@ -113,7 +113,7 @@ async fn node_of(cluster: &Cluster, pod: &Value) -> Node {
 async fn current_policies(cluster: &Cluster) -> Result<(Inventory, Visibility)> {
     let Policies { set, mut visibility } = cluster.policies(Some(&cluster.namespace)).await?;
     let mut inventory = Inventory::new(&cluster.namespace);
-    if set.iter().any(|policy| policy.selects_namespaces()) {
+    if set.depends_on_namespace_labels() {
         match cluster::unless_forbidden(cluster.get(NAMESPACES, None, &cluster.namespace).await)?.flatten() {
             Some(namespace) => inventory.add(&namespace, None)?,
             None => visibility.cluster = false,

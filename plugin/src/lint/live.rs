@@ -49,7 +49,7 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
         cluster::unless_forbidden(cluster.each(PODS, namespace, &[], link).await)?;
     }
     let policies = cluster.policies(namespace).await?;
-    if policies.set.iter().any(|policy| policy.selects_namespaces()) {
+    if policies.set.depends_on_namespace_labels() {
         let namespaces = match namespace {
             Some(name) => cluster.get(NAMESPACES, None, name).await.map(Vec::from_iter),
             None => cluster.list(NAMESPACES, None, &[]).await,
@@ -59,6 +59,7 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
         }
     }
     inventory.policies = policies.set;
+    inventory.minor_version = cluster.minor_version().await;
     inventory.link_services();
     Ok(inventory)
 }

@@ -3,19 +3,24 @@
 use kube::{Resource, ResourceExt};
 use lifecycle_engine::{
     api::record::MigrationState,
-    mutate::{self, Budgets, MigrationPod, Request},
-    pod,
+    mutate::{Malformed, MigrationPod},
     policy::{Merged, MergedStep},
+    workload::strategy::leaves_none_serving,
 };
 use serde_json::Value;
 
-use super::{Gate, Outcome, POLL, Pass, owners::Owners};
+use super::{
+    Gate, Outcome, POLL, Pass,
+    order::Turn,
+    owners::Owners,
+    runs::{NoRun, StepName},
+};
 use crate::gates::{
-    jobs::{MigrationJob, Progress, Run, leaves_none_serving},
+    jobs::{MigrationJob, NO_VOLUMES, Progress},
     notice::Notice,
     record::UnreadableEntry,
     state::Undecided,
-    views::GatedPod,
+    views::{GatedPod, ROLLOUT_NUMBER},
 };
 
 /// A Job to create.
@@ -53,44 +58,40 @@ impl Pass<'_> {
     }
 
     fn check_step(&mut self, owners: Owners<'_>, merged: &MergedStep<'_>) -> Result<Gate, Undecided> {
-        let (template, step) = (&owners.replica_set.spec.template, &merged.step.name);
-        // Whoever creates a Pod chooses its labels, so only the template's labels decide what runs.
-        let matched = self.matching(&pod::labels(template), "Deployment");
-        let policy = matched.merged();
-        if !policy.steps.iter().any(|other| other.policy == merged.policy && other.step.name == *step) {
-            let note = format!(
-                "The migration {step} does not run, and the Pod stays gated. The policy {} selects the Pod, but not the \
-                 Pod template of its Deployment. Select by the labels of the template.",
-                merged.policy
-            );
-            return Ok(Gate::closed(Notice::warning("OwnerNotVerified", note)));
+        let (policy, step) = (merged.policy.to_string(), &merged.step.name);
+        let (run, pod) = match self.planned(owners.replica_set, StepName { policy: &policy, step }) {
+            Ok(planned) => planned,
+            Err(NoRun::NotSelected) => {
+                let note = format!(
+                    "The migration {step} does not run, and the Pod stays gated. The policy {policy} selects the Pod, but \
+                     not the Pod template of its Deployment. Select by the labels of the template."
+                );
+                return Ok(Gate::closed(Notice::warning("OwnerNotVerified", note)));
+            }
+            Err(NoRun::TooLarge) => {
+                let note = format!("The migration {step} cannot start: {}.", Malformed::too_large());
+                return Ok(Gate::closed(Notice::warning("MigrationBlocked", note)));
+            }
+            Err(NoRun::Unusable) => {
+                let note = format!(
+                    "The migration {step} is skipped. The Pod template does not have the container named in `from`, or \
+                     already has a container named {step}."
+                );
+                self.decision
+                    .events
+                    .push((owners.deployment.object_ref(&()), Notice::warning("MigrationLeftOut", note)));
+                return Ok(Gate::Open);
+            }
+        };
+        let has_volumes = run.volumes.as_deref() != Some(NO_VOLUMES);
+        let job = self.job_of(owners.deployment, run)?;
+        if has_volumes && job.run.volumes.is_none() {
+            self.add_volumes_to_records(owners.deployment)?;
         }
-        let request = Request {
-            policy: &policy,
-            stamp: &matched.stamp(),
-            kind: "Deployment",
-            learned: &Budgets::new(),
-            settings: &self.state.settings,
-        };
-        let Some(pod) = mutate::migration_pod(template, merged.step, request) else {
-            let note = format!(
-                "The migration {step} is skipped. The Pod template does not have the container named in `from`, or \
-                 already has a container named {step}."
-            );
-            self.decision.events.push((owners.deployment.object_ref(&()), Notice::warning("MigrationLeftOut", note)));
-            return Ok(Gate::Open);
-        };
-        let run = Run {
-            policy: merged.policy.to_string(),
-            step: step.clone(),
-            revision: pod.revision.clone(),
-            image: pod.image.clone(),
-        };
-        let job = MigrationJob { deployment: owners.deployment.owner_ref(&()).unwrap_or_default(), run };
         self.check_run(&job, &pod, owners)
     }
 
-    /// Only a recorded success opens the gate.
+    /// Only a recorded success opens the gate, unless a newer ReplicaSet's migration has overtaken this one.
     fn check_run(&mut self, job: &MigrationJob, pod: &MigrationPod, owners: Owners<'_>) -> Result<Gate, Undecided> {
         let entry = match self.recorded(job)? {
             Ok(Some(entry)) if entry.state == MigrationState::Succeeded => return Ok(Gate::Open),
@@ -105,8 +106,21 @@ impl Pass<'_> {
                 return Ok(Gate::closed(Notice::warning("MigrationRecordUnreadable", note)));
             }
         };
-        let (jobs, name) = (&self.state.jobs, job.name());
-        let notice = match jobs.unrecorded.get(&name).or(jobs.existing.get(&name)) {
+        let step = &job.run.step;
+        let waits_for = match self.turn_of(job, owners)? {
+            Turn::Migrate => None,
+            Turn::Wait(state) => Some(state),
+            Turn::Start(why) => {
+                let name = owners.replica_set.name_any();
+                let note =
+                    format!("The Pods of the ReplicaSet {name} start without their migration {step}, because {why}.");
+                self.decision
+                    .events
+                    .push((owners.deployment.object_ref(&()), Notice::normal("MigrationSuperseded", note)));
+                return Ok(Gate::Open);
+            }
+        };
+        let notice = match self.state.jobs.find(&job.name()) {
             // Its outcome is not recorded yet, or the report has been lost since.
             Some(view) if !view.is_recorded || view.is_complete() || entry.is_none() => {
                 let progress = self.record_job(job, view)?;
@@ -116,7 +130,16 @@ impl Pass<'_> {
             None if owners.replica_set.spec.replicas == 0 => {
                 Some(Notice::normal("Waiting", "The Pod's ReplicaSet is scaled to 0.".to_owned()))
             }
-            None => self.start(job, pod, owners, entry)?,
+            None => match waits_for {
+                Some(state) => {
+                    let note = format!(
+                        "Waiting for the migration {step} of a newer ReplicaSet, which {state}. An older ReplicaSet does \
+                         not migrate after it."
+                    );
+                    Some(Notice::normal("Waiting", note))
+                }
+                None => self.start(job, pod, owners, entry)?,
+            },
         };
         Ok(Gate::Closed(notice))
     }
@@ -134,7 +157,9 @@ impl Pass<'_> {
             let progress = Progress::blocked(why.to_owned());
             let notice = job.notice(&progress);
             if entry.as_ref() != Some(&progress) {
-                self.decision.outcomes.insert(job.name(), Outcome { job: job.clone(), progress, job_patch: None });
+                self.decision
+                    .outcomes
+                    .insert(job.name(), Outcome { job: job.clone(), progress, job_patch: None, has_ended: false });
             }
             return Ok(Some(notice));
         }
@@ -154,6 +179,7 @@ impl Pass<'_> {
                 // Two ReplicaSets can have the same revision.
                 if queue.iter().all(|queued| queued.job.name() != job.name()) {
                     queue.push(start);
+                    queue.sort_by_key(|start| start.job.run.replica_set_created.clone());
                 }
                 entry.filter(|it| it.state == MigrationState::Blocked).map(|it| job.notice(&it))
             }
@@ -162,7 +188,7 @@ impl Pass<'_> {
 }
 
 fn downtime(job: &MigrationJob, Owners { deployment, .. }: Owners<'_>) -> Option<Notice> {
-    let has_old_pods = deployment.annotations().get("deployment.kubernetes.io/revision").is_some_and(|it| it != "1");
+    let has_old_pods = deployment.annotations().get(ROLLOUT_NUMBER).is_some_and(|it| it != "1");
     (has_old_pods && leaves_none_serving(&deployment.spec)).then(|| {
         let note = format!(
             "No old Pod serves while the migration {} runs, or after it fails. To keep old Pods, use a RollingUpdate \

@@ -2,9 +2,11 @@
 
 mod awaited;
 mod migrations;
+mod order;
 mod outcomes;
 mod owners;
 mod policies;
+mod runs;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -15,8 +17,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use lifecycle_engine::{
+    api::record::Migration,
     pod::Labels,
     policy::{Matched, PolicyId, Target},
 };
@@ -44,6 +47,10 @@ pub struct Decision {
     pub outcomes: BTreeMap<String, Outcome>,
     /// For each free lock, the Jobs that wait for it. Only one of them may be created.
     pub starts: BTreeMap<String, Vec<Start>>,
+    /// The entries that get the hashes of their volumes, by the name of their Deployment.
+    pub completed_records: BTreeMap<String, (OwnerReference, Vec<Migration>)>,
+    /// The Deployments of `with_old_records` that have been looked at.
+    pub checked_records: Vec<String>,
     pub awaited: Vec<AwaitedUpdate>,
     /// The Jobs for which a Pod's wait has succeeded. The report of that Pod's workload must get them too.
     pub passed_jobs: BTreeSet<String>,
@@ -69,6 +76,12 @@ pub fn decide(state: &NamespaceState, now: Timestamp) -> Decision {
     let mut pass = Pass { state, now, decision: Decision::default(), steps: BTreeMap::new() };
     pass.record_migration_jobs();
     pass.record_awaited_jobs();
+    for name in &state.with_old_records {
+        match state.live.deployment(name).and_then(|found| found.map_or(Ok(()), |it| pass.add_volumes_to_records(it))) {
+            Ok(()) => pass.decision.checked_records.push(name.clone()),
+            Err(undecided) => _ = pass.decision.undecided.insert(undecided),
+        }
+    }
     for pod in &state.pods {
         match pass.judge(pod) {
             Ok(Gate::Open) => pass.decision.release.push(pod.clone()),

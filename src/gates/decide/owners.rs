@@ -33,6 +33,15 @@ impl<'a> Owners<'a> {
     }
 }
 
+/// The Deployment's ReplicaSets, oldest first.
+pub fn replica_sets<'a>(live: &'a Live, deployment: &Deployment) -> Result<Vec<&'a RawReplicaSet>, Undecided> {
+    let selector = Selector::try_from(deployment.spec.selector.clone()).unwrap_or_default();
+    let is_own = |it: &&RawReplicaSet| controller(it.meta()).map(|owner| &owner.uid) == deployment.meta().uid.as_ref();
+    let mut own: Vec<_> = live.replica_sets(&selector.to_string())?.iter().filter(is_own).collect();
+    own.sort_by_key(|replica_set| replica_set.age_order());
+    Ok(own)
+}
+
 /// The exact object that is referred to, unless it is being deleted.
 fn referred<'a, K: Resource>(
     reference: &OwnerReference,

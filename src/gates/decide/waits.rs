@@ -110,7 +110,9 @@ fn job_fact(name: &str, state: Option<&JobState>, remembered: bool, is_pods_own:
         Some(JobState::Failed { reason }) => {
             Fact::Unmet(format!("the Job {name}, which has failed ({reason}) and must be created again"))
         }
-        Some(JobState::Pending | JobState::Running) => Fact::Unmet(format!("the Job {name}, which has not completed")),
+        Some(JobState::Pending | JobState::Running | JobState::Interrupted) => {
+            Fact::Unmet(format!("the Job {name}, which has not completed"))
+        }
     }
 }
 

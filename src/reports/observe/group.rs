@@ -344,17 +344,21 @@ fn deployment_state(
     if !is_deployment || (record.is_none() && policies.is_empty()) {
         return None;
     }
+    // A restart that would only change a Pod's stamp is of no use.
+    let needs_restart = |pod: &PodRecord| {
+        pod.is_stale() && pod.policy_match.as_ref().is_some_and(|it| !it.stamp.asks_the_same_as(&pod.origin.stamp))
+    };
     let cohorts = pods.iter().filter(|pod| pod.is_active()).map(|pod| Cohort {
         replica_set: pod.origin.controller.clone(),
         replica_set_uid: pod.origin.template.clone(),
         stamp: pod.origin.stamp.to_string(),
-        is_stale: pod.is_stale(),
+        is_stale: needs_restart(pod),
         is_ready: pod.tracker.state.ready_since().is_some(),
     });
     let cohorts = cohorts.collect::<BTreeSet<_>>().into_iter().collect();
     // Stale Pods of an older template are being replaced already.
     let is_of_newest = |pod: &PodRecord| newest.is_some_and(|newest| newest.origin.template == pod.origin.template);
-    let is_stale = pods.iter().any(|pod| pod.is_stale() && is_of_newest(pod));
+    let is_stale = !restarts::is_suspended(matched) && pods.iter().any(|pod| needs_restart(pod) && is_of_newest(pod));
     Some(DeploymentState { policies, revision, record, is_stale, cohorts })
 }
 

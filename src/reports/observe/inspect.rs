@@ -2,9 +2,9 @@
 
 use lifecycle_engine::{
     admission,
-    admission::Context,
+    admission::{Context, Decision},
     api::report::{Audit, Inspected, ReportStatus, ReportedFinding},
-    mutate::Malformed,
+    mutate::{Environment, Malformed},
     names, pod, rules,
     rules::Finding,
     text::one_line,
@@ -13,19 +13,34 @@ use serde_json::Value;
 
 const MAX_ITEMS: usize = 20;
 
-/// Fills those parts in. `owner` is the metadata of the Pod's controller, whose annotations may list rules to ignore.
+/// [`inspect_in`] a cluster about which nothing more is known.
 pub fn inspect(
+    status: &mut ReportStatus,
+    pod: Value,
+    owner: &Value,
+    revision: String,
+    context: Context<'_>,
+) -> Result<(), Malformed> {
+    inspect_in(status, pod, owner, revision, context, Environment::default())
+}
+
+/// Fills those parts in. `owner` is the metadata of the Pod's controller, whose annotations may list rules to ignore.
+pub fn inspect_in(
     status: &mut ReportStatus,
     mut pod: Value,
     owner: &Value,
     revision: String,
     context: Context<'_>,
+    environment: Environment,
 ) -> Result<(), Malformed> {
     // The scheduler set this. At admission it was empty, and the Pod could be gated.
     if let Some(spec) = pod.get_mut("spec").and_then(Value::as_object_mut) {
         spec.shift_remove("nodeName");
     }
-    let mut decision = admission::decide(&pod, context)?;
+    let (mut decision, too_large) = match admission::decide_in(&pod, context, environment) {
+        Err(error) if error == Malformed::too_large() => (Decision::default(), Some(error.to_string())),
+        decided => (decided?, None),
+    };
     let ignored = rules::ignored_by_annotation(owner);
     decision.findings.retain(|finding| !ignored.contains(&finding.rule));
 
@@ -38,6 +53,7 @@ pub fn inspect(
     status.audit = audits.collect();
     status.skipped =
         pod::annotation(&pod, names::NOTES).unwrap_or_default().lines().take(MAX_ITEMS).map(one_line).collect();
+    status.skipped.extend(too_large);
     status.inspected = Some(Inspected {
         pod: pod::name(&pod["metadata"]).to_owned(),
         revision,

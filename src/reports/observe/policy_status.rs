@@ -67,6 +67,10 @@ impl Assessment {
                 "Auditing",
                 "No Pod is changed. Each workload's LifecycleReport shows what Enforce would do.".to_owned(),
             ),
+            (true, Some(advice)) if policy.is_suspended() => {
+                let pods = messages::pods_are(census.pods.stale);
+                ("StalePods", format!("{pods} stale, and automatic rollout is suspended. {advice}"))
+            }
             (true, Some(advice)) => ("StalePods", format!("{} stale. {advice}", messages::pods_are(census.pods.stale))),
             (true, None) if census.pods.matched == 0 => ("Enforcing", "No running Pod matches.".to_owned()),
             (true, None) => ("Enforcing", "Every matched Pod is current.".to_owned()),

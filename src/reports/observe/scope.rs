@@ -56,7 +56,7 @@ impl Matcher {
 
     /// None where no policy matches.
     pub fn policy_match(&mut self, key: &WorkloadKey, labels: &Labels) -> Option<Arc<PolicyMatch>> {
-        let matched = self.scope.policies.matching(&Target {
+        let matched = self.scope.policies.for_new_pod(&Target {
             namespace: &key.namespace,
             namespace_labels: self.scope.namespaces.get(&key.namespace).map_or(&Labels::new(), Arc::as_ref),
             labels,

@@ -1,27 +1,39 @@
 //! What every replica knows of the cluster: all that the webhook needs to answer without a request of its own.
 
+mod guard;
+mod services;
 mod table;
 
-use std::{collections::BTreeMap, fmt::Debug, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fmt::Debug,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
 
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{LimitRange, Namespace};
 use kube::{
     Api, Client, Resource,
     api::{ObjectMeta, PartialObjectMeta},
 };
 use lifecycle_engine::{
     api::{ClusterManagedLifecycle, LifecycleReport, ManagedLifecycle, PolicyStatus},
-    mutate::Budgets,
+    mutate::{Budgets, Environment, LimitRanges},
     names,
     pod::{self, Labels},
-    policy::{Policy, PolicyId, PolicySet},
+    policy::{Policy, PolicyId, PolicySet, WebhookScope},
+    rules::Service,
     workload::Workload,
 };
 use serde::Deserialize;
-pub use table::{Key, Rows, Table, events, paged};
+pub use table::{Key, Rows, Table, events, list, paged};
 use tokio::sync::watch;
 
-use super::raw::Raw;
+use self::services::PackedService;
+use super::{API_TIMEOUT, raw::Raw};
 
 /// A policy as the API server has it.
 #[derive(Clone, Debug)]
@@ -53,13 +65,28 @@ pub struct Caches {
     pub namespaces: Table<Arc<Labels>>,
     /// By report.
     budgets: Table<PackedBudgets>,
+    services: Table<PackedService>,
+    limit_ranges: Table<LimitRanges>,
+    /// Of Kubernetes. 0 until it is known.
+    minor_version: AtomicU32,
+    webhook_scope: WebhookScope,
     /// `None` until both kinds have been listed.
     policies: watch::Sender<Option<Arc<PolicySet>>>,
 }
 
 impl Default for Caches {
     fn default() -> Self {
+        Self::new(WebhookScope::default())
+    }
+}
+
+impl Caches {
+    pub fn new(webhook_scope: WebhookScope) -> Self {
         Self {
+            services: Table::default(),
+            limit_ranges: Table::default(),
+            minor_version: AtomicU32::new(0),
+            webhook_scope,
             namespaced_policies: Table::default(),
             cluster_policies: Table::default(),
             namespaces: Table::default(),
@@ -67,20 +94,34 @@ impl Default for Caches {
             policies: watch::Sender::new(None),
         }
     }
-}
 
-impl Caches {
     /// Keeps the caches current, for ever.
     pub async fn follow(&self, client: Client, own_namespace: &str) {
         let namespaces = events(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), paged());
+        let limit_ranges = events(Api::<Raw<LimitRange>>::all(client.clone()), paged());
         let reports = events(Api::<Recommendations>::all(client.clone()), paged());
         tokio::join!(
             follow_policies::<ManagedLifecycle>(&self.namespaced_policies, &client),
             follow_policies::<ClusterManagedLifecycle>(&self.cluster_policies, &client),
             self.namespaces.follow(namespaces, |namespace| namespace.metadata.labels.map(Arc::new), |_| ()),
             self.budgets.follow(reports, Recommendations::budgets, |_| ()),
+            self.services.follow(events(Api::all(client.clone()), paged()), PackedService::of, |_| ()),
+            self.limit_ranges.follow(limit_ranges, |range| Some(LimitRanges::from_spec(&range.spec)), |_| ()),
+            self.follow_version(&client),
             self.index_policies(own_namespace),
         );
+    }
+
+    /// A cluster can be upgraded while the operator runs.
+    async fn follow_version(&self, client: &Client) {
+        loop {
+            let info = tokio::time::timeout(API_TIMEOUT, client.apiserver_version()).await.ok().and_then(Result::ok);
+            let minor = info.and_then(|info| Environment::parse_minor_version(&info.minor));
+            if let Some(minor) = minor {
+                self.minor_version.store(minor, Ordering::Relaxed);
+            }
+            tokio::time::sleep(if minor.is_some() { Duration::from_mins(10) } else { Duration::from_secs(5) }).await;
+        }
     }
 
     async fn index_policies(&self, own_namespace: &str) {
@@ -93,6 +134,7 @@ impl Caches {
                 stored.iter().map(|stored| (stored.uid.clone(), stored.generation)).collect();
             if indexed.as_ref() != Some(&versions) {
                 let mut set = PolicySet::new(own_namespace);
+                set.webhook_scope = self.webhook_scope.clone();
                 set.extend(stored.into_iter().filter_map(|stored| stored.policy.ok()));
                 self.policies.send_replace(Some(Arc::new(set)));
                 indexed = Some(versions);
@@ -109,6 +151,8 @@ impl Caches {
         let caches = [
             ("policies", self.policies.borrow().is_some()),
             ("namespaces", self.namespaces.read(|rows| rows.synced)),
+            ("services", self.services.read(|rows| rows.synced)),
+            ("limitranges", self.limit_ranges.read(|rows| rows.synced)),
             ("reports", self.budgets.read(|rows| rows.synced)),
         ];
         caches.into_iter().filter(|(_, synced)| !synced).map(|(name, _)| name).collect()
@@ -116,7 +160,12 @@ impl Caches {
 
     pub async fn synced(&self) {
         let _ = self.policy_changes().wait_for(Option::is_some).await;
-        tokio::join!(self.namespaces.synced(), self.budgets.synced());
+        tokio::join!(
+            self.namespaces.synced(),
+            self.budgets.synced(),
+            self.services.synced(),
+            self.limit_ranges.synced()
+        );
     }
 
     /// The usable policies.
@@ -154,6 +203,19 @@ impl Caches {
             rows.wait_for(|rows| rows.by_key.contains_key(&key)).await.is_ok()
         })
         .await;
+    }
+
+    /// The Services that select a Pod with these labels.
+    pub fn services_of(&self, namespace: &str, pod: &Labels) -> Vec<Service> {
+        self.services.pick(namespace, |service| service.if_selects(pod))
+    }
+
+    pub fn environment(&self, namespace: &str) -> Environment {
+        Environment {
+            limit_ranges: self.limit_ranges.pick(namespace, |range| Some(*range)),
+            minor_version: Some(self.minor_version.load(Ordering::Relaxed)).filter(|minor| *minor > 0),
+            ..Environment::default()
+        }
     }
 
     /// The startup budgets that the workload's report recommends.

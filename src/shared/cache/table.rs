@@ -5,23 +5,28 @@ use std::{collections::BTreeMap, fmt::Debug, pin::pin, time::Duration};
 use futures::{Stream, StreamExt, stream};
 use kube::{
     Api, Resource,
+    api::ListParams,
     runtime::watcher::{self, Event},
 };
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
+
+use super::guard::{Guarded, guarded};
+use crate::shared::metrics::WATCHES;
 
 /// A connection that has died in silence is noticed when its watch fails to end in this time.
 const WATCH_SECONDS: u32 = 45;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
-/// A watch that never ends: it logs its errors and backs off.
+/// A watch that never ends: it logs and counts its errors, backs off, and skips the objects that it can't decode.
 pub fn events<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = Event<K>>
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    stream::unfold(
-        (watcher::watcher(api, config.timeout(WATCH_SECONDS)).boxed(), FIRST_RETRY),
+    WATCHES.start(&K::kind(&()));
+    let events = stream::unfold(
+        (watcher::watcher(guarded(api), config.timeout(WATCH_SECONDS)).boxed(), FIRST_RETRY),
         |(mut watch, mut delay)| async move {
             loop {
                 match watch.next().await? {
@@ -32,6 +37,7 @@ where
                         if has_expired(&error) {
                             tracing::debug!(kind = %K::kind(&()), "watch expired, and will list again");
                         } else {
+                            WATCHES.count_error(&K::kind(&()));
                             tracing::warn!(kind = %K::kind(&()), %error, "watch failed, and will be tried again");
                         }
                         tokio::time::sleep(delay).await;
@@ -40,10 +46,27 @@ where
                 }
             }
         },
-    )
+    );
+    events.filter_map(|event| std::future::ready(Guarded::unwrap_event(event)))
 }
 
-/// The API server no longer has the version to resume from. That is routine, and the watcher mends it with a new list.
+/// Lists in pages, keeps what `record` makes of each object, and skips the objects that can't be decoded.
+pub async fn list<K, V>(api: Api<K>, params: ListParams, record: impl Fn(K) -> Option<V>) -> kube::Result<Vec<V>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    let (api, mut params, mut records) = (guarded(api), ListParams { limit: paged().page_size, ..params }, Vec::new());
+    loop {
+        let page = api.list(&params).await?;
+        records.extend(page.items.into_iter().filter_map(Guarded::decoded).filter_map(&record));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(records);
+        }
+    }
+}
+
+/// The API server no longer has the version to resume from. That is routine, and the watcher recovers with a new list.
 fn has_expired(error: &watcher::Error) -> bool {
     matches!(error, watcher::Error::WatchError(status) if status.code == 410)
 }
@@ -97,6 +120,13 @@ impl<V: Clone + PartialEq> Table<V> {
         let rows = self.0.borrow();
         let rows = rows.by_key.range(Key::new(namespace, "")..).take_while(|(key, _)| key.namespace == namespace);
         rows.map(|(key, value)| (key.name.clone(), value.clone())).collect()
+    }
+
+    /// What `pick` makes of the records in a namespace.
+    pub fn pick<T, C: FromIterator<T>>(&self, namespace: &str, pick: impl Fn(&V) -> Option<T>) -> C {
+        let rows = self.0.borrow();
+        let rows = rows.by_key.range(Key::new(namespace, "")..).take_while(|(key, _)| key.namespace == namespace);
+        rows.filter_map(|(_, value)| pick(value)).collect()
     }
 
     pub fn has_namespace(&self, namespace: &str) -> bool {

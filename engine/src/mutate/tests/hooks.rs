@@ -126,7 +126,7 @@ fn a_pattern_skips_sidecars_and_gives_a_mesh_proxy_only_the_sleep() {
                {name: linkerd-proxy, lifecycle: {preStop: {exec: {command: [wait]}}}}]}";
     let outcome = apply(DRAIN, pod);
     assert!(outcome.hook("logs", "preStop").is_null());
-    assert_eq!(outcome.hook("istio-proxy", "preStop"), &json!({"sleep": {"seconds": 5}}));
+    assert_eq!(outcome.hook("istio-proxy", "preStop"), &json!({"sleep": {"seconds": 15}}));
     assert_eq!(outcome.hook("linkerd-proxy", "preStop"), &json!({"exec": {"command": ["wait"]}}));
     let exact = apply("containers: [{name: logs, preStop: {steps: [sleep: {seconds: 5}]}}]", pod);
     assert_eq!(exact.hook("logs", "preStop"), &json!({"sleep": {"seconds": 5}}));

@@ -125,7 +125,7 @@ fn a_step_with_its_own_image_keeps_the_apps_restrictions_but_not_its_privileges(
         outcome.container("fetch")["securityContext"],
         yaml("{runAsNonRoot: true, runAsUser: 65532, capabilities: {drop: [ALL]}}")
     );
-    assert_eq!(outcome.container("fetch")["resources"], yaml("limits: {cpu: 1}"));
+    assert_eq!(outcome.container("fetch")["resources"], yaml("{limits: {cpu: 1}, requests: {cpu: 10m}}"));
 }
 
 #[test]
@@ -269,7 +269,7 @@ fn a_step_from_a_sidecar_does_not_request_its_resources_twice() {
         "init: {sidecars: [name: model], steps: [{name: s, from: model, command: [x]}]}",
         "containers: [{name: app, resources: {limits: {cpu: 1}}}, {name: model, resources: {limits: {cpu: 8, nvidia.com/gpu: 1}}}]",
     );
-    assert_eq!(outcome.container("s")["resources"], yaml("limits: {cpu: 1}"));
+    assert_eq!(outcome.container("s")["resources"], yaml("{limits: {cpu: 1}, requests: {cpu: 10m}}"));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! The engine as a whole. Every example also checks that mutating its result changes nothing.
 
+mod costs;
 mod hooks;
 mod init;
+mod neighbours;
 mod probes;
 mod properties;
 

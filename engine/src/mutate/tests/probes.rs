@@ -30,14 +30,14 @@ fn keep_only_adds_what_is_missing() {
 }
 
 #[test]
-fn a_budget_makes_a_startup_probe_from_liveness_and_takes_the_delays_away() {
+fn a_budget_makes_a_startup_probe_from_liveness_and_takes_only_the_readiness_delay_away() {
     let outcome = probes(
         "{startupBudgetSeconds: 120}",
         "livenessProbe: {tcpSocket: {port: web}, initialDelaySeconds: 20}, readinessProbe: {grpc: {port: 1}, initialDelaySeconds: 20, successThreshold: 2}",
     );
     let app = outcome.container("app");
     assert_eq!(app["startupProbe"], yaml("{tcpSocket: {port: web}, periodSeconds: 1, failureThreshold: 120}"));
-    assert_eq!(app["livenessProbe"], yaml("tcpSocket: {port: web}"));
+    assert_eq!(app["livenessProbe"], yaml("{tcpSocket: {port: web}, initialDelaySeconds: 20}"));
     assert_eq!(app["readinessProbe"], yaml("{grpc: {port: 1}, successThreshold: 2}"));
 }
 
@@ -94,13 +94,14 @@ fn only_apply_uses_what_was_learned_and_takes_the_greatest() {
     }
 }
 
+/// Some kubelets skip the startup probe after a restart.
 #[test]
-fn liveness_keeps_its_delay_where_the_startup_probe_checks_something_else() {
+fn liveness_keeps_its_delay_whatever_the_startup_probe_checks() {
     let liveness = "livenessProbe: {httpGet: {port: web}, initialDelaySeconds: 120}";
-    for (startup, delay) in [("tcpSocket", json!(120)), ("httpGet", Value::Null)] {
+    for startup in ["tcpSocket", "httpGet"] {
         let outcome =
             probes("{startupBudgetSeconds: 180}", &format!("{liveness}, startupProbe: {{{startup}: {{port: web}}}}"));
-        assert_eq!(outcome.container("app")["livenessProbe"]["initialDelaySeconds"], delay);
+        assert_eq!(outcome.container("app")["livenessProbe"]["initialDelaySeconds"], 120);
     }
 }
 

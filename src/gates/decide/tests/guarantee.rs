@@ -283,9 +283,9 @@ fn a_step_runs_again_if_its_record_is_lost_or_is_under_another_name() {
             ("a rollback past the last 50 successes", &|shop, job| later_successes(shop, job, 50), RUNS),
             ("but not to the oldest of those", &|shop, job| later_successes(shop, job, 49), "release web-1"),
             (
-                "a rollback to before the policy",
+                "but not to before the policy",
                 &|shop, _| shop.roll_out("web", "0", "{name: app, image: 'app:0'}"),
-                RUNS,
+                "release web-0, web: MigrationSuperseded",
             ),
         ],
     );

@@ -3,11 +3,6 @@
 use lifecycle_engine::mutate::Settings;
 
 use super::*;
-use crate::gates::views::RawReplicaSet;
-
-fn replica_set(shop: &mut Shop) -> &mut RawReplicaSet {
-    shop.0.live.replica_sets.values_mut().flatten().next().unwrap()
-}
 
 #[test]
 fn a_pod_whose_owners_are_not_what_it_claims_gets_no_job() {
@@ -36,7 +31,7 @@ fn a_job_is_created_only_where_it_is_needed_and_allowed() {
     check(
         Shop::migrating,
         &[
-            ("scaled to 0", &|shop, _| replica_set(shop).spec.replicas = 0, "web-1: Waiting"),
+            ("scaled to 0", &|shop, _| shop.replica_set("web-1").spec.replicas = 0, "web-1: Waiting"),
             (
                 "the step runs in the Pod",
                 &|shop, _| shop.0.pods[0].init_containers.push("migrate".into()),
@@ -44,7 +39,7 @@ fn a_job_is_created_only_where_it_is_needed_and_allowed() {
             ),
             (
                 "no container to copy from",
-                &|shop, _| replica_set(shop).spec.template["spec"]["containers"][0]["name"] = "other".into(),
+                &|shop, _| shop.replica_set("web-1").spec.template["spec"]["containers"][0]["name"] = "other".into(),
                 "release web-1, web: MigrationLeftOut",
             ),
             (
@@ -79,7 +74,10 @@ fn a_failure_is_recorded_with_its_cause() {
     ] {
         let (mut shop, job) = Shop::migrating();
         shop.set_job(&job, state, false);
-        shop.0.live.job_pods.insert("job".into(), pod.map(yaml).map(typed).into_iter().collect());
+        shop.0.live.job_pods.insert(
+            "job".into(),
+            pod.map(|status| typed(json!({"metadata": {}, "status": yaml(status)}))).into_iter().collect(),
+        );
         if let Some(progress) = &before {
             shop.record_progress(&job, progress);
         }
@@ -94,6 +92,43 @@ fn a_failure_is_recorded_with_its_cause() {
         shop.record_progress(&job, &outcome.progress);
         assert_eq!(shop.decide_after(120).outcomes[&job.name()].progress, outcome.progress);
     }
+}
+
+#[test]
+fn a_job_has_succeeded_only_if_its_pod_ran_to_its_own_end() {
+    let (done, again) = ("record web Succeeded", "record web Running, web-1: MigrationInterrupted");
+    for (seen, pod, seconds, expected) in [
+        (None, Some("{metadata: {}, status: {phase: Succeeded}}"), 0, done),
+        (None, Some("{metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}, status: {phase: Succeeded}}"), 0, again),
+        (
+            None,
+            Some("{metadata: {}, status: {phase: Succeeded, conditions: [{type: DisruptionTarget, status: 'True'}]}}"),
+            0,
+            again,
+        ),
+        (None, Some("{metadata: {}, status: {phase: Succeeded, reason: Terminated}}"), 0, again),
+        (Some(true), None, 0, done),
+        (Some(false), None, 0, again),
+        (None, None, 0, ""),
+        (None, None, 10, again),
+    ] {
+        let (mut shop, job) = Shop::migrating();
+        shop.set_job(&job, JobState::Complete, false);
+        shop.0.jobs.ran_to_end = seen.map(|seen| ("job".to_owned(), seen)).into_iter().collect();
+        shop.0.live.job_pods.insert("job".into(), pod.map(yaml).map(typed).into_iter().collect());
+        let decision = shop.decide_after(seconds);
+        assert_eq!(decision.summary(), expected, "{seen:?} {pod:?} {seconds}");
+        for patch in decision.outcomes.values().filter_map(|outcome| outcome.job_patch.as_ref()) {
+            assert_eq!(patch["spec"]["ttlSecondsAfterFinished"] == 0, expected == again);
+        }
+    }
+}
+
+#[test]
+fn an_interrupted_job_is_no_success_even_if_the_report_is_lost() {
+    let (mut shop, job) = Shop::migrating();
+    shop.set_job(&job, JobState::Interrupted, true);
+    assert_eq!(shop.decide().summary(), "record web Running, web-1: MigrationInterrupted");
 }
 
 #[test]

@@ -2,13 +2,16 @@
 
 mod guarantee;
 mod jobs;
+mod order;
 mod policies;
 mod released;
+mod volumes;
 mod waits;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
+use kube::{Resource, ResourceExt};
 use lifecycle_engine::{
     api::record::{GateRecord, MigrationState},
     policy::{Policy, PolicySet},
@@ -21,7 +24,7 @@ use crate::{
     gates::{
         jobs::{MigrationJob, Progress},
         state::{LockUsers, NamespaceState, PolicyVersion, Query},
-        views::{GatedPod, JobState, JobView},
+        views::{GatedPod, JobState, JobView, ROLLOUT_NUMBER, RawReplicaSet},
     },
     shared::cache::StoredPolicy,
     testing::{Cluster, NAMESPACE, yaml},
@@ -75,7 +78,7 @@ impl Shop {
         self.0.pods.push(GatedPod::of(typed(admitted.mutated.unwrap())).unwrap());
     }
 
-    /// Adds the ReplicaSet `DEPLOYMENT-HASH`, with one Pod of the same name.
+    /// Adds the ReplicaSet `DEPLOYMENT-HASH`, with one Pod of the same name. The hash is a number, and gives its age.
     fn roll_out(&mut self, deployment: &str, hash: &str, container: &str) {
         let (name, labels) = (format!("{deployment}-{hash}"), json!({"app": deployment, "pod-template-hash": hash}));
         let mut template = json!({"metadata": {"labels": labels}, "spec": {"containers": [yaml(container)]}});
@@ -84,10 +87,25 @@ impl Shop {
             |name: &str, owners| json!({"name": name, "uid": format!("uid-{name}"), "ownerReferences": owners});
         let replica_set = json!({"metadata": metadata(&name, owner("Deployment", deployment)), "spec": spec});
         self.0.live.replica_sets.insert(name.clone(), typed(replica_set));
+        self.replica_set(&name).meta_mut().creation_timestamp =
+            typed(json!(Timestamp::from_second(hash.parse().unwrap()).unwrap()));
         let parent = json!({"metadata": metadata(deployment, Value::Null), "spec": spec});
         self.0.live.deployments.insert(deployment.to_owned(), typed(parent));
         template["metadata"]["ownerReferences"] = owner("ReplicaSet", &name);
         self.admit(&name, template);
+        self.make_wanted(deployment, hash);
+    }
+
+    fn replica_set(&mut self, name: &str) -> &mut RawReplicaSet {
+        self.0.live.replica_sets.get_mut(name).unwrap().as_mut().unwrap()
+    }
+
+    fn make_wanted(&mut self, deployment: &str, hash: &str) {
+        let numbers = self.0.live.replica_sets.values().flatten().filter_map(|it| it.annotations().get(ROLLOUT_NUMBER));
+        let next = (numbers.map(|number| number.parse::<u32>().unwrap()).max().unwrap_or(0) + 1).to_string();
+        self.replica_set(&format!("{deployment}-{hash}")).annotations_mut().insert(ROLLOUT_NUMBER.into(), next.clone());
+        let deployment = self.0.live.deployments.get_mut(deployment).unwrap().as_mut().unwrap();
+        deployment.annotations_mut().insert(ROLLOUT_NUMBER.into(), next);
     }
 
     /// With the ReplicaSet `web-1`, and the Job that it needs, which has not been created.
@@ -111,7 +129,14 @@ impl Shop {
     }
 
     fn set_job(&mut self, job: &MigrationJob, state: JobState, is_recorded: bool) {
-        let view = JobView { uid: "job".into(), state, is_recorded, migration: Some(Box::new(job.clone())) };
+        let view = JobView {
+            uid: "job".into(),
+            state,
+            is_recorded,
+            completed: Some(CREATED),
+            migration: Some(Box::new(job.clone())),
+        };
+        self.0.jobs.ran_to_end.extend(view.is_complete().then(|| (view.uid.clone(), true)));
         self.0.jobs.existing.insert(job.name(), view);
     }
 
@@ -159,6 +184,10 @@ impl Shop {
                 Query::PolicyVersion(id) => copy(&all.policy_versions, &mut live.policy_versions, id),
                 Query::Service(name) => copy(&all.services, &mut live.services, name),
                 Query::ReplicaSet(name) => copy(&all.replica_sets, &mut live.replica_sets, name),
+                Query::ReplicaSets(selector) => {
+                    live.selected_replica_sets
+                        .insert(selector.clone(), all.replica_sets.values().flatten().cloned().collect());
+                }
                 Query::Deployment(name) => copy(&all.deployments, &mut live.deployments, name),
                 Query::Report(name) => copy(&all.reports, &mut live.reports, name),
                 Query::AllReports => live.all_reports = Some(all.reports.values().flatten().cloned().collect()),

@@ -26,7 +26,7 @@ fn its_job_keeps_its_name_and_it_does_not_run_again() {
     shop.0.live.reports.clear();
     shop.0.jobs.awaited.insert("seed".into(), true);
     let start = shop.decide().starts.into_values().flatten().next().unwrap();
-    assert_eq!(JobView::of(&typed(job.clone())).migration.as_deref(), Some(&start.job));
+    assert!(JobView::of(&typed(job.clone())).migration.unwrap().has_revision_of(&start.job));
     for field in ["name", "labels", "ownerReferences"] {
         assert_eq!(start.manifest["metadata"][field], job["metadata"][field]);
     }

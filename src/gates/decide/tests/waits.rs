@@ -67,3 +67,17 @@ fn an_awaited_job_is_kept_in_memory_until_every_report_has_it() {
         assert_eq!(decided, update, "{is_complete} {recorded:?} {has_gated_pod}");
     }
 }
+
+#[test]
+fn an_endpoint_that_is_published_before_it_is_ready_does_not_count() {
+    for (conditions, is_ready) in [
+        ("{}", true),
+        ("{ready: true, serving: true, terminating: false}", true),
+        ("{ready: true, serving: false}", false),
+        ("{ready: true, serving: true, terminating: true}", false),
+    ] {
+        let labels = json!({"kubernetes.io/service-name": "db"});
+        let slice = json!({"metadata": {"labels": labels}, "endpoints": [{"conditions": yaml(conditions)}]});
+        assert_eq!(Endpoints::of(typed(slice)).unwrap().ready, is_ready, "{conditions}");
+    }
+}

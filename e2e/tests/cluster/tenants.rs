@@ -1,0 +1,60 @@
+//! One tenant's objects and requests must not stop the work for another.
+
+use std::thread;
+
+use e2e::{FIXTURE, Namespace, assert_contains, operator, pod, report::policy, run, until};
+use serde_json::{Value, json};
+
+#[test]
+fn objects_that_cannot_be_decoded_stop_no_watch() {
+    let (hostile, ns) = (Namespace::new("undecodable-objects"), Namespace::new("bystander"));
+    let template = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": FIXTURE}]}});
+    hostile.apply(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "odd"}, "spec": {"suspend": true, "template": template}}));
+    hostile.kubectl(&["create", "service", "clusterip", "odd", "--tcp=80"]);
+    let count = |kind| operator::metric("managed_lifecycle_undecodable_objects_total", &[("kind", kind)]);
+    for (object, kind) in
+        [("job/odd", "Job"), ("service/odd", "Service"), (&format!("namespace/{}", hostile.name), "Namespace")]
+    {
+        let late = r#"[{"op": "replace", "path": "/metadata/managedFields/0/time", "value": "9999-12-31T23:59:59Z"}]"#;
+        hostile.kubectl(&["patch", object, "--type=json", "--patch", late]);
+        until(&format!("the {kind} to be counted"), || count(kind) > 0.0);
+    }
+
+    ns.apply(policy("wait", json!({"kinds": ["Pod"], "init": {"waitFor": [{"job": {"name": "seed"}}]}})));
+    ns.apply(pod::fixture("web", "web", "serve"));
+    ns.await_event("web", "the Job seed, which does not exist yet");
+    ns.kubectl(&["create", "job", "seed", "--image", FIXTURE, "--", "/fixture", "exit", "0"]);
+    ns.await_ready("web");
+}
+
+fn review(ns: &Namespace, container: &Value) -> String {
+    let object = json!({"metadata": {"name": "a"}, "spec": {"containers": [container]}});
+    json!({"request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": ns.name, "object": object}}).to_string()
+}
+
+#[test]
+fn huge_reviews_kill_no_replica_and_a_large_pod_gets_its_policy() {
+    let ns = Namespace::new("huge-reviews");
+    ns.apply(policy("sleep", json!({"containers": [{"preStop": {"steps": [{"sleep": {"seconds": 5}}]}}]})));
+    let replica = &operator::replicas()[0];
+    let many_values = review(&ns, &json!({"name": "a", "env": vec![json!({"a": 0}); 850_000]}));
+    let long_script =
+        json!({"preStop": {"exec": {"command": ["sh", "-c", format!("sleep 1;{}", "a|".repeat(3_000_000))]}}});
+    let long_script = review(&ns, &json!({"name": "a", "lifecycle": long_script}));
+    thread::scope(|scope| {
+        for body in [&many_values, &long_script].repeat(4) {
+            scope.spawn(move || operator::review(replica, body.clone()).finish());
+        }
+        assert_contains(&operator::review(replica, review(&ns, &json!({"name": "a"}))).succeed(), "JSONPatch");
+    });
+    let now =
+        operator::replicas().into_iter().find(|now| now["metadata"]["uid"] == replica["metadata"]["uid"]).unwrap();
+    assert_eq!(pod::restarts(&now, "operator"), pod::restarts(replica, "operator"));
+
+    let mut large = pod::fixture("large", "large", "serve");
+    large["spec"]["containers"][0]["env"] =
+        (0..5000).map(|at| json!({"name": format!("V{at}"), "value": "x".repeat(200)})).collect();
+    let create =
+        ["create", "-n", &ns.name, "--dry-run=server", "-f", "-", "-o=jsonpath={.spec.containers[0].lifecycle}"];
+    assert_contains(&run("kubectl", &create).input(large.to_string()).succeed(), "sleep");
+}

@@ -1,0 +1,123 @@
+//! What a service mesh changes about a Pod's traffic, and so about the probes, waits and hooks that can work in it.
+
+use lifecycle_agent::plan::Check;
+use serde_json::{Value, json};
+
+use super::{Notes, Pass, Settings, Surroundings, Topic, grace, waits};
+use crate::pod::{self, ProbeKind, ProxyTrait};
+
+/// Each lists ports, and in Linkerd's also ranges of ports, whose traffic does not go through the proxy.
+const DIRECT_INBOUND: [&str; 4] = [
+    "traffic.sidecar.istio.io/excludeInboundPorts",
+    "config.linkerd.io/skip-inbound-ports",
+    "traffic.kuma.io/exclude-inbound-ports",
+    "consul.hashicorp.com/transparent-proxy-exclude-inbound-ports",
+];
+const DIRECT_OUTBOUND: [&str; 4] = [
+    "traffic.sidecar.istio.io/excludeOutboundPorts",
+    "config.linkerd.io/skip-outbound-ports",
+    "traffic.kuma.io/exclude-outbound-ports",
+    "consul.hashicorp.com/transparent-proxy-exclude-outbound-ports",
+];
+const DATAPLANE_MODE: &str = "istio.io/dataplane-mode";
+
+pub const TCP_ALWAYS_PASSES: &str = "the service mesh accepts every TCP connection itself, so a tcpSocket check would \
+                                     pass even if the server is down";
+
+#[derive(Clone, Copy)]
+pub struct Mesh<'a> {
+    pod: &'a Value,
+    /// The container that the Pod's traffic is redirected to.
+    proxy: Option<&'a str>,
+    /// A proxy on the node takes the traffic, from before the first container starts.
+    is_ambient: bool,
+    has_rewritten_probes: bool,
+}
+
+impl<'a> Mesh<'a> {
+    pub fn of(pod: &'a Value, settings: &Settings, around: Surroundings<'_>) -> Self {
+        // A gateway is a proxy with no app beside it, and nothing is redirected there.
+        let has_app = pod::long_running(pod).any(|container| !settings.is_mesh_proxy(pod::name(container)));
+        let in_namespace = around.namespace_labels.and_then(|labels| labels.get(DATAPLANE_MODE)).map(String::as_str);
+        let shows_rewriting = |container: &Value| {
+            ProbeKind::ALL.iter().any(|kind| is_rewritten(container, kind.key()))
+                || pod::items(&container["env"]).iter().any(|variable| pod::name(variable) == "ISTIO_KUBE_APP_PROBERS")
+        };
+        Self {
+            pod,
+            proxy: pod::long_running(pod).map(pod::name).find(|name| has_app && settings.intercepts_traffic(name)),
+            is_ambient: pod["metadata"]["labels"][DATAPLANE_MODE].as_str().or(in_namespace) == Some("ambient")
+                && pod["spec"]["hostNetwork"] != true,
+            has_rewritten_probes: pod::long_running(pod).any(shows_rewriting),
+        }
+    }
+
+    /// Why a probe action that is added now can't work. The mesh's injector has run, and will not rewrite it.
+    pub fn probe_obstacle(&self, container: &Value, kind: &str, action: &Value) -> Option<&'static str> {
+        let port = pod::port_number(container, &action["port"])?;
+        if self.lists(&DIRECT_INBOUND, port) || self.proxy == Some(pod::name(container)) {
+            return None;
+        }
+        let would_rewrite = self.proxy.is_some_and(|proxy| ProxyTrait::RewritesProbes.applies_to(proxy))
+            && pod::annotation(self.pod, "sidecar.istio.io/rewriteAppHTTPProbers") != Some("false");
+        if kind == "tcpSocket" {
+            (self.proxy.is_some() || self.has_rewritten_probes).then_some(TCP_ALWAYS_PASSES)
+        } else {
+            (would_rewrite || self.has_rewritten_probes).then_some(
+                "a service mesh has already been injected, and would block a probe that it has not rewritten. Put the \
+                 probe in the Pod template",
+            )
+        }
+    }
+
+    /// Whether the check would reach only the mesh. `proxy_runs` says whether the Pod's proxy has started by then.
+    pub fn defeats(&self, check: &Check, proxy_runs: bool) -> bool {
+        let is_redirected = |port| self.proxy.is_some() && proxy_runs && !self.lists(&DIRECT_OUTBOUND, port);
+        matches!(check, Check::TcpSocket { port, .. } if self.is_ambient || is_redirected(*port))
+            && !waits::is_for_this_pod(check)
+    }
+
+    fn lists(&self, annotations: &[&str], port: u16) -> bool {
+        let mut items =
+            annotations.iter().filter_map(|key| pod::annotation(self.pod, key)).flat_map(|it| it.split(','));
+        items.any(|item| {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            matches!((first.trim().parse(), last.trim().parse()), (Ok(first), Ok(last)) if (first..=last).contains(&port))
+        })
+    }
+}
+
+/// Whether Istio's agent answers this probe. It uses the timeout that the probe had at injection.
+pub fn is_rewritten(container: &Value, probe: &str) -> bool {
+    let path = container[probe]["httpGet"]["path"].as_str().and_then(|path| path.strip_prefix("/app-health/"));
+    path.is_some_and(|path| path.split('/').next() == Some(pod::name(container)))
+}
+
+/// A proxy that is a regular container exits soon after its own SIGTERM. So it sleeps for as long as the steps that
+/// policies add to the app may take.
+pub fn keep_proxies_running(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
+    let (settings, policy) = (pass.request.settings, pass.request.policy);
+    let is_proxy = |container: &Value| settings.is_mesh_proxy(pod::name(container));
+    if !pod::containers(pod).iter().any(is_proxy) {
+        return;
+    }
+    let has_steps =
+        |container: &&Value| !is_proxy(container) && !pass.policy_for(pod, container).pre_stop.steps.is_empty();
+    let longest = pod::containers(pod).iter().filter(has_steps).map(grace::pre_stop_seconds).max().unwrap_or(0);
+    let seconds = longest.min(pod::grace_seconds(pod));
+    for proxy in pod["spec"]["containers"].as_array_mut().into_iter().flatten().filter(|it| is_proxy(it)) {
+        let (name, hook) = (pod::name(proxy), &proxy["lifecycle"]["preStop"]);
+        if policy.sets_pre_stop_of(name) || grace::pre_stop_seconds(proxy) >= seconds {
+            continue;
+        }
+        if hook.is_null() || hook["sleep"].is_object() {
+            proxy["lifecycle"]["preStop"] = json!({"sleep": {"seconds": seconds}});
+        } else if settings.intercepts_traffic(name) {
+            let message = format!(
+                "{name} keeps its existing preStop hook, so it may exit during the app's preStop hook, which takes up to \
+                 {seconds} s"
+            );
+            notes.add(Topic::Hook, message);
+        }
+    }
+}

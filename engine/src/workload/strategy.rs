@@ -1,0 +1,46 @@
+//! What a Deployment's update strategy means for the Pods that serve.
+
+use k8s_openapi::{api::apps::v1::DeploymentSpec, apimachinery::pkg::util::intstr::IntOrString};
+
+/// Whether a rollout takes down every old Pod before a new one is ready.
+pub fn leaves_none_serving(deployment: &DeploymentSpec) -> bool {
+    let replicas = deployment.replicas.unwrap_or(1);
+    let Some(strategy) = &deployment.strategy else { return false };
+    let count = |amount: Option<&IntOrString>| match amount {
+        Some(IntOrString::Int(count)) => (i64::from(*count), i64::from(*count)),
+        Some(IntOrString::String(percent)) => {
+            let hundredths = percent.trim_end_matches('%').parse().unwrap_or(0) * i64::from(replicas);
+            (hundredths / 100, hundredths)
+        }
+        None => (0, 1),
+    };
+    let rolling = strategy.rolling_update.as_ref();
+    let (unavailable, _) = count(rolling.and_then(|rolling| rolling.max_unavailable.as_ref()));
+    let (_, surge) = count(rolling.and_then(|rolling| rolling.max_surge.as_ref()));
+    // With no room either way, the Deployment controller takes one Pod down.
+    let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable };
+    strategy.type_.as_deref() == Some("Recreate") || unavailable >= replicas.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn strategies_that_leave_no_old_pod_are_told_apart() {
+        let rolling = |unavailable, surge| json!({"rollingUpdate": {"maxUnavailable": unavailable, "maxSurge": surge}});
+        for (replicas, strategy, expected) in [
+            (3, json!({"type": "Recreate"}), true),
+            (1, rolling(json!("25%"), json!("25%")), false),
+            (1, rolling(json!(1), json!(1)), true),
+            (1, rolling(json!("25%"), json!(0)), true),
+            (4, rolling(json!("100%"), json!(1)), true),
+            (4, rolling(json!(3), json!(0)), false),
+        ] {
+            let spec = serde_json::from_value(json!({"replicas": replicas, "strategy": strategy})).unwrap();
+            assert_eq!(leaves_none_serving(&spec), expected, "{replicas} {strategy}");
+        }
+    }
+}

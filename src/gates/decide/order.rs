@@ -1,0 +1,89 @@
+//! An old ReplicaSet never migrates after a newer one has begun to.
+
+use kube::ResourceExt;
+use lifecycle_engine::api::record::MigrationState;
+
+use super::{
+    Pass,
+    owners::{self, Owners},
+    runs::StepName,
+};
+use crate::gates::{
+    jobs::MigrationJob,
+    state::Undecided,
+    views::{JobState, ROLLOUT_NUMBER},
+};
+
+/// How far the migrations of newer ReplicaSets have come. The greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Newer {
+    NotBegun,
+    /// It has failed, or its Job was deleted before it ended.
+    Failed,
+    Running,
+    Succeeded,
+}
+
+/// What the Pods of a ReplicaSet may do, while their own migration has not succeeded.
+pub enum Turn {
+    Migrate,
+    /// With the reason.
+    Start(&'static str),
+    Wait(&'static str),
+}
+
+impl Pass<'_> {
+    pub(super) fn turn_of(&self, own: &MigrationJob, owners: Owners<'_>) -> Result<Turn, Undecided> {
+        let Owners { replica_set, deployment } = owners;
+        let number = replica_set.annotations().get(ROLLOUT_NUMBER);
+        let is_wanted = number.is_some() && number == deployment.annotations().get(ROLLOUT_NUMBER);
+        Ok(match self.newer_migrations(own, owners)? {
+            Newer::NotBegun => Turn::Migrate,
+            Newer::Succeeded => Turn::Start("a newer ReplicaSet has been migrated"),
+            _ if replica_set.is_serving() => Turn::Start("it is already serving, and a newer one has begun to migrate"),
+            Newer::Failed if is_wanted => Turn::Migrate,
+            Newer::Failed => Turn::Wait("has failed"),
+            Newer::Running => Turn::Wait("is running"),
+        })
+    }
+
+    fn newer_migrations(&self, own: &MigrationJob, owners: Owners<'_>) -> Result<Newer, Undecided> {
+        let created = owners.replica_set.created();
+        let entries = self.entries_of(&own.deployment)?;
+        // The record outlasts the ReplicaSet, and a change of the step.
+        let mut successes =
+            entries.iter().filter(|it| own.run.has_step_of(it) && it.state == MigrationState::Succeeded);
+        if successes.any(|entry| entry.replica_set_created.as_ref().is_some_and(|it| it.0 > created)) {
+            return Ok(Newer::Succeeded);
+        }
+        let name = StepName { policy: &own.run.policy, step: &own.run.step };
+        let (mut older_jobs, mut furthest) = (Vec::new(), Newer::NotBegun);
+        for replica_set in owners::replica_sets(&self.state.live, owners.deployment)? {
+            let Ok((run, _)) = self.planned(replica_set, name) else { continue };
+            let job = self.job_of(owners.deployment, run)?;
+            if replica_set.age_order() <= owners.replica_set.age_order() {
+                older_jobs.push(job);
+                continue;
+            }
+            let entry = entries.iter().find(|entry| job.is_recorded_in(entry));
+            // A newer ReplicaSet can have the same run as an older one, for which it was made.
+            let is_newer = match entry.and_then(|entry| entry.replica_set_created.as_ref()) {
+                Some(ran_for) if ran_for.0 != created => ran_for.0 > created,
+                _ => older_jobs.iter().all(|older| !older.is_same_run(&job)),
+            };
+            if !is_newer || job.is_same_run(own) {
+                continue;
+            }
+            let view = self.state.jobs.find(&job.name());
+            furthest = furthest.max(match (entry.map(|entry| entry.state), view.map(|view| &view.state)) {
+                (Some(MigrationState::Succeeded), _) => Newer::Succeeded,
+                (_, Some(JobState::Failed { .. })) | (Some(MigrationState::Failed | MigrationState::Running), None) => {
+                    Newer::Failed
+                }
+                (_, Some(_)) => Newer::Running,
+                (Some(MigrationState::Blocked) | None, None) => Newer::NotBegun,
+            });
+        }
+        Ok(furthest)
+    }
+}

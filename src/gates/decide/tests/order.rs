@@ -1,0 +1,73 @@
+//! An old ReplicaSet never migrates after a newer one has begun to.
+
+use lifecycle_engine::api::record::MigrationState::{Blocked, Failed, Running, Succeeded};
+
+use super::*;
+
+/// `web-1` has a gated Pod and has never migrated. Returns the Job of the newer `web-2`, whose Pod is left out.
+fn overtaken() -> (Shop, MigrationJob) {
+    let (mut shop, _) = Shop::migrating();
+    let old = std::mem::take(&mut shop.0.pods);
+    shop.roll_out("web", "2", "{name: app, image: 'app:2'}");
+    let newer = shop.next_job();
+    shop.0.pods = old;
+    (shop, newer)
+}
+
+#[test]
+fn the_pods_of_an_old_replica_set_follow_the_newer_migration() {
+    let (runs, waits, starts) = ("start web/migrate", "web-1: Waiting", "release web-1, web: MigrationSuperseded");
+    let error = || Some(failed("BackoffLimitExceeded"));
+    // What happens by default, if the old ReplicaSet is serving, and if the Deployment has been rolled back to it.
+    for (job, recorded, expected) in [
+        (None, None, [runs, runs, runs]),
+        (None, Some(Blocked), [runs, runs, runs]),
+        (Some(JobState::Running), Some(Running), [waits, starts, waits]),
+        (error(), Some(Failed), [waits, starts, runs]),
+        (None, Some(Failed), [waits, starts, runs]),
+        (None, Some(Running), [waits, starts, runs]),
+        (None, Some(Succeeded), [starts, starts, starts]),
+    ] {
+        let changes: [fn(&mut Shop); 3] = [
+            |_| (),
+            |shop| shop.replica_set("web-1").status = json!({"readyReplicas": 1}),
+            |shop| shop.make_wanted("web", "1"),
+        ];
+        let decided = changes.map(|change| {
+            let (mut shop, newer) = overtaken();
+            if let Some(state) = &job {
+                shop.set_job(&newer, state.clone(), *state != JobState::Running);
+            }
+            if let Some(state) = recorded {
+                shop.record(&newer, state);
+            }
+            change(&mut shop);
+            shop.decide().summary()
+        });
+        assert_eq!(decided, expected, "{job:?} {recorded:?}");
+    }
+}
+
+#[test]
+fn a_newer_success_counts_after_its_replica_set_is_gone() {
+    let (mut shop, newer) = overtaken();
+    shop.record(&newer, Succeeded);
+    shop.0.live.replica_sets.remove("web-2");
+    assert_eq!(shop.decide().summary(), "release web-1, web: MigrationSuperseded");
+}
+
+#[test]
+fn a_newer_replica_set_with_an_older_run_overtakes_nothing() {
+    let (mut shop, _) = Shop::migrated();
+    shop.roll_out("web", "2", "{name: app, image: 'app:2'}");
+    shop.roll_out("web", "3", APP);
+    assert_eq!(shop.decide().summary(), "release web-3, start web/migrate");
+}
+
+#[test]
+fn of_two_that_have_not_begun_the_older_goes_first() {
+    let (mut shop, older) = Shop::migrating();
+    shop.roll_out("web", "2", "{name: app, image: 'app:2'}");
+    shop.0.pods.reverse();
+    assert_eq!(shop.next_job(), older);
+}

@@ -1,0 +1,85 @@
+//! A step runs again when the volumes that it mounts change, but never because of an upgrade.
+
+use lifecycle_engine::api::record::MigrationState::{Running, Succeeded};
+
+use super::*;
+
+fn roll_out(shop: &mut Shop, hash: &str, volume: &str) {
+    shop.0.pods.clear();
+    shop.roll_out("web", hash, "{name: app, image: 'app:1', volumeMounts: [{name: sql, mountPath: /sql}]}");
+    let volumes = format!("[{{name: sql, {volume}}}, {{name: unused, configMap: {{name: unused-{hash}}}}}]");
+    shop.replica_set(&format!("web-{hash}")).spec.template["spec"]["volumes"] = yaml(&volumes);
+}
+
+const FIRST: &str = "configMap: {name: schema-1}";
+const SECOND: &str = "configMap: {name: schema-2}";
+
+/// With `web-1`, and its Job as the first release would have made it. The upgrade comes before any later ReplicaSet.
+fn upgraded() -> (Shop, MigrationJob) {
+    let mut shop = Shop::new(MIGRATE);
+    roll_out(&mut shop, "1", FIRST);
+    let mut job = shop.next_job();
+    shop.0.leading_since = shop.replica_set("web-1").created();
+    (job.run.volumes, job.run.replica_set_created) = (None, None);
+    (shop, job)
+}
+
+#[test]
+fn new_scripts_get_a_job_of_another_name_and_the_same_revision() {
+    let (mut shop, released) = upgraded();
+    let first = shop.next_job();
+    assert_eq!(first.name(), released.name());
+    shop.record(&first, Succeeded);
+    roll_out(&mut shop, "2", FIRST);
+    assert_eq!(shop.decide().summary(), "release web-2");
+
+    roll_out(&mut shop, "3", SECOND);
+    let second = shop.next_job();
+    assert!(second.run.revision == first.run.revision && second.name() != first.name());
+    shop.record(&second, Running);
+    assert_eq!(shop.next_job().name(), second.name(), "a retry must have the same name");
+    shop.record(&second, Succeeded);
+    assert_eq!(shop.decide().summary(), "release web-3");
+    roll_out(&mut shop, "4", FIRST);
+    assert_eq!(shop.decide().summary(), "release web-4");
+}
+
+#[test]
+fn a_record_of_the_first_release_covers_the_volumes_from_before_the_upgrade() {
+    let (mut shop, job) = upgraded();
+    shop.record(&job, Succeeded);
+    assert_eq!(shop.decide().summary(), "release web-1");
+    roll_out(&mut shop, "2", FIRST);
+    assert_eq!(shop.decide().summary(), "release web-2");
+    roll_out(&mut shop, "3", SECOND);
+    assert_ne!(shop.next_job().name(), job.name());
+
+    shop.0.leading_since = shop.replica_set("web-3").created();
+    assert_eq!(shop.decide().summary(), "release web-3");
+}
+
+#[test]
+fn such_a_record_is_completed_so_that_a_later_leader_decides_the_same() {
+    let (mut shop, job) = upgraded();
+    shop.record(&job, Succeeded);
+    shop.0.pods.clear();
+    shop.0.with_old_records.push("web".to_owned());
+    let (_, completed) = shop.decide().completed_records.remove("web").unwrap();
+    shop.set_gates("web", &json!({"migrations": completed}));
+    assert!(shop.decide().completed_records.is_empty());
+
+    shop.0.leading_since = Timestamp::MAX;
+    roll_out(&mut shop, "2", SECOND);
+    assert_eq!(shop.decide().summary(), "start web/migrate");
+    shop.0.live.replica_sets.remove("web-1");
+    roll_out(&mut shop, "3", FIRST);
+    assert_eq!(shop.decide().summary(), "release web-3");
+}
+
+#[test]
+fn a_job_that_runs_during_the_upgrade_is_awaited_and_not_repeated() {
+    let (mut shop, job) = upgraded();
+    shop.set_job(&job, JobState::Running, false);
+    shop.record(&job, Running);
+    assert_eq!(shop.decide().summary(), "web-1: Migrating");
+}

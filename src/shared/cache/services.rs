@@ -1,0 +1,28 @@
+//! The little that admission needs of each Service.
+
+use k8s_openapi::api::core::v1;
+use lifecycle_engine::{pod::Labels, rules::Service};
+use serde_json::json;
+
+use crate::shared::raw::Raw;
+
+/// Every replica keeps one for each Service, and even the smallest map takes over 300 bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PackedService {
+    selector: Box<[(String, String)]>,
+    rest: Service,
+}
+
+impl PackedService {
+    /// `None` for a Service that selects no Pod.
+    pub fn of(Raw { metadata, spec, .. }: Raw<v1::Service>) -> Option<Self> {
+        let mut rest = Service::from_json(&json!({"metadata": {"name": metadata.name}, "spec": spec}));
+        let selector: Box<[_]> = std::mem::take(&mut rest.selector).into_iter().collect();
+        (!selector.is_empty()).then_some(Self { selector, rest })
+    }
+
+    pub fn if_selects(&self, pod: &Labels) -> Option<Service> {
+        let selects = self.selector.iter().all(|(key, value)| pod.get(key) == Some(value));
+        selects.then(|| Service { selector: self.selector.iter().cloned().collect(), ..self.rest.clone() })
+    }
+}

@@ -1,0 +1,93 @@
+//! Fails a Pod with `restartPolicy: Never` that cannot start because a container that a policy made a sidecar keeps
+//! crashing.
+//!
+//! As a regular container it would have failed the Pod, and its Job would have counted that. A sidecar is restarted for
+//! ever, so the Job would hang.
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{ObjectMeta, Patch, PatchParams},
+    runtime::watcher::Event,
+};
+use lifecycle_engine::{names, status::PodStatus};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::shared::{Context, cache, events::EventType, found};
+
+/// The kubelet's back-off makes this about 40 seconds, which allows for a dependency that is briefly down.
+const MAX_RESTARTS: u32 = 3;
+const CONCURRENT_REQUESTS: usize = 8;
+
+#[derive(Clone, Debug, Default, Deserialize, Resource)]
+#[resource(inherit = Pod)]
+#[serde(default)]
+struct StartingPod {
+    metadata: ObjectMeta,
+    status: PodStatus,
+}
+
+impl StartingPod {
+    fn crashing_sidecar(&self) -> Option<&str> {
+        let is_starting = self.status.phase == "Pending" && !self.status.is_true("Initialized");
+        let sidecars = self.annotations().get(names::SIDECARS).filter(|_| is_starting)?;
+        let keeps_crashing = |name: &&str| {
+            self.status.container(name).is_some_and(|it| it.restarts() >= MAX_RESTARTS && it.state.running.is_none())
+        };
+        sidecars.split(',').find(keeps_crashing)
+    }
+}
+
+pub async fn run(context: Context) {
+    let starting = cache::paged().fields("status.phase=Pending,spec.restartPolicy=Never,spec.nodeName!=");
+    let events = cache::events(Api::<StartingPod>::all(context.client.clone()), starting);
+    // A request that fails is made again at the sidecar's next restart.
+    let handle = async |event: Event<StartingPod>| {
+        if let Event::Apply(pod) | Event::InitApply(pod) = event
+            && let Some(sidecar) = pod.crashing_sidecar()
+        {
+            context.reconcile("sidecars", &pod.name_any(), fail(&context, &pod, sidecar)).await;
+        }
+    };
+    events.for_each_concurrent(CONCURRENT_REQUESTS, handle).await;
+}
+
+/// A deadline is the one field that makes the kubelet fail a Pod, and keeps the Pod and its logs.
+async fn fail(context: &Context, pod: &StartingPod, sidecar: &str) -> anyhow::Result<()> {
+    let api = Api::<StartingPod>::namespaced(context.client.clone(), &pod.namespace().unwrap_or_default());
+    let patch = json!({"metadata": {"uid": pod.uid()}, "spec": {"activeDeadlineSeconds": 1}});
+    if found(api.patch(&pod.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await)?.is_some() {
+        let note = format!(
+            "The Pod is failed, because it cannot start: the container {sidecar}, which a policy made a sidecar, has \
+             exited more than {MAX_RESTARTS} times. Its log says why."
+        );
+        context.events.publish(pod.object_ref(&()), EventType::Warning, "SidecarFailed", &note);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::yaml;
+
+    #[test]
+    fn only_a_promoted_sidecar_that_keeps_the_pod_from_starting_counts() {
+        for (promoted, phase, status, is_stuck) in [
+            ("log,proxy", "Pending", "{name: proxy, restartCount: 3, state: {waiting: {}}}", true),
+            ("proxy", "Pending", "{name: proxy, restartCount: 2, state: {waiting: {}}}", false),
+            ("proxy", "Pending", "{name: proxy, restartCount: 3, state: {running: {}}}", false),
+            ("proxy", "Running", "{name: proxy, restartCount: 3, state: {waiting: {}}}", false),
+            ("log", "Pending", "{name: proxy, restartCount: 3, state: {waiting: {}}}", false),
+        ] {
+            let pod = json!({
+                "metadata": {"annotations": {names::SIDECARS: promoted}},
+                "status": {"phase": phase, "initContainerStatuses": [yaml(status)]},
+            });
+            let pod = StartingPod::deserialize(pod).unwrap();
+            assert_eq!(pod.crashing_sidecar(), is_stuck.then_some("proxy"), "{promoted} {phase} {status}");
+        }
+    }
+}
