@@ -27,6 +27,7 @@ is_at_rest() {
   before=$(ours reconciles_total) && sleep 12 && (($(ours reconciles_total) == before))
 }
 
+# shellcheck disable=SC2034,SC2153  # the scripts that source this set OPERATOR and use $operator
 start_operator() {
   e2e/cluster run "$OPERATOR" run --replica bench --address 127.0.0.1 --drain-seconds 0 &>>"$CLUSTER_STATE/log/operator.log" &
   operator=$!

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Context as _;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Event, Namespace, Pod, Service};
+use k8s_openapi::api::core::v1::{Event, Namespace, Service};
 use kube::{Api, ResourceExt, api::ListParams};
 use lifecycle_engine::{
     api::{ClusterManagedLifecycle, ManagedLifecycle},
@@ -23,12 +23,13 @@ use super::{
     jobs::LOCK_LABEL,
     record::Report,
     state::{Jobs, Live, LockUsers, NamespaceState, PolicyVersion, Query},
-    views::{JobView, SlimJob},
+    views::{JobPod, JobView, SlimJob},
 };
 use crate::shared::{
     API_TIMEOUT,
     cache::{self, Key},
     lock,
+    raw::Raw,
 };
 
 impl Gates {
@@ -46,7 +47,7 @@ impl Gates {
             }
             let reads = stream::iter(queries).map(|query| async move {
                 let answer = timeout(API_TIMEOUT, self.read(namespace, query.clone())).await;
-                answer.with_context(|| format!("timed out reading {query:?}"))?.map_err(anyhow::Error::from)
+                answer.with_context(|| format!("timed out reading {query:?}"))?
             });
             for answer in reads.buffer_unordered(CONCURRENT_REQUESTS).collect::<Vec<_>>().await {
                 match answer {
@@ -97,30 +98,30 @@ impl Gates {
         }
     }
 
-    async fn read(&self, namespace: &str, query: Query) -> kube::Result<Live> {
+    async fn read(&self, namespace: &str, query: Query) -> anyhow::Result<Live> {
         let mut live = Live::default();
         match query {
             Query::NamespaceLabels => {
-                let found = Api::<Namespace>::all(self.context.client.clone()).get_metadata(namespace).await?;
-                live.namespace_labels = Some(found.metadata.labels.unwrap_or_default());
+                let found = cache::get(Api::<Raw<Namespace>>::all(self.context.client.clone()), namespace).await?;
+                live.namespace_labels = Some(found.and_then(|found| found.metadata.labels).unwrap_or_default());
             }
             Query::PolicyVersion(id) => live.policy_versions = [(id.clone(), self.policy_version(&id).await?)].into(),
             Query::Service(name) => {
-                let service = self.api::<Service>(namespace).get_opt(&name).await?;
+                let service = cache::get(self.api::<Service>(namespace), &name).await?;
                 live.services.insert(name, service.and_then(|service| service.spec));
             }
             Query::ReplicaSet(name) => {
-                live.replica_sets = [(name.clone(), self.api(namespace).get_opt(&name).await?)].into();
+                live.replica_sets = [(name.clone(), cache::get(self.api(namespace), &name).await?)].into();
             }
             Query::ReplicaSets(selector) => {
                 let selected = cache::list(self.api(namespace), ListParams::default().labels(&selector), Some).await?;
                 live.selected_replica_sets.insert(selector, selected);
             }
             Query::Deployment(name) => {
-                live.deployments = [(name.clone(), self.api(namespace).get_opt(&name).await?)].into();
+                live.deployments = [(name.clone(), cache::get(self.api(namespace), &name).await?)].into();
             }
             Query::Report(name) => {
-                let report = self.api::<Report>(namespace).get_opt(&name).await?;
+                let report = cache::get(self.api::<Report>(namespace), &name).await?;
                 if report.as_ref().is_some_and(|report| !report.status.gates.is_readable()) {
                     self.context.metrics.unreadable_reports.inc();
                     tracing::warn!(
@@ -148,22 +149,22 @@ impl Gates {
         Ok(live)
     }
 
-    async fn policy_version(&self, id: &PolicyId) -> kube::Result<Option<PolicyVersion>> {
+    async fn policy_version(&self, id: &PolicyId) -> anyhow::Result<Option<PolicyVersion>> {
         let metadata = if let Some(namespace) = &id.namespace {
-            self.api::<ManagedLifecycle>(namespace).get_metadata_opt(&id.name).await?.map(|policy| policy.metadata)
+            cache::get(self.api::<Raw<ManagedLifecycle>>(namespace), &id.name).await?.map(|policy| policy.metadata)
         } else {
-            let api = Api::<ClusterManagedLifecycle>::all(self.context.client.clone());
-            api.get_metadata_opt(&id.name).await?.map(|policy| policy.metadata)
+            let api = Api::<Raw<ClusterManagedLifecycle>>::all(self.context.client.clone());
+            cache::get(api, &id.name).await?.map(|policy| policy.metadata)
         };
         Ok(metadata
             .map(|it| PolicyVersion { uid: it.uid.unwrap_or_default(), generation: it.generation.unwrap_or_default() }))
     }
 
-    async fn lock_users(&self, namespace: &str, lock: &str) -> kube::Result<LockUsers> {
+    async fn lock_users(&self, namespace: &str, lock: &str) -> anyhow::Result<LockUsers> {
         let same_lock = ListParams::default().labels(&format!("{LOCK_LABEL}={lock}"));
-        let jobs = self.api::<SlimJob>(namespace).list(&same_lock).await?;
+        let jobs = cache::list(self.api::<SlimJob>(namespace), same_lock.clone(), Some).await?;
         let running = same_lock.fields("status.phase!=Succeeded,status.phase!=Failed");
-        let pods = self.api::<Pod>(namespace).list_metadata(&running).await?;
+        let pods = cache::list(self.api::<JobPod>(namespace), running, Some).await?;
         Ok(LockUsers {
             unfinished: jobs.iter().filter(|job| !JobView::of(job).is_finished()).map(ResourceExt::name_any).collect(),
             with_running_pod: pods
@@ -174,9 +175,9 @@ impl Gates {
     }
 
     /// The Job controller says only in an Event why it can't create a Pod.
-    async fn job_refusal(&self, namespace: &str, uid: &str) -> kube::Result<Option<String>> {
+    async fn job_refusal(&self, namespace: &str, uid: &str) -> anyhow::Result<Option<String>> {
         let failures = ListParams::default().fields(&format!("involvedObject.uid={uid},reason=FailedCreate"));
-        let events = self.api::<Event>(namespace).list(&failures).await?.items;
+        let events = cache::list(self.api::<Event>(namespace), failures, Some).await?;
         // Each attempt names another Pod. Using the first keeps the message the same.
         Ok(events.into_iter().min_by_key(|event| event.metadata.creation_timestamp.clone()).and_then(|it| it.message))
     }

@@ -44,7 +44,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn has_step_of(&self, entry: &Migration) -> bool {
+    fn has_step_of(&self, entry: &Migration) -> bool {
         entry.policy == self.policy && entry.step == self.step
     }
 
@@ -188,7 +188,13 @@ impl MigrationJob {
             return;
         }
         let Run { policy, step, revision, image, volumes, replica_set_created } = self.run.clone();
-        record.migrations.retain(|entry| !self.is_recorded_in(entry));
+        // After a rollback, the first release reads only the first entry of a revision.
+        let hides_success = |entry: &Migration| {
+            progress.state == MigrationState::Succeeded
+                && self.run.has_revision_of(entry)
+                && entry.state != progress.state
+        };
+        record.migrations.retain(|entry| !self.is_recorded_in(entry) && !hides_success(entry));
         let Progress { state, message } = progress.clone();
         record.migrations.push(Migration {
             policy,

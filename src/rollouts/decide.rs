@@ -3,11 +3,11 @@
 //! A restart is recorded in the report before it is made, with the very time that goes into the Pod template. Whoever
 //! finds the record can therefore tell whether it was made, and no Deployment is restarted twice for one stamp hash.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentStatus};
 use lifecycle_engine::{
-    api::report::RolloutState,
+    api::report::{RolloutRecord, RolloutState},
     digest,
     moment::Moment,
     policy::{PolicyId, Stamp},
@@ -58,9 +58,7 @@ impl DeploymentState {
 
     fn is_stalled(&self, now: Moment) -> bool {
         self.record.as_ref().is_some_and(|record| match record.state {
-            RolloutState::Requested | RolloutState::InProgress => {
-                now.since((&record.restarted_at).into()) >= OVERDUE_SECONDS
-            }
+            RolloutState::Requested | RolloutState::InProgress => is_overdue(record, now),
             // The stamp is recorded when the restart is made.
             RolloutState::Paused => digest::of_text(&record.stamp) == record.revision,
             _ => false,
@@ -115,25 +113,30 @@ pub fn ended_in<K>(state: RolloutState, deployments: &BTreeMap<K, DeploymentStat
 
 /// The failures that stop a version of a policy everywhere it applies, each with one Deployment that has failed.
 pub fn halted<K>(deployments: &BTreeMap<K, DeploymentState>, namespace: fn(&K) -> &str) -> BTreeMap<Version, &K> {
-    let failed = failed_namespaces(deployments, namespace);
-    let mut halted = ended_in(RolloutState::Failed, deployments);
-    halted.retain(|version, _| version.0.namespace.is_some() || failed[version].len() >= FAILED_NAMESPACES_TO_HALT);
-    halted
+    let failed = by_version(deployments, namespace, |record| record.state == RolloutState::Failed);
+    let halts = |version: &Version, count| version.0.namespace.is_some() || count >= FAILED_NAMESPACES_TO_HALT;
+    let halted = failed.into_iter().filter(|(version, failed)| halts(version, failed.len()));
+    halted.filter_map(|(version, failed)| Some((version, failed.into_values().next()?))).collect()
 }
 
-fn failed_namespaces<K>(
+/// For each version of a policy, one Deployment in each namespace whose restart with that version `counts`.
+fn by_version<K>(
     deployments: &BTreeMap<K, DeploymentState>,
     namespace: fn(&K) -> &str,
-) -> BTreeMap<Version, BTreeSet<&str>> {
-    let mut failed: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    counts: impl Fn(&RolloutRecord) -> bool,
+) -> BTreeMap<Version, BTreeMap<&str, &K>> {
+    let mut found: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
     for (key, deployment) in deployments {
-        if let Some(record) = deployment.record.as_ref().filter(|record| record.state == RolloutState::Failed) {
-            for (id, hash) in Stamp::read(Some(&record.stamp)).entries() {
-                failed.entry((id, hash.to_owned())).or_default().insert(namespace(key));
+        let Some(record) = deployment.record.as_ref().filter(|record| counts(record)) else { continue };
+        for (id, hash) in Stamp::read(Some(&record.stamp)).entries() {
+            // The policy may have been renamed since.
+            let same_content = deployment.policies.iter().filter(|(_, current)| current == hash).cloned();
+            for version in same_content.chain([(id, hash.to_owned())]) {
+                found.entry(version).or_default().insert(namespace(key), key);
             }
         }
     }
-    failed
+    found
 }
 
 /// [`next_by_namespace`], for Deployments that are all in one namespace and have only just been restarted.
@@ -151,7 +154,14 @@ pub fn next_by_namespace<K: Ord>(
     now: Moment,
 ) -> Vec<&K> {
     let (proven, halted) = (ended_in(RolloutState::Complete, deployments), halted(deployments, namespace));
-    let failed = failed_namespaces(deployments, namespace);
+    let failed = by_version(deployments, namespace, |record| record.state == RolloutState::Failed);
+    // Where Deployments have long deadlines, a bad policy shows only in this way.
+    let suspect = by_version(deployments, namespace, |record| {
+        record.state == RolloutState::Failed || (record.state == RolloutState::InProgress && is_overdue(record, now))
+    });
+    let is_suspect = |version: &Version| {
+        !proven.contains_key(version) && suspect.get(version).is_some_and(|it| it.len() >= FAILED_NAMESPACES_TO_HALT)
+    };
     let mut running: HashMap<&PolicyId, u32> = HashMap::new();
     let (mut proven_revisions, mut running_revisions, mut stalled) = (HashSet::new(), HashSet::new(), HashSet::new());
     for (key, deployment) in deployments {
@@ -182,8 +192,11 @@ pub fn next_by_namespace<K: Ord>(
         let has_room = |version: &Version| {
             let limit = own + if proven.contains_key(version) { AT_A_TIME } else { 1 };
             let is_stopped_here = stalled.contains(&(namespace(key), &version.0))
-                || failed.get(version).is_some_and(|namespaces| namespaces.contains(namespace(key)));
-            !is_stopped_here && !halted.contains_key(version) && running.get(&version.0).copied().unwrap_or(0) < limit
+                || failed.get(version).is_some_and(|namespaces| namespaces.contains_key(namespace(key)));
+            !is_stopped_here
+                && !is_suspect(version)
+                && !halted.contains_key(version)
+                && running.get(&version.0).copied().unwrap_or(0) < limit
         };
         let may_join =
             proven_revisions.contains(&deployment.revision) || !running_revisions.contains(&deployment.revision);
@@ -194,6 +207,10 @@ pub fn next_by_namespace<K: Ord>(
         }
     }
     chosen
+}
+
+fn is_overdue(record: &RolloutRecord, now: Moment) -> bool {
+    now.since((&record.restarted_at).into()) >= OVERDUE_SECONDS
 }
 
 fn last_restart(deployment: &Deployment) -> Option<Moment> {

@@ -82,6 +82,12 @@ fn a_failure_halts_its_policy_until_that_changes() {
 }
 
 #[test]
+fn a_failure_halts_its_policy_under_a_new_name_too() {
+    let renamed = DeploymentState { policies: known("q", None).policies, ..known("p", Some(Failed)) };
+    assert_eq!(chosen([renamed, known("q", None)]), NONE);
+}
+
+#[test]
 fn a_new_combination_of_policies_has_a_first_of_its_own() {
     let combined = DeploymentState { revision: "p@2,q@1".into(), ..known("p", None) };
     assert_eq!(chosen([current(Complete), combined.clone(), combined]), [1]);
@@ -158,13 +164,14 @@ fn trouble_stops_its_own_namespace_and_failures_in_two_stop_all() {
         (paused_halfway, None, 0, Some("b")),
         (in_state(Failed), None, 0, Some("b")),
         (in_state(Failed), Some(Failed), 0, None),
+        (in_state(InProgress), Some(InProgress), OVERDUE_SECONDS, None),
     ] {
         let waiting = ["a", "b", "c"].map(|namespace| ((namespace, 2), known("p", None)));
         let firsts = [(("a", 1), first_in_a), (("b", 1), known("p", first_in_b))];
         let deployments: BTreeMap<_, _> = waiting.into_iter().chain(firsts).collect();
         let chosen = next_by_namespace(&deployments, |key| key.0, noon().plus(seconds));
         assert_eq!(chosen.iter().map(|key| key.0).collect::<Vec<_>>(), Vec::from_iter(expected));
-        assert_eq!(halted(&deployments, |key| key.0).len(), usize::from(first_in_b.is_some()));
+        assert_eq!(halted(&deployments, |key| key.0).len(), usize::from(first_in_b == Some(Failed)));
     }
 }
 

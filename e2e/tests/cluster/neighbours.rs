@@ -123,3 +123,47 @@ fn a_policy_can_deny_a_pod_that_waits_for_its_own_service() {
     assert_contains(&ns.dry_run(pod::fixture("web", "web", "serve")).unwrap_err(), "denies wait-for-own-service");
     assert!(ns.dry_run(pod::fixture("other", "other", "serve")).is_ok());
 }
+
+#[test]
+fn a_proxy_that_exits_on_sigterm_outlasts_the_apps_hook() {
+    let ns = Namespace::new("proxy-outlasts");
+    let through_proxy =
+        json!({"name": "deregister", "httpGet": {"port": 15001, "path": "/deregister"}, "timeoutSeconds": 10});
+    let steps = json!([{"sleep": {"seconds": 1}}, {"name": "longer", "sleep": {"seconds": 3}}, through_proxy]);
+    ns.apply(policy("drain", json!({"containers": [{"preStop": {"steps": steps}}]})));
+    let mut meshed = pod::fixture("meshed", "meshed", "serve");
+    let proxy = json!({"name": "istio-proxy", "image": FIXTURE, "args": ["serve", "15001"]});
+    meshed["spec"]["containers"].as_array_mut().unwrap().insert(0, proxy);
+    ns.apply(meshed);
+    ns.await_ready("meshed");
+    ns.kubectl(&["delete", "pod", "meshed", "--wait=false"]);
+    ns.await_log("meshed", "istio-proxy", "GET /deregister");
+}
+
+/// Like OpenShift's `anyuid` constraint, the stand-in rejects every container that has a seccomp profile.
+#[test]
+fn a_pod_that_may_have_no_seccomp_profile_gets_the_agent() {
+    let ns = Namespace::new("anyuid");
+    let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": ns.name}, "spec": spec});
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": ns.name}});
+    let expression = "(object.spec.containers + object.spec.?initContainers.orValue([])).all(c, !c.?securityContext.?seccompProfile.hasValue())";
+    ns.apply_all([
+        object(
+            "ValidatingAdmissionPolicy",
+            json!({"matchConstraints": {"resourceRules": [rule], "namespaceSelector": selector}, "validations": [{"expression": expression}]}),
+        ),
+        object("ValidatingAdmissionPolicyBinding", json!({"policyName": ns.name, "validationActions": ["Deny"]})),
+    ]);
+    let mut with_profile = pod::fixture("a", "a", "serve");
+    with_profile["spec"]["containers"][0]["securityContext"] = json!({"seccompProfile": {"type": "RuntimeDefault"}});
+    until("the stand-in to reject a profile", || ns.dry_run(&with_profile).is_err());
+
+    ns.apply(policy(
+        "drain",
+        json!({"containers": [{"preStop": {"steps": [{"sleep": {"seconds": 1}}, {"drain": {}}]}}]}),
+    ));
+    ns.apply(pod::fixture("a", "a", "serve"));
+    assert_eq!(pod::init_names(&ns.await_ready("a")), ["lifecycle-agent"]);
+    ns.kubectl(&["delete", "validatingadmissionpolicy,validatingadmissionpolicybinding", &ns.name]);
+}

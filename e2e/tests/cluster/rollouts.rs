@@ -131,24 +131,26 @@ fn no_restart_is_made_that_is_suspended_useless_or_an_outage() {
 
 #[test]
 fn a_tenant_that_pauses_its_restart_stalls_no_other_namespace() {
-    let label = [("rollout-test", "tenants")];
-    let (first, second) = (Namespace::labelled("a-tenant", &label), Namespace::labelled("b-tenant", &label));
+    let (first, second) = (Namespace::new("a-tenant"), Namespace::new("b-tenant"));
+    let both = json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": [first.name, second.name]});
     // With the policy's probe, its new Pod never becomes ready, so its restart is still in progress when it is paused.
     first.apply(deployment("web", 1, "sleep 3600", &json!({}), &json!({})));
     second.apply(server("web"));
     first.await_rollout("deployment/web");
     second.await_rollout("deployment/web");
     let spec = json!({
-        "namespaceSelector": {"matchLabels": {"rollout-test": "tenants"}},
+        "namespaceSelector": {"matchExpressions": [both]},
         "selector": {},
         "rollout": {"mode": "Automatic"},
         "containers": [{"probes": {"readiness": {"tcpSocket": {"port": 8080}, "periodSeconds": 1}}}],
     });
     second.kubectl(&["rollout", "pause", "deployment/web"]);
-    first.apply(e2e::resource("ClusterManagedLifecycle", "tenants", &spec));
+    let policy = e2e::resource("ClusterManagedLifecycle", &first.name, &spec);
+    e2e::run("kubectl", &["create", "-f", "-"]).input(policy.to_string()).succeed();
     await_rollout_state(&first, "web", "InProgress");
     second.kubectl(&["rollout", "resume", "deployment/web"]);
     first.kubectl(&["rollout", "pause", "deployment/web"]);
     await_rollout_state(&second, "web", "Complete");
     await_rollout_state(&first, "web", "Paused");
+    e2e::kubectl(&["delete", "clustermanagedlifecycle", &first.name]);
 }

@@ -9,13 +9,15 @@ use serde_json::{Value, json};
 fn objects_that_cannot_be_decoded_stop_no_watch() {
     let (hostile, ns) = (Namespace::new("undecodable-objects"), Namespace::new("bystander"));
     let template = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": FIXTURE}]}});
-    hostile.apply(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "odd"}, "spec": {"suspend": true, "template": template}}));
+    hostile.apply(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "odd", "labels": {"app": "odd"}}, "spec": {"suspend": true, "template": template}}));
     hostile.kubectl(&["create", "service", "clusterip", "odd", "--tcp=80"]);
     let count = |kind| operator::metric("managed_lifecycle_undecodable_objects_total", &[("kind", kind)]);
     for (object, kind) in
         [("job/odd", "Job"), ("service/odd", "Service"), (&format!("namespace/{}", hostile.name), "Namespace")]
     {
-        let late = r#"[{"op": "replace", "path": "/metadata/managedFields/0/time", "value": "9999-12-31T23:59:59Z"}]"#;
+        // The API server ignores a change to the time alone.
+        let late = r#"[{"op": "replace", "path": "/metadata/managedFields/0/time", "value": "9999-12-31T23:59:59Z"},
+                       {"op": "add", "path": "/metadata/labels/odd", "value": "yes"}]"#;
         hostile.kubectl(&["patch", object, "--type=json", "--patch", late]);
         until(&format!("the {kind} to be counted"), || count(kind) > 0.0);
     }

@@ -18,7 +18,7 @@ struct Unchanged {
     /// The UID, stamp and restart count of each Pod.
     pods: Vec<Value>,
     replica_sets: usize,
-    record: Value,
+    migrations: Vec<Value>,
     certificate: String,
 }
 
@@ -36,7 +36,10 @@ impl Unchanged {
         Self {
             pods: ns.list("pods", "app=web").iter().map(facts).collect(),
             replica_sets: ns.list("replicasets", "app=web").len(),
-            record: status["gates"].clone(),
+            migrations: e2e::items(&status["gates"]["migrations"])
+                .iter()
+                .map(|it| json!([it["job"], it["state"], it["since"]]))
+                .collect(),
             certificate: kubectl(&["get", "secret", "managed-lifecycle-tls", "-n", NAMESPACE, "-o=jsonpath={.data}"]),
         }
     }

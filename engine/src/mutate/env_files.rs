@@ -3,14 +3,18 @@
 
 use serde_json::Value;
 
-use super::edit;
+use super::{edit, steps};
 use crate::pod;
 
 /// Removes the variables whose file none of the `earlier` init containers can have written, and those that refer to
 /// them. Returns their names.
 pub fn remove_unwritten(container: &mut Value, earlier: &[Value]) -> Vec<String> {
     let is_written = |volume: &Value| {
-        let mut mounts = earlier.iter().flat_map(|container| pod::items(&container["volumeMounts"]));
+        // A step has only copied its mounts, together with the variables.
+        let mut mounts = earlier
+            .iter()
+            .filter(|container| !steps::is_ours(container))
+            .flat_map(|container| pod::items(&container["volumeMounts"]));
         mounts.any(|mount| mount["name"] == *volume && mount["readOnly"] != true)
     };
     let mut removed = Vec::new();

@@ -2,7 +2,7 @@
 
 use kube_core::{Selector, SelectorExt};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Notes, Pass, Request, Settings, Surroundings, agent, edit, env_files, steps};
 use crate::{
@@ -31,6 +31,20 @@ pub struct MigrationPod {
 /// where it mounts nothing that could hold any.
 pub fn migration_volumes(template: &Value, step: &InitStep, settings: &Settings) -> Option<String> {
     let container = steps::container(template, step, settings).ok()?;
+    let mut sources = mounted_sources(template, &container);
+    // The Pod's own init containers may copy scripts into a volume that the step reads.
+    let is_shared = |mount: &Value| edit::position(pod::items(&container["volumeMounts"]), pod::name(mount)).is_some();
+    for writer in pod::init_containers(template).iter().filter(|it| !pod::is_sidecar(it)) {
+        if pod::items(&writer["volumeMounts"]).iter().any(|mount| is_shared(mount) && mount["readOnly"] != true) {
+            let program = edit::pick(writer, &["image", "command", "args"]);
+            sources.insert(pod::name(writer).to_owned(), json!([program, mounted_sources(template, writer)]));
+        }
+    }
+    (!sources.is_empty()).then(|| digest::of_json(sources.into()))
+}
+
+/// The source of each volume that has contents of its own, by the hash of where it is mounted.
+fn mounted_sources(template: &Value, container: &Value) -> Map<String, Value> {
     let volumes = pod::items(&template["spec"]["volumes"]);
     let sources = pod::items(&container["volumeMounts"]).iter().filter_map(|mount| {
         let mut source = volumes[edit::position(volumes, pod::name(mount))?].clone();
@@ -39,8 +53,7 @@ pub fn migration_volumes(template: &Value, step: &InitStep, settings: &Settings)
         let place = edit::pick(mount, &["mountPath", "subPath", "subPathExpr"]);
         (!starts_empty).then(|| (digest::of_json(place), source))
     });
-    let sources: serde_json::Map<_, _> = sources.collect();
-    (!sources.is_empty()).then(|| digest::of_json(sources.into()))
+    sources.collect()
 }
 
 /// [`migration_pod_in`] a cluster about which nothing is known.
@@ -89,10 +102,12 @@ pub fn migration_pod_in(
     if pass.no_agent.is_none() {
         let pass = Pass { no_agent: None, ..Pass::new(template, Request { policy: &remaining, ..request }, around) };
         agent::deliver(&mut pod, &pass, &mut Notes::default());
-        // Only the agent can tell a step that has ended from one that a node's shutdown has stopped. But a Pod that has
-        // no other need for the agent may be unable to pull its image.
+        // Only the agent can tell a step that has ended from one that a node's shutdown has stopped. But a workload
+        // that has no other need for the agent may be unable to pull its image.
+        let has_agent = |pod: &Value| pod::init_containers(pod).iter().any(agent::is_ours);
+        let workload_has_agent = || has_agent(&Pass::new(template, request, around).run(template).pod);
         let fails_if_stopped = InitStep { runs: None, timeout_seconds: Some(deadline_seconds), ..step.clone() };
-        if pod::init_containers(&pod).iter().any(agent::is_ours)
+        if (has_agent(&pod) || (request.settings.image_pull_secrets.is_empty() && workload_has_agent()))
             && steps::supervise(&mut pod["spec"]["containers"][0], &fails_if_stopped, &pass).is_ok()
         {
             agent::deliver(&mut pod, &pass, &mut Notes::default());

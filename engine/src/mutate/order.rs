@@ -76,7 +76,12 @@ pub fn place_steps(init: &mut Vec<Value>, pass: &Pass<'_>) {
         let after_last = last + 1 - earlier.len();
         init.splice(after_last..after_last, earlier);
     }
-    if let Some(redirect) = unserved_redirect(init, settings).filter(|at| init[at + 1..].iter().all(steps::is_ours)) {
+    let is_promoted = |container: &Value| pass.request.policy.sidecars.iter().any(|it| it.name == pod::name(container));
+    let is_before_steps = |at: &usize| {
+        let later = &init[at + 1..];
+        later.iter().any(steps::is_ours) && later.iter().all(|it| steps::is_ours(it) || is_promoted(it))
+    };
+    if let Some(redirect) = unserved_redirect(init, settings).filter(is_before_steps) {
         init[redirect..].rotate_left(1);
     }
 }

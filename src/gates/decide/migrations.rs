@@ -16,7 +16,7 @@ use super::{
     runs::{NoRun, StepName},
 };
 use crate::gates::{
-    jobs::{MigrationJob, NO_VOLUMES, Progress},
+    jobs::{MigrationJob, Progress},
     notice::Notice,
     record::UnreadableEntry,
     state::Undecided,
@@ -83,9 +83,9 @@ impl Pass<'_> {
                 return Ok(Gate::Open);
             }
         };
-        let has_volumes = run.volumes.as_deref() != Some(NO_VOLUMES);
+
         let job = self.job_of(owners.deployment, run)?;
-        if has_volumes && job.run.volumes.is_none() {
+        if job.run.volumes.is_none() {
             self.add_volumes_to_records(owners.deployment)?;
         }
         self.check_run(&job, &pod, owners)

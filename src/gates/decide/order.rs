@@ -1,5 +1,7 @@
 //! An old ReplicaSet never migrates after a newer one has begun to.
 
+use std::collections::BTreeSet;
+
 use kube::ResourceExt;
 use lifecycle_engine::api::record::MigrationState;
 
@@ -18,7 +20,7 @@ use crate::gates::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Newer {
     NotBegun,
-    /// It has failed, or its Job was deleted before it ended.
+    /// It has failed, or has stopped halfway.
     Failed,
     Running,
     Succeeded,
@@ -42,21 +44,36 @@ impl Pass<'_> {
             Newer::Succeeded => Turn::Start("a newer ReplicaSet has been migrated"),
             _ if replica_set.is_serving() => Turn::Start("it is already serving, and a newer one has begun to migrate"),
             Newer::Failed if is_wanted => Turn::Migrate,
-            Newer::Failed => Turn::Wait("has failed"),
+            Newer::Failed => Turn::Wait("has not succeeded"),
             Newer::Running => Turn::Wait("is running"),
         })
     }
 
     fn newer_migrations(&self, own: &MigrationJob, owners: Owners<'_>) -> Result<Newer, Undecided> {
+        let mut furthest = self.newer_runs(&own.run.step, own, owners)?;
+        // A newer ReplicaSet has begun with any step of the policy, but only this step's success replaces this step.
+        let entries = self.entries_of(&own.deployment)?;
+        let others = entries.iter().filter(|entry| entry.policy == own.run.policy && entry.step != own.run.step);
+        for step in others.map(|entry| &entry.step).collect::<BTreeSet<_>>() {
+            furthest = furthest.max(match self.newer_runs(step, own, owners)? {
+                Newer::Succeeded => Newer::Failed,
+                other => other,
+            });
+        }
+        Ok(furthest)
+    }
+
+    fn newer_runs(&self, step: &str, own: &MigrationJob, owners: Owners<'_>) -> Result<Newer, Undecided> {
         let created = owners.replica_set.created();
         let entries = self.entries_of(&own.deployment)?;
         // The record outlasts the ReplicaSet, and a change of the step.
-        let mut successes =
-            entries.iter().filter(|it| own.run.has_step_of(it) && it.state == MigrationState::Succeeded);
+        let mut successes = entries
+            .iter()
+            .filter(|it| it.policy == own.run.policy && it.step == step && it.state == MigrationState::Succeeded);
         if successes.any(|entry| entry.replica_set_created.as_ref().is_some_and(|it| it.0 > created)) {
             return Ok(Newer::Succeeded);
         }
-        let name = StepName { policy: &own.run.policy, step: &own.run.step };
+        let name = StepName { policy: &own.run.policy, step };
         let (mut older_jobs, mut furthest) = (Vec::new(), Newer::NotBegun);
         for replica_set in owners::replica_sets(&self.state.live, owners.deployment)? {
             let Ok((run, _)) = self.planned(replica_set, name) else { continue };

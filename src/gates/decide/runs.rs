@@ -91,7 +91,8 @@ impl Pass<'_> {
             return Ok(job);
         }
         let without_volumes = entries.iter().find(|entry| entry.volumes.is_none());
-        if without_volumes.is_some() || jobs.iter().any(|other| other.run.volumes.is_none()) {
+        let is_completed = |job: &MigrationJob| entries.iter().any(|it| it.volumes.is_some() && job.is_recorded_in(it));
+        if without_volumes.is_some() || jobs.iter().any(|other| other.run.volumes.is_none() && !is_completed(other)) {
             let volumes = job.run.volumes.clone().unwrap_or_default();
             let recorded = without_volumes.map(|entry| entry.since.0);
             let name = StepName { policy: &job.run.policy, step: &job.run.step };
@@ -130,7 +131,7 @@ impl Pass<'_> {
         for entry in entries.into_iter().filter(|it| it.volumes.is_none() && it.state == MigrationState::Succeeded) {
             let name = StepName { policy: &entry.policy, step: &entry.step };
             let volumes = self.covered_volumes(deployment, name, &entry.revision, Some(entry.since.0))?;
-            if volumes.iter().any(|hash| hash != NO_VOLUMES) {
+            if !volumes.is_empty() {
                 completed.push(Migration { volumes: Some(volumes.into_iter().collect()), ..entry });
             }
         }

@@ -29,7 +29,7 @@ use lifecycle_engine::{
     workload::Workload,
 };
 use serde::Deserialize;
-pub use table::{Key, Rows, Table, events, list, paged};
+pub use table::{Key, Rows, Table, events, get, list, paged};
 use tokio::sync::watch;
 
 use self::services::PackedService;

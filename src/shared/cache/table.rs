@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Debug, pin::pin, time::Duration};
 
+use anyhow::Context as _;
 use futures::{Stream, StreamExt, stream};
 use kube::{
     Api, Resource,
@@ -48,6 +49,15 @@ where
         },
     );
     events.filter_map(|event| std::future::ready(Guarded::unwrap_event(event)))
+}
+
+/// Reads one object, if it exists, and decodes it as a watch would.
+pub async fn get<K>(api: Api<K>, name: &str) -> anyhow::Result<Option<K>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    let found = guarded(api).get_opt(name).await?;
+    found.map(|it| it.decoded().with_context(|| format!("cannot decode the {} {name}", K::kind(&())))).transpose()
 }
 
 /// Lists in pages, keeps what `record` makes of each object, and skips the objects that can't be decoded.

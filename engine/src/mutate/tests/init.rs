@@ -211,7 +211,7 @@ fn job_pod(policy: &str, template: &str) -> MigrationPod {
 #[test]
 fn the_migrations_pod_has_what_precedes_the_step_and_joins_no_service() {
     let policy = format!(
-        "{{init: {{{MIGRATE}, sidecars: [name: proxy], waitFor: [service: {{name: db}}]}}, containers: [preStop: {{steps: [drain: {{}}]}}]}}"
+        "{{init: {{{MIGRATE}, sidecars: [name: proxy], waitFor: [service: {{name: db}}]}}, containers: [preStop: {{steps: [sleep: {{seconds: 5}}]}}]}}"
     );
     let job = job_pod(
         &policy,

@@ -117,6 +117,9 @@ fn a_step_runs_before_the_mesh_takes_its_network_or_says_that_it_has_none() {
         (redirected.init_order().as_str(), redirected.notes.as_str()),
         ("lifecycle-agent own fetch istio-init", "")
     );
+    let promoting = STEP.replace("init: {", "init: {sidecars: [{name: log, waitForReady: false}], ");
+    let spec = format!("{{initContainers: [name: istio-init], containers: [{APP}, name: log, name: istio-proxy]}}");
+    assert_eq!(apply(&promoting, &spec).init_order(), "lifecycle-agent log fetch istio-init");
     with_init("name: istio-validation").assert_noted("init step fetch has no network");
 }
 
@@ -204,11 +207,11 @@ fn a_migrations_pod_gets_no_injected_container_that_never_exits() {
 }
 
 #[test]
-fn the_agent_runs_a_migration_only_in_a_pod_that_has_it_anyway() {
+fn the_agent_runs_a_migration_only_for_a_workload_that_has_it_anyway() {
     let migrate = STEP.replace("[fetch]", "[fetch], runs: OncePerRevision");
     let template = json!({"spec": {"containers": [yaml(APP)]}});
     assert_eq!(job_template(&migrate, &template)["spec"]["containers"][0]["command"], json!(["fetch"]));
-    let job = job_template(&migrate.replace("init: {", "init: {waitFor: [dns: {name: db}], "), &template);
+    let job = job_template(&format!("{migrate}\n{DRAIN}"), &template);
     let step = &job["spec"]["containers"][0];
     assert_eq!((&step["command"][1], &step["command"][4]), (&json!("step"), &json!("fetch")));
     assert_eq!(pod::items(&step["volumeMounts"]).len(), 2);
@@ -225,7 +228,10 @@ fn a_variable_from_a_file_is_not_copied_to_a_container_that_runs_before_the_file
     waits.assert_noted("a wait is skipped: it uses URL");
 
     assert_eq!(names(apply(STEP, spec).container("fetch")), "DB TOKEN URL MANAGED_LIFECYCLE_STEP");
-    let first = apply(&STEP.replace("init: {", "init: {order: [fetch, writer], "), spec);
+    let two_first = STEP
+        .replace("init: {steps: [", "init: {order: [a, fetch, writer], steps: [{name: a, from: app, command: [a]}, ");
+    let first =
+        apply(&two_first, &spec.replace("image: app,", "image: app, volumeMounts: [{name: config, mountPath: /c}],"));
     assert_eq!(names(first.container("fetch")), "DB MANAGED_LIFECYCLE_STEP");
     first.assert_noted("init step fetch does not get TOKEN, URL");
 }

@@ -71,3 +71,14 @@ fn of_two_that_have_not_begun_the_older_goes_first() {
     shop.0.pods.reverse();
     assert_eq!(shop.next_job(), older);
 }
+
+#[test]
+fn a_newer_replica_set_has_begun_with_its_first_step() {
+    let mut shop =
+        Shop::new(&MIGRATE.replace("}]}", "}, {name: seed, from: app, command: [seed], runs: OncePerRevision}]}"));
+    shop.roll_out("web", "2", "{name: app, image: 'app:2'}");
+    shop.record(&shop.next_job(), Succeeded);
+    shop.roll_out("web", "1", APP);
+    shop.make_wanted("web", "2");
+    assert_eq!(shop.decide().summary(), "start web/seed, web: MigrationSuperseded, web-1: Waiting");
+}

@@ -69,6 +69,7 @@ fn such_a_record_is_completed_so_that_a_later_leader_decides_the_same() {
     assert!(shop.decide().completed_records.is_empty());
 
     shop.0.leading_since = Timestamp::MAX;
+    shop.set_job(&job, JobState::Complete, true);
     roll_out(&mut shop, "2", SECOND);
     assert_eq!(shop.decide().summary(), "start web/migrate");
     shop.0.live.replica_sets.remove("web-1");
@@ -82,4 +83,30 @@ fn a_job_that_runs_during_the_upgrade_is_awaited_and_not_repeated() {
     shop.set_job(&job, JobState::Running, false);
     shop.record(&job, Running);
     assert_eq!(shop.decide().summary(), "web-1: Migrating");
+}
+
+#[test]
+fn a_success_is_the_first_entry_of_its_revision_which_is_all_that_the_first_release_reads() {
+    let (mut shop, _) = upgraded();
+    shop.record(&shop.next_job(), MigrationState::Failed);
+    roll_out(&mut shop, "2", SECOND);
+    shop.record(&shop.next_job(), Succeeded);
+    let report = shop.0.live.reports.values().flatten().next().unwrap();
+    assert_eq!(report.status.gates.migrations()[0].state, Succeeded);
+}
+
+#[test]
+fn scripts_that_an_init_container_copies_into_an_empty_volume_count() {
+    let mut shop = Shop::new(MIGRATE);
+    for (hash, image, expected) in
+        [("1", "sql:1", "start web/migrate"), ("2", "sql:1", "release web-2"), ("3", "sql:2", "start web/migrate")]
+    {
+        roll_out(&mut shop, hash, "emptyDir: {}");
+        let copy = json!([{"name": "copy", "image": image, "volumeMounts": [{"name": "sql", "mountPath": "/out"}]}]);
+        shop.replica_set(&format!("web-{hash}")).spec.template["spec"]["initContainers"] = copy;
+        assert_eq!(shop.decide().summary(), expected);
+        if hash == "1" {
+            shop.record(&shop.next_job(), Succeeded);
+        }
+    }
 }
