@@ -40,7 +40,7 @@ fn roll_out(ns: &Namespace) -> Value {
     let (ready, grace) = (json!({"readinessProbe": probe(3)}), json!({"terminationGracePeriodSeconds": 2}));
     ns.apply(deployment("deaf", 2, "on-term ignore then sleep 2 then serve", &ready, &grace));
     ns.await_rollout("deployment/deaf");
-    ns.apply(policy("all", json!({"rollout": {"mode": "Automatic"}})));
+    ns.apply(policy("all", json!({"rollout": {"mode": "Automatic"}, "termination": {"shutdownSeconds": 2}})));
     let before = await_status(ns, "deaf", "a finished rollout", |status| {
         status["rollout"]["state"] == "Complete"
             && status["counts"]["deadlineKills"] == 2

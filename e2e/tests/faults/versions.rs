@@ -9,7 +9,7 @@ use e2e::{
 };
 use serde_json::{Value, json};
 
-use crate::support::Outage;
+use crate::support::{Outage, POLICY, managed};
 
 /// Restores the schema when it is dropped.
 struct NewerSchema {
@@ -53,19 +53,18 @@ fn a_newer_policy_applies_in_part_and_no_pod_passes_an_unknown_wait() {
         wait["properties"]["invented"] = json!({"type": "string"});
         wait["x-kubernetes-validations"] = json!([]);
     });
-    let ns = Namespace::new("newer-policy");
-    ns.apply_file("config/drain.yaml");
+    let ns = managed("newer-policy");
     let change = |spec: Value, message: &str| {
         let patch = json!({"spec": spec}).to_string();
         until(message, || {
-            let _ = ns.try_kubectl(&["patch", "mlc/drain", "--type=merge", "--patch", &patch]);
-            pod::condition(&ns.get("mlc/drain"), "Ready")["message"].to_string().contains(message)
+            let _ = ns.try_kubectl(&["patch", POLICY, "--type=merge", "--patch", &patch]);
+            pod::condition(&ns.get(POLICY), "Ready")["message"].to_string().contains(message)
         });
         operator::await_policies("ManagedLifecycle");
     };
 
     change(json!({"rules": {"deny": ["new-rule"]}}), "does not understand rules.deny[0] (new-rule)");
-    assert_eq!(pod::condition(&ns.get("mlc/drain"), "Ready")["reason"], "NotUnderstood");
+    assert_eq!(pod::condition(&ns.get(POLICY), "Ready")["reason"], "NotUnderstood");
     let admitted = ns.dry_run(pod::fixture("free", "web", "serve")).unwrap();
     assert!(admitted["spec"]["containers"][0]["lifecycle"]["preStop"].is_object() && gates(&admitted).is_empty());
 
@@ -74,7 +73,7 @@ fn a_newer_policy_applies_in_part_and_no_pod_passes_an_unknown_wait() {
     assert_contains(&ns.await_event("held", "PolicyNotUnderstood"), "init.waitFor[0].invented");
     assert_eq!(gates(&ns.get("pod/held")), [GATE]);
 
-    ns.kubectl(&["patch", "mlc/drain", "--type=merge", "--patch", r#"{"spec": {"init": null}}"#]);
+    ns.kubectl(&["patch", POLICY, "--type=merge", "--patch", r#"{"spec": {"init": null}}"#]);
     ns.await_ready("held");
 }
 
