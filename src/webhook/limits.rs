@@ -3,17 +3,22 @@
 //! An ordinary request is handled at once. A large one waits for room before its body is read, and is then handled
 //! alone, on a thread of its own.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    thread,
+    time::Duration,
+};
 
 use axum::{
-    body::{Body, Bytes, HttpBody},
+    body::{Body, HttpBody},
     http::StatusCode,
 };
-use http_body_util::LengthLimitError;
+use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
     time::timeout,
 };
 
@@ -24,7 +29,7 @@ const MAX_BYTES: u32 = 7 << 20;
 /// Up to this size, a request takes little more memory than its connection does.
 const ORDINARY_BYTES: u32 = 64 << 10;
 /// For the bodies of all larger requests together.
-const ROOM_BYTES: usize = 16 << 20;
+const ROOM_BYTES: usize = 8 << 20;
 /// A client that stalls must not keep its room.
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// Parsed, these take up to 30 MiB. A Pod with 25,000 environment variables has half as many.
@@ -35,11 +40,13 @@ pub const ORDINARY_MEMORY: usize = 2 << 20;
 #[derive(Debug)]
 pub struct Limits {
     room: Arc<Semaphore>,
-    turn: Arc<Semaphore>,
+    jobs: mpsc::Sender<Job>,
 }
 
+type Job = Box<dyn FnOnce() + Send>;
+
 pub struct Received {
-    pub bytes: Bytes,
+    pub bytes: Vec<u8>,
     room: Option<OwnedSemaphorePermit>,
 }
 
@@ -51,7 +58,14 @@ impl Received {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { room: Arc::new(Semaphore::new(ROOM_BYTES)), turn: Arc::new(Semaphore::new(1)) }
+        let (jobs, mut queue) = mpsc::channel::<Job>(1);
+        // Always the same thread, because the allocator keeps freed memory for the thread that used it.
+        thread::spawn(move || {
+            while let Some(job) = queue.blocking_recv() {
+                drop(catch_unwind(AssertUnwindSafe(job)));
+            }
+        });
+        Self { room: Arc::new(Semaphore::new(ROOM_BYTES)), jobs }
     }
 }
 
@@ -62,22 +76,30 @@ impl Limits {
         let size = body.size_hint().upper().map_or(Ok(MAX_BYTES), u32::try_from).ok().filter(|size| *size <= MAX_BYTES);
         let size = size.ok_or_else(too_large)?;
         let room = if size > ORDINARY_BYTES { self.room.clone().acquire_many_owned(size).await.ok() } else { None };
-        match timeout(READ_TIMEOUT, axum::body::to_bytes(body, size as usize)).await {
-            Ok(Ok(bytes)) => Ok(Received { room: room.filter(|_| bytes.len() > ORDINARY_BYTES as usize), bytes }),
-            Ok(Err(error)) if error.source().is_some_and(<dyn Error>::is::<LengthLimitError>) => Err(too_large()),
-            Ok(Err(_)) => Err((StatusCode::BAD_REQUEST, "the connection failed during the AdmissionReview".to_owned())),
-            Err(_) => {
-                Err((StatusCode::REQUEST_TIMEOUT, format!("the AdmissionReview did not arrive in {READ_TIMEOUT:?}")))
+        let read = async {
+            let (mut bytes, mut chunks) = (Vec::with_capacity(size as usize), body.into_data_stream());
+            while let Some(chunk) = chunks.next().await {
+                let chunk = chunk.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+                if bytes.len() + chunk.len() > size as usize {
+                    return Err(too_large());
+                }
+                bytes.extend_from_slice(&chunk);
             }
-        }
+            Ok(bytes)
+        };
+        let too_slow =
+            |_| (StatusCode::REQUEST_TIMEOUT, format!("the AdmissionReview did not arrive in {READ_TIMEOUT:?}"));
+        let mut bytes = timeout(READ_TIMEOUT, read).await.map_err(too_slow)??;
+        bytes.shrink_to_fit();
+        Ok(Received { room: room.filter(|_| bytes.len() > ORDINARY_BYTES as usize), bytes })
     }
 
     /// Does the work for one large request at a time, away from the threads that handle the ordinary ones.
     pub async fn alone<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
-        let turn = self.turn.clone().acquire_owned().await;
-        // The turn moves to the thread, which goes on even if the client hangs up.
-        let done = tokio::task::spawn_blocking(move || (work(), drop(turn)).0).await;
-        done.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+        let (answer, answered) = oneshot::channel();
+        let job = move || drop(answer.send(work()));
+        let _ = self.jobs.send(Box::new(job)).await;
+        answered.await.map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "internal error (panic)".to_owned()))
     }
 }
 
@@ -155,7 +177,7 @@ mod tests {
     async fn large_requests_wait_for_room_and_ordinary_ones_do_not() {
         let limits = Limits::default();
         let receive = |bytes: u32| limits.receive(Body::from(vec![b' '; bytes as usize])).now_or_never();
-        let held = [receive(MAX_BYTES), receive(MAX_BYTES)].map(|received| received.unwrap().unwrap());
+        let held = receive(MAX_BYTES).unwrap().unwrap();
         assert!(receive(MAX_BYTES).is_none());
         assert!(receive(ORDINARY_BYTES).unwrap().unwrap().is_ordinary());
         assert_eq!(receive(MAX_BYTES + 1).unwrap().err().unwrap().0, StatusCode::PAYLOAD_TOO_LARGE);
