@@ -32,6 +32,10 @@ pub fn log() -> PathBuf {
     rooted(plan::LOG_PATH)
 }
 
+pub fn stopping() -> PathBuf {
+    rooted(plan::STOPPING_PATH)
+}
+
 pub fn termination_log(custom: Option<&str>) -> PathBuf {
     rooted(custom.unwrap_or("/dev/termination-log"))
 }

@@ -3,9 +3,9 @@
 use std::{fmt, time::Duration};
 
 use hyper::{Method, header::AUTHORIZATION};
-use lifecycle_agent::plan::{Action, HttpRequest, OwnHook};
+use lifecycle_agent::plan::{Action, HttpRequest, OwnHook, STOPPING_PATH};
 
-use super::{Context, drain, exec, signal};
+use super::{Context, drain, exec, marker, signal};
 use crate::{
     expand,
     failure::Failure,
@@ -34,9 +34,9 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// A drain that runs out of time has not failed, even if it had none, and a signal takes none.
+    /// A drain that runs out of time has not failed, even if it had none, and a signal or a mark takes none.
     pub fn needs_time(self) -> bool {
-        !matches!(self, Self::Step(Action::Drain { .. } | Action::Signal { .. }))
+        !matches!(self, Self::Step(Action::Drain { .. } | Action::Signal { .. } | Action::MarkStopping {}))
     }
 
     pub async fn attempt(self, context: &Context<'_>, output: &mut Output<'_>) -> Result<(), Failure> {
@@ -50,6 +50,7 @@ impl<'a> Work<'a> {
             }
             Self::Step(Action::Drain { ports, quiet_seconds }) => drain::run(context, ports, *quiet_seconds).await,
             Self::Step(Action::Signal { name }) => Ok(signal::send(context, name)?),
+            Self::Step(Action::MarkStopping {}) => Ok(marker::create()?),
             Self::OwnExec(command) => exec::run(context, output, command, str::to_owned).await,
             Self::OwnHttpGet(request) => {
                 context.deadline.limit(call_as_kubelet(context, request)).await.ok_or(Failure::TimedOut)?
@@ -72,6 +73,7 @@ impl fmt::Display for Work<'_> {
             Self::Step(Action::Drain { ports, .. }) if ports.is_empty() => write!(f, "drain every listening port"),
             Self::Step(Action::Drain { ports, .. }) => write!(f, "drain ports {ports:?}"),
             Self::Step(Action::Signal { name }) => write!(f, "signal {name}"),
+            Self::Step(Action::MarkStopping {}) => write!(f, "markStopping {STOPPING_PATH}"),
         }
     }
 }

@@ -5,6 +5,7 @@ mod drain;
 mod exec;
 pub mod guard;
 mod instance;
+mod marker;
 mod progress;
 pub mod signal;
 
@@ -16,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lifecycle_agent::plan::{HookKind, HookPlan, OnFailure};
+use lifecycle_agent::plan::{HookKind, HookPlan, OnFailure, STOPPING_PATH};
 
 use self::{
     action::Work,
@@ -36,9 +37,17 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const LOCK_GRACE: Duration = Duration::from_secs(2);
 
 pub async fn run(plan: &HookPlan) -> ExitCode {
+    // This comes first, because the app is already starting.
+    let unmarked = if plan.hook == HookKind::PostStart { marker::remove() } else { Ok(()) };
+    if plan.is_empty() && unmarked.is_ok() {
+        return ExitCode::SUCCESS;
+    }
     let cap = Deadline::after_seconds(plan.timeout_seconds);
     let main = if plan.host_pid { None } else { MainProcess::find() };
     let log = open_log(plan, main);
+    if let Err(error) = unmarked {
+        log.say(format_args!("{} cannot remove {STOPPING_PATH}: {}", plan.hook, Failure::Io(error)));
+    }
     let message = termination::Message::at(plan.termination_log.as_deref());
 
     let instance = instance::identify(message.path(), main);

@@ -29,6 +29,8 @@ pub const INSTALLED_PATH: &str = "/.managed-lifecycle/bin/lifecycle-agent";
 pub const STATE_DIR: &str = "/.managed-lifecycle/state";
 /// The bounded log of a container's hooks.
 pub const LOG_PATH: &str = "/.managed-lifecycle/state/hooks.log";
+/// Exists from a `markStopping` step until the container's next postStart hook.
+pub const STOPPING_PATH: &str = "/.managed-lifecycle/state/stopping";
 /// Starts every line that the agent leaves in a termination message.
 pub const MESSAGE_PREFIX: &str = "managed-lifecycle: ";
 
@@ -75,6 +77,13 @@ pub struct HookPlan {
     pub host_pid: bool,
 }
 
+impl HookPlan {
+    /// Whether it has nothing to run. Such a postStart hook is there only to remove [`STOPPING_PATH`].
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty() && self.own.is_none()
+    }
+}
+
 /// The hook that the container came with. It keeps the kubelet's semantics: one attempt, no deadline of its own,
 /// no `$(VAR)`, any HTTP status passes, and HTTP goes to the Pod's IP.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,7 +106,7 @@ pub struct Step {
     pub name: String,
     #[serde(flatten)]
     pub action: Action,
-    /// For the step with all its retries. Only a sleep has no timeout.
+    /// For the step with all its retries. Only `sleep` and `markStopping` have no timeout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -137,6 +146,8 @@ pub enum Action {
         /// With its `SIG` prefix.
         name: String,
     },
+    /// Creates [`STOPPING_PATH`].
+    MarkStopping {},
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

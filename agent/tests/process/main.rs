@@ -7,6 +7,7 @@ mod exec;
 mod http;
 mod init;
 mod kubelet_client;
+mod mark_stopping;
 mod once;
 mod sandbox;
 mod server;

@@ -218,6 +218,10 @@ spec:
                                 required:
                                 - port
                                 type: object
+                              markStopping:
+                                description: "Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can answer with `Connection: close`. The file is removed when the container starts again. Only for preStop."
+                                maxProperties: 0
+                                type: object
                               name:
                                 description: >-
                                   The step's name, which is shown in logs. This step replaces a step with the
@@ -376,10 +380,12 @@ spec:
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
                             type: object
                             x-kubernetes-validations:
-                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal: put each action in a separate step, starting with a dash"
-                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
+                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
+                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) == 1"
                             - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
+                            - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
+                              rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
                           maxItems: 16
                           type: array
                           x-kubernetes-validations:
@@ -394,6 +400,9 @@ spec:
                           minimum: 1.0
                           type: integer
                       type: object
+                      x-kubernetes-validations:
+                      - message: "move markStopping to preStop: it tells the app that its container is stopping"
+                        rule: "!has(self.steps) || self.steps.all(step, !has(step.markStopping))"
                     preStop:
                       description: Runs before the container gets SIGTERM.
                       properties:
@@ -547,6 +556,10 @@ spec:
                                 required:
                                 - port
                                 type: object
+                              markStopping:
+                                description: "Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can answer with `Connection: close`. The file is removed when the container starts again. Only for preStop."
+                                maxProperties: 0
+                                type: object
                               name:
                                 description: >-
                                   The step's name, which is shown in logs. This step replaces a step with the
@@ -705,10 +718,12 @@ spec:
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
                             type: object
                             x-kubernetes-validations:
-                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal: put each action in a separate step, starting with a dash"
-                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
+                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
+                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) == 1"
                             - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
+                            - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
+                              rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
                           maxItems: 16
                           type: array
                           x-kubernetes-validations:

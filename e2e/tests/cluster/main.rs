@@ -7,6 +7,7 @@ mod hook_stops;
 mod hooks;
 mod init_steps;
 mod main_job;
+mod mark_stopping;
 mod migrations;
 mod monitoring;
 mod neighbours;

@@ -69,6 +69,10 @@ pub struct Signal {
     pub name: String,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(extend("maxProperties" = 0))]
+pub struct MarkStopping {}
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum OnFailure {
     Fail,

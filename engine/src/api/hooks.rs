@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Check, Checks, Drain, Exec, HttpGet, HttpPost, MAX_SECONDS, OnFailure, Signal, Sleep, cel, exactly_one, only,
+    Check, Checks, Drain, Exec, HttpGet, HttpPost, MAX_SECONDS, MarkStopping, OnFailure, Signal, Sleep, cel,
+    exactly_one, only,
 };
 
 #[skip_serializing_none]
@@ -39,12 +40,16 @@ pub enum ExistingHook {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     exactly_one(
-        &["exec", "httpGet", "httpPost", "sleep", "waitFor", "drain", "signal"],
+        &["exec", "httpGet", "httpPost", "sleep", "waitFor", "drain", "signal", "markStopping"],
         "put each action in a separate step, starting with a dash",
     ),
     cel(
         "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))",
         "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds",
+    ),
+    cel(
+        "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))",
+        "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time",
     ),
 ]))]
 pub struct HookStep {
@@ -70,6 +75,9 @@ pub struct HookStep {
     pub drain: Option<Drain>,
     /// Send a signal to the container's main process.
     pub signal: Option<Signal>,
+    /// Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can
+    /// answer with `Connection: close`. The file is removed when the container starts again. Only for preStop.
+    pub mark_stopping: Option<MarkStopping>,
     /// Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no
     /// timeout.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
@@ -100,6 +108,7 @@ pub enum Action<'a> {
     WaitFor(Check<'a>),
     Drain(&'a Drain),
     Signal(&'a Signal),
+    MarkStopping,
 }
 
 impl Action<'_> {
@@ -113,6 +122,7 @@ impl Action<'_> {
             Self::WaitFor(_) => "waitFor",
             Self::Drain(_) => "drain",
             Self::Signal(_) => "signal",
+            Self::MarkStopping => "markStopping",
         }
     }
 }
@@ -128,6 +138,7 @@ impl HookStep {
             self.wait_for.as_ref().and_then(|checks| only(checks.given().map(Some))).map(Action::WaitFor),
             self.drain.as_ref().map(Action::Drain),
             self.signal.as_ref().map(Action::Signal),
+            self.mark_stopping.map(|MarkStopping {}| Action::MarkStopping),
         ])
     }
 }

@@ -134,6 +134,10 @@ pub struct ContainerPolicy {
     pub name: Option<String>,
     /// Runs when the container starts, at the same time as its main process. The container is not ready until the hook
     /// ends.
+    #[schemars(extend("x-kubernetes-validations" = [cel(
+        "!has(self.steps) || self.steps.all(step, !has(step.markStopping))",
+        "move markStopping to preStop: it tells the app that its container is stopping",
+    )]))]
     pub post_start: Option<Hook>,
     /// Runs before the container gets SIGTERM.
     pub pre_stop: Option<Hook>,

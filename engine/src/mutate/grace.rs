@@ -53,6 +53,7 @@ impl Sizing {
         let known = pre_stop_seconds(container);
         let asked = policy.steps.iter().map(|named| match named.action {
             Action::Sleep(sleep) => sleep.seconds,
+            Action::MarkStopping => 0,
             _ => u32::MAX,
         });
         self.longest = self.longest.max(known);

@@ -1,13 +1,13 @@
 //! A container's postStart or preStop: the native sleep where that is enough, else one exec of the agent.
 
-use lifecycle_agent::plan::{self, Action, HookKind, HookPlan, OwnHook, Step};
+use lifecycle_agent::plan::{self, Action, HookKind, HookPlan, OwnHook, PlanError, Step};
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Topic, agent, edit, plans};
+use super::{Notes, Pass, Topic, agent, edit, plans, plans::Unusable};
 use crate::{
     api::{self, ExistingHook},
     pod::{self, HookTime},
-    policy::MergedHook,
+    policy::{MergedContainer, MergedHook, NamedStep},
 };
 
 const DEFAULT_TERMINATION_LOG: &str = "/dev/termination-log";
@@ -25,7 +25,7 @@ pub struct Timing {
 pub fn apply(
     container: &mut Value,
     kind: HookKind,
-    policy: &MergedHook<'_>,
+    policies: &MergedContainer<'_>,
     grace: u32,
     pass: &Pass<'_>,
     notes: &mut Notes,
@@ -33,23 +33,48 @@ pub fn apply(
     let subject = format!("{}'s {kind}", pod::name(container));
     let mut note = |what: String| notes.add(Topic::Hook, format!("{subject}: {what}"));
     let current = &container["lifecycle"][kind.as_str()];
-    let own = match pod::agent_plan(current) {
-        None => current.clone(),
-        Some(Ok(plan)) => plan.own.as_ref().map_or(Value::Null, plans::own_handler),
-        Some(Err(error)) => {
+    let own = match own_handler(current) {
+        Ok(own) => own,
+        Err(error) => {
             note(format!("the hook is not changed, because {error}"));
             return Timing::default();
         }
     };
+    let (policy, removes_mark) = match kind {
+        HookKind::PostStart => (&policies.post_start, marks_stopping(container) && may_restart(container, pass)),
+        HookKind::PreStop => (&policies.pre_stop, false),
+    };
     let (handler, timing) =
-        Chain { container, kind, policy, grace, pass }.handler(&own, &mut note).unwrap_or_else(|| {
-            let timing = Timing { wanted: HookTime::of(&own, pod::items(&container["env"])).most, ours: 0 };
-            (own, timing)
-        });
+        Chain { container, kind, policy, post_start: &policies.post_start, removes_mark, grace, pass }
+            .handler(&own, &mut note)
+            .unwrap_or_else(|| {
+                let timing = Timing { wanted: HookTime::of(&own, pod::items(&container["env"])).most, ours: 0 };
+                (own, timing)
+            });
     if handler != *current {
         set_handler(container, kind, handler);
     }
     timing
+}
+
+/// The handler that the container came with, also where an earlier mutation has put it in a plan.
+fn own_handler(current: &Value) -> Result<Value, PlanError> {
+    let Some(plan) = pod::agent_plan(current) else { return Ok(current.clone()) };
+    Ok(plan?.own.as_ref().map_or(Value::Null, plans::own_handler))
+}
+
+fn marks_stopping(container: &Value) -> bool {
+    let plan = pod::agent_plan(&container["lifecycle"]["preStop"]).and_then(Result::ok);
+    plan.is_some_and(|plan| plan.steps.iter().any(is_mark))
+}
+
+fn is_mark(step: &Step) -> bool {
+    step.action == Action::MarkStopping {}
+}
+
+/// A container's own `restartPolicy` overrides the Pod's. Even with `Never`, it may have rules that restart it.
+fn may_restart(container: &Value, pass: &Pass<'_>) -> bool {
+    pass.restarts_containers || !container["restartPolicy"].is_null()
 }
 
 fn set_handler(container: &mut Value, kind: HookKind, handler: Value) {
@@ -67,6 +92,9 @@ struct Chain<'a> {
     container: &'a Value,
     kind: HookKind,
     policy: &'a MergedHook<'a>,
+    post_start: &'a MergedHook<'a>,
+    /// The agent must run this postStart hook even if it has no steps, to remove the file of `markStopping`.
+    removes_mark: bool,
     grace: u32,
     pass: &'a Pass<'a>,
 }
@@ -75,7 +103,7 @@ impl Chain<'_> {
     /// The handler to write, null for none; or `None` where the container keeps its own.
     fn handler(&self, own: &Value, note: &mut impl FnMut(String)) -> Option<(Value, Timing)> {
         let existing = self.policy.existing.unwrap_or(ExistingHook::Chain);
-        let asks_nothing = self.policy.steps.is_empty() && self.policy.timeout_seconds.is_none();
+        let asks_nothing = self.policy.steps.is_empty() && self.policy.timeout_seconds.is_none() && !self.removes_mark;
         match existing {
             ExistingHook::Keep if !own.is_null() => return None,
             ExistingHook::Chain | ExistingHook::Keep if asks_nothing => return None,
@@ -97,20 +125,21 @@ impl Chain<'_> {
         if may_starve_own_hook(&plan) {
             note("the steps may use all of timeoutSeconds, and then the existing hook does not run".to_owned());
         }
-        if plan.steps.is_empty() {
+        if plan.steps.is_empty() && !self.removes_mark {
             match plan.own {
                 None => return Some((Value::Null, Timing::default())),
                 Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)) if plan.timeout_seconds.is_some() => {}
                 Some(_) => return None,
             }
         }
-        let sleep = native_sleep(&plan);
+        let sleep = native_sleep(&plan).filter(|_| !self.removes_mark);
         // A postStart sleep must fit in the grace period too, unless the agent does it.
         if sleep.is_none_or(|seconds| self.kind == HookKind::PostStart && seconds > self.grace) {
             match self.through_agent(&plan) {
                 Ok(handler) => return Some((handler, timing(&plan, self.container))),
                 Err(reason) => note(format!("everything that needs the agent is skipped, because {reason}")),
             }
+            plan.steps.retain(|step| !is_mark(step));
             plan.steps.truncate(1);
             plan.steps.iter_mut().for_each(|step| step.once_per_pod = false);
         }
@@ -126,7 +155,7 @@ impl Chain<'_> {
             {
                 note(format!("the sleep of {} s is cut to the step's timeoutSeconds, {limit} s", sleep.seconds));
             }
-            match plans::step(named, self.kind, self.container, self.pass) {
+            match self.step(named) {
                 Ok(Step { action: Action::Sleep { seconds: 0 }, .. }) => {}
                 Ok(step) => steps.push(step),
                 Err(reason) => {
@@ -158,8 +187,28 @@ impl Chain<'_> {
         }
     }
 
+    fn step(&self, named: &NamedStep<'_>) -> Result<Step, Unusable> {
+        let step = plans::step(named, self.kind, self.container, self.pass)?;
+        if is_mark(&step) && self.mark_would_stay() { Err(Unusable::MarkWouldStay) } else { Ok(step) }
+    }
+
+    /// A container without the agent gets no mark either, and that has a note of its own.
+    fn mark_would_stay(&self) -> bool {
+        if !may_restart(self.container, self.pass) || self.agent_obstacle().is_some() {
+            return false;
+        }
+        let post_start = Chain { kind: HookKind::PostStart, policy: self.post_start, removes_mark: true, ..*self };
+        let own = own_handler(&self.container["lifecycle"]["postStart"]).ok();
+        let handler = own.and_then(|own| post_start.handler(&own, &mut drop));
+        handler.is_none_or(|(handler, _)| pod::agent_plan(&handler).is_none())
+    }
+
+    fn agent_obstacle(&self) -> Option<&'static str> {
+        self.pass.no_agent.or_else(|| agent::mount_obstacle(self.container))
+    }
+
     fn through_agent(&self, plan: &HookPlan) -> Result<Value, String> {
-        if let Some(reason) = self.pass.no_agent.or_else(|| agent::mount_obstacle(self.container)) {
+        if let Some(reason) = self.agent_obstacle() {
             return Err(reason.to_owned());
         }
         let text = plan::encode(plan).map_err(|error| error.to_string())?;
@@ -191,7 +240,7 @@ fn step_seconds(plan: &HookPlan) -> u32 {
 }
 
 fn lead_with_sleep(steps: &mut Vec<Step>, own_seconds: u32) {
-    match steps.first_mut() {
+    match steps.iter_mut().find(|step| !is_mark(step)) {
         Some(Step { action: Action::Sleep { seconds }, once_per_pod: false, .. }) => {
             *seconds = own_seconds.max(*seconds);
         }

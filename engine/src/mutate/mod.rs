@@ -150,6 +150,7 @@ struct Pass<'a> {
     no_jobs: Option<&'static str>,
     host_pid: bool,
     host_network: bool,
+    restarts_containers: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -164,6 +165,7 @@ impl<'a> Pass<'a> {
             no_jobs: gate::migrations_run_as_jobs(original, request).err(),
             host_pid: original["spec"]["hostPID"] == true,
             host_network: original["spec"]["hostNetwork"] == true,
+            restarts_containers: original["spec"]["restartPolicy"] != "Never",
         }
     }
 
@@ -182,8 +184,7 @@ impl<'a> Pass<'a> {
             }
             probes::apply(container, &policy.probes, self, &mut notes);
             let before = grace::pre_stop_seconds(container);
-            let timing =
-                hooks::apply(container, HookKind::PreStop, &policy.pre_stop, grace.ceiling(), self, &mut notes);
+            let timing = hooks::apply(container, HookKind::PreStop, &policy, grace.ceiling(), self, &mut notes);
             grace.count(container, before, timing, &policy);
         }
         let grace_limit = grace.apply(&mut pod);
@@ -191,7 +192,7 @@ impl<'a> Pass<'a> {
         let grace = pod::grace_seconds(&pod);
         for container in edit::long_running(&mut pod).filter(|container| !self.is_settled(container)) {
             let policy = self.policy_for(original, container);
-            hooks::apply(container, HookKind::PostStart, &policy.post_start, grace, self, &mut notes);
+            hooks::apply(container, HookKind::PostStart, &policy, grace, self, &mut notes);
         }
         self.note_plain_init_containers(&pod, &mut notes);
         steps::apply(&mut pod, self, &mut notes);

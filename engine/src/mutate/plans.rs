@@ -27,6 +27,10 @@ pub enum Unusable {
     DrainOfMonitoringPorts,
     #[error("{}. Use an httpGet or grpc check", mesh::TCP_ALWAYS_PASSES)]
     TcpBehindMesh,
+    #[error("it is only for preStop")]
+    MarkInPostStart,
+    #[error("the agent cannot run this container's postStart hook, so the file would stay after a restart")]
+    MarkWouldStay,
 }
 
 pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pass<'_>) -> Result<plan::Step, Unusable> {
@@ -48,6 +52,11 @@ pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pas
             check => plan::Action::WaitFor(check),
         },
         Action::Drain(options) => drain(options, container, pass)?,
+        Action::MarkStopping if hook == HookKind::PostStart => return Err(Unusable::MarkInPostStart),
+        Action::MarkStopping => {
+            timeout_seconds = None;
+            plan::Action::MarkStopping {}
+        }
         Action::Signal(_) if pass.host_pid => return Err(Unusable::SignalUnderHostPid),
         Action::Signal(signal) => {
             plan::Action::Signal { name: format!("SIG{}", signal.name.trim_start_matches("SIG")) }

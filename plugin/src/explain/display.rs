@@ -59,6 +59,9 @@ pub fn probe(probe: &Value) -> String {
 /// What a probe or hook does.
 pub fn action(handler: &Value) -> String {
     if let Some(Ok(plan)) = pod::agent_plan(handler) {
+        if plan.is_empty() {
+            return "remove the file of markStopping".to_owned();
+        }
         let steps = plan.steps.iter().map(|step| match step.action {
             plan::Action::Sleep { seconds } if step.name == "sleep" => format!("sleep {seconds}s"),
             _ => step.name.clone(),

@@ -3,6 +3,7 @@
 mod costs;
 mod hooks;
 mod init;
+mod mark_stopping;
 mod neighbours;
 mod probes;
 mod properties;
