@@ -7,11 +7,12 @@
 //! ```
 //!
 //! [`startup`] starts the jobs: [`webhook`], `gates`, `reports`, `rollouts` and `sidecars`.
-//! No job imports another. What they
-//! have in common is in `shared`, and every decision about a Pod is in `lifecycle_engine`.
+//! No job imports another. What they have in common is in `shared`, and every decision about a Pod is in
+//! `lifecycle_engine`. `load` is the client of `kubectl lifecycle verify`, which runs from the operator's image.
 
 mod compat;
 mod gates;
+mod load;
 mod reports;
 mod rollouts;
 mod shared;

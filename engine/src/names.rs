@@ -15,6 +15,9 @@ pub const FAIL_CLOSED: &str = "managed-lifecycle.dev/fail-closed";
 /// Another name for [`FAIL_CLOSED`].
 pub const REQUIRED: &str = "managed-lifecycle.dev/required";
 
+/// Job and Pod label: the client of `kubectl lifecycle verify`.
+pub const VERIFY_CLIENT: &str = "managed-lifecycle.dev/verify-client";
+
 /// Pod annotation: the policies that were applied to it, as a [`crate::policy::Stamp`].
 pub const POLICIES: &str = "managed-lifecycle.dev/policies";
 /// Pod annotation: the containers that it had when it was stamped, which a reinvocation leaves alone.

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{ArgAction, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{ArgAction, Parser, Subcommand, ValueEnum, ValueHint, value_parser};
 use lifecycle_engine::rules::{Rule, Severity};
 
 /// See how Pods start and stop, and what ManagedLifecycle policies do to them
@@ -13,6 +13,8 @@ use lifecycle_engine::rules::{Rule, Severity};
     version,
     after_help = "\
 Examples:
+  kubectl lifecycle verify deploy/web                   Find out whether a rollout drops requests, and why
+  kubectl lifecycle suggest deploy/web                  Write a policy for a workload
   kubectl lifecycle preview -f policy.yaml -f deploy/   Show what a policy would change
   kubectl lifecycle lint -A                             Find problems in hooks, probes and grace periods
   kubectl lifecycle explain deploy/web                  Show why a Pod is stuck, and how to fix it
@@ -20,7 +22,7 @@ Examples:
 
 Exit status:
   0  Success
-  1  A Pod would be denied, or lint has a finding at or above the --fail-on severity
+  1  A Pod would be denied, a request failed, or lint has a finding at or above the --fail-on severity
   2  The input cannot be read, or another error occurred"
 )]
 pub struct Args {
@@ -50,6 +52,21 @@ pub struct Scope {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Restart a workload under load, count the requests that fail, and explain why they failed
+    #[command(after_help = "\
+Examples:
+  kubectl lifecycle verify deploy/web
+  kubectl lifecycle verify deploy/web --path /api/slow -H 'Host: shop.example.com'
+  kubectl lifecycle verify sts/db-proxy --evict --yes -o json
+
+This command changes the cluster. It runs a client in a Job, and restarts the workload or evicts one of its Pods.
+It asks first. The client sends GET requests over plain HTTP/1.1, and never retries them.
+
+Exit status:
+  0  No request failed
+  1  Some requests failed
+  2  There is no verdict, for example because requests already failed before the restart")]
+    Verify(Box<Verify>),
     /// Show how policies would change each Pod, without using a cluster
     #[command(after_help = "\
 Examples:
@@ -190,6 +207,80 @@ pub struct Timeline {
     /// Watch the Pod until it has terminated or is deleted
     #[arg(short, long)]
     pub watch: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// A Deployment, StatefulSet or DaemonSet, such as deploy/web
+    #[arg(value_name = "TYPE/NAME", required = true, num_args = 1..=2)]
+    pub workload: Vec<String>,
+    /// The Service to send requests to [default: the one that selects the workload's Pods]
+    #[arg(long, value_name = "NAME")]
+    pub service: Option<String>,
+    /// The Service's port, by number or name [default: its only port, or its HTTP port]
+    #[arg(long)]
+    pub port: Option<String>,
+    /// The path to request. Choose one that takes as long as your real requests
+    #[arg(long, default_value = "/", value_parser = path)]
+    pub path: String,
+    /// A header to send, such as 'Host: shop.example.com'. Anyone who can read Pods in the namespace can see it
+    #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = header)]
+    pub headers: Vec<(String, String)>,
+    /// Requests a second, on all connections together
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
+    pub rate: u32,
+    /// Which connections to use. With both, each kind gets half of the requests
+    #[arg(long, value_name = "KIND", default_value = "both")]
+    pub connections: Connections,
+    /// A request fails if its response takes longer than this
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = timeout)]
+    pub response_timeout: Duration,
+    /// Give up if no Pod starts, becomes ready or stops for this long
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = timeout)]
+    pub timeout: Duration,
+    /// Evict one Pod, as kubectl drain does, instead of restarting the workload
+    #[arg(long)]
+    pub evict: bool,
+    /// The image of the operator, which contains the client [default: the image of the installed operator]
+    #[arg(long)]
+    pub image: Option<String>,
+    /// Labels for the client Pod, for example so that a NetworkPolicy lets its requests through
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    pub client_labels: Vec<(String, String)>,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    pub yes: bool,
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: VerifyFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Connections {
+    Both,
+    New,
+    KeptAlive,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum VerifyFormat {
+    Text,
+    Json,
+}
+
+fn path(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.starts_with('/') && text.is_ascii() && text.parse::<http::uri::PathAndQuery>().is_ok();
+    is_valid.then(|| text.to_owned()).ok_or("start the path with /, and write spaces and special characters as %XX")
+}
+
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once(':').ok_or("use the format 'NAME: VALUE'")?;
+    let name: http::HeaderName = name.trim().parse().map_err(|_| "the header's name is not valid")?;
+    http::HeaderValue::from_str(value).map_err(|_| "a header's value cannot contain control characters")?;
+    if name == http::header::CONNECTION {
+        return Err("use --connections to choose how connections are used");
+    }
+    Ok((name.to_string(), value.trim().to_owned()))
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {

@@ -1,14 +1,17 @@
-//! Reads from the cluster, as raw JSON so that fields newer than this build do no harm. It never writes.
+//! Reads from the cluster, as raw JSON so that fields newer than this build do no harm.
+
+mod writes;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use futures::{Stream, StreamExt};
+use futures::{AsyncBufReadExt, Stream, StreamExt};
 use kube::{
     Api, Client, Config,
-    api::{GetParams, ListParams, LogParams, WatchEvent, WatchParams},
+    api::{ApiResource, DynamicObject, GetParams, ListParams, LogParams, WatchEvent, WatchParams},
     config::{KubeConfigOptions, Kubeconfig},
     core::{Request, Selector},
+    runtime::{WatchStreamExt, watcher},
 };
 use lifecycle_engine::{
     mutate::Environment,
@@ -27,6 +30,8 @@ use super::{
 };
 
 const PAGE: u32 = 500;
+/// On the objects of the chart.
+pub const OWN_LABELS: &str = "app.kubernetes.io/name=managed-lifecycle";
 const POLICY_API: &str = "managed-lifecycle.dev/v1alpha1";
 
 #[derive(Clone, Copy)]
@@ -37,6 +42,10 @@ pub struct Resource {
 }
 
 pub const EVENTS: Resource = Resource { api_version: "v1", kind: "Event", plural: "events" };
+pub const DEPLOYMENTS: Resource = Resource { api_version: "apps/v1", kind: "Deployment", plural: "deployments" };
+pub const JOBS: Resource = Resource { api_version: "batch/v1", kind: "Job", plural: "jobs" };
+pub const LIMIT_RANGES: Resource = Resource { api_version: "v1", kind: "LimitRange", plural: "limitranges" };
+pub const REPORTS: Resource = Resource { api_version: POLICY_API, kind: "LifecycleReport", plural: "lifecyclereports" };
 pub const NAMESPACES: Resource = Resource { api_version: "v1", kind: "Namespace", plural: "namespaces" };
 pub const NODES: Resource = Resource { api_version: "v1", kind: "Node", plural: "nodes" };
 pub const PODS: Resource = Resource { api_version: "v1", kind: "Pod", plural: "pods" };
@@ -125,7 +134,7 @@ impl Visibility {
 pub struct Cluster {
     client: Client,
     pub namespace: String,
-    server: String,
+    pub server: String,
     timeout: Duration,
 }
 
@@ -259,7 +268,7 @@ impl Cluster {
 
     /// Most users may not read this, and most installations do not narrow it, so a failure is not reported.
     async fn webhook_scope(&self) -> Option<WebhookScope> {
-        let own = [Filter::Labels("app.kubernetes.io/name=managed-lifecycle")];
+        let own = [Filter::Labels(OWN_LABELS)];
         let configurations = self.list(WEBHOOKS, None, &own).await.ok()?;
         serde_json::from_str(pod::annotation(configurations.first()?, names::WEBHOOK_SELECTORS)?).ok()
     }
@@ -315,6 +324,21 @@ impl Cluster {
         (!log.starts_with("unable to retrieve container logs")).then_some(log)
     }
 
+    /// A container's log from its start, line by line as it is written.
+    pub async fn follow_log(&self, pod: &str, container: &str) -> Result<impl Stream<Item = String> + use<>> {
+        let params = LogParams { container: Some(container.to_owned()), follow: true, ..LogParams::default() };
+        let request = PODS.request(Some(&self.namespace)).logs(pod, &params)?;
+        let log = self.answer(self.client.request_stream(request)).await?;
+        Ok(log.lines().scan((), |(), line| std::future::ready(line.ok())))
+    }
+
+    /// The Pods with these labels, and every change to them. It starts again by itself after an error.
+    pub fn follow_pods(&self, labels: &str) -> impl Stream<Item = watcher::Result<watcher::Event<DynamicObject>>> + use<> {
+        let pods = ApiResource::erase::<k8s_openapi::api::core::v1::Pod>(&());
+        let api = Api::namespaced_with(self.client.clone(), &self.namespace, &pods);
+        watcher(api, watcher::Config::default().labels(labels)).default_backoff()
+    }
+
     /// Changes to the Pod since this copy of it. The server ends the stream after some minutes.
     pub async fn watch_pod(&self, pod: &Value) -> Result<impl Stream<Item = WatchEvent<Value>> + use<>> {
         let params =
@@ -333,8 +357,15 @@ struct ApiError {
     message: String,
 }
 
-fn code(error: &anyhow::Error) -> Option<u16> {
+/// The HTTP status with which the API server refused a request.
+pub fn code(error: &anyhow::Error) -> Option<u16> {
     error.downcast_ref::<ApiError>().map(|refused| refused.code)
+}
+
+pub fn is_forbidden_watch(error: &watcher::Error) -> bool {
+    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+    matches!(error, InitialListFailed(cause) | WatchStartFailed(cause) | WatchFailed(cause)
+        if matches!(cause, kube::Error::Api(status) if status.code == 403))
 }
 
 /// For optional data: a missing permission becomes a warning.

@@ -54,7 +54,7 @@ pub fn answer(words: &[String], out: &mut Output) -> Result<Verdict> {
         }
         None => match subcommand.map(Command::get_name) {
             None => root.get_subcommands().map(|command| command.get_name().to_owned()).collect(),
-            Some("explain" | "timeline" | "lint") => match current.split_once('/') {
+            Some("explain" | "timeline" | "lint" | "suggest" | "verify") => match current.split_once('/') {
                 None => names(command, before, (&POD).into(), true),
                 Some((word, _)) => {
                     let names = Kind::named(word).map(|kind| names(command, before, kind.into(), true));

@@ -1,4 +1,4 @@
-//! `kubectl lifecycle`: preview, lint, explain and timeline.
+//! `kubectl lifecycle`: suggest, verify, preview, lint, explain and timeline.
 
 mod args;
 mod cluster;
@@ -15,6 +15,7 @@ mod proxy;
 mod services;
 mod terminal;
 mod timeline;
+mod verify;
 
 use std::{io::Write, process::ExitCode};
 
@@ -30,7 +31,7 @@ enum Verdict {
     Fail,
 }
 
-/// Exits 0, or 1 for a denial or finding, or 2 where the command could not be carried out.
+/// Exits 0, or 1 for a denial, finding or failed request, or 2 where the command could not be carried out.
 pub fn main() -> ExitCode {
     let mut out = Output::new();
     let outcome = match complete::request() {
@@ -50,6 +51,7 @@ pub fn main() -> ExitCode {
 
 fn run(args: &Args, out: &mut Output) -> Result<Verdict> {
     match &args.command {
+        Command::Verify(verify) => block_on(verify::run(verify, &args.scope, out)),
         Command::Preview(preview) => preview::run(preview, &args.scope, out),
         Command::Lint(lint) => lint::run(lint, &args.scope, out),
         Command::Explain(explain) => block_on(explain::run(explain, &args.scope, out)),

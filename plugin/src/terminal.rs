@@ -19,6 +19,9 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
+/// The parts of one line of output.
+pub type Line = Vec<(Style, String)>;
+
 /// Standard output. Once its reader has gone it discards the rest, so that a command still ends with its own status.
 pub struct Output {
     writer: BufWriter<io::StdoutLock<'static>>,
@@ -75,6 +78,10 @@ impl Write for Output {
 
 pub fn warn(message: &str) {
     report(YELLOW, "warning", message);
+}
+
+pub fn note(message: &str) {
+    report(CYAN, "note", message);
 }
 
 /// Each line of the message is an error of its own.

@@ -19,7 +19,7 @@ use options::{Command, LogFormat, RunOptions};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    gates,
+    gates, load,
     shared::{Context, Installation, cache::Caches, events::Events, lease::Candidate, metrics::Metrics},
     webhook,
     webhook::{Issuance, Lifetimes, Webhook},
@@ -36,6 +36,10 @@ pub async fn main(options: Options) -> anyhow::Result<()> {
         Command::Run(options) => run(*options).await,
         Command::ReleaseGates => gates::release_all(connect().await?).await,
         Command::Crds { directory } => write_crds(&directory),
+        Command::Load { plan } => tokio::select! {
+            () = stop_signal()? => Ok(()),
+            ended = load::run(plan) => ended,
+        },
     }
 }
 

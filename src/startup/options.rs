@@ -3,7 +3,7 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
-use lifecycle_engine::{mutate::Settings, policy::WebhookScope};
+use lifecycle_engine::{load::Plan, mutate::Settings, policy::WebhookScope};
 
 /// Manages how Pods start and stop. The Helm chart sets all of these options.
 #[derive(Debug, Parser)]
@@ -30,6 +30,12 @@ pub enum Command {
     ReleaseGates,
     /// Write each CustomResourceDefinition to its own file in a directory.
     Crds { directory: PathBuf },
+    /// Send HTTP requests at a fixed rate, and print their results. `kubectl lifecycle verify` runs this in a Pod.
+    Load {
+        /// The requests to send, as JSON.
+        #[arg(value_parser = |json: &str| serde_json::from_str::<Plan>(json))]
+        plan: Plan,
+    },
 }
 
 #[derive(Debug, Args)]

@@ -1,11 +1,7 @@
 //! Draws a stage as a Gantt chart that fits 80 columns.
 
-use anstyle::Style;
-
 use super::spans::{Span, SpanKind, Stage};
-use crate::terminal::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, duration};
-
-pub type Line = Vec<(Style, String)>;
+use crate::terminal::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, duration};
 
 const MAX_LABEL: usize = 24;
 const BAR: i64 = 30;
@@ -47,7 +43,7 @@ pub fn took(span: &Span, now: i64) -> String {
 }
 
 /// Keeps the end, which says what the container does.
-fn shortened(label: &str) -> String {
+pub fn shortened(label: &str) -> String {
     let excess = label.chars().count().saturating_sub(MAX_LABEL);
     if excess == 0 { label.to_owned() } else { "…".chars().chain(label.chars().skip(excess + 1)).collect() }
 }

@@ -1,6 +1,6 @@
 //! `timeline`: a Pod's start and stop as a Gantt chart, once or live.
 
-mod chart;
+pub mod chart;
 mod spans;
 #[cfg(test)]
 mod tests;
@@ -63,7 +63,7 @@ impl History {
         self.is_gone || self.observed.status.has_ended()
     }
 
-    fn chart(&self) -> Vec<chart::Line> {
+    fn chart(&self) -> Vec<crate::terminal::Line> {
         let stages = self.stages();
         let charts = stages.iter().map(|stage| chart::draw(stage, self.observed.now));
         charts.collect::<Vec<_>>().join(&Vec::new())

@@ -1,0 +1,283 @@
+//! The experiment: a baseline, the restart or eviction, and the wait for its end.
+
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    convert::Infallible,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::StreamExt;
+use kube::runtime::watcher::Event;
+use lifecycle_engine::{
+    load::{Failure, Millis, Progress},
+    text::one_line,
+};
+use serde_json::json;
+use tokio::time::sleep;
+
+use super::{
+    client::ClientJob,
+    lives::{Life, Lives, SECOND},
+    status_line::StatusLine,
+    target::{self, Disruption, Target},
+};
+use crate::{
+    args::Verify,
+    cluster::{self, Cluster},
+    terminal::{count, duration},
+};
+
+const POLL: Duration = Duration::from_millis(250);
+const BASELINE: Millis = 3 * SECOND;
+/// The load goes on for this long after the last change, since proxies follow changes late.
+const TAIL: Millis = 2 * SECOND;
+/// For a workload that is not ready at the start, and for an eviction that is refused while nothing else happens.
+const SHORT_PATIENCE: Duration = Duration::from_mins(2);
+const EVICT_EVERY: Duration = Duration::from_secs(2);
+
+/// All that was seen from the start of the baseline.
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    /// The client's totals at that start, and at the end.
+    pub first: Progress,
+    pub last: Progress,
+    pub failures: Vec<Failure>,
+    pub lives: Lives,
+    pub disrupted: Millis,
+    /// Why the end was not awaited.
+    pub unfinished: Option<String>,
+}
+
+struct Experiment<'a> {
+    cluster: &'a Cluster,
+    target: &'a Target,
+    status: &'a StatusLine,
+    patience: Duration,
+    run: RefCell<Run>,
+    clock: RefCell<Clock>,
+}
+
+/// The time on the client's node. This machine's own clock may be wrong by any amount.
+#[derive(Default)]
+struct Clock(Option<(Instant, Millis)>);
+
+impl Clock {
+    fn now(&self) -> Millis {
+        self.0.map_or(0, |(heard, at)| at + millis(heard.elapsed()))
+    }
+
+    /// The line that travelled fastest gives the best estimate.
+    fn hear(&mut self, at: Millis) {
+        if at > self.now() {
+            self.0 = Some((Instant::now(), at));
+        }
+    }
+}
+
+fn millis(time: Duration) -> Millis {
+    time.as_millis().try_into().unwrap_or(Millis::MAX)
+}
+
+pub async fn run(
+    cluster: &Cluster,
+    target: &Target,
+    client: &ClientJob<'_>,
+    args: &Verify,
+    status: &StatusLine,
+) -> Result<Run> {
+    let experiment =
+        Experiment { cluster, target, status, patience: args.timeout, run: RefCell::default(), clock: RefCell::default() };
+    let measure = async {
+        let pod = client.await_pod(|why| status.show("Starting the client", why)).await?;
+        tokio::select! {
+            lost = client.follow(&pod, |progress| experiment.hear(progress)) => match lost? {},
+            lost = experiment.follow_pods() => match lost? {},
+            ended = experiment.conduct() => ended,
+        }
+    };
+    tokio::select! {
+        lost = client.keep() => match lost? {},
+        ended = measure => ended?,
+    }
+    Ok(experiment.run.take())
+}
+
+/// As `kubectl rollout restart` does.
+pub async fn restart(cluster: &Cluster, target: &Target, dry_run: bool) -> Result<()> {
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    let patch = json!({"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": now}}}}});
+    let patched = cluster.patch(target.kind.into(), &target.workload.name, &patch, dry_run).await;
+    patched.map(drop).with_context(|| format!("cannot restart {}", target.workload))
+}
+
+impl Experiment<'_> {
+    fn now(&self) -> Millis {
+        self.clock.borrow().now()
+    }
+
+    fn hear(&self, mut progress: Progress) {
+        self.clock.borrow_mut().hear(progress.at);
+        let mut run = self.run.borrow_mut();
+        run.failures.append(&mut progress.failures);
+        run.last = progress;
+    }
+
+    async fn await_client(&self) {
+        while self.now() == 0 {
+            sleep(POLL).await;
+        }
+    }
+
+    async fn follow_pods(&self) -> Result<Infallible> {
+        self.await_client().await;
+        let selector: kube::core::Selector = self.target.service.selector.clone().into_iter().collect();
+        let mut events = Box::pin(self.cluster.follow_pods(&selector.to_string()));
+        let mut listed = HashSet::new();
+        while let Some(event) = events.next().await {
+            let (now, lives) = (self.now(), &mut self.run.borrow_mut().lives);
+            match event {
+                Ok(Event::Init) => listed.clear(),
+                Ok(Event::InitApply(pod) | Event::Apply(pod)) => {
+                    lives.observe(&json!(pod), self.target, now);
+                    listed.extend(pod.metadata.uid);
+                }
+                Ok(Event::InitDone) => lives.keep_only(|uid| listed.contains(uid), now),
+                Ok(Event::Delete(pod)) => {
+                    lives.observe(&json!(pod), self.target, now);
+                    lives.keep_only(|uid| pod.metadata.uid.as_deref() != Some(uid), now);
+                }
+                Err(error) if cluster::is_forbidden_watch(&error) => bail!("cannot watch Pods: {error}"),
+                Err(_) => {}
+            }
+        }
+        bail!("the watch on the Pods ended")
+    }
+
+    async fn conduct(&self) -> Result<()> {
+        self.status.show("Waiting for the client's first requests", "");
+        self.await_client().await;
+        if let Some(why) = self.settle("Waiting until all Pods are ready", &HashSet::new(), SHORT_PATIENCE).await {
+            bail!("{why}. Nothing was restarted");
+        }
+        self.baseline().await?;
+        let (phase, old) = self.disrupt().await?;
+        let unfinished = self.settle(phase, &old, self.patience).await;
+        self.run.borrow_mut().unfinished = unfinished;
+        self.await_responses("Waiting for the last responses", self.now() + TAIL, |_| false).await;
+        Ok(())
+    }
+
+    async fn baseline(&self) -> Result<()> {
+        self.run.replace_with(|run| Run { first: run.last.clone(), failures: Vec::new(), ..std::mem::take(run) });
+        self.await_responses("Measuring the baseline", self.now() + BASELINE, |run| !run.failures.is_empty()).await;
+        let Run { first, last, failures, .. } = &*self.run.borrow();
+        if let Some(failure) = failures.last() {
+            bail!(
+                "requests to {} already fail ({}: {}), so nothing was restarted. Check --port and --path, that the port \
+                 speaks plain HTTP, and that no NetworkPolicy blocks the client: see --client-labels",
+                self.target.url(),
+                failure.kind.as_str(),
+                one_line(last.error.as_deref().unwrap_or_default())
+            );
+        }
+        super::summary::check_pace(first, last, self.target.plan.rate).context("nothing was restarted")
+    }
+
+    /// Waits until every request that was sent before `time` has ended.
+    async fn await_responses(&self, phase: &str, time: Millis, is_enough: impl Fn(&Run) -> bool) {
+        while self.run.borrow().last.settled < time && !is_enough(&self.run.borrow()) {
+            self.status.show(phase, &self.requests());
+            sleep(POLL).await;
+        }
+    }
+
+    fn requests(&self) -> String {
+        let run = self.run.borrow();
+        let (first, last) = (run.first.total(), run.last.total());
+        format!("{} of {} requests failed", last.failed - first.failed, last.sent - first.sent)
+    }
+
+    /// Gives the name of the phase that it begins, and the Pods that are to go.
+    async fn disrupt(&self) -> Result<(&'static str, HashSet<String>)> {
+        let old: Vec<Life> = self.run.borrow().lives.own().cloned().collect();
+        ensure!(!old.is_empty(), "{} has no Pods any more", self.target.workload);
+        let now = self.now();
+        self.run.borrow_mut().disrupted = now;
+        self.run.borrow_mut().lives.last_step = now;
+        match self.target.disruption {
+            Disruption::Restart => {
+                restart(self.cluster, self.target, false).await?;
+                Ok(("Restarting", old.into_iter().map(|life| life.uid).collect()))
+            }
+            Disruption::Evict => {
+                self.evict(&old[0]).await?;
+                Ok(("Replacing the evicted Pod", [old[0].uid.clone()].into()))
+            }
+        }
+    }
+
+    /// As `kubectl drain` does, it tries again while the answer is "not now".
+    async fn evict(&self, pod: &Life) -> Result<()> {
+        loop {
+            let Err(error) = self.cluster.evict(&pod.name, &pod.uid).await else { return Ok(()) };
+            match cluster::code(&error) {
+                Some(404 | 409) => return Ok(()),
+                Some(429) if !self.has_stalled(SHORT_PATIENCE) => {
+                    self.status.show("Waiting until the eviction is allowed", &one_line(&error.to_string()));
+                    sleep(EVICT_EVERY).await;
+                }
+                _ => return Err(error.context(format!("cannot evict Pod {}", pod.name))),
+            }
+        }
+    }
+
+    fn has_stalled(&self, patience: Duration) -> bool {
+        self.now() - self.run.borrow().lives.last_step > millis(patience.min(self.patience))
+    }
+
+    /// Waits until the `old` Pods have gone and the workload is at rest. Gives the reason if that does not happen.
+    async fn settle(&self, phase: &str, old: &HashSet<String>, patience: Duration) -> Option<String> {
+        let Target { kind, workload, object, .. } = self.target;
+        let mut wanted = target::wanted_pods(object);
+        let now = self.now();
+        self.run.borrow_mut().lives.last_step = now;
+        loop {
+            // An autoscaler may change the count. If it can't be read, the last one is the best guess.
+            let mut is_observed = true;
+            match self.cluster.get((*kind).into(), Some(&self.cluster.namespace), &workload.name).await {
+                Ok(Some(now)) => {
+                    wanted = target::wanted_pods(&now);
+                    is_observed = now["status"]["observedGeneration"] == now["metadata"]["generation"];
+                }
+                Ok(None) => return Some(format!("{workload} was deleted")),
+                Err(_) => {}
+            }
+            let (left, ready, is_settled) = {
+                let lives = &self.run.borrow().lives;
+                let ready = lives.own().filter(|life| life.is_ready() && !old.contains(&life.uid)).count();
+                (lives.count_of(old), ready, lives.are_settled(wanted))
+            };
+            if left == 0 && is_observed && is_settled {
+                return None;
+            }
+            let state = if old.is_empty() {
+                format!("{ready} of {} ready", count(wanted, "Pod"))
+            } else {
+                format!("{} left, {ready} of {wanted} others ready", count(left, "old Pod"))
+            };
+            if self.has_stalled(patience) {
+                return Some(format!(
+                    "{workload} has made no progress for {} ({state}). To see why, run: kubectl lifecycle explain -n {} {}/{}",
+                    duration(millis(patience.min(self.patience)) / SECOND),
+                    self.cluster.namespace,
+                    kind.short,
+                    workload.name
+                ));
+            }
+            self.status.show(phase, &if old.is_empty() { state } else { format!("{state}; {}", self.requests()) });
+            sleep(2 * POLL).await;
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The client against servers that behave in one way each.
+
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, BufReader, Write},
+    net::{TcpListener, TcpStream},
+    thread,
+};
+
+use lifecycle_engine::load::{Client, Connection, FailureKind};
+
+use super::*;
+
+const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+
+/// `answer` gets the number of the request on its connection, and says whether to keep the connection.
+fn serve(answer: fn(usize, &TcpStream) -> bool) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            thread::spawn(move || {
+                let ends = BufReader::new(&stream).lines().map_while(Result::ok).filter(String::is_empty);
+                ends.enumerate().all(|(number, _)| answer(number, &stream))
+            });
+        }
+    });
+    port
+}
+
+fn say(mut stream: &TcpStream, text: &str) -> bool {
+    stream.write_all(text.as_bytes()).is_ok()
+}
+
+/// The ways in which the first requests failed.
+fn failures(port: u16, client: Client, timeout_seconds: u32) -> BTreeSet<(Connection, FailureKind)> {
+    let (host, path) = ("127.0.0.1".to_owned(), "/".to_owned());
+    let plan = Plan { host, port, path, headers: Vec::new(), rate: 200, clients: vec![client], timeout_seconds };
+    let (mut ways, mut failed) = (BTreeSet::new(), 0);
+    let report = |progress: &Progress| {
+        ways.extend(progress.failures.iter().map(|failure| (failure.connection, failure.kind)));
+        failed += progress.failures.iter().map(|failure| failure.count).sum::<u64>();
+        assert_eq!(failed, progress.total().failed);
+        ensure!(progress.total().sent < 60, "enough");
+        Ok(())
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    assert_eq!(LocalSet::new().block_on(&runtime, send(&plan, report)).unwrap_err().to_string(), "enough");
+    ways
+}
+
+#[test]
+fn a_connection_that_the_server_said_it_would_close_is_no_failure() {
+    let port = serve(|_, stream| !say(stream, "HTTP/1.1 404 No\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"));
+    assert_eq!(failures(port, Client::KeptAlive, 60), [].into());
+}
+
+#[test]
+fn a_request_on_a_kept_connection_is_never_retried() {
+    let port = serve(|number, stream| number == 0 && say(stream, OK));
+    assert_eq!(failures(port, Client::KeptAlive, 60), [(Connection::Reused, FailureKind::Reset)].into());
+    assert_eq!(failures(port, Client::New, 60), [].into());
+}
+
+#[test]
+fn each_kind_of_failure_is_told_apart() {
+    let only = |answer, timeout, kind| {
+        assert_eq!(failures(serve(answer), Client::New, timeout), [(Connection::Fresh, kind)].into());
+    };
+    only(|_, stream| say(stream, "HTTP/1.1 503 No\r\nContent-Length: 0\r\n\r\n"), 60, FailureKind::ServerError);
+    only(|_, stream| !say(stream, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut"), 60, FailureKind::Reset);
+    // The requests go on although none is answered.
+    only(|_, _| true, 1, FailureKind::Timeout);
+}
