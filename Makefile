@@ -11,7 +11,7 @@ HELM_ARGS :=
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile
 
-demo: up ## Restart a Deployment under load, without and with a policy, and count the failed requests
+demo: up ## Verify a rollout, apply the suggested policy, and verify it again
 	@e2e/demo
 
 up: ## Start a cluster and install the chart; `e2e/cluster run kubectl ...` reaches it

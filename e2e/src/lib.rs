@@ -28,6 +28,8 @@ pub const FIXTURE: &str = "localhost/fixture:test";
 pub const BUSYBOX: &str = "localhost/busybox:test";
 /// Has `/usr/sbin/nginx`, and no configuration to rely on.
 pub const NGINX: &str = "localhost/nginx:test";
+/// Has real servers and interpreters: see `runtimes/`.
+pub const RUNTIMES: &str = "localhost/runtimes:test";
 
 /// A path given from the root of the repository.
 pub fn repo(path: impl AsRef<Path>) -> PathBuf {

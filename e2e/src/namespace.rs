@@ -140,6 +140,15 @@ impl Namespace {
         self.await_object(&format!("pod/{pod}"), "Ready", pod::is_ready)
     }
 
+    /// The names of the Pods with these labels, once there are just so many.
+    #[track_caller]
+    pub fn await_pods(&self, selector: &str, count: usize) -> Vec<String> {
+        let pods = eventually(&format!("{count} Pods with {selector}"), || {
+            Some(self.list("pods", selector)).filter(|pods| pods.len() == count)
+        });
+        pods.iter().map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
     #[track_caller]
     pub fn await_gone(&self, object: &str) {
         until(&format!("{object} to go"), || self.try_get(object).is_none());

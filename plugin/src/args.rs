@@ -2,8 +2,14 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{ArgAction, Parser, Subcommand, ValueEnum, ValueHint, value_parser};
+use clap::{
+    ArgAction, Parser, Subcommand, ValueEnum, ValueHint,
+    builder::{PossibleValuesParser, TypedValueParser},
+    value_parser,
+};
 use lifecycle_engine::rules::{Rule, Severity};
+
+use crate::suggest::runtimes::{self, RUNTIMES, Runtime};
 
 /// See how Pods start and stop, and what ManagedLifecycle policies do to them
 #[derive(Parser)]
@@ -67,6 +73,16 @@ Exit status:
   1  Some requests failed
   2  There is no verdict, for example because requests already failed before the restart")]
     Verify(Box<Verify>),
+    /// Print policies that fix lint's findings and suit the programs that the workloads run
+    #[command(after_help = "\
+Examples:
+  kubectl lifecycle suggest deploy/web | kubectl apply -f -
+  kubectl lifecycle suggest -f deploy/ > policies.yaml
+  kubectl lifecycle suggest deploy/web --runtime gunicorn
+
+Each setting has a comment that gives its reason. Findings that the policies do not fix are listed on standard error.
+Existing policies are taken into account: with -f those in the files, and otherwise those in the cluster.")]
+    Suggest(Suggest),
     /// Show how policies would change each Pod, without using a cluster
     #[command(after_help = "\
 Examples:
@@ -215,6 +231,21 @@ pub struct Timeline {
 }
 
 #[derive(clap::Args)]
+pub struct Suggest {
+    /// Workloads in the cluster, such as deploy/web [default: all in the namespace]
+    #[arg(value_name = "TYPE/NAME", conflicts_with_all = ["files", "all_namespaces"])]
+    pub workloads: Vec<String>,
+    #[command(flatten)]
+    pub files: Files,
+    /// Suggest policies for workloads in all namespaces
+    #[arg(short = 'A', long, conflicts_with = "files")]
+    pub all_namespaces: bool,
+    /// The program that the workloads run, if their image and command do not show it
+    #[arg(long, value_name = "NAME", value_parser = runtime())]
+    pub runtime: Option<&'static Runtime>,
+}
+
+#[derive(clap::Args)]
 pub struct Verify {
     /// A Deployment, StatefulSet or DaemonSet, such as deploy/web
     #[arg(value_name = "TYPE/NAME", required = true, num_args = 1..=2)]
@@ -271,6 +302,11 @@ pub enum Connections {
 pub enum VerifyFormat {
     Text,
     Json,
+}
+
+fn runtime() -> impl TypedValueParser<Value = &'static Runtime> {
+    let names = PossibleValuesParser::new(RUNTIMES.iter().map(|runtime| runtime.name.as_str()));
+    names.try_map(|name| runtimes::named(&name).ok_or("there is no such runtime"))
 }
 
 fn path(text: &str) -> Result<String, &'static str> {

@@ -333,7 +333,10 @@ impl Cluster {
     }
 
     /// The Pods with these labels, and every change to them. It starts again by itself after an error.
-    pub fn follow_pods(&self, labels: &str) -> impl Stream<Item = watcher::Result<watcher::Event<DynamicObject>>> + use<> {
+    pub fn follow_pods(
+        &self,
+        labels: &str,
+    ) -> impl Stream<Item = watcher::Result<watcher::Event<DynamicObject>>> + use<> {
         let pods = ApiResource::erase::<k8s_openapi::api::core::v1::Pod>(&());
         let api = Api::namespaced_with(self.client.clone(), &self.namespace, &pods);
         watcher(api, watcher::Config::default().labels(labels)).default_backoff()

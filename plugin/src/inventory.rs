@@ -59,7 +59,7 @@ pub struct Pods {
     pub kind: &'static Kind,
     pub namespace: String,
     pub workload: Workload,
-    labels: Labels,
+    pub labels: Labels,
     /// The object only holds the template. `workload` is the Rollout that refers to it.
     is_referenced: bool,
 }
@@ -179,7 +179,7 @@ impl Inventory {
         }
     }
 
-    fn namespace_of(&self, object: &Value) -> String {
+    pub fn namespace_of(&self, object: &Value) -> String {
         let own = object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
         own.unwrap_or(&self.default_namespace).to_owned()
     }
@@ -261,18 +261,14 @@ impl Inventory {
     }
 
     /// Puts the workload's Pod through the webhook's own engine.
-    fn evaluate(&self, entry: &Entry, pods: &Pods) -> Result<Evaluated> {
+    pub fn evaluate_with(&self, policies: &PolicySet, entry: &Entry, pods: &Pods) -> Result<Evaluated> {
         let object = entry.object()?;
         let pod = pods.kind.pod(&object, &pods.namespace);
         let namespace_labels = &self.namespace_labels(&pods.namespace);
         let target =
             Target { namespace: &pods.namespace, namespace_labels, labels: &pods.labels, kind: &pods.workload.kind };
         let context = Context {
-            policies: if self.policies.webhook_scope.includes(&target) {
-                &self.policies
-            } else {
-                &PolicySet::default()
-            },
+            policies: if policies.webhook_scope.includes(&target) { policies } else { &PolicySet::default() },
             settings: &self.settings,
             namespace: &pods.namespace,
             namespace_labels,
@@ -300,7 +296,8 @@ impl Inventory {
         mut accept: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let work = |entry: &Entry| -> Result<_> {
-            let evaluated = entry.pods.as_ref().map(|pods| self.evaluate(entry, pods)).transpose()?;
+            let evaluated =
+                entry.pods.as_ref().map(|pods| self.evaluate_with(&self.policies, entry, pods)).transpose()?;
             let used = evaluated.as_ref().map(Evaluated::uses).unwrap_or_default();
             Ok((used, work(entry, entry.pods.as_ref().zip(evaluated))?))
         };

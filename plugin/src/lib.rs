@@ -14,6 +14,7 @@ mod parallel;
 mod preview;
 mod proxy;
 mod services;
+mod suggest;
 mod terminal;
 mod timeline;
 mod verify;
@@ -53,6 +54,7 @@ pub fn main() -> ExitCode {
 fn run(args: &Args, out: &mut Output) -> Result<Verdict> {
     match &args.command {
         Command::Verify(verify) => block_on(verify::run(verify, &args.scope, out)),
+        Command::Suggest(suggest) => suggest::run(suggest, &args.scope, out),
         Command::Preview(preview) => preview::run(preview, &args.scope, out),
         Command::Lint(lint) => lint::run(lint, &args.scope, out),
         Command::Explain(explain) => block_on(explain::run(explain, &args.scope, out)),

@@ -4,6 +4,7 @@ use lifecycle_agent::{
     check::Subject,
     plan::{Action, HookKind},
 };
+use serde_json::Value;
 
 use super::{
     Findings, GraceLimit, Rule,
@@ -148,6 +149,13 @@ fn http_race(pod: &PodView, container: &Container, hook: &Hook, script: &Script)
              hook"
         )
     })
+}
+
+/// The port that a container's existing postStart hook calls, by number or name.
+pub fn port_called_by_post_start(container: &Value) -> Option<Value> {
+    let container = Container::new(container, 0, pod::Role::Ordinary);
+    let hook = container.hook(HookKind::PostStart)?;
+    hook.own_request().map(|request| request.port).or_else(|| single_local_call(&hook.script()).map(Value::from))
 }
 
 /// The port of a `curl` or `wget` to loopback that is all the hook does.

@@ -17,6 +17,7 @@ mod view;
 use std::collections::BTreeMap;
 
 pub use catalog::{Rule, Severity, UnknownRule};
+pub use hooks::port_called_by_post_start;
 use serde_json::Value;
 use view::{Container, PodView};
 

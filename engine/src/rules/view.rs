@@ -64,7 +64,7 @@ impl<'a> PodView<'a> {
 }
 
 impl<'a> Container<'a> {
-    fn new(json: &'a Value, index: usize, role: Role) -> Self {
+    pub fn new(json: &'a Value, index: usize, role: Role) -> Self {
         let hooks = [HookKind::PostStart, HookKind::PreStop].into_iter().filter_map(|kind| {
             let json = Some(&json["lifecycle"][kind.as_str()]).filter(|hook| hook.is_object())?;
             let plan = pod::agent_plan(json).and_then(Result::ok);

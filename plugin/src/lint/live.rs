@@ -15,15 +15,19 @@ use crate::{
 };
 
 pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
-    let cluster = Cluster::connect(scope).await?;
-    let namespace = (!args.all_namespaces).then_some(cluster.namespace.as_str());
+    read(&Cluster::connect(scope).await?, &args.workloads, args.all_namespaces).await
+}
+
+/// With no `workloads` named, it reads them all.
+pub async fn read(cluster: &Cluster, workloads: &[String], all_namespaces: bool) -> Result<Inventory> {
+    let namespace = (!all_namespaces).then_some(cluster.namespace.as_str());
     let mut inventory = Inventory::new(&cluster.namespace);
 
-    for reference in Reference::parse_all(&args.workloads)? {
+    for reference in Reference::parse_all(workloads)? {
         inventory.add(&as_submitted(cluster.require(&reference).await?), None)?;
     }
     let (mut seen, mut listed) = (HashSet::new(), Vec::new());
-    for kind in KINDS.iter().filter(|_| args.workloads.is_empty()) {
+    for kind in KINDS.iter().filter(|_| workloads.is_empty()) {
         let add = |object: Value| {
             let identity = (object["metadata"]["namespace"].to_string(), kind.workload(&object));
             if is_checked_directly(&object, &listed) && seen.insert(identity) {
@@ -40,7 +44,7 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
         }
     }
     cluster::unless_forbidden(cluster.each(SERVICES, namespace, &[], |service| inventory.add(&service, None)).await)?;
-    if !args.workloads.is_empty() {
+    if !workloads.is_empty() {
         // Workloads that were not named may back the same Services.
         let link = |pod: Value| {
             inventory.services.link(&cluster.namespace, &pod::labels(&pod), &POD.workload(&pod));

@@ -1,6 +1,6 @@
 //! `lint`: the rules, on files or on the cluster's workloads.
 
-mod live;
+pub mod live;
 mod sarif;
 
 use std::{cmp::Reverse, collections::BTreeMap, io::Write};

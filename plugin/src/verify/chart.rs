@@ -38,7 +38,8 @@ pub fn draw(run: &Run) -> Vec<Line> {
         line.pop_if(|(_, text)| text.trim().is_empty());
         line
     };
-    let mut pods: Vec<&Life> = run.lives.all.iter().filter(|it| it.is_own && it.gone.is_none_or(|gone| gone > from)).collect();
+    let mut pods: Vec<&Life> =
+        run.lives.all.iter().filter(|it| it.is_own && it.gone.is_none_or(|gone| gone > from)).collect();
     // Each old Pod comes next to the new one that replaced it.
     pods.sort_by_key(|life| if life.seen > run.disrupted { life.seen } else { life.deleted.unwrap_or(0) });
     let mut lines: Vec<Line> =
@@ -50,7 +51,9 @@ pub fn draw(run: &Run) -> Vec<Line> {
         let times = run.failures.iter().filter(|it| it.client == client).map(Failure::time);
         let times: Vec<Millis> = times.map(|time| time.clamp(from, from + length - 1)).collect();
         if !times.is_empty() {
-            lines.push(row(label, &|from, to| if times.iter().any(|it| (from..to).contains(it)) { FAILED } else { EMPTY }));
+            lines.push(row(label, &|from, to| {
+                if times.iter().any(|it| (from..to).contains(it)) { FAILED } else { EMPTY }
+            }));
         }
     }
     let end = format!(" {}", duration(length / SECOND));

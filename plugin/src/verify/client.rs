@@ -7,14 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use futures::StreamExt;
-use lifecycle_engine::{
-    load::Progress,
-    mutate::Settings,
-    names,
-    pod,
-    status::PodStatus,
-    text::one_line,
-};
+use lifecycle_engine::{load::Progress, mutate::Settings, names, pod, status::PodStatus, text::one_line};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
@@ -135,7 +128,8 @@ impl<'a> ClientJob<'a> {
                 Ok(lines) => {
                     let mut lines = Box::pin(lines);
                     while let Ok(Some(line)) = timeout(SILENCE, lines.next()).await {
-                        if let Some(progress) = serde_json::from_str::<Progress>(&line).ok().filter(|it| it.at > latest) {
+                        if let Some(progress) = serde_json::from_str::<Progress>(&line).ok().filter(|it| it.at > latest)
+                        {
                             (latest, heard) = (progress.at, Instant::now());
                             accept(progress);
                         }

@@ -76,7 +76,8 @@ impl<'a> Scene<'a> {
         let within = |time, from: Option<Millis>, to: Option<Millis>| {
             from.is_some_and(|from| from - SLACK <= time) && to.is_none_or(|to| time <= to + SLACK)
         };
-        let latest = |holds: &dyn Fn(&Life) -> bool| self.lives.iter().filter(|it| holds(it)).max_by_key(|it| it.deleted);
+        let latest =
+            |holds: &dyn Fn(&Life) -> bool| self.lives.iter().filter(|it| holds(it)).max_by_key(|it| it.deleted);
         let had_connection = |life: &Life| match connection {
             Connection::NotMade => false,
             Connection::Fresh => life.told_to_stop().is_some_and(|told| sent < told - SLACK),

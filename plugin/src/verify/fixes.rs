@@ -86,7 +86,10 @@ fn stopped_while_routed(placed: &[Placed], setup: &Setup) -> Advice {
     let mut why = Vec::new();
     let mut fix = Vec::new();
     if let Some(lag) = refused {
-        why.push(format!("Old Pods stopped while the Service still sent new connections to them, up to {}s after their deletion.", lag.max(1)));
+        why.push(format!(
+            "Old Pods stopped while the Service still sent new connections to them, up to {}s after their deletion.",
+            lag.max(1)
+        ));
         fix.push(format!("Delay SIGTERM with a preStop sleep of {sleep}s."));
     }
     if cuts {
@@ -98,7 +101,11 @@ fn stopped_while_routed(placed: &[Placed], setup: &Setup) -> Advice {
         });
     }
     let drain = if setup.drains { "drain: {}\n          timeoutSeconds: 120" } else { "drain: {}" };
-    Advice { why: why.join(" "), fix: fix.join(" "), policy: Some(pre_stop(sleep, &Vec::from_iter(cuts.then_some(drain)))) }
+    Advice {
+        why: why.join(" "),
+        fix: fix.join(" "),
+        policy: Some(pre_stop(sleep, &Vec::from_iter(cuts.then_some(drain)))),
+    }
 }
 
 fn killed(placed: &[Placed], setup: &Setup, slowest: Millis) -> Advice {
@@ -134,7 +141,10 @@ fn kept_alive_closed(setup: &Setup) -> Advice {
     let (fix, policy) = if setup.marks_stopping && setup.drains {
         (format!("The preStop hook is right. Now make the app {CLOSE_HEADER}."), None)
     } else {
-        (format!("Add the preStop steps markStopping and drain, and make the app {CLOSE_HEADER}."), Some(closing_steps(setup)))
+        (
+            format!("Add the preStop steps markStopping and drain, and make the app {CLOSE_HEADER}."),
+            Some(closing_steps(setup)),
+        )
     };
     Advice { why: why.to_owned(), fix, policy }
 }
@@ -142,7 +152,9 @@ fn kept_alive_closed(setup: &Setup) -> Advice {
 fn no_ready_pod(target: &Target) -> Advice {
     let is_single = target::wanted_pods(&target.object) == 1;
     let change = match (target.kind.name, target.disruption) {
-        ("DaemonSet", Disruption::Restart) => "Set maxSurge: 1 and maxUnavailable: 0 in the DaemonSet's updateStrategy.",
+        ("DaemonSet", Disruption::Restart) => {
+            "Set maxSurge: 1 and maxUnavailable: 0 in the DaemonSet's updateStrategy."
+        }
         ("Deployment", Disruption::Restart) if target.object["spec"]["strategy"]["type"] == "Recreate" => {
             "The Recreate strategy stops all old Pods before it starts a new one. Use the RollingUpdate strategy."
         }

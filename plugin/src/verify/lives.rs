@@ -144,7 +144,8 @@ impl Lives {
             let exit = server.state.terminated.as_ref().map(Exit::of).filter(|exit| exit.finished > Moment::default());
             if let Some((exit, deleted)) = exit.zip(life.deleted) {
                 life.exited = Some((exit.finished.unix() * SECOND).max(deleted - SECOND));
-                life.was_killed = exit.was_killed_at(Moment::from_unix(deleted / SECOND).plus(life.setup.grace_seconds));
+                life.was_killed =
+                    exit.was_killed_at(Moment::from_unix(deleted / SECOND).plus(life.setup.grace_seconds));
             }
         }
         if status.has_ended() {

@@ -87,8 +87,14 @@ pub async fn run(
     args: &Verify,
     status: &StatusLine,
 ) -> Result<Run> {
-    let experiment =
-        Experiment { cluster, target, status, patience: args.timeout, run: RefCell::default(), clock: RefCell::default() };
+    let experiment = Experiment {
+        cluster,
+        target,
+        status,
+        patience: args.timeout,
+        run: RefCell::default(),
+        clock: RefCell::default(),
+    };
     let measure = async {
         let pod = client.await_pod(|why| status.show("Starting the client", why)).await?;
         tokio::select! {
@@ -107,7 +113,8 @@ pub async fn run(
 /// As `kubectl rollout restart` does.
 pub async fn restart(cluster: &Cluster, target: &Target, dry_run: bool) -> Result<()> {
     let now = format!("{:.0}", jiff::Timestamp::now());
-    let patch = json!({"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": now}}}}});
+    let patch =
+        json!({"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": now}}}}});
     let patched = cluster.patch(target.kind.into(), &target.workload.name, &patch, dry_run).await;
     patched.map(drop).with_context(|| format!("cannot restart {}", target.workload))
 }

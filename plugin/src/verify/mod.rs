@@ -96,7 +96,8 @@ fn confirm(cluster: &Cluster, target: &Target, args: &Verify) -> Result<()> {
 #[cfg(unix)]
 fn interruption() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let [interrupt, terminate, hangup] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+    let [interrupt, terminate, hangup] =
+        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
     let mut signals = [interrupt?, terminate?, hangup?];
     Ok(async move {
         futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;

@@ -1,0 +1,77 @@
+//! The client Pod: where it can run, and that it never stays behind.
+
+use std::process::{Child, Stdio};
+
+use e2e::{FIXTURE, Namespace, assert_contains, plugin, until};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use serde_json::json;
+
+use super::{
+    causes::{pod_spec, web},
+    run_verify,
+};
+
+const CLIENT: &str = "managed-lifecycle.dev/verify-client";
+
+fn is_clean(ns: &Namespace) -> bool {
+    ns.list("jobs,pods", CLIENT).is_empty()
+}
+
+#[track_caller]
+fn assert_no_verdict(ns: &Namespace, arguments: &[&str], why: &str) {
+    let ran = run_verify(ns, &[&["deploy/web"], arguments].concat());
+    assert_eq!((ran.code, ran.stdout.as_str()), (Some(2), ""), "{ran:#?}");
+    assert_contains(&ran.stderr, why);
+    assert!(is_clean(ns));
+    assert_eq!(ns.get("deploy/web")["metadata"]["generation"], 1, "it was restarted");
+}
+
+#[test]
+fn nothing_is_restarted_without_consent_a_client_or_a_clean_baseline() {
+    let ns = Namespace::new("no-verdict");
+    ns.apply_all(web(|_| {}));
+    let unasked = plugin(&ns, &["verify", "deploy/web"]).input("y\n").finish();
+    assert_eq!(unasked.code, Some(2));
+    assert_contains(&unasked.stderr, "pass --yes");
+    assert_no_verdict(&ns, &["--path=/status/500"], "already fail (5xx: status 500)");
+    assert_no_verdict(&ns, &["--image", FIXTURE], "the client ended");
+    assert_no_verdict(&ns, &["--image=Not A Name"], "InvalidImageName");
+    ns.kubectl(&["create", "quota", "full", "--hard=pods=2"]);
+    ns.await_object("quota/full", "counted", |quota| quota["status"]["used"]["pods"] == "2");
+    assert_no_verdict(&ns, &[], "exceeded quota");
+}
+
+/// Its baseline takes a minute, so it is still measuring that when it is stopped.
+fn start(ns: &Namespace) -> Child {
+    let arguments = ["verify", "deploy/web", "--yes", "--rate=2", "--path=/slow/58"];
+    let child = plugin(ns, &arguments).into_command().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    ns.await_log(&ns.await_pods(CLIENT, 1)[0], "client", "settled");
+    child
+}
+
+#[test]
+fn the_client_runs_in_a_restricted_namespace_and_goes_however_the_plugin_ends() {
+    let ns = Namespace::labelled("restricted", &[("pod-security.kubernetes.io/enforce", "restricted")]);
+    let limits = json!({"limits": [{"type": "Container", "max": {"cpu": "500m"}, "defaultRequest": {"cpu": "10m"}}]});
+    ns.apply(json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small"}, "spec": limits}));
+    ns.apply_all(web(|web| {
+        pod_spec(web)["containers"][0]["securityContext"] = json!({
+            "runAsNonRoot": true, "runAsUser": 1000, "allowPrivilegeEscalation": false,
+            "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
+        });
+    }));
+    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+        let mut plugin = start(&ns);
+        assert!(ns.list("pods", CLIENT)[0]["spec"]["volumes"].is_null(), "it has an API token");
+        kill(Pid::from_raw(plugin.id().try_into().unwrap()), signal).unwrap();
+        assert_eq!(plugin.wait().unwrap().code(), Some(2));
+        assert!(is_clean(&ns));
+    }
+    let mut plugin = start(&ns);
+    plugin.kill().unwrap();
+    plugin.wait().unwrap();
+    until("Kubernetes to remove the client", || is_clean(&ns));
+}

@@ -1,0 +1,67 @@
+# How real programs stop. `suggest` turns a row into plain policy steps.
+#
+#   name        For --runtime, and for the comments in the output.
+#   programs    Patterns for the program that a container runs, without its directory.
+#   argument    A word that must follow the program, if it has other uses too.
+#   images      Patterns for NAME:TAG, without the registry. They count only if the container has no command.
+#   preStop     For a server: the steps that follow the sleep, each with its reason.
+#   shutdown    For a worker: the time that it needs after SIGTERM, with the reason.
+#   note        What a policy can't do for it. This is printed on standard error.
+#
+# Add a row only together with a manifest in e2e/runtimes and a test in e2e/tests/traffic/runtimes.rs.
+
+- name: nginx
+  programs: [nginx, nginx-debug]
+  images: ["nginx:*", "nginx-unprivileged:*"]
+  preStop:
+    - &mark
+      why: Creates /.managed-lifecycle/state/stopping, so that the app can close kept-alive connections.
+      step: {markStopping: {}}
+    - why: Gives busy connections time to close after their next response.
+      step: {name: close-connections, sleep: {seconds: 2}}
+    - why: nginx drops running requests on SIGTERM, but finishes them on SIGQUIT.
+      step: {signal: {name: SIGQUIT}, timeoutSeconds: 30}
+  note: >-
+    nginx closes idle connections when it stops, and a client may be sending a request at that moment. To avoid that,
+    turn keep-alive off while /.managed-lifecycle/state/stopping exists
+
+- name: haproxy
+  programs: [haproxy]
+  images: ["haproxy:*", "haproxy-alpine:*", "haproxy-debian:*", "haproxy-ubuntu:*"]
+  preStop:
+    - why: HAProxy drops running requests on SIGTERM, but finishes them on SIGUSR1.
+      step: {signal: {name: SIGUSR1}, timeoutSeconds: 5}
+    - &drain
+      why: Delays SIGTERM until the clients have disconnected. Raise the timeout if requests take longer.
+      step: {drain: {}, timeoutSeconds: 30}
+  note: >-
+    HAProxy closes idle connections when it stops, and a client may be sending a request at that moment. To avoid that,
+    add "option idle-close-on-response" to its defaults
+
+- name: php-fpm
+  programs: ["php-fpm*"]
+  images: ["php:*fpm*", "php-fpm:*", "wordpress:*fpm*"]
+  preStop:
+    - why: php-fpm drops running requests on SIGTERM, and by default on SIGQUIT too. So wait for the clients first.
+      step: {drain: {}, timeoutSeconds: 30}
+
+- name: gunicorn
+  programs: [gunicorn]
+  preStop: [*mark, *drain]
+  note: >-
+    with any worker class but sync, gunicorn keeps connections alive. Make it close them while
+    /.managed-lifecycle/state/stopping exists, or each drain lasts until its timeout
+
+- name: node
+  programs: [node, nodejs]
+  preStop: [*mark, *drain]
+  note: >-
+    as PID 1, Node.js ignores SIGTERM unless the app handles it. Add a handler, and answer with "Connection: close"
+    while /.managed-lifecycle/state/stopping exists
+
+- name: celery
+  programs: [celery]
+  argument: worker
+  shutdown:
+    why: Celery finishes its running tasks after SIGTERM. Set this to the time that your longest task takes.
+    seconds: 300
