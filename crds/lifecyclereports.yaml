@@ -46,6 +46,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.containers[?(@.role=="App")].recommendation.startupBudgetSeconds
+      name: Startup-budget
+      priority: 1
+      type: integer
+    - jsonPath: .status.recommendation.shutdownSeconds
+      name: Shutdown-budget
+      priority: 1
+      type: integer
     - jsonPath: .status.message
       name: Message
       priority: 1

@@ -56,6 +56,7 @@ Examples:
   kubectl lifecycle preview -f policy.yaml -f deploy/
   helm template shop ./chart | kubectl lifecycle preview -n shop -f policy.yaml -f -
   kubectl lifecycle preview -f policy.yaml -f web.yaml -o yaml
+  kubectl lifecycle preview -f policy.yaml -f deploy/ -o summary
 
 Exits with status 1 if a Pod would be denied.")]
     Preview(Preview),
@@ -102,6 +103,9 @@ pub struct Files {
     #[arg(short = 'R', long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "true", default_missing_value = "true", value_name = "BOOL")]
     pub recursive: bool,
+    /// Files and directories to skip, such as vendor,'*.test.yaml','overlays/**/old'. A pattern matches the end of a path
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',', requires = "files")]
+    pub exclude: Vec<crate::input::exclude::Pattern>,
     /// Labels to assume on every namespace when matching a policy's namespaceSelector, such as team=shop,tier=prod
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label, requires = "files")]
     pub namespace_labels: Vec<(String, String)>,
@@ -123,6 +127,7 @@ pub struct Preview {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum PreviewFormat {
     Diff,
+    Summary,
     Yaml,
     Json,
 }

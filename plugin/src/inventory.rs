@@ -18,7 +18,8 @@ use serde_json::Value;
 
 use super::{
     args::{Files, Scope},
-    input::{self, Source, schema::PolicyValidator},
+    custom,
+    input::{self, Source, Unreadable, kustomize, schema::PolicyValidator},
     manifest::{self, Kind},
     parallel,
     services::Services,
@@ -59,6 +60,23 @@ pub struct Pods {
     pub namespace: String,
     pub workload: Workload,
     labels: Labels,
+    /// The object only holds the template. `workload` is the Rollout that refers to it.
+    is_referenced: bool,
+}
+
+impl Pods {
+    /// The workload under the kind and name that its manifest has.
+    pub fn as_written(&self, object: &Value) -> Workload {
+        if self.is_referenced { self.workload.clone() } else { Workload::new(self.kind.name, manifest::name(object)) }
+    }
+}
+
+/// A Rollout that has `workloadRef` in place of a Pod template.
+struct Reference {
+    namespace: String,
+    rollout: Workload,
+    target: Workload,
+    place: String,
 }
 
 /// A workload, and what admission says of its Pods.
@@ -107,22 +125,58 @@ impl Inventory {
         }
     }
 
+    /// Fails if any file cannot be read.
     pub fn from_files(files: &Files, scope: &Scope) -> Result<Self> {
+        let (inventory, unreadable) = Self::from_readable_files(files, scope);
+        unreadable.into_result().map(|()| inventory)
+    }
+
+    pub fn from_readable_files(files: &Files, scope: &Scope) -> (Self, Unreadable) {
         let mut inventory = Self::new(scope.namespace.as_deref().unwrap_or("default"));
         inventory.extra_labels = files.namespace_labels.iter().cloned().collect();
-        let mut validator = None;
-        input::read(&files.paths, files.recursive, |object, source| {
-            if is_policy(&object) {
-                inventory.add_policy(&object, &source, validator.get_or_insert_with(PolicyValidator::new))
-            } else {
-                inventory.add(&object, Some(source))
+        let (mut validator, mut references) = (None, Vec::new());
+        let unreadable = input::read(files, |object, source| {
+            if let Some((kind, name)) = custom::workload_ref(&object) {
+                references.push(Reference {
+                    namespace: inventory.namespace_of(&object),
+                    rollout: Workload::new("Rollout", manifest::name(&object)),
+                    target: Workload::new(kind, name),
+                    place: source.start(),
+                });
             }
-        })?;
-        if inventory.entries.is_empty() && inventory.places.is_empty() {
+            if !is_policy(&object) {
+                inventory.add(&object, Some(source))
+            } else if kustomize::has_directive(&object) {
+                input::workload::warn_of_patch(&object, &source);
+                Ok(())
+            } else {
+                inventory.add_policy(&object, &source, validator.get_or_insert_with(PolicyValidator::new))
+            }
+        });
+        if inventory.is_empty() && unreadable.is_empty() {
             terminal::warn("the input has no Kubernetes object");
         }
+        inventory.follow(references);
         inventory.link_services();
-        Ok(inventory)
+        (inventory, unreadable)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.policies.iter().next().is_none()
+    }
+
+    /// A template that a Rollout refers to is judged where it is written, as the Rollout's.
+    fn follow(&mut self, references: Vec<Reference>) {
+        for Reference { namespace, rollout, target, place } in references {
+            let mut workloads = self.entries.iter_mut().filter_map(|entry| entry.pods.as_mut());
+            match workloads.find(|pods| pods.workload == target && pods.namespace == namespace) {
+                Some(pods) => (pods.workload, pods.is_referenced) = (rollout, true),
+                None => terminal::warn(&format!(
+                    "{place}: {rollout} uses the Pod template of {target}, which is not in the input or belongs to \
+                     another Rollout; skipping it"
+                )),
+            }
+        }
     }
 
     fn namespace_of(&self, object: &Value) -> String {
@@ -167,8 +221,13 @@ impl Inventory {
             Some(source) => input::workload::kind_to_check(object, source)?,
             None => Kind::of(object),
         };
-        let pods =
-            kind.map(|kind| Pods { kind, namespace, workload: kind.workload(object), labels: kind.pod_labels(object) });
+        let pods = kind.map(|kind| Pods {
+            kind,
+            namespace,
+            workload: kind.workload(object),
+            labels: kind.pod_labels(object),
+            is_referenced: false,
+        });
         self.entries.push(Entry { json: serde_json::to_string(object)?.into(), source, pods });
         Ok(())
     }
@@ -227,7 +286,8 @@ impl Inventory {
         let mut decision = admission::decide_in(&pod, context, environment).with_context(place)?;
         let mut ignored = rules::ignored_by_annotation(&object);
         // With all old Pods stopped before a new one starts, no delay saves a request.
-        ignored.extend((object["spec"]["strategy"]["type"] == "Recreate").then_some(Rule::NoDrainDelay));
+        let recreates = object["spec"]["strategy"]["type"] == "Recreate" && !pods.is_referenced;
+        ignored.extend(recreates.then_some(Rule::NoDrainDelay));
         decision.findings.retain(|finding| !ignored.contains(&finding.rule));
         Ok(Evaluated { object, pod, decision })
     }

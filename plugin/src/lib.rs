@@ -3,6 +3,7 @@
 mod args;
 mod cluster;
 mod complete;
+mod custom;
 mod explain;
 mod input;
 mod inventory;

@@ -7,16 +7,19 @@ use lifecycle_engine::{
 };
 use serde_json::{Value, json};
 
+use crate::custom;
+
 pub struct Kind {
     pub name: &'static str,
     pub api_version: &'static str,
+    /// Empty, like `short`, for a custom kind. Those are read only from files.
     pub plural: &'static str,
     pub short: &'static str,
     /// Points to the Pod template.
     pub template: &'static str,
 }
 
-const TEMPLATE: &str = "/spec/template";
+pub const TEMPLATE: &str = "/spec/template";
 pub const POD: Kind = Kind { name: "Pod", api_version: "v1", plural: "pods", short: "po", template: "" };
 /// Owners come before what they own.
 pub static KINDS: [Kind; 8] = [
@@ -60,17 +63,30 @@ impl Kind {
             .find(|kind| [kind.name, kind.plural, kind.short].iter().any(|name| name.eq_ignore_ascii_case(word)))
     }
 
+    pub fn is_built_in(&self) -> bool {
+        !self.plural.is_empty()
+    }
+
+    /// Whether its controller finds its Pods by the labels in the template.
+    pub fn needs_pod_labels(&self) -> bool {
+        (self.is_built_in() || custom::is_known(self)) && !["Pod", "Job", "CronJob"].contains(&custom::seen_as(self))
+    }
+
     pub fn template<'a>(&self, object: &'a Value) -> &'a Value {
         object.pointer(self.template).unwrap_or(&Value::Null)
     }
 
-    /// The labels of the object's Pods, with those that the Job controller adds.
+    /// The labels of the object's Pods, with those that its controller adds.
     pub fn pod_labels(&self, object: &Value) -> Labels {
         let mut labels = pod::labels(self.template(object));
         let job = match self.name {
             "Job" => name(object).to_owned(),
             // The number is a placeholder for the scheduled time.
             "CronJob" => format!("{}-30000000", name(object)),
+            "DeploymentConfig" => {
+                labels.entry("deploymentconfig".to_owned()).or_insert_with(|| name(object).to_owned());
+                return labels;
+            }
             _ => return labels,
         };
         for key in ["job-name", "batch.kubernetes.io/job-name"] {
@@ -92,12 +108,13 @@ impl Kind {
 
     /// What a policy's `kinds` is matched against: for a ReplicaSet that a Deployment owns, the Deployment.
     pub fn workload(&self, object: &Value) -> Workload {
+        let is_parent = |owner: &Value| ["Deployment", "Rollout", "CronJob"].iter().any(|kind| owner["kind"] == *kind);
         match (self.name, controller(object)) {
             ("Pod", Some(_)) => Workload::of_pod(object, &pod::labels(object)),
-            ("ReplicaSet" | "Job", Some(owner)) if owner["kind"] == "Deployment" || owner["kind"] == "CronJob" => {
+            ("ReplicaSet" | "Job", Some(owner)) if is_parent(owner) => {
                 Workload::new(owner["kind"].as_str().unwrap_or_default(), pod::name(owner))
             }
-            _ => Workload::new(self.name, name(object)),
+            _ => Workload::new(custom::seen_as(self), name(object)),
         }
     }
 

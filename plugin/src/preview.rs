@@ -4,32 +4,37 @@ use std::io::Write;
 
 use anstyle::Style;
 use anyhow::Result;
-use lifecycle_engine::admission::Decision;
+use lifecycle_engine::{admission::Decision, mutate};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::{
     Verdict,
     args::{Preview, PreviewFormat, Scope},
-    input::Source,
+    input::{Source, Unreadable},
     inventory::{Entry, Evaluated, Inventory, Pods},
-    manifest,
     terminal::{self, BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED},
 };
 
 pub fn run(args: &Preview, scope: &Scope, out: &mut Output) -> Result<Verdict> {
-    let mut inventory = Inventory::from_files(&args.files, scope)?;
+    let (mut inventory, unreadable) = match args.output {
+        PreviewFormat::Diff | PreviewFormat::Summary => Inventory::from_readable_files(&args.files, scope),
+        // These may be piped to kubectl, which must not get manifests that lack an object or a policy.
+        PreviewFormat::Yaml | PreviewFormat::Json => {
+            (Inventory::from_files(&args.files, scope)?, Unreadable::default())
+        }
+    };
     if let Some(image) = &args.agent_image {
         inventory.settings.image.clone_from(image);
     }
-    if inventory.policies.iter().next().is_none() {
+    if inventory.policies.iter().next().is_none() && unreadable.is_empty() {
         terminal::warn("the input has no ManagedLifecycle or ClusterManagedLifecycle; add a policy file with -f");
     }
     let (mut verdict, mut is_first) = (Verdict::Pass, true);
     let print = |shown: Shown| {
         match args.output {
-            PreviewFormat::Diff => {
-                shown.diff.into_iter().try_for_each(|line| out.line(&[line]))?;
+            PreviewFormat::Diff | PreviewFormat::Summary => {
+                shown.lines.into_iter().try_for_each(|line| out.line(&[line]))?;
                 // The workload's warnings follow on standard error.
                 out.flush()?;
             }
@@ -50,7 +55,7 @@ pub fn run(args: &Preview, scope: &Scope, out: &mut Output) -> Result<Verdict> {
     if args.output == PreviewFormat::Json {
         writeln!(out, "{}]\n}}", if is_first { LIST_START } else { "\n  " })?;
     }
-    Ok(verdict)
+    unreadable.into_result().map(|()| verdict)
 }
 
 /// The List is written piece by piece, so that it is never held whole.
@@ -60,7 +65,7 @@ const LIST_START: &str = "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n 
 #[derive(Default)]
 struct Shown {
     document: String,
-    diff: Vec<(Style, String)>,
+    lines: Vec<(Style, String)>,
     warnings: Vec<String>,
     denials: Vec<String>,
 }
@@ -70,37 +75,58 @@ fn show(entry: &Entry, evaluated: Option<(&Pods, Evaluated)>, format: PreviewFor
         return Ok(Shown { document: document(&entry.object()?, format)?, ..Shown::default() });
     };
     let place = entry.source.as_ref().map(Source::start).unwrap_or_default();
-    let title = format!("{}/{}", pods.kind.name, manifest::name(&object));
+    let title = pods.as_written(&object);
     let warnings = decision.warnings(&pod).iter().map(|warning| format!("{place}: {title}: {warning}")).collect();
     let denials = decision.denials.iter().map(|why| format!("{place}: {title} would be denied: {why}")).collect();
+    let heading = format!("{title} ({place})");
+    let mut lines = Vec::from_iter((format == PreviewFormat::Summary).then(|| summary(&heading, &decision, &pod)));
     let before = (format == PreviewFormat::Diff).then(|| pods.kind.template(&object).clone());
     if let Some(mutated) = decision.mutated.take() {
         pods.kind.write_back(&mut object, mutated);
     }
-    let diff =
-        before.map(|before| diff(&format!("{title} ({place})"), &decision, &before, pods.kind.template(&object)));
-    Ok(Shown { document: document(&object, format)?, diff: diff.transpose()?.unwrap_or_default(), warnings, denials })
+    if let Some(before) = before {
+        lines = diff(&heading, &decision, &before, pods.kind.template(&object))?;
+    }
+    Ok(Shown { document: document(&object, format)?, lines, warnings, denials })
+}
+
+fn summary(title: &str, decision: &Decision, pod: &Value) -> (Style, String) {
+    if !decision.denials.is_empty() {
+        return (RED, format!("{title}: would be denied"));
+    }
+    let Some(mutated) = decision.mutated.as_ref().filter(|mutated| mutated["spec"] != pod["spec"]) else {
+        return (DIM, format!("{title}: unchanged, because {}", why_unchanged(decision)));
+    };
+    let changes = mutate::changes(pod, mutated);
+    let changes = if changes.is_empty() { "change the Pod".to_owned() } else { changes.join(", ") };
+    (PLAIN, format!("{title}: {} would {changes}", enforcing(decision)))
+}
+
+fn enforcing(decision: &Decision) -> String {
+    decision.matched.enforcing.iter().map(|policy| policy.id.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn why_unchanged(decision: &Decision) -> String {
+    match (decision.matched.enforcing.is_empty(), decision.matched.is_empty()) {
+        (_, true) => "no policy applies".to_owned(),
+        (true, _) => "only Audit policies apply".to_owned(),
+        _ => format!("only annotations are added, by {}", enforcing(decision)),
+    }
 }
 
 fn document(object: &Value, format: PreviewFormat) -> Result<String> {
     match format {
-        PreviewFormat::Diff => Ok(String::new()),
+        PreviewFormat::Diff | PreviewFormat::Summary => Ok(String::new()),
         PreviewFormat::Yaml => yaml(object),
         PreviewFormat::Json => Ok(terminal::json(object)?.replace('\n', "\n    ")),
     }
 }
 
 fn diff(title: &str, decision: &Decision, before: &Value, after: &Value) -> Result<Vec<(Style, String)>> {
-    let names: Vec<String> = decision.matched.enforcing.iter().map(|policy| policy.id.to_string()).collect();
     if before["spec"] == after["spec"] {
-        let why = match (names.is_empty(), decision.matched.is_empty()) {
-            (_, true) => "no policy applies".to_owned(),
-            (true, _) => "only Audit policies apply".to_owned(),
-            _ => format!("only annotations are added, by {}", names.join(", ")),
-        };
-        return Ok(vec![(DIM, format!("# {title} is unchanged: {why}"))]);
+        return Ok(vec![(DIM, format!("# {title} is unchanged: {}", why_unchanged(decision)))]);
     }
-    let mut lines = vec![(BOLD, format!("--- {title}")), (BOLD, format!("+++ with {}", names.join(", ")))];
+    let mut lines = vec![(BOLD, format!("--- {title}")), (BOLD, format!("+++ with {}", enforcing(decision)))];
     let (before, after) = (yaml(before)?, yaml(after)?);
     for hunk in TextDiff::from_lines(&before, &after).unified_diff().iter_hunks() {
         lines.push((CYAN, hunk.header().to_string()));

@@ -121,8 +121,6 @@ fn what_is_dropped_or_passed_over_is_a_warning() {
     let patch =
         "{apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{readinessProbe: {}}]}}}}";
     run(LINT, patch).assert_says(0, "looks like a Kustomize patch");
-    run(LINT, WEB.replace("apps/v1", "example.com/v1"))
-        .assert_says(0, "has a Pod template, but is not a built-in kind");
     run(LINT, "# nothing was rendered\n").assert_says(0, "the input has no Kubernetes object");
 }
 

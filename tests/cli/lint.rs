@@ -59,7 +59,7 @@ fn a_finding_has_its_place_its_numbers_and_its_fix() {
         run("lint -f -", &input).stdout,
         format!(
             "<stdin>:15: error: Deployment/web-, container app [prestop-exceeds-grace]\n  {message}\n\n\
-             1 error, 0 warnings, 0 info in 1 workload\n"
+             1 prestop-exceeds-grace\n1 error, 0 warnings, 0 info in 1 workload\n"
         )
     );
 }

@@ -111,3 +111,23 @@ fn proxy_settings_work_as_they_do_for_kubectl() {
         assert!(ran.stdout.contains("in 1 workload"), "{ran:?}");
     }
 }
+
+#[test]
+fn the_pods_of_custom_workloads_are_checked_under_the_kind_that_admission_sees() {
+    let owned = |kind| format!("ownerReferences: [{{apiVersion: x.io/v1, kind: {kind}, name: web, controller: true}}]");
+    let replica_set = WEB
+        .replace("Deployment", "ReplicaSet")
+        .replace("  name: web", &format!("  name: web-5d9c\n  {}", owned("Rollout")));
+    let clone = pod(
+        &format!("{{name: web-x, {}}}", owned("CloneSet")),
+        "[{name: app, lifecycle: {preStop: {sleep: {seconds: 45}}}}]",
+    );
+    let documents = format!("{clone}{replica_set}{LONG_HOOK}---\n");
+    let kinds = |documents: &str| {
+        let rows = run_live("lint -o json", documents).json();
+        rows.as_array().unwrap().iter().map(|row| row["kind"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(kinds(&documents), ["Rollout", "CloneSet"]);
+    let longer = policy("ManagedLifecycle", "{selector: {}, kinds: [Rollout], termination: {shutdownSeconds: 9}}");
+    assert_eq!(kinds(&(documents + &longer)), ["CloneSet"]);
+}

@@ -32,6 +32,8 @@ use super::{long_ago, record::GateRecord};
     printcolumn = r#"{"name":"Probe-restarts","type":"integer","jsonPath":".status.counts.probeRestarts"}"#,
     printcolumn = r#"{"name":"Findings","type":"integer","jsonPath":".status.inspected.findings"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Startup-budget","type":"integer","priority":1,"jsonPath":".status.containers[?(@.role==\"App\")].recommendation.startupBudgetSeconds"}"#,
+    printcolumn = r#"{"name":"Shutdown-budget","type":"integer","priority":1,"jsonPath":".status.recommendation.shutdownSeconds"}"#,
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.message"}"#
 )]
 pub struct ReportSpec {

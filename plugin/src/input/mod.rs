@@ -1,6 +1,9 @@
 //! Reads Kubernetes objects from files, folders and standard input, as kubectl does.
 
 mod builder;
+pub mod exclude;
+mod files;
+pub mod kustomize;
 mod scalar;
 pub mod schema;
 mod shape;
@@ -10,16 +13,15 @@ mod yaml;
 use std::{
     fs::File,
     io::{self, Read},
-    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
+use files::{Input, Origin};
 use serde_json::Value;
-use walkdir::WalkDir;
 use yaml::{LineMessage, Lines};
 
-use super::terminal;
+use super::{args::Files, terminal};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 pub const STANDARD_INPUT: &str = "<stdin>";
@@ -29,6 +31,7 @@ pub const STANDARD_INPUT: &str = "<stdin>";
 pub struct Source {
     pub file: Arc<str>,
     lines: Lines,
+    origin: Origin,
 }
 
 /// What is wrong at one place in an object.
@@ -72,59 +75,44 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     scored.min().map(|(_, known)| known)
 }
 
+/// What could not be read. The rest of the input was.
+#[derive(Default)]
+#[must_use]
+pub struct Unreadable(Vec<anyhow::Error>);
+
+impl Unreadable {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Fails with one line for each problem.
+    pub fn into_result(self) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        bail!(self.0.iter().map(|error| format!("{error:#}")).collect::<Vec<_>>().join("\n"))
+    }
+}
+
 /// Hands each object to `accept`, in order. A `List` gives its items.
-pub fn read(paths: &[PathBuf], recursive: bool, mut accept: impl FnMut(Value, Source) -> Result<()>) -> Result<()> {
-    for path in paths {
-        if path.as_os_str() == "-" {
-            read_file(STANDARD_INPUT, io::stdin(), false, &mut accept)?;
-            continue;
-        }
-        let in_folder = path.is_dir();
-        let files = if in_folder { manifests_in(path, recursive)? } else { vec![path.clone()] };
-        for file in files {
-            let name = file.display().to_string();
-            let opened = File::open(&file).with_context(|| format!("cannot read {name}"))?;
-            read_file(&name, opened, in_folder, &mut accept)?;
-        }
+pub fn read(files: &Files, mut accept: impl FnMut(Value, Source) -> Result<()>) -> Unreadable {
+    let mut errors = Vec::new();
+    for input in files::list(files) {
+        let mut document = |value, source| errors.extend(each_object(value, source, &mut accept).err());
+        let read = input.and_then(|input| match input {
+            Input::Standard => read_file(STANDARD_INPUT, io::stdin(), Origin::default(), &mut document),
+            Input::File(path, origin) => {
+                let name = path.display().to_string();
+                let opened = File::open(&path).with_context(|| format!("cannot read {name}"))?;
+                read_file(&name, opened, origin, &mut document)
+            }
+        });
+        errors.extend(read.err());
     }
-    Ok(())
+    Unreadable(errors)
 }
 
-fn manifests_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
-    let walk = WalkDir::new(folder).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name();
-    let visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let mut files = Vec::new();
-    for entry in walk.into_iter().filter_entry(visible) {
-        let path = entry.with_context(|| format!("cannot read {}", folder.display()))?.into_path();
-        let extension = path.extension().unwrap_or_default();
-        if ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)) && !path.is_dir() {
-            files.push(path);
-        }
-    }
-    if files.is_empty() {
-        bail!("{} has no .yaml, .yml or .json file", folder.display());
-    }
-    Ok(files)
-}
-
-enum Stop {
-    At(LineMessage),
-    Refused(anyhow::Error),
-}
-
-impl From<LineMessage> for Stop {
-    fn from(message: LineMessage) -> Self {
-        Self::At(message)
-    }
-}
-
-fn read_file(
-    name: &str,
-    reader: impl Read,
-    in_folder: bool,
-    accept: &mut impl FnMut(Value, Source) -> Result<()>,
-) -> Result<()> {
+fn read_file(name: &str, reader: impl Read, origin: Origin, accept: &mut impl FnMut(Value, Source)) -> Result<()> {
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
@@ -133,13 +121,12 @@ fn read_file(
     let text = decode(name, bytes)?;
     let file = Arc::from(name);
     let read = yaml::read(text.trim_start_matches('\u{feff}'), |value, lines| {
-        each_object(value, Source { file: Arc::clone(&file), lines }, in_folder, accept).map_err(Stop::Refused)
+        accept(value, Source { file: Arc::clone(&file), lines, origin });
+        Ok(())
     });
     let locate = |LineMessage { line, message }| format!("{name}:{line}: {message}");
-    match read {
-        Ok(warnings) => warnings.into_iter().map(locate).for_each(|warning| terminal::warn(&warning)),
-        Err(Stop::At(message)) => bail!(locate(message)),
-        Err(Stop::Refused(error)) => return Err(error),
+    for warning in read.map_err(|message| anyhow!(locate(message)))? {
+        terminal::warn(&locate(warning));
     }
     Ok(())
 }
@@ -174,13 +161,16 @@ fn decode(name: &str, bytes: Vec<u8>) -> Result<String> {
     }
 }
 
-fn each_object(
-    mut value: Value,
-    source: Source,
-    in_folder: bool,
-    accept: &mut impl FnMut(Value, Source) -> Result<()>,
-) -> Result<()> {
-    if value.is_null() {
+fn each_object(mut value: Value, source: Source, accept: &mut impl FnMut(Value, Source) -> Result<()>) -> Result<()> {
+    if value.is_null() || kustomize::is_own_object(&value) {
+        return Ok(());
+    }
+    if kustomize::is_json_patch(&value) {
+        let how = kustomize::HOW_TO_CHECK;
+        terminal::warn(&format!(
+            "{}: this looks like a Kustomize patch; skipping it. To check it, {how}",
+            source.start()
+        ));
         return Ok(());
     }
     let Some(missing) = ["kind", "apiVersion"].into_iter().find(|key| !value[key].is_string()) else {
@@ -199,13 +189,13 @@ fn each_object(
                 fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
                 fields.entry("kind").or_insert_with(|| item_kind.as_str().into());
             }
-            each_object(item, Source { file: Arc::clone(&source.file), lines }, in_folder, accept)?;
+            each_object(item, Source { file: Arc::clone(&source.file), lines, origin: source.origin }, accept)?;
         }
         return Ok(());
     };
     let problem = format!("{}: not a Kubernetes object, because it has no top-level {missing} field", source.start());
-    // A folder may hold other things, such as a chart's values.
-    if in_folder && (value["kind"].is_null() || value["spec"].is_null()) {
+    // A folder may hold other things, such as a program's settings.
+    if source.origin.in_folder && (value["kind"].is_null() || value["spec"].is_null()) {
         terminal::warn(&format!("{problem}; skipping it"));
         Ok(())
     } else {

@@ -142,6 +142,12 @@ pub fn check(object: &Value, template: &str) -> Result<(), Fault> {
     Ok(())
 }
 
+/// Checks only the Pod template. The other fields of a custom resource may have any name.
+pub fn check_template(object: &Value, template: &str) -> Result<(), Fault> {
+    check_value(object.pointer(template).unwrap_or(&Value::Null), Mapping(&TEMPLATE), "template")
+        .map_err(|fault| Fault { pointer: format!("{template}{}", fault.pointer), ..fault })
+}
+
 impl Fault {
     fn here(message: String) -> Self {
         Self { pointer: String::new(), message }

@@ -4,10 +4,10 @@ use anyhow::{Result, bail};
 use lifecycle_engine::{names, pod, rules};
 use serde_json::Value;
 
-use super::{Fault, Source, child_pointer, nearest, shape};
+use super::{Fault, Source, child_pointer, kustomize, nearest, shape};
 use crate::{
-    manifest,
-    manifest::{KINDS, Kind, POD},
+    custom, manifest,
+    manifest::{KINDS, Kind},
     terminal,
 };
 
@@ -18,14 +18,20 @@ pub fn kind_to_check(object: &Value, source: &Source) -> Result<Option<&'static 
     if let Some(fault) = misspelt_header(object) {
         bail!(terminal::escape_controls(&source.describe(object, &fault)).into_owned());
     }
-    if !pod::containers(&object["spec"]["template"]).is_empty() {
-        let title = format!("{}/{}", object["kind"].as_str().unwrap_or_default(), manifest::name(object));
-        terminal::warn(&format!(
-            "{}: {title} has a Pod template, but is not a built-in kind; skipping it",
-            source.start()
-        ));
+    match custom::kind_of(object).filter(|_| custom::workload_ref(object).is_none()) {
+        Some(kind) => Ok(is_readable(kind, object, source)?.then_some(kind)),
+        None => Ok(None),
     }
-    Ok(None)
+}
+
+pub fn warn_of_patch(object: &Value, source: &Source) {
+    terminal::warn(&format!(
+        "{}: {}/{} looks like a Kustomize patch; skipping it. To check it, {}",
+        source.start(),
+        object["kind"].as_str().unwrap_or_default(),
+        manifest::name(object),
+        kustomize::HOW_TO_CHECK
+    ));
 }
 
 /// A typo in the kind or apiVersion of a workload or List.
@@ -46,10 +52,27 @@ fn misspelt_header(object: &Value) -> Option<Fault> {
 
 /// Whether the workload has a Pod to check.
 fn is_readable(kind: &Kind, object: &Value, source: &Source) -> Result<bool> {
-    if let Err(fault) = shape::check(object, kind.template) {
-        bail!(terminal::escape_controls(&source.describe(object, &fault)).into_owned());
-    }
     let warn = |pointer: String, message| terminal::warn(&source.describe(object, &Fault { pointer, message }));
+    let skip = |pointer: String, why: &str| {
+        warn(pointer, format!("{}/{} {why}; skipping it", kind.name, manifest::name(object)));
+        Ok(false)
+    };
+    if kustomize::has_directive(object) {
+        warn_of_patch(object, source);
+        return Ok(false);
+    }
+    if custom::rewrites_its_template(kind) {
+        return skip(String::new(), "has a Pod template that its controller rewrites");
+    }
+    let check = if kind.is_built_in() { shape::check } else { shape::check_template };
+    match check(object, kind.template) {
+        Ok(()) => {}
+        Err(fault) if kind.is_built_in() || custom::is_known(kind) => {
+            bail!(terminal::escape_controls(&source.describe(object, &fault)).into_owned());
+        }
+        // An unknown kind may have a format of its own that only looks like a Pod's.
+        Err(fault) => return skip(fault.pointer, &format!("has no valid Pod template ({})", fault.message)),
+    }
     let template = kind.template(object);
     let holders = [("", object), (kind.template, template)];
     for (pointer, holder) in &holders[usize::from(kind.template.is_empty())..] {
@@ -58,20 +81,12 @@ fn is_readable(kind: &Kind, object: &Value, source: &Source) -> Result<bool> {
             warn(child_pointer(&annotations, names::IGNORE), unknown.to_string());
         }
     }
-    let title = format!("{}/{}", kind.name, manifest::name(object));
-    // A Kustomize patch has only what it changes, so every rule would misjudge it.
-    let is_patch = kind.name != POD.name
-        && object["spec"]["selector"].is_null()
-        && template["spec"]["restartPolicy"].is_null()
-        && pod::containers(template).iter().all(|container| container["image"].is_null());
-    let why = if is_patch {
-        "looks like a Kustomize patch; skipping it. To check it, pipe the output of kubectl kustomize DIR to this \
-         command with -f -"
+    if !source.origin.is_resource && kustomize::is_partial(kind, object) {
+        warn_of_patch(object, source);
+        Ok(false)
     } else if pod::containers(template).is_empty() {
-        "has no containers; skipping it"
+        skip(format!("{}/spec", kind.template), "has no containers")
     } else {
-        return Ok(true);
-    };
-    warn(format!("{}/spec", kind.template), format!("{title} {why}"));
-    Ok(false)
+        Ok(true)
+    }
 }

@@ -3,7 +3,7 @@
 mod live;
 mod sarif;
 
-use std::io::Write;
+use std::{cmp::Reverse, collections::BTreeMap, io::Write};
 
 use anyhow::Result;
 use lifecycle_engine::{
@@ -19,7 +19,6 @@ use super::{
     args::{Lint, LintFormat, Scope},
     input::Source,
     inventory::{Entry, Evaluated, Inventory, Pods},
-    manifest,
     terminal::{self, BOLD, CYAN, DIM, Output, PLAIN, RED, YELLOW},
 };
 
@@ -39,11 +38,17 @@ struct Row {
 }
 
 pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
-    let inventory = if args.files.paths.is_empty() {
-        super::block_on(live::inventory(args, scope))?
-    } else {
-        Inventory::from_files(&args.files, scope)?
-    };
+    if args.files.paths.is_empty() {
+        return check(&super::block_on(live::inventory(args, scope))?, args, out);
+    }
+    let (inventory, unreadable) = Inventory::from_readable_files(&args.files, scope);
+    // "No findings" would mislead where nothing could be read.
+    let verdict =
+        if inventory.is_empty() && !unreadable.is_empty() { Verdict::Fail } else { check(&inventory, args, out)? };
+    unreadable.into_result().map(|()| verdict)
+}
+
+fn check(inventory: &Inventory, args: &Lint, out: &mut Output) -> Result<Verdict> {
     let workloads = inventory.entries.iter().filter(|entry| entry.pods.is_some()).count();
     // Files with no policy among them say nothing of which policies will be loaded.
     let knows_policies = args.files.paths.is_empty() || inventory.policies.iter().next().is_some();
@@ -97,17 +102,14 @@ fn rows_of(entry: &Entry, pods: &Pods, evaluated: &Evaluated, ignored: &[Rule]) 
     let others = decision.findings.iter().filter(|it| !ignored.contains(&it.rule) && !denied.contains(&it.rule));
     findings.extend(others.map(|finding| (finding, None)));
 
-    let (kind, name) = match entry.source {
-        Some(_) => (pods.kind.name, manifest::name(object)),
-        None => (pods.workload.kind.as_str(), pods.workload.name.as_str()),
-    };
+    let workload = if entry.source.is_some() { pods.as_written(object) } else { pods.workload.clone() };
     let mut rows: Vec<Row> = findings
         .into_iter()
         .map(|(finding, denier)| Row {
             rule: finding.rule,
             severity: denier.map_or(finding.rule.severity(), |_| Severity::Error),
-            kind: kind.to_owned(),
-            name: name.to_owned(),
+            kind: workload.kind.clone(),
+            name: workload.name.clone(),
             container: finding.container.clone(),
             file: entry.source.as_ref().map(|source| source.file.to_string()),
             line: entry.source.as_ref().map(|source| {
@@ -165,6 +167,7 @@ fn print_text(rows: &[Row], workloads: usize, out: &mut Output) -> Result<()> {
         "No findings".to_owned()
     } else {
         out.blank()?;
+        print_counts(rows, out)?;
         let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
         format!(
             "{}, {}, {} info",
@@ -174,4 +177,16 @@ fn print_text(rows: &[Row], workloads: usize, out: &mut Output) -> Result<()> {
         )
     };
     Ok(out.line(&[(BOLD, format!("{found} in {}", terminal::count(workloads, "workload")))])?)
+}
+
+/// The most frequent rule first.
+fn print_counts(rows: &[Row], out: &mut Output) -> Result<()> {
+    let mut by_rule = BTreeMap::<Rule, usize>::new();
+    for row in rows {
+        *by_rule.entry(row.rule).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(by_rule);
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    let width = counts.first().map_or(0, |(_, most)| most.to_string().len());
+    Ok(counts.iter().try_for_each(|(rule, count)| out.line(&[(PLAIN, format!("{count:width$} {rule}"))]))?)
 }
