@@ -167,3 +167,12 @@ fn a_deployment_that_stops_all_its_pods_first_needs_no_drain_delay() {
     let recreate = format!("{WEB}{SERVER}  strategy: {{type: Recreate}}");
     assert_eq!(run(LINT, recreate).findings(), ["no-readiness-probe:12"]);
 }
+
+#[test]
+fn a_policys_step_and_a_chained_hook_that_cannot_run_are_both_found() {
+    let step = "{selector: {}, containers: [preStop: {steps: [{name: flush, exec: {command: [flush now]}}]}]}";
+    let web = format!("{WEB}{LONG_HOOK}---\n").replace("flush;", "flush &;");
+    let ran = run(LINT, web + &policy("ManagedLifecycle", step));
+    assert_eq!((ran.findings(), ran.code), (vec!["hook-cannot-run:15".to_owned(); 2], 1));
+    assert!(ran.json()[0]["message"].as_str().unwrap().starts_with("preStop step flush cannot run"), "{ran:?}");
+}

@@ -1,9 +1,12 @@
 //! How long a hook is known to take. Grace periods are sized by this, and the rules check them by it.
 
-use lifecycle_agent::plan::{self, Action, HookPlan, OwnHook, PlanError};
+use lifecycle_agent::plan::{self, Action, HookPlan, OwnHook, PlanError, Step};
 use serde_json::Value;
 
-use super::{items, seconds, shell::Script};
+use super::{
+    items, seconds,
+    shell::{Fault, Script},
+};
 
 /// The plan in a hook's handler, if the handler runs the agent.
 pub fn agent_plan(handler: &Value) -> Option<Result<HookPlan, PlanError>> {
@@ -36,6 +39,24 @@ impl HookTime {
         }
     }
 
+    /// The same, without the commands that cannot run. Only the rules use this. Grace periods are sized by
+    /// [`Self::of`], so that a wrong verdict can never shorten one.
+    pub fn of_what_runs(handler: &Value, env: &[Value]) -> Self {
+        let Some(Ok(mut plan)) = agent_plan(handler) else {
+            let command: Vec<_> = items(&handler["exec"]["command"]).iter().filter_map(Value::as_str).collect();
+            let of_part = |fault: Fault| Self::of_command(["sh", "-c", fault.still_runs].into_iter(), env);
+            return Fault::of(&command).map_or_else(|| Self::of(handler, env), of_part);
+        };
+        plan.steps.retain(|step| step_fault(step).is_none_or(|fault| !fault.still_runs.is_empty()));
+        if let Some(OwnHook::Exec { command }) = &plan.own
+            && let Some(Fault { still_runs, .. }) = command_fault(command)
+        {
+            let command = ["sh", "-c", still_runs].map(str::to_owned).into();
+            plan.own = (!still_runs.is_empty()).then_some(OwnHook::Exec { command });
+        }
+        Self::of_plan(&plan, env)
+    }
+
     pub fn of_plan(plan: &HookPlan, env: &[Value]) -> Self {
         let own = match &plan.own {
             Some(OwnHook::Exec { command }) => Self::of_command(command.iter().map(String::as_str), env),
@@ -60,6 +81,15 @@ impl HookTime {
         let sleeps = script.sleep_seconds(env);
         Self { least: sleeps, most: sleeps, is_endless: script.is_endless() }
     }
+}
+
+/// Why this step cannot run, if it runs a command.
+pub fn step_fault(step: &Step) -> Option<Fault<'_>> {
+    if let Action::Exec { command } = &step.action { command_fault(command) } else { None }
+}
+
+fn command_fault(command: &[String]) -> Option<Fault<'_>> {
+    Fault::of(&command.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 /// [`HookTime::most`], where the container's variables are not known.

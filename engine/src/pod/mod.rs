@@ -10,7 +10,7 @@ pub mod shell;
 use std::collections::BTreeMap;
 
 pub use container::{InitCommand, Role, argv, with_roles};
-pub use hook_time::{HookTime, agent_plan, known_hook_seconds, known_plan_seconds, known_step_seconds};
+pub use hook_time::{HookTime, agent_plan, known_hook_seconds, known_plan_seconds, known_step_seconds, step_fault};
 pub use probe::{NEVER_KILLS, ProbeKind, never_kills};
 pub use proxies::ProxyTrait;
 pub use requests::{RESOURCES, effective_request, is_guaranteed, pod_level_request, quantity};

@@ -1,11 +1,11 @@
 //! The rules' names, severities and texts. `docs/rules.md` is generated from them.
 
-use std::{fmt, str::FromStr};
+use std::{cmp::Reverse, fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-// Most severe first. Doc comments on variants would turn the CRD's plain enum into a oneOf.
+// New rules go last, so that the others keep their order. Doc comments on variants would turn the CRD's plain enum into a oneOf.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rule {
@@ -27,6 +27,8 @@ pub enum Rule {
     SleepNeedsBinary,
     InitialDelay,
     ProbeTimeoutOverPeriod,
+    HookCannotRun,
+    ShellIgnoresSigterm,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -49,13 +51,15 @@ impl UnknownRule {
 }
 
 impl Rule {
-    pub const ALL: [Self; 18] = [
+    /// Most severe first.
+    pub const ALL: [Self; 20] = [
         Self::PrestopExceedsGrace,
         Self::HookTcpSocket,
         Self::ProbePortUnknown,
         Self::ProbeInvalid,
         Self::WaitForOwnService,
         Self::JobNeverCompletes,
+        Self::HookCannotRun,
         Self::PoststartHttpRace,
         Self::HookVariableNotExpanded,
         Self::LivenessBeforeReadiness,
@@ -65,6 +69,7 @@ impl Rule {
         Self::UnboundedWait,
         Self::InitNotRepeatable,
         Self::GraceOverLimit,
+        Self::ShellIgnoresSigterm,
         Self::SleepNeedsBinary,
         Self::InitialDelay,
         Self::ProbeTimeoutOverPeriod,
@@ -76,6 +81,11 @@ impl Rule {
 
     pub fn severity(self) -> Severity {
         self.entry().severity
+    }
+
+    /// Sorts the most severe first.
+    pub fn rank(self) -> impl Ord {
+        (Reverse(self.severity()), self)
     }
 
     /// When the rule reports a finding, in one sentence.
@@ -158,6 +168,20 @@ impl Rule {
                 fix: "Move the container to `initContainers` with `restartPolicy: Always`, or list it in a policy's \
                       `init.sidecars`.",
             },
+            Self::HookCannotRun => Entry {
+                name: "hook-cannot-run",
+                severity: Error,
+                summary: "A hook's command has a shell syntax error, or its words are split wrongly.",
+                why: "The kubelet runs the first item of `command` as a program, with the other items as its \
+                      arguments and with no shell. So `[\"sleep 10\"]`, `[sh, -c, sleep, \"10\"]`, `[sh, \"sleep \
+                      10\"]` and `[sleep, \"10\", \"&&\", stop]` all fail at once, as does a script with a syntax \
+                      error or with quotes around it. A preStop hook then gives no delay, and a postStart hook gets the \
+                      container killed. The rule also checks a policy's `exec` steps. It reports only the syntax errors \
+                      that dash, bash and BusyBox all have, and it skips Windows Pods. The other rules count only the \
+                      lines before the error. A policy still sizes the grace period as if the hook ran.",
+                fix: "Make each word an item, as in `[sleep, \"10\"]`, or put the whole script in one item, as in `[sh, \
+                      -c, \"sleep 10 && stop\"]`. Check a script with `sh -n`.",
+            },
             Self::PoststartHttpRace => Entry {
                 name: "poststart-http-race",
                 severity: Warning,
@@ -217,8 +241,8 @@ impl Rule {
                 summary: "A Pod that serves traffic gets SIGTERM while it still receives new connections.",
                 why: "Proxies learn that a Pod is being deleted at the same time as the kubelet does, so every rollout \
                       drops requests. The rule also reports a `drain` step with no sleep before it. It skips batch \
-                      Pods, Pods that only headless Services select, and apps that have their own preStop hook or \
-                      shutdown delay. It also skips bare Pods and StatefulSets, unless a known Service selects them.",
+                      Pods, Pods that only headless Services select, and apps that have their own shutdown delay \
+                      or a preStop hook that can run. It also skips bare Pods and StatefulSets, unless a known Service selects them.",
                 fix: "Add `lifecycle: {preStop: {sleep: {seconds: 5}}}`, in the manifest or with a policy.",
             },
             Self::UnboundedWait => Entry {
@@ -249,6 +273,21 @@ impl Rule {
                       lowered, and it slows down node drains.",
                 fix: "Shorten the preStop steps, lower `shutdownSeconds` or the Pod's own \
                       `terminationGracePeriodSeconds`, or raise `maxGracePeriodSeconds`.",
+            },
+            Self::ShellIgnoresSigterm => Entry {
+                name: "shell-ignores-sigterm",
+                severity: Warning,
+                summary: "A container's command is a shell script that does not pass SIGTERM on to the app.",
+                why: "A shell that is PID 1 ignores SIGTERM. The app keeps running for the whole grace period, and is \
+                      then killed in the middle of its work. Every shell stays PID 1 around a loop, a pipeline or \
+                      `wait`. bash and BusyBox usually replace themselves with a script's last program, but the `sh` of \
+                      Debian and Ubuntu does not, even if that is the only command. The rule tells the shell from the \
+                      image's name. If it cannot, it reports a script with several commands, but not a single command. \
+                      It skips a script that uses `exec` or `trap` or only idles, a container whose preStop hook may \
+                      stop the app, batch Pods, and Pods with `shareProcessNamespace` or `hostPID`. It cannot see an \
+                      image's entrypoint or a script file.",
+                fix: "Start the app with `exec`, as in `migrate && exec app`. If the shell must keep running, write \
+                      `trap 'kill $pid' TERM; app & pid=$!; wait $pid; wait $pid`.",
             },
             Self::SleepNeedsBinary => Entry {
                 name: "sleep-needs-binary",

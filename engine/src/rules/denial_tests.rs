@@ -33,6 +33,8 @@ fn breaking(rule: Rule) -> (&'static str, &'static str, String) {
         Rule::InitNotRepeatable => init("mkdir /data/a"),
         Rule::GraceOverLimit => ("Deployment", "termination: {maxGracePeriodSeconds: 10}", app("").2),
         Rule::SleepNeedsBinary => app("lifecycle: {preStop: {exec: {command: [sleep, '5']}}}"),
+        Rule::HookCannotRun => app("lifecycle: {preStop: {exec: {command: [sleep 5]}}}"),
+        Rule::ShellIgnoresSigterm => app("command: [sh, -c, app | tee]"),
         Rule::InitialDelay => app("readinessProbe: {grpc: {port: 1}, initialDelaySeconds: 60}"),
         Rule::ProbeTimeoutOverPeriod => app("readinessProbe: {grpc: {port: 1}, timeoutSeconds: 11}"),
     }

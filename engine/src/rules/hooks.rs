@@ -46,7 +46,7 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
 
 fn exceeds_grace(pod: &PodView, container: &Container, hook: &Hook) -> Option<String> {
     let grace = pod.grace_seconds();
-    let HookTime { least, most, is_endless: false } = HookTime::of(hook.json, container.env()) else {
+    let HookTime { least, most, is_endless: false } = HookTime::of_what_runs(hook.json, container.env()) else {
         return Some(format!(
             "preStop never ends, so it uses up the {grace}s grace period and leaves the app only 2s between SIGTERM \
              and SIGKILL; change the hook so that it exits"
@@ -96,6 +96,9 @@ fn tcp_socket(hook: &Hook) -> Option<String> {
 
 fn sleep_by_program(hook: &Hook, script: &Script) -> Option<String> {
     let [command] = &script.commands[..] else { return None };
+    if hook.own_fault().is_some() {
+        return None;
+    }
     let seconds = match &command.words[..] {
         [_, time] if command.program() == "sleep" => time.trim_end_matches('s').parse::<u32>().ok()?,
         _ => return None,
@@ -176,7 +179,7 @@ fn unexpanded_variable(container: &Container, hook: &Hook, script: &Script) -> O
         ));
     }
     let argv = hook.own_command();
-    if !argv.iter().any(|word| word.contains('$')) {
+    if !argv.iter().any(|word| word.contains('$')) || hook.own_fault().is_some() {
         return None;
     }
     if let Some(name) = argv.iter().flat_map(|word| references(word, "$(", ")")).find(is_variable) {

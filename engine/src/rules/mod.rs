@@ -3,6 +3,7 @@
 //! A false alarm costs more than a miss, so each check stays silent where the Pod does not prove the fault.
 
 mod catalog;
+mod commands;
 #[cfg(test)]
 mod denial_tests;
 mod hooks;
@@ -100,10 +101,11 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     let pod = PodView::new(subject);
     let mut findings = Findings::default();
     hooks::check(&pod, &mut findings);
+    commands::check(&pod, &mut findings);
     probes::check(&pod, &mut findings);
     init::check(&pod, &mut findings);
     traffic::check(&pod, &mut findings);
-    findings.0.sort_by_key(|finding| finding.rule);
+    findings.0.sort_by_key(|finding| finding.rule.rank());
     findings.0
 }
 

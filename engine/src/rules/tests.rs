@@ -257,6 +257,55 @@ fn rules_check_the_steps_in_the_agents_plans() {
 }
 
 #[test]
+fn a_hook_that_cannot_run_is_no_delay_and_takes_no_time() {
+    let server = |command: &str| {
+        format!(
+            "ports: [containerPort: 80], readinessProbe: {{grpc: {{port: 80}}}}, lifecycle: {{preStop: {{exec: {{command: {command}}}}}}}"
+        )
+    };
+    assert_containers(&[
+        (&server("[sleep 10]"), &[HookCannotRun, NoDrainDelay]),
+        (&server("[sh, -c, 'sleep 60; sync &;']"), &[HookCannotRun, NoDrainDelay]),
+        (&server("[sh, -c, \"sleep 5\\nsync &;\"]"), &[HookCannotRun]),
+        (&server("[sh, -c, \"sleep 60\\nsync &;\"]"), &[PrestopExceedsGrace, HookCannotRun]),
+    ]);
+    let windows = pod(&format!("{{os: {{name: windows}}, containers: [{{name: app, {}}}]}}", server("[cmd /c stop]")));
+    assert_eq!(rules(&subject(&windows)), []);
+    for plan in [
+        "steps: [{name: a, exec: {command: [sleep 5]}, timeoutSeconds: 60, onFailure: Continue}]",
+        "{timeoutSeconds: 60, own: {exec: {command: [sh, -c, 'sleep 60 &;']}}}",
+    ] {
+        assert_eq!(rules(&subject(&with_plan("preStop", plan))), [HookCannotRun], "{plan}");
+    }
+}
+
+#[test]
+fn a_hook_that_cannot_run_still_gets_its_grace_period() {
+    let pod = pod("containers: [{name: app, lifecycle: {preStop: {exec: {command: [sh, -c, 'sleep 60; a &;']}}}}]");
+    let decision = crate::testing::Cluster::new(&[("fleet", "termination: {shutdownSeconds: 10}")]).decide(&pod);
+    assert_eq!(decision.findings[0].rule, HookCannotRun);
+    assert_eq!(decision.mutated.unwrap()["spec"]["terminationGracePeriodSeconds"], 70);
+}
+
+#[test]
+fn a_shell_matters_only_as_pid_1_of_an_app_that_needs_sigterm() {
+    const SHELL: &str = "command: [sh, -c, app | tee]";
+    assert_containers(&[
+        (SHELL, &[ShellIgnoresSigterm]),
+        ("command: [sh, -c], args: [app | tee]", &[ShellIgnoresSigterm]),
+        ("args: [sh, -c, app | tee]", &[]),
+        (&format!("{SHELL}, lifecycle: {{preStop: {{sleep: {{seconds: 5}}}}}}"), &[ShellIgnoresSigterm]),
+        (&format!("{SHELL}, lifecycle: {{preStop: {{exec: {{command: [pkill, app]}}}}}}"), &[]),
+        (&format!("{SHELL}, lifecycle: {{preStop: {{httpGet: {{port: 80}}}}}}"), &[]),
+    ]);
+    for field in
+        ["shareProcessNamespace: true", "hostPID: true", "restartPolicy: Never", "terminationGracePeriodSeconds: 1"]
+    {
+        assert_eq!(rules(&subject(&pod(&format!("{{{field}, containers: [{{name: app, {SHELL}}}]}}")))), [], "{field}");
+    }
+}
+
+#[test]
 fn a_grace_period_above_the_limit_shows_its_calculation() {
     let pod = pod("containers: [{name: app}]");
     let message = |own, pre_stop| {
@@ -280,8 +329,10 @@ fn the_ignore_annotation_lists_rules() {
 #[test]
 fn names_agree_with_the_schema() {
     let schema = schemars::schema_for!(Rule).to_value();
-    assert_eq!(schema["enum"], json!(Rule::ALL.map(Rule::as_str)));
-    assert!(Rule::ALL.is_sorted_by_key(|rule| std::cmp::Reverse(rule.severity())));
+    let mut declared = Rule::ALL;
+    declared.sort();
+    assert_eq!(schema["enum"], json!(declared.map(Rule::as_str)));
+    assert!(Rule::ALL.is_sorted_by_key(|rule| rule.rank()));
 }
 
 #[test]

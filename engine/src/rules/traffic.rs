@@ -9,7 +9,7 @@ use super::{
     Findings, Rule,
     view::{Container, PodView},
 };
-use crate::pod::{ProbeKind, Role, items, serves_clients};
+use crate::pod::{ProbeKind, Role, is_windows, items, serves_clients};
 
 /// Parts of the options by which an app keeps serving after SIGTERM, in lower case with no `-` or `_`.
 const OWN_DELAYS: [&str; 5] = ["shutdowndelay", "lameduck", "draintime", "shutdownwait", "requestacceptgracetimeout"];
@@ -31,12 +31,18 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
             format!("{why}, but the Pod is marked as ready before the app is listening; add a readinessProbe");
         findings.add(Rule::NoReadinessProbe, server, "", message);
     }
-    let has_pre_stop = apps.iter().any(|container| container.hook(HookKind::PreStop).is_some());
+    let has_pre_stop = apps.iter().any(|container| {
+        let hook = container.hook(HookKind::PreStop);
+        hook.is_some_and(|hook| !hook.fails_at_once(container.env()) || is_windows(pod.subject.pod))
+    });
     if !has_pre_stop && needs_drain(pod) && !apps.iter().any(|container| has_own_delay(container)) {
-        let message = format!(
-            "{why}, but it gets SIGTERM while new connections still arrive, so rollouts drop requests; add lifecycle: \
-             {{preStop: {{sleep: {{seconds: 5}}}}}} in the manifest or with a policy"
-        );
+        let fix = if server.hook(HookKind::PreStop).is_some() {
+            "fix its preStop hook, which cannot run and so gives no delay"
+        } else {
+            "add lifecycle: {preStop: {sleep: {seconds: 5}}} in the manifest or with a policy"
+        };
+        let message =
+            format!("{why}, but it gets SIGTERM while new connections still arrive, so rollouts drop requests; {fix}");
         findings.add(Rule::NoDrainDelay, server, "", message);
     }
 }

@@ -4,7 +4,10 @@ use lifecycle_agent::plan::{HookKind, HookPlan, OwnHook};
 use serde_json::Value;
 
 use super::{Service, Subject};
-use crate::pod::{self, ProxyTrait, Role, items, shell::Script};
+use crate::pod::{
+    self, ProxyTrait, Role, items,
+    shell::{Fault, Script},
+};
 
 pub struct PodView<'a> {
     pub subject: &'a Subject<'a>,
@@ -115,9 +118,24 @@ impl Hook<'_> {
         }
     }
 
-    /// [`Self::own_command`], parsed. It is not kept, because a Pod can have thousands of long scripts.
+    /// What runs of [`Self::own_command`], parsed. It is not kept, because a Pod can have thousands of long scripts.
     pub fn script(&self) -> Script {
-        Script::new(&self.own_command())
+        match self.own_fault() {
+            Some(fault) => Script::new(&["sh", "-c", fault.still_runs]),
+            None => Script::new(&self.own_command()),
+        }
+    }
+
+    pub fn own_fault(&self) -> Option<Fault<'_>> {
+        Fault::of(&self.own_command())
+    }
+
+    /// It has only commands that cannot run, and none of them sleeps before it fails.
+    pub fn fails_at_once(&self, env: &[Value]) -> bool {
+        let steps = self.plan.iter().flat_map(|plan| &plan.steps).map(pod::step_fault);
+        let own = self.plan.as_ref().is_none_or(|plan| plan.own.is_some()).then(|| self.own_fault());
+        let never_sleeps = |fault: Fault| Script::new(&["sh", "-c", fault.still_runs]).sleep_seconds(env) == 0;
+        steps.chain(own).all(|fault| fault.is_some_and(never_sleeps))
     }
 
     /// The command of the container's own hook, also where the agent chains it.

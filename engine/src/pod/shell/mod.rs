@@ -1,8 +1,16 @@
 //! Enough of the shell to see which programs a command line runs. It never has to be exact: what it cannot follow
 //! makes a rule stay silent, and counts as no time.
 
+mod fault;
+mod pid1;
+mod syntax;
+#[cfg(test)]
+mod verdict_tests;
+
 use std::{iter::Peekable, str::Chars};
 
+pub use fault::Fault;
+pub use pid1::{Stays, keeps_sigterm};
 use serde_json::Value;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "ash", "dash", "zsh", "ksh"];
@@ -30,6 +38,8 @@ pub struct Command {
     pub followed_by: Joint,
     /// It is part of a loop, branch, group or function.
     is_nested: bool,
+    /// It follows `exec`, which is not among its words.
+    is_exec: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -206,7 +216,7 @@ fn without_launcher<T: AsRef<str>>(words: &[T]) -> &[T] {
 }
 
 /// The options and the script of `sh -c SCRIPT`.
-fn shell_script<'a>(argv: &'a [&'a str]) -> Option<(&'a [&'a str], &'a str)> {
+fn shell_script<'a, 'b>(argv: &'b [&'a str]) -> Option<(&'b [&'a str], &'a str)> {
     let (_, rest) = without_launcher(argv).split_first().filter(|(program, _)| is_shell(program))?;
     // The word after `-o` names an option.
     let is_option = |at: usize| rest[at].starts_with('-') || (at > 0 && has_short_flag(rest[at - 1], 'o'));
@@ -300,7 +310,9 @@ impl Splitter {
         let leading = self.command.words.is_empty();
         if leading && KEYWORDS.contains(&word.as_str()) {
             self.command.keywords.push(word);
-        } else if !(word.is_empty() || leading && word == "exec") {
+        } else if leading && word == "exec" {
+            self.command.is_exec = true;
+        } else if !word.is_empty() {
             self.command.words.push(word);
         }
     }
