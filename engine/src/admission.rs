@@ -53,6 +53,16 @@ pub enum Denial {
     },
 }
 
+impl Denial {
+    /// The policy that denies the Pod, if it is loaded.
+    pub fn policy(&self) -> Option<&PolicyId> {
+        match self {
+            Self::Rule { policy, .. } | Self::NotUnderstood(policy) => Some(policy),
+            Self::Missing(_) => None,
+        }
+    }
+}
+
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -158,14 +168,33 @@ fn apply(
     let around =
         Surroundings { environment, namespace_labels: Some(context.namespace_labels), services: context.services };
     let mutation = (!matched.enforcing.is_empty()).then(|| mutate::mutate_in(pod, request, around)).transpose()?;
-    let findings = rules::check(&Subject {
+    let mut findings = rules::check(&Subject {
         pod: mutation.as_ref().map_or(pod, |mutation| &mutation.pod),
         kind: context.kind,
         services: context.services,
         awaited_services: &policy.awaited_services(),
         grace_limit: mutation.as_ref().and_then(|mutation| mutation.grace_limit),
     });
+    if let Some(Mutation { pod, notes, .. }) = &mutation {
+        findings.extend(rules::not_applied(pod, notes));
+        findings.sort_by_key(|finding| finding.rule.rank());
+    }
     Ok((mutation, findings))
+}
+
+/// What each enforcing policy would leave out of the Pod if it were the only one. This mutates the Pod once for each.
+pub fn left_out_by_each(
+    pod: &Value,
+    matched: &Matched,
+    context: Context<'_>,
+    environment: Environment,
+) -> Vec<(PolicyId, Finding)> {
+    let each = matched.enforcing.iter().flat_map(|policy| {
+        let alone = Matched { enforcing: vec![policy.clone()], auditing: Vec::new() };
+        let findings = apply(pod, &alone, context, environment).map(|(_, findings)| findings).unwrap_or_default();
+        findings.into_iter().map(|finding| (policy.id.clone(), finding))
+    });
+    each.filter(|(_, finding)| finding.rule == Rule::PolicyNotApplied).collect()
 }
 
 /// A stronger policy's limit, or a skip, must not lift the one that a cluster policy denies Pods by.
@@ -225,6 +254,11 @@ pub fn fails_closed(labels: &Labels, namespace_labels: &Labels) -> bool {
 }
 
 impl Decision {
+    /// The notes that only inform. The others are findings of [`Rule::PolicyNotApplied`].
+    pub fn remarks(&self) -> impl Iterator<Item = &Note> {
+        self.notes.iter().filter(|note| !mutate::says_left_out(&note.message))
+    }
+
     /// What the client that creates the Pod is told.
     pub fn warnings(&self, original: &Value) -> Vec<String> {
         let mut warnings = Vec::new();
@@ -248,7 +282,7 @@ impl Decision {
                     .to_owned(),
             );
         }
-        warnings.extend(self.notes.iter().map(ToString::to_string));
+        warnings.extend(self.remarks().map(ToString::to_string));
         for Audit { policy, changes, denies } in &self.audits {
             if !changes.is_empty() {
                 warnings.push(format!("the Audit policy {policy} would {}", changes.join(", ")));

@@ -10,6 +10,14 @@ pub fn one_line(text: &str) -> String {
     text[..cut].replace(char::is_control, " ") + ellipsis
 }
 
+/// The known name that is the fewest edits away. Edit distance is slow, so it looks only at the start of a long list.
+pub fn most_similar<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const MAX_COMPARED: usize = 256;
+    let start = |text: &str| text.floor_char_boundary(64);
+    let distance = |other: &str| strsim::osa_distance(&name[..start(name)], &other[..start(other)]);
+    known.into_iter().take(MAX_COMPARED).min_by_key(|other| (distance(other), *other))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

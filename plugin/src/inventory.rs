@@ -1,11 +1,13 @@
 //! The policies, workloads and surroundings that `preview` and `lint` work on, from files or from the cluster.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+mod unmatched;
+
+use std::collections::HashMap;
 
 use anyhow::{Context as _, Result, anyhow};
 use lifecycle_engine::{
     admission,
-    admission::{Context, Decision, Denial},
+    admission::{Context, Decision},
     mutate::{Budgets, Environment, LimitRanges, Settings},
     names, pod,
     pod::Labels,
@@ -15,6 +17,8 @@ use lifecycle_engine::{
     workload::Workload,
 };
 use serde_json::Value;
+use unmatched::{Bystanders, Selections, Use};
+pub use unmatched::{Extent, Unmatched};
 
 use super::{
     args::{Files, Scope},
@@ -34,8 +38,10 @@ pub struct Inventory {
     pub entries: Vec<Entry>,
     pub settings: Settings,
     pub policies: PolicySet,
-    /// Where each policy from a file was written.
-    places: BTreeMap<PolicyId, String>,
+    /// Each policy from a file, as it was written and where.
+    written: HashMap<PolicyId, (Value, Source)>,
+    pub extent: Extent,
+    bystanders: Bystanders,
     default_namespace: String,
     namespaces: HashMap<String, Labels>,
     /// Given on the command line, for every namespace.
@@ -87,22 +93,6 @@ pub struct Evaluated {
     pub decision: Decision,
 }
 
-impl Evaluated {
-    /// The policies that matched or denied the Pod, and the names of its containers.
-    fn uses(&self) -> (Vec<PolicyId>, Vec<String>) {
-        let Decision { matched, denials, mutated, .. } = &self.decision;
-        let deniers = denials.iter().filter_map(|denial| match denial {
-            Denial::Rule { policy, .. } | Denial::NotUnderstood(policy) => Some(policy),
-            Denial::Missing(_) => None,
-        });
-        let containers = pod::all_containers(mutated.as_ref().unwrap_or(&self.pod));
-        (
-            matched.all().map(|policy| &policy.id).chain(deniers).cloned().collect(),
-            containers.map(|container| pod::name(container).to_owned()).collect(),
-        )
-    }
-}
-
 impl Entry {
     pub fn object(&self) -> Result<Value> {
         Ok(serde_json::from_str(&self.json)?)
@@ -115,7 +105,9 @@ impl Inventory {
             entries: Vec::new(),
             settings: Settings::default(),
             policies: PolicySet::new(OPERATOR_NAMESPACE),
-            places: BTreeMap::new(),
+            written: HashMap::new(),
+            extent: Extent::Incomplete,
+            bystanders: Bystanders::new(),
             default_namespace: default_namespace.to_owned(),
             namespaces: HashMap::new(),
             extra_labels: Labels::new(),
@@ -150,12 +142,13 @@ impl Inventory {
                 input::workload::warn_of_patch(&object, &source);
                 Ok(())
             } else {
-                inventory.add_policy(&object, &source, validator.get_or_insert_with(PolicyValidator::new))
+                inventory.add_policy(object, source, validator.get_or_insert_with(PolicyValidator::new))
             }
         });
         if inventory.is_empty() && unreadable.is_empty() {
             terminal::warn("the input has no Kubernetes object");
         }
+        inventory.extent = if unreadable.is_empty() { Extent::Files } else { Extent::Incomplete };
         inventory.follow(references);
         inventory.link_services();
         (inventory, unreadable)
@@ -184,20 +177,18 @@ impl Inventory {
         own.unwrap_or(&self.default_namespace).to_owned()
     }
 
-    fn add_policy(&mut self, object: &Value, source: &Source, validator: &mut PolicyValidator) -> Result<()> {
-        let mut stored = validator.validate(object).map_err(|faults| {
+    fn add_policy(&mut self, object: Value, source: Source, validator: &mut PolicyValidator) -> Result<()> {
+        let mut stored = validator.validate(&object).map_err(|faults| {
             let lines =
-                faults.iter().map(|fault| terminal::escape_controls(&source.describe(object, fault)).into_owned());
+                faults.iter().map(|fault| terminal::escape_controls(&source.describe(&object, fault)).into_owned());
             anyhow!(lines.collect::<Vec<_>>().join("\n"))
         })?;
-        stored["metadata"]["namespace"] = self.namespace_of(object).into();
+        stored["metadata"]["namespace"] = self.namespace_of(&object).into();
         let policy = decode_policy(stored).with_context(|| source.start())?;
-        if let Some(earlier) = self.places.insert(policy.id.clone(), source.start()) {
-            terminal::warn(&format!(
-                "{}: the policy {} replaces the policy of the same name at {earlier}",
-                source.start(),
-                policy.id
-            ));
+        let (id, place) = (&policy.id, source.start());
+        if let Some((_, earlier)) = self.written.insert(id.clone(), (object, source)) {
+            let earlier = earlier.start();
+            terminal::warn(&format!("{place}: the policy {id} replaces the policy of the same name at {earlier}"));
         }
         self.policies.insert(policy);
         Ok(())
@@ -292,60 +283,39 @@ impl Inventory {
         Ok(Evaluated { object, pod, decision })
     }
 
-    /// Gives `work` each object, with the decision on it if it is a workload, and `accept` the results in order.
-    /// Then warns of the policies that matched nothing.
+    /// [`Self::map_and_find_unmatched`], with a warning for each thing that it finds in a file.
     pub fn map<R: Send>(
         &self,
         work: impl Fn(&Entry, Option<(&Pods, Evaluated)>) -> Result<R> + Sync,
-        mut accept: impl FnMut(R) -> Result<()>,
+        accept: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
-        let work = |entry: &Entry| -> Result<_> {
-            let evaluated = entry.pods.as_ref().map(|pods| self.evaluate(entry, pods)).transpose()?;
-            let used = evaluated.as_ref().map(Evaluated::uses).unwrap_or_default();
-            Ok((used, work(entry, entry.pods.as_ref().zip(evaluated))?))
-        };
-        let mut containers = HashMap::<PolicyId, HashSet<String>>::new();
-        parallel::map(&self.entries, work, |done| {
-            let ((policies, names), result) = done?;
-            for policy in policies {
-                containers.entry(policy).or_default().extend(names.iter().cloned());
-            }
-            accept(result)
-        })?;
-        self.warn_of_unmatched_policies(&containers);
+        for warning in self.map_and_find_unmatched(work, accept)?.iter().filter_map(Unmatched::warning) {
+            terminal::warn(&warning);
+        }
         Ok(())
     }
 
-    /// `containers` holds, for each policy that matched, the names of its Pods' containers.
-    fn warn_of_unmatched_policies(&self, containers: &HashMap<PolicyId, HashSet<String>>) {
-        let workloads = || self.entries.iter().filter_map(|entry| entry.pods.as_ref());
-        let namespaces: HashSet<&str> = workloads().map(|pods| pods.namespace.as_str()).collect();
-        for (id, place) in &self.places {
-            if let Some(known) = containers.get(id) {
-                for name in self.policies.get(id).into_iter().flat_map(|policy| policy.unmatched_names(known)) {
-                    terminal::warn(&format!(
-                        "{place}: the policy {id} names the container {name}, which none of its Pods has"
-                    ));
-                }
-                continue;
+    /// Gives `work` each object, with the decision on it if it is a workload, and `accept` the results in order.
+    /// Returns the parts of policies that fit nothing.
+    pub fn map_and_find_unmatched<R: Send>(
+        &self,
+        work: impl Fn(&Entry, Option<(&Pods, Evaluated)>) -> Result<R> + Sync,
+        mut accept: impl FnMut(R) -> Result<()>,
+    ) -> Result<Vec<Unmatched>> {
+        let work = |entry: &Entry| -> Result<_> {
+            let evaluated = entry.pods.as_ref().map(|pods| self.evaluate(entry, pods)).transpose()?;
+            let evaluated = entry.pods.as_ref().zip(evaluated);
+            Ok((evaluated.as_ref().map(|(pods, evaluated)| Use::of(pods, evaluated)), work(entry, evaluated)?))
+        };
+        let mut selections = Selections::default();
+        parallel::map(&self.entries, work, |done| {
+            let (used, result) = done?;
+            if let Some(used) = used {
+                selections.add(used);
             }
-            let hint = match &id.namespace {
-                _ if namespaces.is_empty() => "the input has no workload".to_owned(),
-                Some(own) if !namespaces.contains(own.as_str()) => {
-                    format!(
-                        "no workload is in its namespace; use -n {own} to put workloads that do not set a namespace \
-                         there"
-                    )
-                }
-                _ if self.policies.get(id).is_some_and(|policy| policy.selects_namespaces()) => {
-                    "check its selectors, and pass the namespace's labels with --namespace-labels".to_owned()
-                }
-                _ => "check that its selector matches the labels of the Pod templates, and that its kinds field \
-                      includes the workload's kind"
-                    .to_owned(),
-            };
-            terminal::warn(&format!("{place}: the policy {id} matches no Pods: {hint}"));
-        }
+            accept(result)
+        })?;
+        Ok(self.unmatched(selections))
     }
 }
 

@@ -5,9 +5,15 @@ use std::collections::HashMap;
 use lifecycle_engine::{pod::Labels, rules::Service, workload::Workload};
 use serde_json::Value;
 
-/// By namespace and the first label of the selector, so that a workload finds its own without a scan.
 #[derive(Default)]
-pub struct Services(HashMap<Key, Vec<Backed>>);
+pub struct Services {
+    /// By namespace and the first label of the selector, so that a workload finds its own without a scan.
+    by_label: HashMap<Key, Vec<Backed>>,
+    /// By namespace, with those that have no selector.
+    names: HashMap<String, Vec<String>>,
+    /// They were listed from a cluster, so a namespace without any has none.
+    pub is_complete: bool,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
@@ -25,16 +31,22 @@ struct Backed {
 impl Services {
     pub fn add(&mut self, namespace: &str, service: &Value) {
         let service = Service::from_json(service);
+        self.names.entry(namespace.to_owned()).or_default().push(service.name.clone());
         let key = keys(namespace, &service.selector).next();
         if let Some(key) = key {
-            self.0.entry(key).or_default().push(Backed { service, by: None });
+            self.by_label.entry(key).or_default().push(Backed { service, by: None });
         }
+    }
+
+    /// `None` if the namespace's Services are not known.
+    pub fn names(&self, namespace: &str) -> Option<Vec<String>> {
+        self.names.get(namespace).cloned().or_else(|| self.is_complete.then(Vec::new))
     }
 
     /// Notes that the workload backs the Services added so far that select its Pods' labels.
     pub fn link(&mut self, namespace: &str, labels: &Labels, workload: &Workload) {
         for key in keys(namespace, labels) {
-            let candidates = self.0.get_mut(&key).into_iter().flatten();
+            let candidates = self.by_label.get_mut(&key).into_iter().flatten();
             for Backed { service, by } in candidates.filter(|backed| selects(&backed.service, labels)) {
                 service.has_other_endpoints |= by.get_or_insert_with(|| workload.clone()) != workload;
             }
@@ -42,7 +54,7 @@ impl Services {
     }
 
     pub fn selecting(&self, namespace: &str, labels: &Labels) -> Vec<Service> {
-        let candidates = keys(namespace, labels).filter_map(|key| self.0.get(&key)).flatten();
+        let candidates = keys(namespace, labels).filter_map(|key| self.by_label.get(&key)).flatten();
         candidates.map(|backed| &backed.service).filter(|service| selects(service, labels)).cloned().collect()
     }
 }

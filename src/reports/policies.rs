@@ -16,7 +16,10 @@ use tokio::time::{sleep, timeout};
 
 use super::{CONCURRENCY, Observer, State, now};
 use crate::{
-    reports::observe::policy_status::{Assessment, Permissions},
+    reports::observe::{
+        coverage::Coverage,
+        policy_status::{Assessment, Permissions},
+    },
     shared::{cache::StoredPolicy, found, raw::Raw},
 };
 
@@ -30,8 +33,9 @@ pub async fn run(observer: &Observer) {
     let caches = &observer.context.caches;
     let mut specs = caches.policy_changes();
     let mut tables = [caches.namespaced_policies.subscribe(), caches.cluster_policies.subscribe()];
+    let mut have_services_changed = caches.service_changes();
     loop {
-        let mut is_edited = false;
+        let mut is_edited = have_services_changed();
         for table in &mut tables {
             is_edited |= table.has_changed().unwrap_or(false);
             table.mark_unchanged();
@@ -57,6 +61,7 @@ pub async fn run(observer: &Observer) {
 fn assess(observer: &Observer, state: &mut State, stored: Vec<StoredPolicy>) -> Vec<(StoredPolicy, PolicyStatus)> {
     let allowed = Permissions { jobs: observer.context.settings.jobs, rollouts: observer.context.rollouts };
     let mut census = state.fleet.census();
+    let coverage = Coverage::of(&state.fleet);
     state.metrics.keep_policies(&stored.iter().map(|stored| &stored.id).collect());
     let changed = stored.into_iter().filter_map(|stored| {
         let assessment = match &stored.policy {
@@ -64,7 +69,8 @@ fn assess(observer: &Observer, state: &mut State, stored: Vec<StoredPolicy>) -> 
                 // A spec that the Pods have not been matched against yet has its turn in the next round.
                 state.fleet.scope().policies.get(&stored.id).filter(|matched| matched.spec == policy.spec)?;
                 let failed = state.halted.get(&(stored.id.clone(), policy.hash.clone())).map(AsRef::as_ref);
-                Assessment::of(policy, &census.remove(&stored.id).unwrap_or_default(), allowed, failed)
+                let applied = coverage.judge(policy, |namespace| observer.context.caches.service_names(namespace));
+                Assessment::of(policy, &census.remove(&stored.id).unwrap_or_default(), allowed, failed).with(applied)
             }
             Err(error) => Assessment::invalid(error),
         };

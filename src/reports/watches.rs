@@ -23,7 +23,10 @@ pub async fn reports(observer: &Observer, first_list: &SetOnce<()>) {
     let mut events = pin!(events(api, paged()));
     let mut listed = HashSet::new();
     while let Some(event) = events.next().await {
-        let fleet = &mut observer.state().fleet;
+        let mut state = observer.state();
+        // A deleted workload may have been the last one that a policy matched.
+        state.policies_outdated |= matches!(event, Event::Delete(_));
+        let fleet = &mut state.fleet;
         match event {
             Event::Init => listed.clear(),
             Event::InitApply(stored) if !first_list.initialized() => {

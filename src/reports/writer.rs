@@ -88,7 +88,9 @@ async fn take_turn(observer: &Observer, key: Arc<WorkloadKey>) -> Turn {
         }
         Some(Work::Retire) => {
             let retired = observer.context.reconcile("report", &key, reports.retire()).await;
-            (retired.map(|()| observer.state().fleet.report_gone(&key)).is_some(), None)
+            let mut state = observer.state();
+            state.policies_outdated = true;
+            (retired.map(|()| state.fleet.report_gone(&key)).is_some(), None)
         }
         Some(Work::Write(draft)) => {
             observer.state().metrics.set_workload(&key, &draft.status);
@@ -104,6 +106,8 @@ async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_
     match &outcome {
         Some(Outcome::Written(report)) => {
             observer.state().fleet.report_written(key, Written::of(report));
+            let has_news = observer.state().fleet.report_inspected(key, report);
+            observer.state().policies_outdated |= has_news;
             workload = report.owner_references().first().map(|owner| events::reference(owner, &key.namespace));
             let skipped = report.status.as_ref().map(|status| status.skipped.join("; ")).unwrap_or_default();
             if let Some(workload) = workload.clone().filter(|_| draft.inspect.is_some() && !skipped.is_empty()) {

@@ -13,7 +13,7 @@ const SERVICE: &str = "{apiVersion: v1, kind: Service, metadata: {name: web}, sp
 const WAIT: &str = "{selector: {}, init: {waitFor: [{service: {name: web}}]}}";
 
 /// Runs the command against a server that holds these documents, all in the namespace `default`.
-fn run_live(line: &str, documents: &str) -> Ran {
+pub fn run_live(line: &str, documents: &str) -> Ran {
     run_connected(line, documents, |address, _| json!({"server": address}))
 }
 
@@ -57,7 +57,7 @@ fn answer(objects: &[Value], path: &str) -> Value {
     objects.iter().find(|object| path.ends_with(&own_path(object))).cloned().unwrap_or_else(|| json!({"items": items}))
 }
 
-fn pod(metadata: &str, containers: &str) -> String {
+pub fn pod(metadata: &str, containers: &str) -> String {
     format!(
         "{{apiVersion: v1, kind: Pod, metadata: {metadata}, spec: {{nodeName: a, containers: {containers}}}}}\n---\n"
     )

@@ -8,6 +8,7 @@ mod live;
 mod policies;
 mod preview;
 mod repository;
+mod unapplied;
 
 use std::{
     io::Write,

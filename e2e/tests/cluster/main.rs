@@ -15,3 +15,4 @@ mod policies;
 mod reports;
 mod rollouts;
 mod tenants;
+mod unapplied;

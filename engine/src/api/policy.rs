@@ -27,9 +27,11 @@ macro_rules! policy_resource {
             printcolumn = r#"{"name":"Matched","type":"integer","jsonPath":".status.pods.matched"}"#,
             printcolumn = r#"{"name":"Current","type":"integer","jsonPath":".status.pods.current"}"#,
             printcolumn = r#"{"name":"Stale","type":"integer","jsonPath":".status.pods.stale"}"#,
+            printcolumn = r#"{"name":"FullyApplied","type":"string","jsonPath":".status.conditions[?(@.type==\"FullyApplied\")].status"}"#,
             printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
             printcolumn = r#"{"name":"Priority","type":"integer","priority":1,"jsonPath":".spec.priority"}"#,
-            printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+            printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#,
+            printcolumn = r#"{"name":"FullyApplied-message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"FullyApplied\")].message"}"#
         )]
         $(#[$attribute])*
         pub struct $($definition)*
@@ -171,7 +173,8 @@ pub struct RulePolicy {
 pub struct PolicyStatus {
     /// The generation that this status describes. It is -1 until the operator has seen the policy.
     pub observed_generation: Option<i64>,
-    /// Ready says whether the policy is fully in effect and, if it is not, why.
+    /// Ready says whether the policy is in effect and, if it is not, why. FullyApplied says whether every name in it
+    /// fits something, and every part of it reaches its Pods.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Option<Vec<Condition>>,
     /// The running Pods that the policy matches.

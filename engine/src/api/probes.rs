@@ -125,6 +125,13 @@ pub struct Learn {
     pub max_seconds: Option<u32>,
 }
 
+impl Learn {
+    /// `maxSeconds`, or its default.
+    pub fn largest_budget(&self) -> u32 {
+        self.max_seconds.unwrap_or(self.min_seconds.unwrap_or(0).max(900))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum LearnMode {
     Recommend,

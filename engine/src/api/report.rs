@@ -276,6 +276,10 @@ pub struct ReportedFinding {
     pub container: Option<String>,
     /// What is wrong, and the fix.
     pub message: String,
+    /// For policy-not-applied, the policies that the part belongs to. If this is absent, it may belong to any of the
+    /// workload's policies.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<String>,
 }
 
 #[skip_serializing_none]

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Mutation, Note, Request, Topic, agent, is_reinvocation, steps};
+use super::{Mutation, Note, Remark, Request, Topic, agent, is_reinvocation, steps};
 use crate::{names, pod};
 
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
@@ -64,8 +64,7 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
     if size(&annotations) <= MAX_BYTES {
         mutation.pod["metadata"]["annotations"] = annotations.into();
     } else {
-        let message = "the Pod's annotations are too large to add the stamp, so the Pod will count as stale".to_owned();
-        mutation.notes.push(Note { topic: Topic::Stamp, message });
+        mutation.notes.push(Note { topic: Topic::Stamp, message: Remark::NoStamp.to_string() });
     }
 }
 

@@ -3,7 +3,7 @@
 use lifecycle_agent::plan::{self, Action, HookKind, HookPlan, OwnHook, Step};
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Topic, agent, edit, plans};
+use super::{Notes, Pass, Remark, Topic, agent, edit, plans};
 use crate::{
     api::{self, ExistingHook},
     pod::{self, HookTime},
@@ -95,7 +95,7 @@ impl Chain<'_> {
         };
         let mut plan = self.plan(own, note);
         if may_starve_own_hook(&plan) {
-            note("the steps may use all of timeoutSeconds, and then the existing hook does not run".to_owned());
+            note(Remark::OwnHookMayNotRun.to_string());
         }
         if plan.steps.is_empty() {
             match plan.own {
@@ -124,7 +124,7 @@ impl Chain<'_> {
             if let (api::Action::Sleep(sleep), Some(limit)) = (named.action, named.step.timeout_seconds)
                 && limit < sleep.seconds
             {
-                note(format!("the sleep of {} s is cut to the step's timeoutSeconds, {limit} s", sleep.seconds));
+                note(format!("the sleep of {} s {}, {limit} s", sleep.seconds, Remark::SleepCutByStep));
             }
             match plans::step(named, self.kind, self.container, self.pass) {
                 Ok(Step { action: Action::Sleep { seconds: 0 }, .. }) => {}
@@ -141,11 +141,11 @@ impl Chain<'_> {
         let sleeps = steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
         let sleeps = sleeps.fold(0, u32::saturating_add);
         if let Some(limit) = self.policy.timeout_seconds.filter(|limit| *limit < sleeps) {
-            note(format!("the sleeps of {sleeps} s are cut to the hook's timeoutSeconds, {limit} s"));
+            note(format!("the sleeps of {sleeps} s {}, {limit} s", Remark::SleepCutByHook));
         }
         let mut before_first_sleep = steps.iter().take_while(|step| !matches!(step.action, Action::Sleep { .. }));
         if before_first_sleep.any(|step| matches!(step.action, Action::Drain { .. })) {
-            note("drain has no sleep before it, so new connections may still arrive after it ends".to_owned());
+            note(Remark::DrainWithoutSleep.to_string());
         }
         let termination_log = self.container["terminationMessagePath"].as_str();
         HookPlan {

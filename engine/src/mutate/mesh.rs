@@ -3,7 +3,7 @@
 use lifecycle_agent::plan::Check;
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Settings, Surroundings, Topic, grace, waits};
+use super::{Notes, Pass, Remark, Settings, Surroundings, Topic, grace, waits};
 use crate::pod::{self, ProbeKind, ProxyTrait};
 
 /// Each lists ports, and in Linkerd's also ranges of ports, whose traffic does not go through the proxy.
@@ -113,11 +113,7 @@ pub fn keep_proxies_running(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes)
         if hook.is_null() || hook["sleep"].is_object() {
             proxy["lifecycle"]["preStop"] = json!({"sleep": {"seconds": seconds}});
         } else if settings.intercepts_traffic(name) {
-            let message = format!(
-                "{name} keeps its existing preStop hook, so it may exit during the app's preStop hook, which takes up to \
-                 {seconds} s"
-            );
-            notes.add(Topic::Hook, message);
+            notes.add(Topic::Hook, format!("{name} {}, which takes up to {seconds} s", Remark::ProxyMayExit));
         }
     }
 }

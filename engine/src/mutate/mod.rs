@@ -33,14 +33,17 @@ use std::collections::BTreeMap;
 pub use environment::{Environment, LimitRanges, Surroundings};
 use lifecycle_agent::plan::HookKind;
 pub use migration::{MigrationPod, migration_pod, migration_pod_in, migration_volumes};
-pub use notes::{Note, Topic};
+pub use notes::{Note, Topic, says_left_out};
 pub use patch::patch;
 use serde_json::Value;
 pub use settings::Settings;
 pub use size::fits_in_memory;
 pub use summary::changes;
 
-use self::{mesh::Mesh, notes::Notes};
+use self::{
+    mesh::Mesh,
+    notes::{Notes, Remark},
+};
 use crate::{
     names, pod,
     policy::{ContainerRole, Merged, MergedContainer, Stamp},
@@ -94,8 +97,7 @@ pub fn mutate_in(original: &Value, request: Request<'_>, around: Surroundings<'_
         mutation = within_pod_resources(original, request, around);
     }
     if pod::RESOURCES.iter().any(|resource| raises_request(original, &mutation.pod, resource)) {
-        let message = "the Pod now requests more resources, because a sidecar's requests are added to those of each init container after it";
-        mutation.notes.push(Note { topic: Topic::Order, message: message.to_owned() });
+        mutation.notes.push(Note { topic: Topic::Order, message: Remark::HigherRequests.to_string() });
     }
     annotations::write(original, &mut mutation, request);
     Ok(mutation)

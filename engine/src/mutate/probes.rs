@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Notes, Pass, Topic, edit, mesh};
+use super::{Notes, Pass, Remark, Topic, edit, mesh};
 use crate::{
     api::{ExistingProbe, LearnMode, Probe, Sidecar},
     pod::{self, PROBE_ACTIONS, ProbeKind},
@@ -94,8 +94,7 @@ fn add_startup(container: &mut Value, start_order: StartOrder, has_budget: bool,
     if let Some(derived) = sources.iter().find_map(|source| derive_startup(container, source)) {
         container[STARTUP] = derived;
     } else if start_order == StartOrder::Awaited {
-        notes
-            .add(Topic::Sidecar, format!("sidecar {name} has no readiness probe, so nothing waits for it to be ready"));
+        notes.add(Topic::Sidecar, format!("sidecar {name} {}", Remark::NothingToAwait));
     } else if has_budget && [READINESS, LIVENESS].iter().any(|key| !container[key].is_null()) {
         notes.add(
             Topic::Probe,

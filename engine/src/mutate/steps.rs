@@ -3,10 +3,10 @@
 use lifecycle_agent::plan::{self, StepPlan};
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Settings, Topic, agent, edit, env_files, order, resources};
+use super::{Notes, Pass, Remark, Settings, Topic, agent, edit, env_files, order, resources};
 use crate::{
     api::{EnvVar, InitRuns, InitStep},
-    digest, names, pod,
+    digest, names, pod, text,
 };
 
 const COPIED: [&str; 9] = [
@@ -34,13 +34,22 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     for step in pass.request.policy.steps.iter().map(|merged| merged.step) {
         let mut note = |what: String| notes.add(Topic::Step, format!("init step {} {what}", step.name));
         match (container(pod, step, pass.request.settings), pass.no_jobs) {
+            (Err(Unusable::NoSource(from)), _) => {
+                let own = pod::all_containers(pod).filter(|it| !is_ours(it) && !agent::is_ours(it));
+                let similar = text::most_similar(&from, own.map(pod::name)).unwrap_or_default();
+                note(format!("is skipped: {}; the most similar name is {similar}", Unusable::NoSource(from)));
+            }
             (Err(reason), _) => note(format!("is skipped: {reason}")),
             (Ok(_), None) if step.is_migration() => {}
             (Ok(mut container), no_jobs) => {
                 if let Some(reason) = no_jobs.filter(|_| step.is_migration()) {
                     note(format!("runs in every Pod, not once per revision: {reason}"));
                 }
-                if let Err(reason) = supervise(&mut container, step, pass) {
+                let asks_for_agent =
+                    step.timeout_seconds.is_some() || step.runs.is_some_and(|runs| runs != InitRuns::EveryStart);
+                if container["command"].is_null() && !asks_for_agent {
+                    note(Remark::RunsEntrypoint.to_string());
+                } else if let Err(reason) = supervise(&mut container, step, pass) {
                     note(format!("runs at every start and has no timeout, because {reason}"));
                 }
                 resources::lower_requests_of_step(&mut container, pod, pass);
@@ -89,7 +98,7 @@ pub fn check_places(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
             let name = pod::name(&init[at]).to_owned();
             let mut note = |what: &str| notes.add(Topic::Step, format!("init step {name} {what}"));
             if order::has_no_network(init, at, pass.request.settings) {
-                note("has no network, because the service mesh proxy starts after it");
+                note(&Remark::NoNetwork.to_string());
             }
             let (earlier, rest) = init.split_at_mut(at);
             let removed = env_files::remove_unwritten(&mut rest[0], earlier).join(", ");
@@ -187,7 +196,7 @@ fn inherit_from_app(pod: &Value, settings: &Settings) -> Value {
 /// Puts the agent in front of the step's command, for its deadline and for `OncePerPod`.
 pub fn supervise(container: &mut Value, step: &InitStep, pass: &Pass<'_>) -> Result<(), String> {
     if container["command"].is_null() {
-        return Err("it has no command for the agent to run".to_owned());
+        return Err("the agent needs a command to run, and it has none".to_owned());
     }
     if let Some(reason) = pass.no_agent.or_else(|| agent::mount_obstacle(container)) {
         return Err(reason.to_owned());

@@ -4,6 +4,7 @@ mod merge;
 mod set;
 mod stamp;
 mod stored;
+mod unmatched;
 mod webhook_scope;
 
 use std::{cmp::Reverse, collections::HashSet, fmt};
@@ -14,6 +15,7 @@ use serde_json::json;
 pub use set::{Matched, PolicySet};
 pub use stamp::Stamp;
 pub use stored::{NotUnderstood, UnusablePolicy};
+pub use unmatched::{KnownLabels, Selection, Unmatched};
 pub use webhook_scope::WebhookScope;
 
 use crate::{

@@ -29,6 +29,8 @@ pub enum Rule {
     ProbeTimeoutOverPeriod,
     HookCannotRun,
     ShellIgnoresSigterm,
+    PolicyNotApplied,
+    PolicyMatchesNothing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -52,7 +54,7 @@ impl UnknownRule {
 
 impl Rule {
     /// Most severe first.
-    pub const ALL: [Self; 20] = [
+    pub const ALL: [Self; 22] = [
         Self::PrestopExceedsGrace,
         Self::HookTcpSocket,
         Self::ProbePortUnknown,
@@ -70,6 +72,8 @@ impl Rule {
         Self::InitNotRepeatable,
         Self::GraceOverLimit,
         Self::ShellIgnoresSigterm,
+        Self::PolicyNotApplied,
+        Self::PolicyMatchesNothing,
         Self::SleepNeedsBinary,
         Self::InitialDelay,
         Self::ProbeTimeoutOverPeriod,
@@ -288,6 +292,31 @@ impl Rule {
                       image's entrypoint or a script file.",
                 fix: "Start the app with `exec`, as in `migrate && exec app`. If the shell must keep running, write \
                       `trap 'kill $pid' TERM; app & pid=$!; wait $pid; wait $pid`.",
+            },
+            Self::PolicyNotApplied => Entry {
+                name: "policy-not-applied",
+                severity: Warning,
+                summary: "A part of a policy was left out of the Pod.",
+                why: "The webhook skips whatever cannot work in a Pod, so the Pod starts without it. If the skipped \
+                      part is a migration or a wait, the app may start too early. A note about something that was \
+                      applied as written, such as a sidecar with no readiness probe, is not a finding.",
+                fix: "Fix the cause that the finding names, or narrow the policy's selector. To deny such Pods, set \
+                      `rules: {deny: [policy-not-applied]}`.",
+            },
+            Self::PolicyMatchesNothing => Entry {
+                name: "policy-matches-nothing",
+                severity: Warning,
+                summary: "A policy's selector, or a name in the policy, fits nothing.",
+                why: "A misspelt name does nothing, or keeps Pods waiting. The rule checks the selector, container \
+                      names and patterns, sidecars, `from`, the names in `order`, and awaited Services. A name has to \
+                      fit only one of the selected workloads. So the finding is about the policy: `lint` and the \
+                      policy's `FullyApplied` condition show it, but admission and reports, which see one workload, do \
+                      not. In the policy's own `rules.deny`, it makes `lint` fail and denies no Pod. With files, the \
+                      rule accepts the names of containers that a service mesh injects, and checks a Service only if \
+                      the input has a Service in that namespace. In a cluster, `lint` checks cluster policies only \
+                      with `-A`.",
+                fix: "Correct the name. If it is meant for workloads that do not exist yet, add the rule to the \
+                      policy's own `rules.ignore`.",
             },
             Self::SleepNeedsBinary => Entry {
                 name: "sleep-needs-binary",

@@ -8,14 +8,14 @@ use crate::{
     testing::{Cluster, yaml},
 };
 
-/// The kind of workload, more of the policy, and a Pod's spec that together break the rule.
-fn breaking(rule: Rule) -> (&'static str, &'static str, String) {
+/// The kind of workload, more of the policy, and a Pod's spec that together break the rule. `None` if no Pod can.
+fn breaking(rule: Rule) -> Option<(&'static str, &'static str, String)> {
     let app = |fields: &str| ("Deployment", "", format!("containers: [{{name: app, {fields}}}]"));
     let init = |script: &str| {
         let init = format!("{{name: init, command: [sh, -c, '{script}'], volumeMounts: [mountPath: /data]}}");
         ("Deployment", "", format!("{{initContainers: [{init}], containers: [name: app]}}"))
     };
-    match rule {
+    Some(match rule {
         Rule::PrestopExceedsGrace => app("lifecycle: {preStop: {sleep: {seconds: 30}}}"),
         Rule::HookTcpSocket => app("lifecycle: {postStart: {tcpSocket: {port: 80}}}"),
         Rule::ProbePortUnknown => app("readinessProbe: {httpGet: {port: http}}"),
@@ -35,15 +35,18 @@ fn breaking(rule: Rule) -> (&'static str, &'static str, String) {
         Rule::SleepNeedsBinary => app("lifecycle: {preStop: {exec: {command: [sleep, '5']}}}"),
         Rule::HookCannotRun => app("lifecycle: {preStop: {exec: {command: [sleep 5]}}}"),
         Rule::ShellIgnoresSigterm => app("command: [sh, -c, app | tee]"),
+        Rule::PolicyNotApplied => ("Deployment", "init: {steps: [{name: a, from: apq, command: [a]}]}", app("").2),
+        // A name need only fit one of the policy's workloads, and admission sees a single Pod.
+        Rule::PolicyMatchesNothing => return None,
         Rule::InitialDelay => app("readinessProbe: {grpc: {port: 1}, initialDelaySeconds: 60}"),
         Rule::ProbeTimeoutOverPeriod => app("readinessProbe: {grpc: {port: 1}, timeoutSeconds: 11}"),
-    }
+    })
 }
 
 #[test]
 fn every_rule_can_deny() {
     for rule in Rule::ALL {
-        let (kind, more, spec) = breaking(rule);
+        let Some((kind, more, spec)) = breaking(rule) else { continue };
         let mut cluster = Cluster::new(&[("fleet", &format!("{{rules: {{deny: [{rule}]}}, {more}}}"))]);
         cluster.kind = kind;
         cluster.services.push(Service::from_json(&yaml("{metadata: {name: web}, spec: {selector: {app: web}}}")));
@@ -53,4 +56,32 @@ fn every_rule_can_deny() {
             "{rule}: {denials:?}"
         );
     }
+}
+
+#[test]
+fn strict_mode_admits_a_pod_whose_notes_only_inform() {
+    let pod = yaml("spec: {containers: [name: app, name: proxy]}");
+    let decide = |more: &str| {
+        Cluster::new(&[("fleet", &format!("{{rules: {{deny: [policy-not-applied]}}, {more}}}"))]).decide(&pod)
+    };
+    for more in [
+        "init: {sidecars: [name: proxy]}",
+        "init: {steps: [{name: a, image: a}]}",
+        "containers: [preStop: {steps: [drain: {}]}]",
+        "containers: [preStop: {timeoutSeconds: 3, steps: [{sleep: {seconds: 9}, timeoutSeconds: 5}]}]",
+    ] {
+        let decision = decide(more);
+        assert!(!decision.notes.is_empty() && decision.denials.is_empty(), "{more}: {decision:?}");
+    }
+    assert_eq!(decide("init: {steps: [{name: a, from: app, args: [a], runs: OncePerPod}]}").denials.len(), 1);
+    assert!(decide("containers: [{name: other, preStop: {steps: [sleep: {seconds: 5}]}}]").denials.is_empty());
+}
+
+#[test]
+fn what_is_left_out_is_one_warning_and_stays_a_finding_of_the_running_pod() {
+    let pod = yaml("{metadata: {ownerReferences: [{}]}, spec: {containers: [name: app]}}");
+    let cluster = Cluster::new(&[("fleet", "containers: [postStart: {steps: [httpGet: {port: htp}]}]")]);
+    let first = cluster.decide(&pod);
+    assert!(matches!(&first.warnings(&pod)[..], [only] if only.starts_with("policy-not-applied: app's postStart")));
+    assert_eq!(cluster.decide(first.mutated.as_ref().unwrap()).findings, first.findings);
 }

@@ -20,7 +20,10 @@ pub use catalog::{Rule, Severity, UnknownRule};
 use serde_json::Value;
 use view::{Container, PodView};
 
-use crate::{names, pod};
+use crate::{
+    mutate::{Note, says_left_out},
+    names, pod,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -96,7 +99,7 @@ impl Service {
     }
 }
 
-/// Every finding, most severe first. The caller applies `rules.ignore` and [`ignored_by_annotation`].
+/// Every finding that needs no policy, most severe first. The caller applies `rules.ignore` and [`ignored_by_annotation`].
 pub fn check(subject: &Subject) -> Vec<Finding> {
     let pod = PodView::new(subject);
     let mut findings = Findings::default();
@@ -106,6 +109,18 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     init::check(&pod, &mut findings);
     traffic::check(&pod, &mut findings);
     findings.0.sort_by_key(|finding| finding.rule.rank());
+    findings.0
+}
+
+/// The findings of [`Rule::PolicyNotApplied`] for a mutated Pod. Its annotation also has the notes of an earlier
+/// admission, and `notes` also those that did not fit there.
+pub fn not_applied(pod: &Value, notes: &[Note]) -> Vec<Finding> {
+    let recorded = pod::annotation(pod, names::NOTES).unwrap_or_default();
+    let others = notes.iter().map(|note| note.message.as_str()).filter(|note| recorded.lines().all(|it| it != *note));
+    let mut findings = Findings::default();
+    for note in recorded.lines().chain(others).filter(|note| says_left_out(note)) {
+        findings.add_for_pod(Rule::PolicyNotApplied, "/spec", note.to_owned());
+    }
     findings.0
 }
 

@@ -10,7 +10,7 @@ use crate::{
     args::{Lint, Scope},
     cluster,
     cluster::{Cluster, NAMESPACES, PODS, Reference, SERVICES},
-    inventory::Inventory,
+    inventory::{Extent, Inventory},
     manifest::{KINDS, Kind, POD},
 };
 
@@ -25,6 +25,9 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
     let (mut seen, mut listed) = (HashSet::new(), Vec::new());
     for kind in KINDS.iter().filter(|_| args.workloads.is_empty()) {
         let add = |object: Value| {
+            if kind.name == POD.name {
+                inventory.add_bystander(kind, &object);
+            }
             let identity = (object["metadata"]["namespace"].to_string(), kind.workload(&object));
             if is_checked_directly(&object, &listed) && seen.insert(identity) {
                 inventory.add(&as_submitted(object), None)
@@ -39,22 +42,25 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
             refused => drop(cluster::unless_forbidden(refused)?),
         }
     }
-    cluster::unless_forbidden(cluster.each(SERVICES, namespace, &[], |service| inventory.add(&service, None)).await)?;
-    if !args.workloads.is_empty() {
-        // Workloads that were not named may back the same Services.
-        let link = |pod: Value| {
-            inventory.services.link(&cluster.namespace, &pod::labels(&pod), &POD.workload(&pod));
-            Ok(())
-        };
-        cluster::unless_forbidden(cluster.each(PODS, namespace, &[], link).await)?;
-    }
+    let services = cluster.each(SERVICES, namespace, &[], |service| inventory.add(&service, None)).await;
+    inventory.services.is_complete = cluster::unless_forbidden(services)?.is_some();
+    inventory.extent = match namespace {
+        _ if !args.workloads.is_empty() => add_unnamed(&cluster, &mut inventory).await?,
+        _ if listed.len() < KINDS.len() => Extent::Incomplete,
+        Some(_) => Extent::Namespace,
+        None => Extent::Cluster,
+    };
     let policies = cluster.policies(namespace).await?;
     if policies.set.depends_on_namespace_labels() {
         let namespaces = match namespace {
             Some(name) => cluster.get(NAMESPACES, None, name).await.map(Vec::from_iter),
             None => cluster.list(NAMESPACES, None, &[]).await,
         };
-        for namespace in cluster::unless_forbidden(namespaces)?.unwrap_or_default() {
+        let namespaces = cluster::unless_forbidden(namespaces)?;
+        if namespaces.is_none() {
+            inventory.extent = Extent::Incomplete;
+        }
+        for namespace in namespaces.unwrap_or_default() {
             inventory.add(&namespace, None)?;
         }
     }
@@ -62,6 +68,26 @@ pub async fn inventory(args: &Lint, scope: &Scope) -> Result<Inventory> {
     inventory.minor_version = cluster.minor_version().await;
     inventory.link_services();
     Ok(inventory)
+}
+
+/// Workloads that were not named may back the same Services, and have the containers that a policy names.
+async fn add_unnamed(cluster: &Cluster, inventory: &mut Inventory) -> Result<Extent> {
+    let namespace = Some(cluster.namespace.as_str());
+    let add_pod = |pod: Value| {
+        inventory.services.link(&cluster.namespace, &pod::labels(&pod), &POD.workload(&pod));
+        inventory.add_bystander(&POD, &pod);
+        Ok(())
+    };
+    let mut is_complete = cluster::unless_forbidden(cluster.each(PODS, namespace, &[], add_pod).await)?.is_some();
+    // These are often without Pods for a while.
+    for kind in ["Deployment", "StatefulSet", "CronJob"].into_iter().filter_map(Kind::named) {
+        let add = |object: Value| {
+            inventory.add_bystander(kind, &object);
+            Ok(())
+        };
+        is_complete = is_complete && cluster.each(kind.into(), namespace, &[], add).await.is_ok();
+    }
+    Ok(if is_complete { Extent::NamedWorkloads } else { Extent::Incomplete })
 }
 
 /// A Pod with a node can't be gated, but a live one most likely got its node from the scheduler, after admission.

@@ -18,7 +18,7 @@ use super::{
     Verdict,
     args::{Lint, LintFormat, Scope},
     input::Source,
-    inventory::{Entry, Evaluated, Inventory, Pods},
+    inventory::{Entry, Evaluated, Inventory, Pods, Unmatched},
     terminal::{self, BOLD, CYAN, DIM, Output, PLAIN, RED, YELLOW},
 };
 
@@ -53,7 +53,9 @@ fn check(inventory: &Inventory, args: &Lint, out: &mut Output) -> Result<Verdict
     // Files with no policy among them say nothing of which policies will be loaded.
     let knows_policies = args.files.paths.is_empty() || inventory.policies.iter().next().is_some();
     let (mut rows, mut is_refused) = (Vec::new(), false);
-    inventory.map(
+    // The other formats go to a program, so whoever reads the log would not see that a policy does nothing.
+    let repeats_in_log = !matches!(args.output, LintFormat::Text);
+    let unmatched = inventory.map_and_find_unmatched(
         |entry, evaluated| {
             Ok(evaluated.map(|(pods, evaluated)| {
                 (rows_of(entry, pods, &evaluated, &args.ignore), title(entry, pods), evaluated.decision)
@@ -61,11 +63,12 @@ fn check(inventory: &Inventory, args: &Lint, out: &mut Output) -> Result<Verdict
         },
         |found| {
             let Some((found, title, decision)) = found else { return Ok(()) };
-            rows.extend(found);
-            // No rule covers these, but a policy that does nothing, or a refused Pod, must still be reported.
-            for note in &decision.notes {
+            let left_out = found.iter().filter(|row| repeats_in_log && row.rule == Rule::PolicyNotApplied);
+            for note in decision.remarks().map(|note| &note.message).chain(left_out.map(|row| &row.message)) {
                 terminal::warn(&format!("{title}: {note}"));
             }
+            rows.extend(found);
+            // No rule covers these, but a refused Pod must still be reported.
             for denial in decision.denials.iter().filter(|denial| !matches!(denial, Denial::Rule { .. })) {
                 let report = if knows_policies { terminal::error } else { terminal::warn };
                 report(&terminal::escape_controls(&format!("{title} would be denied: {denial}")));
@@ -74,6 +77,12 @@ fn check(inventory: &Inventory, args: &Lint, out: &mut Output) -> Result<Verdict
             Ok(())
         },
     )?;
+    for unmatched in unmatched.iter().filter(|_| !args.ignore.contains(&Rule::PolicyMatchesNothing)) {
+        if let Some(warning) = unmatched.warning().filter(|_| repeats_in_log || !unmatched.is_finding) {
+            terminal::warn(&warning);
+        }
+        rows.extend(unmatched.is_finding.then(|| policy_row(unmatched)));
+    }
     match args.output {
         LintFormat::Text => print_text(&rows, workloads, out)?,
         LintFormat::Json => writeln!(out, "{}", terminal::json(&rows)?)?,
@@ -124,6 +133,21 @@ fn rows_of(entry: &Entry, pods: &Pods, evaluated: &Evaluated, ignored: &[Rule]) 
         .collect();
     rows.sort_by_key(|row| row.line);
     rows
+}
+
+fn policy_row(Unmatched { policy, place, message, .. }: &Unmatched) -> Row {
+    let rule = Rule::PolicyMatchesNothing;
+    Row {
+        rule,
+        severity: if policy.denies(rule) { Severity::Error } else { rule.severity() },
+        kind: if policy.id.namespace.is_some() { "ManagedLifecycle" } else { "ClusterManagedLifecycle" }.to_owned(),
+        name: policy.id.name.clone(),
+        container: None,
+        file: place.as_ref().map(|(file, _)| file.to_string()),
+        line: place.as_ref().map(|(_, line)| *line),
+        message: message.clone(),
+        namespace: policy.id.namespace.clone().unwrap_or_else(|| "(cluster)".to_owned()),
+    }
 }
 
 /// The finding's place in the Pod as written: policies add and move containers.

@@ -16,6 +16,7 @@ use lifecycle_engine::{
 
 use super::{
     Hint, Scope, SlimPod, Source, Transition,
+    coverage::Inspection,
     group::{Group, Notice, Work, Written},
     messages,
     pool::Pool,
@@ -222,6 +223,24 @@ impl Fleet {
         if group.is_owned() != was_owned {
             self.groups.changed.insert(key.clone());
         }
+    }
+
+    /// Keeps what a written report says was left out. Returns whether that has changed.
+    pub fn report_inspected(&mut self, key: &WorkloadKey, report: &LifecycleReport) -> bool {
+        let (Some(group), Some(status)) = (self.groups.all.get_mut(key), &report.status) else { return false };
+        mem::replace(&mut group.inspection, Inspection::of(status)) != group.inspection
+    }
+
+    pub(super) fn groups(&self) -> impl Iterator<Item = (&WorkloadKey, &Group)> {
+        self.groups.all.iter().map(|(key, group)| (&**key, &**group))
+    }
+
+    pub(super) fn pods(&self) -> impl Iterator<Item = &PodRecord> {
+        self.pods.values().map(Box::as_ref)
+    }
+
+    pub(super) fn pods_of<'a>(&'a self, group: &'a Group) -> impl Iterator<Item = &'a PodRecord> {
+        group.pods.iter().filter_map(|uid| self.pods.get(uid)).map(Box::as_ref)
     }
 
     /// Takes back the Events of a draft that could not be written.

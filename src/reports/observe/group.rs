@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use super::{
     Scope, Transition,
+    coverage::Inspection,
     history::History,
     messages,
     pool::Pool,
@@ -44,6 +45,7 @@ pub struct Group {
     pub rollout: Option<Box<RolloutRecord>>,
     /// Events still to publish, one for each reason.
     pub notices: Vec<Notice>,
+    pub inspection: Inspection,
     /// Those that matched when it last had Pods.
     policies: Arc<[PolicyId]>,
     /// The stamp hash for which stale Pods were announced.
@@ -137,6 +139,7 @@ impl Group {
                 .filter(|_| status.pods.is_some_and(|pods| pods.stale > 0))
                 .map(record::hash),
             stored: Some(Written::of(report).0),
+            inspection: Inspection::of(status),
             ..Self::default()
         })
     }
@@ -172,6 +175,10 @@ impl Group {
             message: incident.message.clone(),
             pod: Some(pod),
         });
+    }
+
+    pub fn policies(&self) -> &[PolicyId] {
+        &self.policies
     }
 
     pub fn report_uid(&self) -> Option<Uid> {

@@ -5,8 +5,10 @@ use lifecycle_engine::{
     admission::{Context, Decision},
     api::report::{Audit, Inspected, ReportStatus, ReportedFinding},
     mutate::{Environment, Malformed},
-    names, pod, rules,
-    rules::Finding,
+    names, pod,
+    policy::PolicyId,
+    rules,
+    rules::{Finding, Rule},
     text::one_line,
 };
 use serde_json::Value;
@@ -44,7 +46,13 @@ pub fn inspect_in(
     let ignored = rules::ignored_by_annotation(owner);
     decision.findings.retain(|finding| !ignored.contains(&finding.rule));
 
-    status.findings = decision.findings.iter().take(MAX_ITEMS).map(reported).collect();
+    let is_left_out = decision.findings.iter().any(|finding| finding.rule == Rule::PolicyNotApplied);
+    let causes = if is_left_out && (2..=MAX_ITEMS).contains(&decision.matched.enforcing.len()) {
+        admission::left_out_by_each(&pod, &decision.matched, context, environment)
+    } else {
+        Vec::new()
+    };
+    status.findings = decision.findings.iter().take(MAX_ITEMS).map(|finding| reported(finding, &causes)).collect();
     let audits = decision.audits.iter().take(MAX_ITEMS).map(|audit| Audit {
         policy: audit.policy.to_string(),
         changes: audit.changes.iter().take(MAX_ITEMS).map(|change| one_line(change)).collect(),
@@ -62,11 +70,12 @@ pub fn inspect_in(
     Ok(())
 }
 
-fn reported(finding: &Finding) -> ReportedFinding {
+fn reported(finding: &Finding, causes: &[(PolicyId, Finding)]) -> ReportedFinding {
     ReportedFinding {
         rule: finding.rule.to_string(),
         severity: finding.rule.severity().as_str().to_owned(),
         container: finding.container.clone(),
         message: one_line(&finding.message),
+        policies: causes.iter().filter(|(_, caused)| caused == finding).map(|(id, _)| id.to_string()).collect(),
     }
 }

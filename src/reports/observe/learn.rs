@@ -8,7 +8,6 @@ use lifecycle_engine::api::{
 use super::series::{Series, WINDOW};
 
 const DEFAULT_MIN_SECONDS: u32 = 10;
-const DEFAULT_MAX_SECONDS: u32 = 900;
 
 /// Attempts that ended by themselves, and the greatest budget that was not enough for one.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,7 +52,7 @@ impl Attempts {
 
     pub fn startup_budget(&self, learn: Learn) -> Option<StartupRecommendation> {
         let (need, basis) = self.need()?;
-        let max = learn.max_seconds.unwrap_or(DEFAULT_MAX_SECONDS.max(learn.min_seconds.unwrap_or(0)));
+        let max = learn.largest_budget();
         let seconds = need.max(learn.min_seconds.unwrap_or(DEFAULT_MIN_SECONDS)).min(max);
         let basis = match basis {
             Basis::Percentile(p95) => format!("95% of starts took at most {p95} s; a margin is added"),
@@ -129,6 +128,6 @@ mod tests {
         assert_eq!(budget(&attempts, None, Some(5)), 5);
         assert_eq!(budget(&attempts, Some(2000), None), 2000);
         attempts.cut(u32::MAX);
-        assert_eq!(budget(&attempts, None, None), DEFAULT_MAX_SECONDS);
+        assert_eq!(budget(&attempts, None, None), Learn::default().largest_budget());
     }
 }

@@ -4,6 +4,7 @@
 //! states into [`Transition`]s, which its workload's `History` counts. The [`Fleet`] holds them all, and drafts the
 //! reports and the counts behind each policy's status.
 
+pub(super) mod coverage;
 mod fleet;
 mod group;
 mod history;

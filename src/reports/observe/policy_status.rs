@@ -8,7 +8,7 @@ use lifecycle_engine::{
     text::one_line,
 };
 
-use super::{Census, messages};
+use super::{Census, coverage::FullyApplied, messages};
 use crate::shared::{WorkloadKey, restarts};
 
 /// What the chart lets the operator do.
@@ -25,12 +25,18 @@ pub struct Assessment {
     reason: &'static str,
     message: String,
     pub pods: PodCounts,
+    applied: Option<FullyApplied>,
 }
 
 impl Assessment {
     pub fn invalid(error: &str) -> Self {
         let message = format!("The policy is not in effect. Fix it and apply it again: {}", one_line(error));
-        Self { is_ready: false, reason: "Invalid", message, pods: PodCounts::default() }
+        let applied = Some(FullyApplied { holds: Some(false), reason: "Invalid", message: message.clone() });
+        Self { is_ready: false, reason: "Invalid", message, pods: PodCounts::default(), applied }
+    }
+
+    pub(crate) fn with(self, applied: FullyApplied) -> Self {
+        Self { applied: Some(applied), ..self }
     }
 
     /// `failed` is a Deployment that did not come back from its automatic restart.
@@ -75,28 +81,30 @@ impl Assessment {
             (true, None) if census.pods.matched == 0 => ("Enforcing", "No running Pod matches.".to_owned()),
             (true, None) => ("Enforcing", "Every matched Pod is current.".to_owned()),
         });
-        Self { is_ready, reason, message, pods: census.pods }
+        Self { is_ready, reason, message, pods: census.pods, applied: None }
     }
 
     /// The status for this generation. It equals `stored` if that says the same.
     pub fn status(&self, generation: Option<i64>, stored: Option<&PolicyStatus>, now: Moment) -> PolicyStatus {
-        let condition = |name: &str, holds: bool| {
-            let status = if holds { "True" } else { "False" };
+        let condition = |name: &str, holds: Option<bool>, reason: &str, message: &str| {
+            let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
             let mut earlier = stored.iter().flat_map(|stored| stored.conditions.iter().flatten());
             let unchanged = earlier.find(|earlier| earlier.type_ == name && earlier.status == status);
             Condition {
                 type_: name.to_owned(),
                 status: status.to_owned(),
-                reason: self.reason.to_owned(),
-                message: self.message.clone(),
+                reason: reason.to_owned(),
+                message: message.to_owned(),
                 observed_generation: generation,
                 last_transition_time: unchanged
                     .map_or_else(|| now.into(), |earlier| earlier.last_transition_time.clone()),
             }
         };
         // Stalled tells tools that follow kstatus to stop waiting: someone has to act.
-        let stalled = (!self.is_ready).then(|| condition("Stalled", true));
-        let conditions = [condition("Ready", self.is_ready)].into_iter().chain(stalled).collect();
+        let stalled = (!self.is_ready).then(|| condition("Stalled", Some(true), self.reason, &self.message));
+        let ready = condition("Ready", Some(self.is_ready), self.reason, &self.message);
+        let applied = self.applied.as_ref().map(|it| condition("FullyApplied", it.holds, it.reason, &it.message));
+        let conditions = [ready].into_iter().chain(stalled).chain(applied).collect();
         PolicyStatus { observed_generation: generation, conditions: Some(conditions), pods: Some(self.pods) }
     }
 }
@@ -146,6 +154,6 @@ mod tests {
         let conditions = Assessment::invalid("no selector").status(Some(2), Some(&stored), now).conditions.unwrap();
         let summary: Vec<_> =
             conditions.iter().map(|it| (&*it.type_, &*it.status, Moment::from(&it.last_transition_time))).collect();
-        assert_eq!(summary, [("Ready", "False", now), ("Stalled", "True", now)]);
+        assert_eq!(summary, [("Ready", "False", now), ("Stalled", "True", now), ("FullyApplied", "False", now)]);
     }
 }

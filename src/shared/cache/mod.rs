@@ -105,7 +105,7 @@ impl Caches {
             follow_policies::<ClusterManagedLifecycle>(&self.cluster_policies, &client),
             self.namespaces.follow(namespaces, |namespace| namespace.metadata.labels.map(Arc::new), |_| ()),
             self.budgets.follow(reports, Recommendations::budgets, |_| ()),
-            self.services.follow(events(Api::all(client.clone()), paged()), PackedService::of, |_| ()),
+            self.services.follow(events(Api::all(client.clone()), paged()), |it| Some(PackedService::of(it)), |_| ()),
             self.limit_ranges.follow(limit_ranges, |range| Some(LimitRanges::from_spec(&range.spec)), |_| ()),
             self.follow_version(&client),
             self.index_policies(own_namespace),
@@ -208,6 +208,16 @@ impl Caches {
     /// The Services that select a Pod with these labels.
     pub fn services_of(&self, namespace: &str, pod: &Labels) -> Vec<Service> {
         self.services.pick(namespace, |service| service.if_selects(pod))
+    }
+
+    pub fn service_names(&self, namespace: &str) -> Vec<String> {
+        self.services.pick(namespace, |service| Some(service.name().to_owned()))
+    }
+
+    /// A function that says whether any Service has changed since its last call.
+    pub fn service_changes(&self) -> impl FnMut() -> bool + use<> {
+        let mut services = self.services.subscribe();
+        move || services.borrow_and_update().has_changed()
     }
 
     pub fn environment(&self, namespace: &str) -> Environment {

@@ -14,15 +14,19 @@ pub struct PackedService {
 }
 
 impl PackedService {
-    /// `None` for a Service that selects no Pod.
-    pub fn of(Raw { metadata, spec, .. }: Raw<v1::Service>) -> Option<Self> {
+    /// One with no selector is kept too, since a policy may wait for it.
+    pub fn of(Raw { metadata, spec, .. }: Raw<v1::Service>) -> Self {
         let mut rest = Service::from_json(&json!({"metadata": {"name": metadata.name}, "spec": spec}));
         let selector: Box<[_]> = std::mem::take(&mut rest.selector).into_iter().collect();
-        (!selector.is_empty()).then_some(Self { selector, rest })
+        Self { selector, rest }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.rest.name
     }
 
     pub fn if_selects(&self, pod: &Labels) -> Option<Service> {
-        let selects = self.selector.iter().all(|(key, value)| pod.get(key) == Some(value));
+        let selects = !self.selector.is_empty() && self.selector.iter().all(|(key, value)| pod.get(key) == Some(value));
         selects.then(|| Service { selector: self.selector.iter().cloned().collect(), ..self.rest.clone() })
     }
 }

@@ -1,5 +1,6 @@
 //! The observer against watch streams recorded from a real kubelet. `recordings/pods.yaml` says what each Pod does.
 
+mod coverage;
 mod handover;
 mod reports;
 mod transitions;
