@@ -1,8 +1,9 @@
 //! A live Pod with its Events, as `explain` and `timeline` read them. Times are seconds since 1970.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use lifecycle_engine::{
+    api::Learn,
     moment::Moment,
     pod,
     pod::Role,
@@ -27,6 +28,8 @@ pub struct Observed {
     /// Oldest first.
     events: Vec<Event>,
     pub now: i64,
+    /// The containers whose startup budget the current policies learn and apply.
+    pub learning: BTreeMap<String, Learn>,
 }
 
 pub struct Event {
@@ -103,7 +106,7 @@ impl Event {
 
 impl Observed {
     pub fn new(pod: Value, events: &[Value], now: i64) -> Self {
-        Self { status: status_of(&pod), pod, events: Event::sorted(events), now }
+        Self { status: status_of(&pod), pod, events: Event::sorted(events), now, learning: BTreeMap::new() }
     }
 
     pub fn set_pod(&mut self, pod: Value) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     diagnosis::{Diagnosis, Health},
     display::{self, subject},
-    ending,
+    ending, slow_start,
 };
 use crate::{
     observed,
@@ -247,7 +247,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         let diagnosis = Diagnosis::new(Health::Waiting, "Running, starting", cause)
             .detail(display::probe(startup))
             .detail(failure(ProbeKind::Startup).map_or("", |event| &event.message))
-            .advise(ending::STARTUP_ADVICE);
+            .advise(slow_start::advice(observed, container, ProbeKind::Startup));
         return Some(with_history(diagnosis));
     }
     // The kubelet sends no Event when a probe passes again, so only a fresh failure counts.
@@ -264,7 +264,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         let diagnosis = Diagnosis::new(Health::Failing, "Running, unhealthy", cause)
             .detail(display::probe(liveness))
             .detail(&event.message);
-        return Some(with_history(diagnosis.advise(ending::liveness_advice(container))));
+        return Some(with_history(diagnosis.advise(slow_start::advice(observed, container, ProbeKind::Liveness))));
     }
     if container.status.ready {
         return before().map(|before| Diagnosis {
@@ -281,10 +281,13 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             subject(container),
             duration(delay - age)
         );
-        Diagnosis::new(Health::Waiting, "Running, not ready", cause).advise(
-            "Wait for the delay to end. To replace the delay with a startup probe, set probes.startupBudgetSeconds in \
-             a policy.",
-        )
+        let later = if observed.learning.contains_key(container.name) {
+            "Once a startup budget has been learned, new Pods get a startup probe in place of the delay."
+        } else {
+            "To replace the delay with a startup probe, set probes.startupBudgetSeconds in a policy."
+        };
+        Diagnosis::new(Health::Waiting, "Running, not ready", cause)
+            .advise(format!("Wait for the delay to end. {later}"))
     } else {
         let event = failure(ProbeKind::Readiness);
         let (health, verb) =

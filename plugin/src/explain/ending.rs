@@ -9,14 +9,12 @@ use lifecycle_engine::{
 use super::{
     diagnosis::{Diagnosis, Health},
     display::{self, subject},
+    slow_start,
 };
 use crate::{
     observed::{Container, Event, Observed},
     terminal::duration,
 };
-
-pub const STARTUP_ADVICE: &str = "If the app is just slow to start, give it more time, for example with \
-                                  probes.startupBudgetSeconds in a policy. Otherwise, check the probe's port and path.";
 
 /// `previous` says that `end` is no longer the container's current state.
 pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, previous: bool) -> Diagnosis {
@@ -48,15 +46,19 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, pre
         }
         End::PostStartFailed => return post_start_failed(observed, container, end, previous),
         End::ProbeFailed(kind, Evidence::Event) => {
-            let advice = if kind == ProbeKind::Liveness { liveness_advice(container) } else { STARTUP_ADVICE };
+            let advice = slow_start::advice(observed, container, kind);
             let cause = format!("{who} failed its {} probe, and the kubelet killed it{lived}.", kind.name());
             Diagnosis::new(Health::Failing, "Unhealthy", cause)
                 .detail(display::probe(&container.spec[kind.key()]))
                 .detail(probe_failure(observed, container, kind).map_or("", |event| &event.message))
                 .advise(advice)
         }
-        End::ProbeFailed(kind, Evidence::Timing) => exited()
-            .detail(format!("The timing suggests that its {} probe failed, but no Event confirms this.", kind.name())),
+        End::ProbeFailed(kind, Evidence::Timing) => {
+            let guess =
+                format!("The timing suggests that its {} probe failed, but no Event confirms this.", kind.name());
+            let learning = observed.learning.get(container.name).map(|_| slow_start::advice(observed, container, kind));
+            learning.into_iter().fold(exited().detail(guess), Diagnosis::advise)
+        }
         End::NotStarted => {
             return failing(format!("{who} could not be started."))
                 .detail(&end.message)
@@ -102,15 +104,6 @@ pub fn post_start_failed(observed: &Observed, container: Container, end: &Termin
 
 pub fn probe_failure<'a>(observed: &'a Observed, container: Container<'a>, kind: ProbeKind) -> Option<&'a Event> {
     observed.events_of(container.name, "Unhealthy").find(|event| event.message.to_lowercase().starts_with(kind.name()))
-}
-
-pub fn liveness_advice(container: Container) -> &'static str {
-    if ProbeKind::Startup.of(container.spec).is_none() {
-        "If the app was still starting, add a startup probe, for example with probes.startupBudgetSeconds in a policy. \
-         Otherwise, find out why it does not respond."
-    } else {
-        "Find out why the app does not respond, or raise the probe's failureThreshold or timeoutSeconds."
-    }
 }
 
 fn exit_code(code: i32, container: Container) -> (&'static str, &'static str) {

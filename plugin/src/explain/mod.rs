@@ -3,10 +3,12 @@
 mod container;
 mod diagnosis;
 mod display;
+mod effects;
 mod ending;
 mod phase;
 mod policies;
 mod scheduling;
+mod slow_start;
 #[cfg(test)]
 mod tests;
 
@@ -42,10 +44,11 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     };
     let (events, node, current) =
         tokio::join!(cluster.events_of(&pod), node_of(&cluster, &pod), current_policies(&cluster));
-    let observed = Observed::new(pod, &events?.unwrap_or_default(), observed::now());
+    let mut observed = Observed::new(pod, &events?.unwrap_or_default(), observed::now());
+    let (inventory, visibility) = current?;
+    observed.learning = slow_start::learning(&observed, &inventory.matching(&observed.pod), &inventory.settings);
 
     let mut diagnosis = phase::diagnose(&observed, &node);
-    let (inventory, visibility) = current?;
     let summary = policies::summary(&observed, &inventory, visibility);
     if let Some(stale) = summary.stale {
         diagnosis.add_staleness(stale);

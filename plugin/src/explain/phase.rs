@@ -72,9 +72,15 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
              after the grace period.",
             display::subject(container)
         );
+        let hook = &container.spec["lifecycle"]["postStart"];
+        let plan = pod::agent_plan(hook).and_then(Result::ok);
+        let advice = match plan.filter(|plan| plan.timeout_seconds.is_some() || plan.own.is_none()) {
+            Some(plan) => format!("Wait for the hook, which ends within {}s.", pod::known_plan_seconds(&plan)),
+            None => "Kill the hook's process. For future Pods, set postStart.timeoutSeconds in a policy.".to_owned(),
+        };
         return Diagnosis::new(Health::Failing, format!("Terminating for {}", duration(elapsed)), cause)
-            .detail(format!("Hook: {}", display::action(&container.spec["lifecycle"]["postStart"])))
-            .advise("Kill the hook's process. For future Pods, set postStart.timeoutSeconds in a policy.");
+            .detail(format!("Hook: {}", display::action(hook)))
+            .advise(advice);
     }
     if running.is_empty() && !finalizers.is_empty() {
         let cause = format!(

@@ -123,3 +123,17 @@ fn the_pod_with_the_most_serious_problem_is_chosen() {
     ];
     assert!(ranked.map(|overlay| problem_rank(&pod(overlay))).is_sorted_by(|a, b| a < b));
 }
+
+#[test]
+fn a_hook_that_has_a_timeout_is_not_told_to_get_one() {
+    let advice = |command: Value| {
+        let mut pod = pod("metadata: {deletionTimestamp: '2026-01-01T00:10:20Z', deletionGracePeriodSeconds: 30}");
+        pod["spec"]["containers"][0]["lifecycle"] = json!({"postStart": {"exec": {"command": command}}});
+        let started = json!({"reason": "Started", "firstTimestamp": NOW, "involvedObject": {"fieldPath": "spec.containers{app}"}});
+        phase::diagnose(&Observed::new(pod, &[started], 0), &Node::NotLoaded).advice.remove(0)
+    };
+    assert!(advice(json!(["a"])).contains("set postStart.timeoutSeconds"));
+    let plan = json!({"v": 1, "hook": "postStart", "timeoutSeconds": 90, "own": {"exec": {"command": ["a"]}}});
+    let bounded = advice(json!([lifecycle_agent::plan::INSTALLED_PATH, "hook", plan.to_string()]));
+    assert_eq!(bounded, "Wait for the hook, which ends within 90s.");
+}
