@@ -219,6 +219,13 @@ spec:
                     message:
                       description: What is wrong, and the fix.
                       type: string
+                    policies:
+                      description: >-
+                        For policy-not-applied, the policies that the part belongs to. If this is
+                        absent, it may belong to any of the workload's policies.
+                      items:
+                        type: string
+                      type: array
                     rule:
                       description: The rule's name.
                       type: string
@@ -572,8 +579,8 @@ spec:
                     type: object
                   shutdown:
                     description: >-
-                      From the end of the preStop sleep to the exit of the last regular container,
-                      for Pods in which no container was killed.
+                      From SIGTERM, which follows the preStop hook, to the exit of the last regular
+                      container, for Pods in which no container was killed.
                     properties:
                       count:
                         description: The total number of samples.

@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.pods.stale
       name: Stale
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="FullyApplied")].status
+      name: FullyApplied
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -40,6 +43,10 @@ spec:
       type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="FullyApplied")].message
+      name: FullyApplied-message
       priority: 1
       type: string
     name: v1alpha1
@@ -218,6 +225,10 @@ spec:
                                 required:
                                 - port
                                 type: object
+                              markStopping:
+                                description: "Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can answer with `Connection: close`. The file is removed when the container starts again. Only for preStop."
+                                maxProperties: 0
+                                type: object
                               name:
                                 description: >-
                                   The step's name, which is shown in logs. This step replaces a step with the
@@ -376,10 +387,12 @@ spec:
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
                             type: object
                             x-kubernetes-validations:
-                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal: put each action in a separate step, starting with a dash"
-                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
+                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
+                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) == 1"
                             - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
+                            - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
+                              rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
                           maxItems: 16
                           type: array
                           x-kubernetes-validations:
@@ -394,6 +407,9 @@ spec:
                           minimum: 1.0
                           type: integer
                       type: object
+                      x-kubernetes-validations:
+                      - message: "move markStopping to preStop: it tells the app that its container is stopping"
+                        rule: "!has(self.steps) || self.steps.all(step, !has(step.markStopping))"
                     preStop:
                       description: Runs before the container gets SIGTERM.
                       properties:
@@ -547,6 +563,10 @@ spec:
                                 required:
                                 - port
                                 type: object
+                              markStopping:
+                                description: "Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can answer with `Connection: close`. The file is removed when the container starts again. Only for preStop."
+                                maxProperties: 0
+                                type: object
                               name:
                                 description: >-
                                   The step's name, which is shown in logs. This step replaces a step with the
@@ -705,10 +725,12 @@ spec:
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
                             type: object
                             x-kubernetes-validations:
-                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal: put each action in a separate step, starting with a dash"
-                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
+                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
+                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) == 1"
                             - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
+                            - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
+                              rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
                           maxItems: 16
                           type: array
                           x-kubernetes-validations:
@@ -1583,6 +1605,10 @@ spec:
                       - sleep-needs-binary
                       - initial-delay
                       - probe-timeout-over-period
+                      - hook-cannot-run
+                      - shell-ignores-sigterm
+                      - policy-not-applied
+                      - policy-matches-nothing
                       type: string
                     type: array
                   ignore:
@@ -1607,6 +1633,10 @@ spec:
                       - sleep-needs-binary
                       - initial-delay
                       - probe-timeout-over-period
+                      - hook-cannot-run
+                      - shell-ignores-sigterm
+                      - policy-not-applied
+                      - policy-matches-nothing
                       type: string
                     type: array
                 type: object
@@ -1705,7 +1735,10 @@ spec:
             description: The state of the policy, as the operator last observed it.
             properties:
               conditions:
-                description: Ready says whether the policy is fully in effect and, if it is not, why.
+                description: >-
+                  Ready says whether the policy is in effect and, if it is not, why. FullyApplied
+                  says whether every name in it fits something, and every part of it reaches its
+                  Pods.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -81,7 +81,7 @@ fn a_named_workloads_service_may_be_backed_by_one_that_is_not_named() {
 
 #[test]
 fn a_scheduled_pod_is_not_taken_for_one_created_with_its_node() {
-    let documents = policy("ManagedLifecycle", WAIT) + &pod("{name: solo}", "[name: app]");
+    let documents = policy("ManagedLifecycle", WAIT) + SERVICE + &pod("{name: solo}", "[name: app]");
     for line in ["lint", "lint pod/solo"] {
         let ran = run_live(line, &documents);
         assert_eq!((&*ran.stdout, &*ran.stderr), ("No findings in 1 workload\n", ""));
@@ -91,7 +91,8 @@ fn a_scheduled_pod_is_not_taken_for_one_created_with_its_node() {
 #[test]
 fn explain_credits_a_pattern_with_no_probes_of_a_mesh_proxy() {
     let policy = policy("ManagedLifecycle", "{selector: {}, containers: [{probes: {startupBudgetSeconds: 9}}]}");
-    let admitted = run("preview -o yaml -f -", policy.clone() + &pod("{name: solo}", "[name: app, name: istio-proxy]"));
+    let containers = "[{name: app, livenessProbe: {grpc: {port: 1}}}, {name: istio-proxy, startupProbe: {grpc: {port: 2}}}]";
+    let admitted = run("preview -o yaml -f -", policy.clone() + &pod("{name: solo}", containers));
     let ran = run_live("explain solo", &(policy + &admitted.stdout));
     assert!(ran.stdout.contains("default/p: app's probes\n"), "{ran:?}");
 }

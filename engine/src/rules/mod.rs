@@ -115,10 +115,12 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
 /// The findings of [`Rule::PolicyNotApplied`] for a mutated Pod. Its annotation also has the notes of an earlier
 /// admission, and `notes` also those that did not fit there.
 pub fn not_applied(pod: &Value, notes: &[Note]) -> Vec<Finding> {
-    let recorded = pod::annotation(pod, names::NOTES).unwrap_or_default();
-    let others = notes.iter().map(|note| note.message.as_str()).filter(|note| recorded.lines().all(|it| it != *note));
+    // Whoever creates the Pod can write that annotation.
+    const MAX_RECORDED: usize = 32;
+    let recorded: Vec<_> = pod::annotation(pod, names::NOTES).unwrap_or_default().lines().take(MAX_RECORDED).collect();
+    let others = notes.iter().map(|note| note.message.as_str()).filter(|note| !recorded.contains(note));
     let mut findings = Findings::default();
-    for note in recorded.lines().chain(others).filter(|note| says_left_out(note)) {
+    for note in recorded.iter().copied().chain(others).filter(|note| says_left_out(note)) {
         findings.add_for_pod(Rule::PolicyNotApplied, "/spec", note.to_owned());
     }
     findings.0

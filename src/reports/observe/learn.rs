@@ -52,8 +52,7 @@ impl Attempts {
 
     pub fn startup_budget(&self, learn: Learn) -> Option<StartupRecommendation> {
         let (need, basis) = self.need()?;
-        let max = learn.largest_budget();
-        let seconds = need.max(learn.min_seconds.unwrap_or(DEFAULT_MIN_SECONDS)).min(max);
+        let seconds = need.max(learn.min_seconds.unwrap_or(DEFAULT_MIN_SECONDS)).min(learn.largest_budget());
         let basis = match basis {
             Basis::Percentile(p95) => format!("95% of starts took at most {p95} s; a margin is added"),
             Basis::CutShort(had) => {

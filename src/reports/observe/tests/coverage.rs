@@ -22,7 +22,9 @@ fn judge(fleet: &Fleet) -> (Option<bool>, String) {
 
 fn store_with(fleet: &mut Fleet, policies: &[&str]) -> LifecycleReport {
     let mut report = store(fleet);
-    report.status.as_mut().unwrap().findings.push(ReportedFinding {
+    let status = report.status.as_mut().unwrap();
+    status.inspected.get_or_insert_default();
+    status.findings.push(ReportedFinding {
         rule: "policy-not-applied".to_owned(),
         message: "a wait is skipped".to_owned(),
         policies: policies.iter().map(ToString::to_string).collect(),

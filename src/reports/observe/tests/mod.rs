@@ -4,6 +4,7 @@ mod coverage;
 mod handover;
 mod reports;
 mod transitions;
+mod truth;
 
 use std::{fs, sync::Arc};
 
