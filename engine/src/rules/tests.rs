@@ -277,6 +277,8 @@ fn a_hook_that_cannot_run_is_no_delay_and_takes_no_time() {
     ] {
         assert_eq!(rules(&subject(&with_plan("preStop", plan))), [HookCannotRun], "{plan}");
     }
+    let escaped = "steps: [{name: a, exec: {command: [sh, -c, 'kill $$(cat /pid)']}, onFailure: Continue}]";
+    assert_eq!(rules(&subject(&with_plan("preStop", escaped))), []);
 }
 
 #[test]
