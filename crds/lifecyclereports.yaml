@@ -219,6 +219,13 @@ spec:
                     message:
                       description: What is wrong, and the fix.
                       type: string
+                    policies:
+                      description: >-
+                        For policy-not-applied, the policies that the part belongs to. If this is
+                        absent, it may belong to any of the workload's policies.
+                      items:
+                        type: string
+                      type: array
                     rule:
                       description: The rule's name.
                       type: string

@@ -140,6 +140,17 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn connect(scope: &Scope) -> Result<Self> {
+        Self::new(Self::config(scope).await?, scope)
+    }
+
+    /// The client's own retries would hide that an eviction is refused, and could create an object twice.
+    pub async fn connect_to_write(scope: &Scope) -> Result<Self> {
+        let mut config = Self::config(scope).await?;
+        config.default_retry = false;
+        Self::new(config, scope)
+    }
+
+    async fn config(scope: &Scope) -> Result<Config> {
         let options = KubeConfigOptions { context: scope.context.clone(), ..KubeConfigOptions::default() };
         let config = match &scope.kubeconfig {
             Some(path) => match Kubeconfig::read_from(path) {
@@ -156,6 +167,10 @@ impl Cluster {
         let https_proxy =
             ["HTTPS_PROXY", "https_proxy"].iter().find_map(|name| std::env::var(name).ok().filter(|it| !it.is_empty()));
         proxy::follow_kubectl(&mut config, https_proxy.as_deref());
+        Ok(config)
+    }
+
+    fn new(config: Config, scope: &Scope) -> Result<Self> {
         let namespace = checked_name(scope.namespace.as_ref().unwrap_or(&config.default_namespace))?.to_owned();
         let server = config.cluster_url.to_string();
         Ok(Self { client: Client::try_from(config)?, namespace, server, timeout: scope.request_timeout })

@@ -13,7 +13,7 @@ const SERVICE: &str = "{apiVersion: v1, kind: Service, metadata: {name: web}, sp
 const WAIT: &str = "{selector: {}, init: {waitFor: [{service: {name: web}}]}}";
 
 /// Runs the command against a server that holds these documents, all in the namespace `default`.
-fn run_live(line: &str, documents: &str) -> Ran {
+pub fn run_live(line: &str, documents: &str) -> Ran {
     run_connected(line, documents, |address, _| json!({"server": address}))
 }
 
@@ -57,7 +57,7 @@ fn answer(objects: &[Value], path: &str) -> Value {
     objects.iter().find(|object| path.ends_with(&own_path(object))).cloned().unwrap_or_else(|| json!({"items": items}))
 }
 
-fn pod(metadata: &str, containers: &str) -> String {
+pub fn pod(metadata: &str, containers: &str) -> String {
     format!(
         "{{apiVersion: v1, kind: Pod, metadata: {metadata}, spec: {{nodeName: a, containers: {containers}}}}}\n---\n"
     )
@@ -81,7 +81,7 @@ fn a_named_workloads_service_may_be_backed_by_one_that_is_not_named() {
 
 #[test]
 fn a_scheduled_pod_is_not_taken_for_one_created_with_its_node() {
-    let documents = policy("ManagedLifecycle", WAIT) + &pod("{name: solo}", "[name: app]");
+    let documents = policy("ManagedLifecycle", WAIT) + SERVICE + &pod("{name: solo}", "[name: app]");
     for line in ["lint", "lint pod/solo"] {
         let ran = run_live(line, &documents);
         assert_eq!((&*ran.stdout, &*ran.stderr), ("No findings in 1 workload\n", ""));
@@ -91,7 +91,9 @@ fn a_scheduled_pod_is_not_taken_for_one_created_with_its_node() {
 #[test]
 fn explain_credits_a_pattern_with_no_probes_of_a_mesh_proxy() {
     let policy = policy("ManagedLifecycle", "{selector: {}, containers: [{probes: {startupBudgetSeconds: 9}}]}");
-    let admitted = run("preview -o yaml -f -", policy.clone() + &pod("{name: solo}", "[name: app, name: istio-proxy]"));
+    let containers =
+        "[{name: app, livenessProbe: {grpc: {port: 1}}}, {name: istio-proxy, startupProbe: {grpc: {port: 2}}}]";
+    let admitted = run("preview -o yaml -f -", policy.clone() + &pod("{name: solo}", containers));
     let ran = run_live("explain solo", &(policy + &admitted.stdout));
     assert!(ran.stdout.contains("default/p: app's probes\n"), "{ran:?}");
 }

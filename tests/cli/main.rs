@@ -7,8 +7,9 @@ mod lint;
 mod live;
 mod policies;
 mod preview;
-mod suggest;
 mod repository;
+mod suggest;
+mod unapplied;
 
 use std::{
     io::Write,

@@ -38,7 +38,8 @@ fn suggest(files: &str, input: &str) -> Outcome {
     let findings = |input: &str| -> BTreeSet<String> {
         let rows = run(&format!("lint -o json -f - {files}"), input).json();
         let rows = rows.as_array().unwrap().iter();
-        rows.map(|row| ["rule", "name", "container", "file", "line"].map(|key| row[key].to_string()).join(" ")).collect()
+        rows.map(|row| ["rule", "name", "container", "file", "line"].map(|key| row[key].to_string()).join(" "))
+            .collect()
     };
     let (before, after) = (findings(input), findings(&applied));
     assert!(after.is_subset(&before), "{:?}\n{}", after.difference(&before), ran.stdout);
@@ -52,7 +53,10 @@ fn stamps(files: &str, input: &str) -> Vec<(Value, String)> {
     let list = run(&format!("preview -o json -f - {files}"), input).json();
     let stamp = |item: &Value| {
         let template = ["/spec/jobTemplate/spec/template", "/spec/template", ""].iter().find_map(|at| item.pointer(at));
-        template.unwrap()["metadata"]["annotations"]["managed-lifecycle.dev/policies"].as_str().unwrap_or_default().to_owned()
+        template.unwrap()["metadata"]["annotations"]["managed-lifecycle.dev/policies"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     };
     list["items"].as_array().unwrap().iter().map(|item| (item["metadata"]["name"].clone(), stamp(item))).collect()
 }
@@ -70,12 +74,21 @@ fn each_finding_that_a_policy_can_fix_is_fixed() {
         (web("lifecycle: {preStop: {exec: {command: [sleep, '9']}}}"), "- sleep: {seconds: 9}"),
         (web("lifecycle: {postStart: {tcpSocket: {port: 81}}}"), "waitFor: {tcpSocket: {port: 81}}"),
         (web("lifecycle: {postStart: {exec: {command: [curl, 'localhost:82/warm']}}}"), "{port: 82}"),
-        (web("lifecycle: {postStart: {exec: {command: [sh, -c, 'until nc db 1; do sleep 1; done']}}}"), "timeoutSeconds: 300"),
+        (
+            web("lifecycle: {postStart: {exec: {command: [sh, -c, 'until nc db 1; do sleep 1; done']}}}"),
+            "timeoutSeconds: 300",
+        ),
         (web(&probes("failureThreshold: 6", "")), "liveness: {failureThreshold: 7}"),
         (web(&probes("initialDelaySeconds: 200", "")), "startupBudgetSeconds: 240"),
         (web(&probes("", "timeoutSeconds: 15")), "liveness: {periodSeconds: 15}"),
-        (workload("Job", "report", "{}", "{name: app, image: a}, {name: cloud-sql-proxy, image: b}"), "- name: cloud-sql-proxy"),
-        (web(SERVER) + &policy("ManagedLifecycle", "{selector: {}, containers: [preStop: {steps: [drain: {}]}]}"), "priority: -1"),
+        (
+            workload("Job", "report", "{}", "{name: app, image: a}, {name: cloud-sql-proxy, image: b}"),
+            "- name: cloud-sql-proxy",
+        ),
+        (
+            web(SERVER) + &policy("ManagedLifecycle", "{selector: {}, containers: [preStop: {steps: [drain: {}]}]}"),
+            "priority: -1",
+        ),
     ] {
         let outcome = suggest("", &input);
         assert!(outcome.policies.contains(expected), "{input}\n{}{}", outcome.policies, outcome.stderr);
@@ -110,7 +123,9 @@ fn a_runtime_gets_its_steps_unless_its_author_wrote_a_hook() {
 
     let fleet = policy("ClusterManagedLifecycle", &SLEEP.replace('5', "45")) + &nginx("");
     let applied = run("preview -f - -o json", format!("{fleet}{}", suggest("", &fleet).policies)).json();
-    let hook = applied["items"][0]["spec"]["template"]["spec"]["containers"][0]["lifecycle"]["preStop"]["exec"]["command"][2].clone();
+    let hook =
+        applied["items"][0]["spec"]["template"]["spec"]["containers"][0]["lifecycle"]["preStop"]["exec"]["command"][2]
+            .clone();
     let plan: Value = serde_json::from_str(hook.as_str().unwrap()).unwrap();
     assert_eq!(plan["steps"][0]["sleep"], json!({"seconds": 45}));
 
@@ -120,7 +135,12 @@ fn a_runtime_gets_its_steps_unless_its_author_wrote_a_hook() {
 
 #[test]
 fn labels_that_yaml_would_misread_stay_text() {
-    let input = workload("Deployment", "'1'", "{'on': 'no', id: '010', empty: ''}", &format!("{{name: '1e3', image: a, {SERVER}}}"));
+    let input = workload(
+        "Deployment",
+        "'1'",
+        "{'on': 'no', id: '010', empty: ''}",
+        &format!("{{name: '1e3', image: a, {SERVER}}}"),
+    );
     assert_eq!(suggest("", &input.replace(", readinessProbe: {tcpSocket: {port: 80}}", "")).after.len(), 0);
 }
 
@@ -172,7 +192,12 @@ fn over_the_corpus_few_findings_are_left_and_healthy_workloads_are_untouched() {
             }
             before += outcome.before.len();
             // No policy reaches kube-system, or changes an init container's script.
-            left.extend(outcome.after.into_iter().filter(|it| !it.contains("csi-azuredisk-node") && !it.contains("unbounded-wait")));
+            left.extend(
+                outcome
+                    .after
+                    .into_iter()
+                    .filter(|it| !it.contains("csi-azuredisk-node") && !it.contains("unbounded-wait")),
+            );
         }
     }
     assert!(before > 90 && left.len() * 20 <= before, "{left:#?} of {before}");

@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.pods.stale
       name: Stale
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="FullyApplied")].status
+      name: FullyApplied
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -40,6 +43,10 @@ spec:
       type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="FullyApplied")].message
+      name: FullyApplied-message
       priority: 1
       type: string
     name: v1alpha1
@@ -1664,6 +1671,10 @@ spec:
                       - sleep-needs-binary
                       - initial-delay
                       - probe-timeout-over-period
+                      - hook-cannot-run
+                      - shell-ignores-sigterm
+                      - policy-not-applied
+                      - policy-matches-nothing
                       type: string
                     type: array
                   ignore:
@@ -1688,6 +1699,10 @@ spec:
                       - sleep-needs-binary
                       - initial-delay
                       - probe-timeout-over-period
+                      - hook-cannot-run
+                      - shell-ignores-sigterm
+                      - policy-not-applied
+                      - policy-matches-nothing
                       type: string
                     type: array
                 type: object
@@ -1786,7 +1801,10 @@ spec:
             description: The state of the policy, as the operator last observed it.
             properties:
               conditions:
-                description: Ready says whether the policy is fully in effect and, if it is not, why.
+                description: >-
+                  Ready says whether the policy is in effect and, if it is not, why. FullyApplied
+                  says whether every name in it fits something, and every part of it reaches its
+                  Pods.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -17,3 +17,4 @@ mod reports;
 mod rollouts;
 mod stop_reports;
 mod tenants;
+mod unapplied;

@@ -71,7 +71,10 @@ fn an_app_without_a_readiness_probe_is_ready_too_early() {
             ns.await_log(&pod, "web", "listening");
         }
         let result = verify(&ns, &["deploy/web"]);
-        assert_contains(main_cause(&result, "ReadyTooEarly")["policy"].as_str().unwrap(), "readiness: {tcpSocket");
+        // With no policy, it also has no preStop hook. Both causes then begin at the same moment.
+        let named = items(&result["causes"]).iter().find(|cause| cause["cause"] == "ReadyTooEarly");
+        let cause = named.filter(|_| policy.is_none()).unwrap_or_else(|| main_cause(&result, "ReadyTooEarly"));
+        assert_contains(cause["fix"].as_str().unwrap(), "Add a readiness probe");
     }
 }
 

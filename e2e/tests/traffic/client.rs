@@ -37,7 +37,7 @@ fn nothing_is_restarted_without_consent_a_client_or_a_clean_baseline() {
     assert_eq!(unasked.code, Some(2));
     assert_contains(&unasked.stderr, "pass --yes");
     assert_no_verdict(&ns, &["--path=/status/500"], "already fail (5xx: status 500)");
-    assert_no_verdict(&ns, &["--image", FIXTURE], "the client ended");
+    assert_no_verdict(&ns, &["--image", FIXTURE], "cannot start (CreateContainerConfigError)");
     assert_no_verdict(&ns, &["--image=Not A Name"], "InvalidImageName");
     ns.kubectl(&["create", "quota", "full", "--hard=pods=2"]);
     ns.await_object("quota/full", "counted", |quota| quota["status"]["used"]["pods"] == "2");

@@ -21,7 +21,10 @@ pub use hooks::port_called_by_post_start;
 use serde_json::Value;
 use view::{Container, PodView};
 
-use crate::{names, pod};
+use crate::{
+    mutate::{Note, says_left_out},
+    names, pod,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -97,7 +100,7 @@ impl Service {
     }
 }
 
-/// Every finding, most severe first. The caller applies `rules.ignore` and [`ignored_by_annotation`].
+/// Every finding that needs no policy, most severe first. The caller applies `rules.ignore` and [`ignored_by_annotation`].
 pub fn check(subject: &Subject) -> Vec<Finding> {
     let pod = PodView::new(subject);
     let mut findings = Findings::default();
@@ -107,6 +110,20 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     init::check(&pod, &mut findings);
     traffic::check(&pod, &mut findings);
     findings.0.sort_by_key(|finding| finding.rule.rank());
+    findings.0
+}
+
+/// The findings of [`Rule::PolicyNotApplied`] for a mutated Pod. Its annotation also has the notes of an earlier
+/// admission, and `notes` also those that did not fit there.
+pub fn not_applied(pod: &Value, notes: &[Note]) -> Vec<Finding> {
+    // Whoever creates the Pod can write that annotation.
+    const MAX_RECORDED: usize = 32;
+    let recorded: Vec<_> = pod::annotation(pod, names::NOTES).unwrap_or_default().lines().take(MAX_RECORDED).collect();
+    let others = notes.iter().map(|note| note.message.as_str()).filter(|note| !recorded.contains(note));
+    let mut findings = Findings::default();
+    for note in recorded.iter().copied().chain(others).filter(|note| says_left_out(note)) {
+        findings.add_for_pod(Rule::PolicyNotApplied, "/spec", note.to_owned());
+    }
     findings.0
 }
 

@@ -88,6 +88,7 @@ impl<'a> Scene<'a> {
         let young = self.lives.iter().filter(|life| {
             life.was_ready_at(sent + SLACK) && became_ready(life).is_some_and(|ready| burst <= ready + ROUTING_LAG)
         });
+        let first_seen = self.lives.iter().map(|life| life.seen).min().unwrap_or(0);
         // New endpoints take effect late too.
         let none_ready = |time| !self.lives.iter().any(|life| life.was_ready_at(time));
         Suspects {
@@ -96,7 +97,7 @@ impl<'a> Scene<'a> {
                 connection != Connection::NotMade && life.was_killed && within(broke, life.exited, life.exited_by())
             }),
             cut: latest(&|life| had_connection(life) && within(broke, life.told_to_stop(), life.exited_by())),
-            none_ready: (sent - self.lag..=sent + SLACK).step_by(100).any(none_ready),
+            none_ready: ((sent - self.lag).max(first_seen)..=sent + SLACK).step_by(100).any(none_ready),
             routed: latest(&|life| within(sent, life.told_to_stop(), life.deleted.map(|deleted| deleted + self.lag))),
             routed_late: latest(&|life| within(burst, life.told_to_stop(), life.exited_by())),
             young: young.max_by_key(|life| became_ready(life)),
@@ -112,7 +113,11 @@ impl<'a> Suspects<'a> {
         let young = self.young.filter(|_| kind == FailureKind::ServerError || !is_reused);
         let is_young_likelier = |old: &Life| {
             let is_running = old.exited.is_none_or(|exited| sent < exited);
-            young.is_some_and(|young| is_running && (starts_badly || !young.setup.has_readiness_probe))
+            // kube-proxy usually needs at most a second.
+            let is_long_deleted = old.deleted.is_some_and(|deleted| sent > deleted + SECOND);
+            young.is_some_and(|young| {
+                (is_running && !young.setup.has_readiness_probe) || (starts_badly && (is_running || is_long_deleted))
+            })
         };
         let cut = self.cut.filter(|old| kind != FailureKind::ServerError || !is_young_likelier(old));
         if self.killed.is_some() {

@@ -32,7 +32,7 @@ use super::{
 pub async fn run(args: &Verify, scope: &Scope, out: &mut Output) -> Result<Verdict> {
     let reference = Reference::parse(&args.workload)?;
     target::check_kind(reference.kind)?;
-    let cluster = Cluster::connect(scope).await?;
+    let cluster = Cluster::connect_to_write(scope).await?;
     let workload = cluster.require(&reference).await?;
     let services = cluster.list(SERVICES, Some(&cluster.namespace), &[]).await?;
     let target = Target::new(reference.kind, workload, &services, args)?;

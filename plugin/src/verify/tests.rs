@@ -77,6 +77,8 @@ fn each_failure_is_placed_by_its_time() {
         causes.dedup();
         assert_eq!(causes, expected, "{case}");
     }
+    let lives = [old(0, 10_000), new(9950, true)];
+    assert_eq!(diagnose::place(&refused(20_000, 20_100), &lives, true)[0].cause, StoppedWhileRouted, "through DNS");
 }
 
 fn arguments(line: &str) -> Verify {
@@ -89,7 +91,8 @@ fn arguments(line: &str) -> Verify {
 /// Each Service is its name and the rest of its spec.
 fn target(spec: &str, services: &[(&str, &str)], line: &str) -> anyhow::Result<Target> {
     let pod = "{metadata: {labels: {app: web}}, spec: {containers: [ports: [{name: http, containerPort: 8080}]]}}";
-    let workload = parse(&format!("{{metadata: {{name: web}}, spec: {{replicas: 2, template: {pod}, {spec}}}}}")).unwrap();
+    let workload =
+        parse(&format!("{{metadata: {{name: web}}, spec: {{replicas: 2, template: {pod}, {spec}}}}}")).unwrap();
     let service = |(name, spec): &(&str, &str)| {
         let spec = format!("{{selector: {{app: web}}, {spec}}}");
         json!({"metadata": {"name": name, "namespace": "shop"}, "spec": parse(&spec)})
@@ -118,7 +121,8 @@ fn the_service_and_port_are_chosen_or_asked_for() {
         ("updateStrategy: {type: OnDelete}", &[PLAIN], "", "OnDelete"),
         ("updateStrategy: {type: OnDelete}", &[PLAIN], "--evict", "10.0.0.1:80"),
     ] {
-        let found = target(spec, services, line).map_or_else(|it| it.to_string(), |it| format!("{}:{}", it.plan.host, it.plan.port));
+        let found = target(spec, services, line)
+            .map_or_else(|it| it.to_string(), |it| format!("{}:{}", it.plan.host, it.plan.port));
         assert!(found.contains(expected), "{found}");
     }
 }

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 
 use super::{
     Scope, Transition,
+    coverage::Inspection,
     history::History,
     messages,
     pool::Pool,
@@ -45,6 +46,7 @@ pub struct Group {
     pub rollout: Option<Box<RolloutRecord>>,
     /// Events still to publish, one for each reason.
     pub notices: Vec<Notice>,
+    pub inspection: Inspection,
     /// Those that matched when it last had Pods.
     policies: Arc<[PolicyId]>,
     /// The stamp hash for which stale Pods were announced.
@@ -138,6 +140,7 @@ impl Group {
                 .filter(|_| status.pods.is_some_and(|pods| pods.stale > 0))
                 .map(record::hash),
             stored: Some(Written::of(report).0),
+            inspection: Inspection::of(status),
             ..Self::default()
         })
     }
@@ -173,6 +176,10 @@ impl Group {
             message: incident.message.clone(),
             pod: Some(pod),
         });
+    }
+
+    pub fn policies(&self) -> &[PolicyId] {
+        &self.policies
     }
 
     pub fn report_uid(&self) -> Option<Uid> {

@@ -6,7 +6,6 @@ use lifecycle_engine::{
 };
 
 use super::{
-    learn,
     record::PodRecord,
     transition::{ContainerId, Hook},
 };
@@ -27,7 +26,9 @@ impl Setup {
         let learn = policy.container(&container.name, role).probes.learn;
         let shape = pod.shape.containers.iter().find(|shape| shape.name == container.name);
         Self {
-            learns_up_to: learn.filter(|learn| learn.mode == Some(LearnMode::Apply)).map(learn::max_budget),
+            learns_up_to: learn
+                .filter(|learn| learn.mode == Some(LearnMode::Apply))
+                .map(|learn| learn.largest_budget()),
             max_grace_period: policy.termination.max_grace_period_seconds,
             agent_runs_post_start: shape.is_some_and(|shape| shape.fatal_post_start_steps.is_some()),
         }
