@@ -91,7 +91,8 @@ fn a_scheduled_pod_is_not_taken_for_one_created_with_its_node() {
 #[test]
 fn explain_credits_a_pattern_with_no_probes_of_a_mesh_proxy() {
     let policy = policy("ManagedLifecycle", "{selector: {}, containers: [{probes: {startupBudgetSeconds: 9}}]}");
-    let containers = "[{name: app, livenessProbe: {grpc: {port: 1}}}, {name: istio-proxy, startupProbe: {grpc: {port: 2}}}]";
+    let containers =
+        "[{name: app, livenessProbe: {grpc: {port: 1}}}, {name: istio-proxy, startupProbe: {grpc: {port: 2}}}]";
     let admitted = run("preview -o yaml -f -", policy.clone() + &pod("{name: solo}", containers));
     let ran = run_live("explain solo", &(policy + &admitted.stdout));
     assert!(ran.stdout.contains("default/p: app's probes\n"), "{ran:?}");

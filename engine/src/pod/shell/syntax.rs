@@ -200,8 +200,10 @@ impl<'a> Parser<'a> {
     }
 
     fn target(&mut self, operator: &str) -> Parsed<'a> {
-        match self.next()? {
-            Word(delimiter) if operator == "<<" || operator == "<<-" => {
+        let begins_document = operator == "<<" || operator == "<<-";
+        // To dash, a backquote in a delimiter is an ordinary character.
+        match self.next().map_err(|stop| if begins_document { Stop::Unsure } else { stop })? {
+            Word(delimiter) if begins_document => {
                 if delimiter.contains(['$', '`']) || self.here_documents.len() == MAX_HERE_DOCUMENTS {
                     return Err(Stop::Unsure);
                 }

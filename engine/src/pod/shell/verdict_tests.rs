@@ -89,6 +89,7 @@ fn an_unusual_command_that_can_run_has_no_fault() {
         &["sh", "-c", "\"a\" \"b c\""],
         &["bash", "-o", "pipefail", "-c", "a | b"],
         &["sh", "-c", "exit 0\n)"],
+        &["dash", "-c", "cat <<a`"],
         &["zsh", "-c", "if a; then fi"],
         &["env", "A=b c", "stop"],
         &["env", "-i", "stop"],
