@@ -2,6 +2,7 @@
 
 use lifecycle_engine::{
     admission::Decision,
+    mutate::says_left_out,
     pod::{self, ProbeKind},
     rules::Finding,
 };
@@ -78,7 +79,7 @@ fn has(decision: &Decision, finding: &Finding) -> bool {
 
 fn is_harmless(before: &Decision, after: &Decision) -> bool {
     after.findings.iter().all(|finding| has(before, finding))
-        && after.notes.iter().all(|note| before.notes.contains(note))
+        && after.notes.iter().all(|note| before.notes.contains(note) || !says_left_out(&note.message))
         && after.denials.len() <= before.denials.len()
 }
 

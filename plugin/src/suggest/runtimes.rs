@@ -8,7 +8,8 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 /// Programs that run the rest of their command line, with the word that they may need first.
-const LAUNCHERS: [(&str, &str); 13] = [
+const LAUNCHERS: [(&str, &str); 14] = [
+    ("exec", ""),
     ("tini*", ""),
     ("dumb-init", ""),
     ("catatonit", ""),
