@@ -564,8 +564,8 @@ spec:
                     type: object
                   shutdown:
                     description: >-
-                      From the end of the preStop sleep to the exit of the last regular container,
-                      for Pods in which no container was killed.
+                      From SIGTERM, which follows the preStop hook, to the exit of the last regular
+                      container, for Pods in which no container was killed.
                     properties:
                       count:
                         description: The total number of samples.

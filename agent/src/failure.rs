@@ -14,6 +14,9 @@ pub enum Failure {
     TimedOutOn(Box<Failure>),
     #[error("not run: the hook had already exceeded its timeoutSeconds")]
     NoTimeLeft,
+    /// The end of a drain. It is reported, but fails neither its step nor its hook.
+    #[error("reached its timeout with {} still open", connections(*.0))]
+    StillOpen(usize),
 
     #[error("cannot run {what}: {}", describe(.source))]
     CannotRun { what: String, source: io::Error },
@@ -67,6 +70,10 @@ impl Failure {
             Some(last) => Self::TimedOutOn(Box::new(last)),
         }
     }
+}
+
+pub fn connections(count: usize) -> String {
+    if count == 1 { "1 connection".into() } else { format!("{count} connections") }
 }
 
 /// An error without its "(os error 2)".

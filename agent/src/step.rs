@@ -6,7 +6,7 @@ use std::{
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
     path::Path,
-    process::{Command, ExitCode},
+    process::{Command, ExitCode, ExitStatus},
     time::Instant,
 };
 
@@ -61,12 +61,13 @@ pub async fn run(plan: &StepPlan, program: &OsStr, arguments: &[OsString]) -> io
             termination::Message::at(None).add(format_args!("{label} failed: {failure}"));
             return Ok(exit_code(&failure));
         }
-        Ok(Success::Interrupted) => {
+        Ok(End::Interrupted(status)) => {
             log::print(format_args!("{label} was stopped by a signal after {seconds:.2}s"));
             // With 0, what comes after the step would start.
-            return Ok(signals::exit_code(Signal::SIGTERM as i32));
+            let terminated = signals::exit_code(Signal::SIGTERM as i32);
+            return Ok(if status.success() { terminated } else { exit_code(&Failure::Exited(status)) });
         }
-        Ok(Success::Complete) => {}
+        Ok(End::Complete) => {}
     }
     if plan.once_per_pod
         && let Err(error) = record(&marker)
@@ -77,11 +78,11 @@ pub async fn run(plan: &StepPlan, program: &OsStr, arguments: &[OsString]) -> io
     Ok(ExitCode::SUCCESS)
 }
 
-/// How a command came to exit with 0.
-enum Success {
+/// How a command ended, if it did not fail.
+enum End {
     Complete,
-    /// It was told to stop, as at a node's shutdown, so its work may be half done.
-    Interrupted,
+    /// It was told to stop, as when its Pod is deleted. Whatever its status, it has neither failed nor done its work.
+    Interrupted(ExitStatus),
 }
 
 /// What the step wrote to the Pod's other emptyDirs reaches the disk first, or a power cut could leave only the marker.
@@ -95,24 +96,27 @@ async fn supervise(
     arguments: &[OsString],
     deadline: Deadline,
     mut signals: impl Stream<Item = Signal> + Unpin,
-) -> Result<Success, Failure> {
+) -> Result<End, Failure> {
     let child = Command::new(program).args(arguments).process_group(0).spawn();
     // The kubelet has expanded the command, so even its first word may hold a secret.
     let mut child = child.map_err(|source| Failure::CannotRun { what: "its command".to_owned(), source })?;
     let (_group, pid) = (ProcessGroup::led_by(Some(child.id())), Pid::from_raw(child.id().cast_signed()));
-    let mut success = Success::Complete;
+    let mut is_interrupted = false;
     loop {
         match deadline.limit(signals.next()).await.flatten().ok_or(Failure::TimedOut)? {
             Signal::SIGCHLD => {
                 reap_orphans(pid);
-                if let Some(status) = child.try_wait()? {
-                    return if status.success() { Ok(success) } else { Err(Failure::Exited(status)) };
+                match child.try_wait()? {
+                    Some(status) if is_interrupted => return Ok(End::Interrupted(status)),
+                    Some(status) if status.success() => return Ok(End::Complete),
+                    Some(status) => return Err(Failure::Exited(status)),
+                    None => {}
                 }
             }
             // A terminal that is resized stops nothing.
             Signal::SIGWINCH => drop(kill(pid, Signal::SIGWINCH)),
             other => {
-                success = Success::Interrupted;
+                is_interrupted = true;
                 let _ = kill(pid, other);
             }
         }

@@ -41,6 +41,7 @@ struct Families {
     start: HistogramVec,
     stop: HistogramVec,
     deadline_kills: IntCounterVec,
+    drain_timeouts: IntCounterVec,
     hook_failures: IntCounterVec,
     restarts: IntCounterVec,
     workload_pods: IntGaugeVec,
@@ -102,6 +103,7 @@ impl PodMetrics {
                     families.hook_failures.with_label_values(&labels.and(hook.as_str())).inc();
                 }
                 Change::KilledAtDeadline { .. } => families.deadline_kills.with_label_values(&labels.alone()).inc(),
+                Change::DrainTimedOut { .. } => families.drain_timeouts.with_label_values(&labels.alone()).inc(),
                 Change::CameUp { .. } | Change::CrashLooping | Change::NodeLost => {}
             }
         }
@@ -223,6 +225,10 @@ impl Families {
                 opts("deadline_kills_total", "Containers that got SIGKILL at the end of the grace period."),
                 &["namespace", "kind", "workload"],
             )?,
+            drain_timeouts: IntCounterVec::new(
+                opts("drain_timeouts_total", "Drain steps that reached their timeout with connections still open."),
+                &["namespace", "kind", "workload"],
+            )?,
             hook_failures: IntCounterVec::new(
                 opts("hook_failures_total", "Failed hooks and steps."),
                 &by_workload("hook"),
@@ -250,11 +256,12 @@ impl Families {
         })
     }
 
-    fn collectors(&self) -> [Box<dyn Collector>; 9] {
+    fn collectors(&self) -> [Box<dyn Collector>; 10] {
         [
             Box::new(self.start.clone()),
             Box::new(self.stop.clone()),
             Box::new(self.deadline_kills.clone()),
+            Box::new(self.drain_timeouts.clone()),
             Box::new(self.hook_failures.clone()),
             Box::new(self.restarts.clone()),
             Box::new(self.workload_pods.clone()),
@@ -271,6 +278,7 @@ impl Families {
     /// Creates its counters at zero, since a rate can't see the increase that creates a series.
     fn add_workload(&self, labels: &WorkloadLabels) {
         self.deadline_kills.with_label_values(&labels.alone());
+        self.drain_timeouts.with_label_values(&labels.alone());
         for hook in Hook::ALL {
             self.hook_failures.with_label_values(&labels.and(hook.as_str()));
         }
@@ -284,6 +292,7 @@ impl Families {
 
     fn remove_workload(&self, labels: &WorkloadLabels) {
         let _ = self.deadline_kills.remove_label_values(&labels.alone());
+        let _ = self.drain_timeouts.remove_label_values(&labels.alone());
         for hook in Hook::ALL {
             let _ = self.hook_failures.remove_label_values(&labels.and(hook.as_str()));
         }
@@ -366,8 +375,11 @@ mod tests {
         let mentions = |text| series(&registry).iter().any(|line| line.contains(text));
         assert!(mentions("web") && mentions(r#"policy="all""#) && !mentions("debug-x7"));
 
-        let change = Change::KilledAtDeadline { grace: 30, after_sigterm: 30 };
-        let transitions = vec![Transition { at: Moment::default(), container: None, change }];
+        let changes = [
+            Change::KilledAtDeadline { grace: 30, after_sigterm: 30 },
+            Change::DrainTimedOut { detail: String::new() },
+        ];
+        let transitions = changes.map(|change| Transition { at: Moment::default(), container: None, change }).into();
         let killed = Instant::now();
         metrics.count(&Seen { key: keys[0].clone(), transitions });
         for key in &keys {
@@ -375,6 +387,7 @@ mod tests {
         }
         metrics.sweep(killed);
         assert!(mentions(r#"deadline_kills_total{kind="Deployment",namespace="shop",workload="web"} 1"#));
+        assert!(mentions(r#"drain_timeouts_total{kind="Deployment",namespace="shop",workload="web"} 1"#));
         metrics.sweep(Instant::now() + LINGER);
         assert!(!mentions("web"));
         metrics.keep_policies(&HashSet::new());

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::Context;
 use crate::{
-    failure::Failure,
+    failure::{Failure, connections},
     main_process,
     net::sockets::{self, Socket, State},
 };
@@ -31,16 +31,14 @@ pub async fn run(context: &Context<'_>, ports: &[u16], quiet_seconds: Option<u32
         if busy.is_empty() {
             return Ok(());
         }
-        let connections = if busy.len() == 1 { "1 connection".into() } else { format!("{} connections", busy.len()) };
         if std::mem::take(&mut is_first_check) {
-            context.say(format_args!("is waiting for {connections} to finish"));
+            context.say(format_args!("is waiting for {} to finish", connections(busy.len())));
             if quiet.is_some() && busy.iter().all(|socket| socket.state == State::Open && socket.traffic.is_none()) {
                 context.say("cannot detect which connections are idle on this node, so it waits until they close");
             }
         }
         if !context.deadline.pause(POLL).await {
-            context.say(format_args!("reached its timeout with {connections} still open"));
-            return Ok(());
+            return Err(Failure::StillOpen(busy.len()));
         }
     }
 }

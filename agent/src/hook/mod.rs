@@ -14,7 +14,7 @@ use std::{
     fmt::Display,
     io::{self, Write},
     process::ExitCode,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use lifecycle_agent::plan::{HookKind, HookPlan, OnFailure, STOPPING_PATH};
@@ -42,7 +42,7 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
     if plan.is_empty() && unmarked.is_ok() {
         return ExitCode::SUCCESS;
     }
-    let cap = Deadline::after_seconds(plan.timeout_seconds);
+    let (started, cap) = (SystemTime::now(), Deadline::after_seconds(plan.timeout_seconds));
     let main = if plan.host_pid { None } else { MainProcess::find() };
     let log = open_log(plan, main);
     if let Err(error) = unmarked {
@@ -87,8 +87,10 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
             Outcome::Succeeded
         } else {
             let outcome = step.run(&context).await;
-            if let Outcome::Failed(cause) = &outcome {
-                message.add(format_args!("{} failed: {cause}", step.label));
+            match &outcome {
+                Outcome::Succeeded => {}
+                Outcome::GaveUp(how) => message.add(format_args!("{} {how}", step.label)),
+                Outcome::Failed(cause) => message.add(format_args!("{} failed: {cause}", step.label)),
             }
             if let Err(error) = progress.record(position, step.once_per_pod, outcome.clone()) {
                 context.say(format_args!("may run again, because its result cannot be saved: {error}"));
@@ -102,6 +104,11 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
     }
     if let (HookKind::PreStop, Some(request)) = (plan.hook, stop_request.get()) {
         request.await_exit(&log).await;
+    }
+    // A Pod's status does not say when SIGTERM was sent, and the reports time the app's shutdown from then.
+    if plan.hook == HookKind::PreStop && !plan.only_sleeps() {
+        let [from, to] = [started, SystemTime::now()].map(humantime::format_rfc3339_seconds);
+        message.add(format_args!("preStop ran from {from} to {to}"));
     }
     code
 }
@@ -187,6 +194,10 @@ impl<'a> ChainStep<'a> {
             Ok(()) => {
                 context.say(format_args!("succeeded in {seconds:.2}s"));
                 Outcome::Succeeded
+            }
+            Err(open @ Failure::StillOpen(_)) => {
+                context.say(format_args!("{open}, after {seconds:.2}s"));
+                Outcome::GaveUp(open.to_string())
             }
             Err(failure) => {
                 let next = if self.on_failure == OnFailure::Continue { "; continuing" } else { "" };

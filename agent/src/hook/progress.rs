@@ -18,6 +18,8 @@ const LOCK_POLL: Duration = Duration::from_millis(25);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Outcome {
     Succeeded,
+    /// A drain has stopped waiting, which is not a failure.
+    GaveUp(String),
     Failed(String),
 }
 

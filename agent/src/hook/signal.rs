@@ -66,6 +66,9 @@ impl StopRequest {
     pub(super) async fn await_exit(self, log: &Log) {
         log.say(format_args!("preStop has sent {} and is waiting for the main process to exit", self.signal));
         while self.main.is_running() && self.deadline.pause(EXIT_POLL).await {}
+        if self.main.is_running() {
+            log.say("preStop has stopped waiting: the signal step timed out, and the main process is still running");
+        }
     }
 }
 

@@ -82,6 +82,12 @@ impl HookPlan {
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty() && self.own.is_none()
     }
+
+    /// Whether the plan alone tells how long it takes. For any other preStop hook, the agent reports that.
+    pub fn only_sleeps(&self) -> bool {
+        self.steps.iter().all(|step| matches!(step.action, Action::Sleep { .. } | Action::MarkStopping {}))
+            && matches!(self.own, None | Some(OwnHook::Sleep { .. }))
+    }
 }
 
 /// The hook that the container came with. It keeps the kubelet's semantics: one attempt, no deadline of its own,

@@ -31,11 +31,28 @@ fn ends_when_the_last_client_of_its_ports_has_gone() {
 }
 
 #[test]
-fn its_deadline_is_not_a_failure() {
+fn its_deadline_is_reported_as_neither_a_success_nor_a_failure() {
     let (sandbox, (port, _server, _client)) = (Sandbox::new(), connection());
     assert_passed(&sandbox.hook(json!({"steps": [{"drain": {"ports": [port]}, "timeoutSeconds": 1}]})));
     assert_has(&sandbox.log(), "reached its timeout with 1 connection still open");
+    assert!(!sandbox.log().contains("succeeded"));
+    let line = "managed-lifecycle: postStart step \"s0\" reached its timeout with 1 connection still open\n";
+    assert_eq!(sandbox.message(), line);
+}
+
+#[test]
+fn pre_stop_says_when_it_ran_unless_it_only_sleeps() {
+    let (sandbox, (port, _server, _client)) = (Sandbox::new(), connection());
+    assert_passed(&sandbox.hook(json!({"hook": "preStop", "steps": [{"sleep": {"seconds": 0}}]})));
     assert_eq!(sandbox.message(), "");
+
+    sandbox.restart();
+    let steps = json!([{"drain": {"ports": [port]}, "timeoutSeconds": 2}]);
+    assert_passed(&sandbox.hook(json!({"hook": "preStop", "steps": steps})));
+    let message = sandbox.message();
+    let times = message.split_once("managed-lifecycle: preStop ran from ").unwrap().1.trim_end();
+    let [from, to] = <[_; 2]>::from(times.split_once(" to ").unwrap()).map(|it| humantime::parse_rfc3339(it).unwrap());
+    assert!(to.duration_since(from).unwrap().as_secs() >= 2, "{message}");
 }
 
 #[test]

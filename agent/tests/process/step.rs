@@ -51,13 +51,14 @@ fn a_deadline_kills_the_whole_process_group() {
 }
 
 #[test]
-fn passes_a_stop_signal_on() {
+fn passes_a_stop_signal_on_and_reports_no_failure() {
     let sandbox = Sandbox::new();
     let script = "trap 'exit 7' TERM; touch ready; sleep 600 & wait";
     let mut step = step(&sandbox, 60, false, &["sh", "-c", script]).spawn().unwrap();
     eventually("the trap", || sandbox.path("ready").exists());
     kill(Pid::from_raw(step.id().cast_signed()), Signal::SIGTERM).unwrap();
     assert_eq!(step.wait().unwrap().code(), Some(7));
+    assert_eq!(sandbox.message(), "");
 }
 
 #[test]

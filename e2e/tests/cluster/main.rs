@@ -15,4 +15,5 @@ mod plugin;
 mod policies;
 mod reports;
 mod rollouts;
+mod stop_reports;
 mod tenants;

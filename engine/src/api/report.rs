@@ -146,7 +146,7 @@ pub struct StartTimes {
 pub struct StopTimes {
     /// From the deletion to the exit of the last container.
     pub stopped: Option<Timing>,
-    /// From the end of the preStop sleep to the exit of the last regular container, for Pods in which no container was killed.
+    /// From SIGTERM, which follows the preStop hook, to the exit of the last regular container, for Pods in which no container was killed.
     pub shutdown: Option<Timing>,
     /// The longest time after SIGTERM that was too short, so that a container was killed.
     pub cut_short: Option<CutShort>,

@@ -122,15 +122,19 @@ impl Hints {
 
 impl Ending<'_> {
     pub fn end(&self) -> End {
-        match (self.exit.reason, self.hints.kill.map(|(kill, _)| kill)) {
+        let kill = self.hints.kill.map(|(kill, _)| kill);
+        let blames_post_start = self.is_after_failed_post_start || kill == Some(Kill::AfterPostStart);
+        let has_exited_before_empty_hook = self.container.has_empty_post_start && !self.exit.ended_by_signal();
+        match (self.exit.reason, kill) {
             (Reason::OutOfMemory, _) => End::OutOfMemory,
-            _ if self.is_after_failed_post_start => End::PostStartFailed,
-            (_, Some(Kill::AfterPostStart)) => End::PostStartFailed,
+            // The kubelet can't run a hook in a container that has already exited, and then blames the hook.
+            (Reason::Other, _) if blames_post_start && has_exited_before_empty_hook => End::Exited,
+            _ if blames_post_start => End::PostStartFailed,
             (_, Some(Kill::ByProbe(probe))) => End::ProbeFailed(probe, Evidence::Event),
             (_, None) if self.has_failed_fatal_step() => End::PostStartFailed,
             (Reason::NotStarted, _) => End::NotStarted,
             (Reason::Lost, _) => End::Lost,
-            (Reason::Other, Some(Kill::WithPod)) => End::Exited,
+            (Reason::Other, Some(_)) => End::Exited,
             (Reason::Other, None) => {
                 self.probe_by_timing().map_or(End::Exited, |probe| End::ProbeFailed(probe, Evidence::Timing))
             }
@@ -168,7 +172,8 @@ impl Ending<'_> {
             End::ProbeFailed(..) if container.startup.is_none() && !self.came_up => {
                 let probe = container.liveness?;
                 let waited = if exit.was_killed() { probe.grace } else { container.pre_stop_sleep };
-                let killed = self.hints.kill.map_or(exit.finished.minus(waited), |(_, at)| at);
+                let known = self.hints.kill.map(|(_, at)| at).or(exit.pre_stop.map(|(began, _)| began));
+                let killed = known.unwrap_or(exit.finished.minus(waited));
                 // A later kill means that the probe passed for a while.
                 (killed.since(exit.started) <= probe.latest_kill().saturating_add(1)).then(|| probe.budget())
             }

@@ -1,12 +1,13 @@
 //! How one instance of a container ended, in a few bytes.
 
+use jiff::Timestamp;
 use lifecycle_agent::plan::MESSAGE_PREFIX;
 
 use super::Terminated;
 use crate::{moment::Moment, text::one_line};
 
-/// The most failed steps that are taken from one termination message.
-const MAX_FAILURES: usize = 4;
+/// The most lines of one kind that are taken from a termination message.
+const MAX_LINES: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct Exit {
@@ -16,6 +17,10 @@ pub struct Exit {
     pub(super) reason: Reason,
     /// What the agent wrote about failed steps, one line for each.
     failures: Option<Box<str>>,
+    /// What the agent wrote about drains that reached their timeout, one line for each.
+    drain_timeouts: Option<Box<str>>,
+    /// When its preStop hook began and ended, if the agent said so. SIGTERM follows the end.
+    pub(super) pre_stop: Option<(Moment, Moment)>,
 }
 
 /// What the container runtime or the kubelet says happened.
@@ -32,7 +37,10 @@ impl Exit {
     pub fn of(end: &Terminated) -> Self {
         let finished = end.finished_at.unwrap_or_default();
         let lines = end.message.lines().filter_map(|line| line.strip_prefix(MESSAGE_PREFIX));
-        let failures: Vec<_> = lines.filter(|line| is_failure(line)).take(MAX_FAILURES).map(one_line).collect();
+        let kept = |is_wanted: fn(&str) -> bool| {
+            let kept: Vec<_> = lines.clone().filter(|line| is_wanted(line)).take(MAX_LINES).map(one_line).collect();
+            (!kept.is_empty()).then(|| kept.join("\n").into())
+        };
         Self {
             started: end.started_at().unwrap_or(finished),
             finished,
@@ -43,7 +51,10 @@ impl Exit {
                 "ContainerStatusUnknown" | "Unknown" => Reason::Lost,
                 _ => Reason::Other,
             },
-            failures: (!failures.is_empty()).then(|| failures.join("\n").into()),
+            failures: kept(is_failure),
+            drain_timeouts: kept(is_drain_timeout),
+            // The kubelet may call a hook twice.
+            pre_stop: lines.filter_map(pre_stop_times).reduce(|first, last| (first.0, last.1)),
         }
     }
 
@@ -54,6 +65,11 @@ impl Exit {
     /// The agent's line for each step that failed.
     pub fn failures(&self) -> impl Iterator<Item = &str> {
         self.failures.iter().flat_map(|failures| failures.lines())
+    }
+
+    /// The agent's line for each drain that ended with connections open.
+    pub fn drain_timeouts(&self) -> impl Iterator<Item = &str> {
+        self.drain_timeouts.iter().flat_map(|lines| lines.lines())
     }
 
     pub fn ran_out_of_memory(&self) -> bool {
@@ -84,4 +100,13 @@ pub fn is_failure(line: &str) -> bool {
         ["wait", "for", ..] => line.contains(" failed after "),
         _ => line.starts_with("cannot install ") || line.starts_with("the plan "),
     }
+}
+
+fn is_drain_timeout(line: &str) -> bool {
+    matches!(line.split(' ').collect::<Vec<_>>()[..], [_, "step", _, "reached", "its", "timeout", ..])
+}
+
+fn pre_stop_times(line: &str) -> Option<(Moment, Moment)> {
+    let (from, to) = line.strip_prefix("preStop ran from ")?.split_once(" to ")?;
+    Some((from.parse::<Timestamp>().ok()?.into(), to.parse::<Timestamp>().ok()?.into()))
 }

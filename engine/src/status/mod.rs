@@ -11,7 +11,7 @@ use serde::Deserialize;
 pub use self::{
     ending::{End, Ending, Evidence, Hint, Hints, KubeletEvent},
     exit::{Exit, is_failure},
-    shape::{ContainerShape, ContainerSpec, ProbeTiming, clamped},
+    shape::{ContainerShape, ContainerSpec, PreStopTime, ProbeTiming, clamped},
 };
 use crate::moment::Moment;
 

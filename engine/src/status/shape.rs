@@ -6,7 +6,8 @@ use lifecycle_agent::plan::{Action, OnFailure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{api::report::Role, pod};
+use super::Exit;
+use crate::{api::report::Role, moment::Moment, pod};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -39,9 +40,34 @@ pub struct ContainerShape {
     pub has_post_start: bool,
     /// The postStart steps whose failure makes the kubelet kill the container. `None` unless the agent runs the hook.
     pub fatal_post_start_steps: Option<Box<[String]>>,
+    /// Its postStart hook has no steps, and only removes the file of `markStopping`.
+    pub has_empty_post_start: bool,
     pub agent_runs_pre_stop: bool,
     /// The part of its preStop hook that is sure to be spent asleep.
     pub pre_stop_sleep: u32,
+    pub pre_stop_time: PreStopTime,
+}
+
+/// How the duration of a preStop hook is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PreStopTime {
+    /// There is no hook, or it only sleeps.
+    FromSpec,
+    /// The agent writes it in the termination message.
+    FromAgent,
+    /// The kubelet runs a command or sends a request, and does not say how long that took.
+    Unknown,
+}
+
+impl PreStopTime {
+    fn of(handler: &Value) -> Self {
+        match pod::agent_plan(handler) {
+            Some(Ok(plan)) if plan.only_sleeps() => Self::FromSpec,
+            Some(_) => Self::FromAgent,
+            None if handler["exec"].is_null() && handler["httpGet"].is_null() => Self::FromSpec,
+            None => Self::Unknown,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,8 +91,23 @@ impl ContainerShape {
             readiness: timing(container.readiness_probe),
             has_post_start: !container.lifecycle["postStart"].is_null(),
             fatal_post_start_steps: fatal_steps(&container.lifecycle["postStart"]),
+            has_empty_post_start: pod::agent_plan(&container.lifecycle["postStart"])
+                .is_some_and(|plan| plan.is_ok_and(|plan| plan.is_empty())),
             agent_runs_pre_stop: pod::agent_plan(&container.lifecycle["preStop"]).is_some(),
             pre_stop_sleep: sleep_seconds(&container.lifecycle["preStop"]),
+            pre_stop_time: PreStopTime::of(&container.lifecycle["preStop"]),
+        }
+    }
+
+    /// When it was sent SIGTERM, in a stop that began at `requested`.
+    ///
+    /// `None` if the agent did not say: the container ended during the hook, its app overwrote the termination message,
+    /// or the agent is older. For [`PreStopTime::Unknown`] it is the earliest possible time. That suits a recommended
+    /// `shutdownSeconds`, because nothing else in the grace period covers the rest of such a hook.
+    pub fn sigterm(&self, exit: &Exit, requested: Moment) -> Option<Moment> {
+        match self.pre_stop_time {
+            PreStopTime::FromAgent => exit.pre_stop.map(|(_, ended)| ended),
+            PreStopTime::FromSpec | PreStopTime::Unknown => Some(requested.plus(self.pre_stop_sleep)),
         }
     }
 

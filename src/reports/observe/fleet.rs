@@ -340,7 +340,7 @@ impl Groups {
         let (tracker, past) = Tracker::catch_up(&record.shape, record.tracker.state.clone(), counted_through(group));
         record.tracker = tracker;
         for transition in &past {
-            group.history.count(&record.name, record.tracker.state.created, transition);
+            group.history.count(record, transition);
         }
     }
 

@@ -12,6 +12,7 @@ use lifecycle_engine::{
     digest,
     moment::Moment,
     policy::{ContainerRole, Matched, PolicyId},
+    status::PreStopTime,
     workload::owner::is_object_name,
 };
 use serde_json::{Value, json};
@@ -157,7 +158,7 @@ impl Group {
 
     /// Counts what has just happened, which unlike the past is worth an Event.
     pub fn count_live(&mut self, record: &PodRecord, pod: &ObjectMeta, transition: &Transition) {
-        let Some(incident) = self.history.count(&record.name, record.tracker.state.created, transition) else { return };
+        let Some(incident) = self.history.count(record, transition) else { return };
         let pod = ObjectReference {
             api_version: Some("v1".to_owned()),
             kind: Some("Pod".to_owned()),
@@ -233,7 +234,7 @@ impl Group {
         let (state, message) = summarize(key, pods, counts, advice, has_failed);
 
         let merged = matched.merged();
-        let status = ReportStatus {
+        let mut status = ReportStatus {
             state: Some(state),
             message,
             policies: Some(self.policies.iter().map(ToString::to_string).collect()),
@@ -249,6 +250,13 @@ impl Group {
                 Some(merged.container(&container.name, role).probes.learn.unwrap_or_default())
             })
         };
+        let has_untimed_hook = |pod: &PodRecord| {
+            pod.shape.containers.iter().any(|it| it.role == Role::App && it.pre_stop_time == PreStopTime::Unknown)
+        };
+        if let Some(recommendation) = status.recommendation.as_mut().filter(|_| newest.is_some_and(has_untimed_hook)) {
+            recommendation.reason +=
+                "; the time includes a preStop hook that the agent does not run, except its sleeps";
+        }
         let witness = newest.filter(|pod| is_staying(pod));
         let inspect = witness.zip(policy_match).map(|(pod, policy_match)| {
             // A new release of the operator may have new rules.

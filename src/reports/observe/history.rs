@@ -3,7 +3,7 @@
 use lifecycle_engine::{
     api::{
         Learn,
-        report::{ContainerReport, Counts, Incident, ReportStatus, StartTimes, StopTimes},
+        report::{ContainerReport, Counts, Incident, ReportStatus, Role, StartTimes, StopTimes},
     },
     moment::Moment,
 };
@@ -11,7 +11,9 @@ use lifecycle_engine::{
 use super::{
     learn::Attempts,
     messages,
+    record::PodRecord,
     series::Series,
+    setup::Setup,
     transition::{Cause, Change, ContainerId, Phase, Transition},
 };
 
@@ -36,8 +38,9 @@ pub struct History {
 }
 
 impl History {
-    /// Counts a transition of the Pod with this name and creation time, and returns the incident if it is one.
-    pub fn count(&mut self, pod: &str, created: Moment, transition: &Transition) -> Option<&Incident> {
+    /// Counts a transition of this Pod, and returns the incident if it is one.
+    pub fn count(&mut self, pod: &PodRecord, transition: &Transition) -> Option<&Incident> {
+        let created = pod.tracker.state.created;
         self.counted_through = self.counted_through.max(Some(transition.at.max(created)));
         let container = transition.container.as_ref();
         match transition.change {
@@ -63,13 +66,17 @@ impl History {
             Change::HookFailed { .. } => add(&mut self.counts.hook_failures, true),
             Change::KilledAtDeadline { after_sigterm, .. } => {
                 add(&mut self.counts.deadline_kills, true);
-                self.shutdown.cut(after_sigterm);
+                // Neither a hook that never ended nor an init container tells how long the app needs.
+                if after_sigterm > 0 && container.is_some_and(|container| container.role != Role::Init) {
+                    self.shutdown.cut(after_sigterm);
+                }
             }
+            Change::DrainTimedOut { .. } => {}
             Change::NodeLost => add(&mut self.counts.lost_pods, true),
         }
 
         // One of a kind, so that a crash loop does not push out everything else.
-        let incident = messages::incident(pod, transition)?;
+        let incident = messages::incident_in(&pod.name, transition, || Setup::of(pod, container))?;
         self.incidents
             .retain(|earlier| (&earlier.reason, &earlier.container) != (&incident.reason, &incident.container));
         push_within(&mut self.incidents, incident, MAX_INCIDENTS);

@@ -23,6 +23,11 @@ enum Basis {
     CutShort(u32),
 }
 
+/// The largest startup budget that is recommended or applied.
+pub fn max_budget(learn: Learn) -> u32 {
+    learn.max_seconds.unwrap_or(DEFAULT_MAX_SECONDS.max(learn.min_seconds.unwrap_or(0)))
+}
+
 impl Attempts {
     pub fn complete(&mut self, seconds: u32) {
         self.completed.push(seconds);
@@ -53,8 +58,7 @@ impl Attempts {
 
     pub fn startup_budget(&self, learn: Learn) -> Option<StartupRecommendation> {
         let (need, basis) = self.need()?;
-        let max = learn.max_seconds.unwrap_or(DEFAULT_MAX_SECONDS.max(learn.min_seconds.unwrap_or(0)));
-        let seconds = need.max(learn.min_seconds.unwrap_or(DEFAULT_MIN_SECONDS)).min(max);
+        let seconds = need.max(learn.min_seconds.unwrap_or(DEFAULT_MIN_SECONDS)).min(max_budget(learn));
         let basis = match basis {
             Basis::Percentile(p95) => format!("95% of starts took at most {p95} s; a margin is added"),
             Basis::CutShort(had) => {

@@ -1,29 +1,46 @@
 //! What reports and Events say: the cause, then the fix.
 
 use lifecycle_engine::{
-    api::report::Incident,
+    api::report::{Incident, Role},
     workload::{Workload, owner::is_object_name},
 };
 
-use super::{Cause, Change, Hook, Transition};
+use super::{Cause, Change, Hook, Transition, setup::Setup};
 
 /// Describes the transition, if users should know about it.
 pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
+    incident_in(pod, transition, Setup::default)
+}
+
+/// The same, with advice that fits the container's `setup`, which is looked up only for an incident.
+pub(super) fn incident_in(pod: &str, transition: &Transition, setup: impl FnOnce() -> Setup) -> Option<Incident> {
+    let is_init = transition.container.as_ref().is_some_and(|container| container.role == Role::Init);
     let container = transition.container.as_ref().map(|container| &*container.name);
     let subject = container.map_or_else(|| format!("Pod {pod}"), |name| format!("Container {name} of Pod {pod}"));
     let (reason, account) = match &transition.change {
-        Change::KilledAtDeadline { grace, .. } => (
+        Change::KilledAtDeadline { grace, after_sigterm } => (
             "KilledAtDeadline",
             format!(
-                "was killed at the end of its {grace} s grace period. Make its main process exit on SIGTERM, or give \
-                 it more time with termination.shutdownSeconds."
+                "was killed at the end of its {grace} s grace period. {}",
+                if is_init {
+                    "Make its command exit on SIGTERM.".to_owned()
+                } else {
+                    after_kill(*grace, *after_sigterm, setup())
+                }
+            ),
+        ),
+        Change::DrainTimedOut { detail } => (
+            "DrainTimedOut",
+            format!(
+                "reported: {detail}. If requests need more time, raise the step's timeoutSeconds. If clients keep \
+                 their connections open, make the app close them after a markStopping step."
             ),
         ),
         Change::Restarted { budget: Some(budget), .. } => (
             "StartCutShort",
             format!(
-                "was restarted by a probe, because it did not finish starting in {budget} s. If it just needs more \
-                 time, raise probes.startupBudgetSeconds or set probes.learn.mode to Apply."
+                "was restarted by a probe, because it did not finish starting in {budget} s. {}",
+                after_cut_start(*budget, setup())
             ),
         ),
         Change::Restarted { cause: Cause::LivenessProbe, .. } => (
@@ -49,6 +66,11 @@ pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
                 Some(detail) => {
                     format!("reported: {}. The step's output is in the container's log.", detail.trim_end_matches('.'))
                 }
+                None if setup().agent_runs(*hook) => format!(
+                    "had a failed {} hook, and the agent reported no failed step. The container may have exited \
+                     while the hook ran. Check the container's log.",
+                    hook.as_str()
+                ),
                 None => format!(
                     "had a failed {0} hook. The kubelet does not keep the hook's output. To get the output in the \
                      container's log, set {0}.timeoutSeconds in a policy, so that the agent runs the hook.",
@@ -68,6 +90,33 @@ pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
         container: container.map(str::to_owned),
         message: format!("{subject} {account}"),
     })
+}
+
+fn after_kill(grace: u32, after_sigterm: u32, setup: Setup) -> String {
+    let field = if setup.max_grace_period.is_some_and(|limit| limit <= grace) {
+        "maxGracePeriodSeconds"
+    } else {
+        "shutdownSeconds"
+    };
+    let first = if after_sigterm == 0 {
+        "It may have been sent SIGTERM late. Check how long its preStop hook and the Pod's other containers take"
+    } else {
+        "Make its main process exit on SIGTERM"
+    };
+    format!("{first}, or give it more time with termination.{field}.")
+}
+
+fn after_cut_start(budget: u32, setup: Setup) -> String {
+    match setup.learns_up_to {
+        None => "If it just needs more time, raise probes.startupBudgetSeconds or set probes.learn.mode to Apply."
+            .to_owned(),
+        Some(limit) if limit <= budget => {
+            format!("Learning gives at most {limit} s. If it just needs more time, raise probes.learn.maxSeconds.")
+        }
+        Some(_) => "New Pods get a longer budget, which has been learned from this. A Pod's probes cannot change, so \
+                    replace this Pod if it does not start."
+            .to_owned(),
+    }
 }
 
 /// "1 Pod is" or "3 Pods are".

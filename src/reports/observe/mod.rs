@@ -15,6 +15,7 @@ mod pool;
 mod record;
 mod scope;
 mod series;
+mod setup;
 mod shape;
 mod state;
 mod tracker;

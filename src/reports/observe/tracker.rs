@@ -175,8 +175,9 @@ impl Tracker {
         let apps = || exits().filter(|(container, _)| container.role == Role::App);
         // A kill says only that the app needed longer.
         let shutdown = apps()
-            .map(|(container, exit)| exit.finished.since(deletion.requested.plus(container.pre_stop_sleep)))
-            .max()
+            .map(|(container, exit)| Some(exit.finished.since(container.sigterm(exit, deletion.requested)?)))
+            .reduce(|a, b| Some(a?.max(b?)))
+            .flatten()
             .filter(|_| !apps().any(|(_, exit)| exit.was_killed() || exit.ran_out_of_memory()));
         let shutdown = shutdown.and_then(|seconds| self.reach(Phase::Shutdown, at, at.minus(seconds)));
         Some([shutdown, self.reach(Phase::Stopped, at, deletion.requested)])
@@ -217,12 +218,19 @@ impl Step<'_> {
             came_up: progress.up == Some(instance) || unseen_but_ready,
             hints: progress.hints.take_for(exit),
         };
+        // An older agent reports an init step as failed when its Pod's deletion stops it.
+        let is_deleted = self.pod.stage == Stage::Deleting && self.pod.deletion.is_none_or(|it| it.ended(exit));
         for (hook, detail) in hook_failures(&ending) {
-            tell(Change::HookFailed { hook, detail });
+            if !(is_deleted && detail.as_ref().is_some_and(|line| line.starts_with("init step "))) {
+                tell(Change::HookFailed { hook, detail });
+            }
+        }
+        for line in exit.drain_timeouts() {
+            tell(Change::DrainTimedOut { detail: line.to_owned() });
         }
         if let Some(deadline) = self.deadline().filter(|deadline| deadline.ended(exit)) {
             if exit.was_killed_at(deadline.requested.plus(deadline.grace)) {
-                let after_sigterm = deadline.grace.saturating_sub(self.container.pre_stop_sleep);
+                let after_sigterm = self.time_after_sigterm(exit, deadline);
                 tell(Change::KilledAtDeadline { grace: deadline.grace, after_sigterm });
             }
         } else if self.container.role == Role::Init && exit.code == 0 {
@@ -234,6 +242,16 @@ impl Step<'_> {
         if self.container.startup.is_none() && !self.container.has_post_start {
             progress.started.get_or_insert(exit.started);
         }
+    }
+
+    /// What was left of the grace period when it was sent SIGTERM, or 0 if that is not known.
+    fn time_after_sigterm(&self, exit: &Exit, deadline: Deadline) -> u32 {
+        let Some(sigterm) = self.container.sigterm(exit, deadline.requested) else { return 0 };
+        // A sidecar is sent SIGTERM only after the apps have exited.
+        let apps = self.shape.containers.iter().zip(&self.pod.containers);
+        let apps = apps.filter(|(app, _)| self.container.role == Role::Sidecar && app.role == Role::App);
+        let sigterm = apps.filter_map(|(_, app)| Some(app.exit.as_ref()?.finished)).fold(sigterm, Moment::max);
+        deadline.requested.plus(deadline.grace).since(sigterm)
     }
 
     fn account_run(&self, progress: &mut Progress, tell: &mut impl FnMut(Moment, Change)) {

@@ -39,7 +39,11 @@ pub enum Change {
         hook: Hook,
         detail: Option<String>,
     },
-    /// `after_sigterm` is what its preStop sleep left of the grace period.
+    /// A drain ended with connections open. `detail` is the agent's message about the step.
+    DrainTimedOut {
+        detail: String,
+    },
+    /// `after_sigterm` is what its preStop hook left of the grace period. It is 0 if that is not known.
     KilledAtDeadline {
         grace: u32,
         after_sigterm: u32,
@@ -55,7 +59,7 @@ pub enum Phase {
     Initialized,
     Started,
     Ready,
-    /// From the end of the preStop sleep to the exit of the last ordinary container.
+    /// From SIGTERM to the exit of the last ordinary container.
     Shutdown,
     /// From the deletion to the exit of the last container.
     Stopped,

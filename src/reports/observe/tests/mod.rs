@@ -3,6 +3,7 @@
 mod handover;
 mod reports;
 mod transitions;
+mod truth;
 
 use std::{fs, sync::Arc};
 
