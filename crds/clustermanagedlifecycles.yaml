@@ -289,7 +289,7 @@ spec:
                                 minimum: 1.0
                                 type: integer
                               waitFor:
-                                description: Repeat a network check until it succeeds.
+                                description: Repeat a check until it succeeds.
                                 properties:
                                   dns:
                                     description: Wait until this name resolves.
@@ -300,6 +300,38 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                    type: object
+                                  exec:
+                                    description: >-
+                                      Wait until this command exits with code 0 in the container. Not allowed in
+                                      init.waitFor.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments. The command is not run in a shell.
+                                        items:
+                                          type: string
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - command
+                                    type: object
+                                  file:
+                                    description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                    properties:
+                                      maxAgeSeconds:
+                                        description: The file must also have been modified within this number of seconds.
+                                        maximum: 86400.0
+                                        minimum: 1.0
+                                        type: integer
+                                      path:
+                                        description: >-
+                                          The path of a file or directory. A relative path starts at the container's
+                                          working directory.
+                                        maxLength: 4096
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - path
                                     type: object
                                   grpc:
                                     description: Wait until this gRPC health service returns SERVING. TLS is not used.
@@ -320,8 +352,33 @@ spec:
                                     - port
                                     type: object
                                   httpGet:
-                                    description: Wait until this request returns a status code from 200 to 399.
+                                    description: >-
+                                      Wait until this request returns a status code from 200 to 399, or the response
+                                      that `expect` describes.
                                     properties:
+                                      expect:
+                                        description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                        properties:
+                                          bodyContains:
+                                            description: >-
+                                              Text that the first MiB of the response body must contain. Upper and lower case
+                                              are different.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            type: string
+                                          statuses:
+                                            description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                            items:
+                                              maximum: 599.0
+                                              minimum: 200.0
+                                              type: integer
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set statuses or bodyContains, or remove expect
+                                          rule: has(self.statuses) || has(self.bodyContains)
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
                                         type: string
@@ -359,6 +416,51 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                  mysql:
+                                    description: >-
+                                      Wait until this MySQL or MariaDB server sends its greeting. No password is
+                                      needed. The default port is 3306.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  postgres:
+                                    description: >-
+                                      Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                      No password is needed. The default port is 5432.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  redis:
+                                    description: >-
+                                      Wait until this Redis server answers PING, or asks for a password. The default
+                                      port is 6379.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
                                   tcpSocket:
                                     description: Wait until this port accepts a connection.
                                     properties:
@@ -376,8 +478,8 @@ spec:
                                     type: object
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc: put each check in a separate step"
-                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
                             type: object
                             x-kubernetes-validations:
                             - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
@@ -627,7 +729,7 @@ spec:
                                 minimum: 1.0
                                 type: integer
                               waitFor:
-                                description: Repeat a network check until it succeeds.
+                                description: Repeat a check until it succeeds.
                                 properties:
                                   dns:
                                     description: Wait until this name resolves.
@@ -638,6 +740,38 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                    type: object
+                                  exec:
+                                    description: >-
+                                      Wait until this command exits with code 0 in the container. Not allowed in
+                                      init.waitFor.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments. The command is not run in a shell.
+                                        items:
+                                          type: string
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - command
+                                    type: object
+                                  file:
+                                    description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                    properties:
+                                      maxAgeSeconds:
+                                        description: The file must also have been modified within this number of seconds.
+                                        maximum: 86400.0
+                                        minimum: 1.0
+                                        type: integer
+                                      path:
+                                        description: >-
+                                          The path of a file or directory. A relative path starts at the container's
+                                          working directory.
+                                        maxLength: 4096
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - path
                                     type: object
                                   grpc:
                                     description: Wait until this gRPC health service returns SERVING. TLS is not used.
@@ -658,8 +792,33 @@ spec:
                                     - port
                                     type: object
                                   httpGet:
-                                    description: Wait until this request returns a status code from 200 to 399.
+                                    description: >-
+                                      Wait until this request returns a status code from 200 to 399, or the response
+                                      that `expect` describes.
                                     properties:
+                                      expect:
+                                        description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                        properties:
+                                          bodyContains:
+                                            description: >-
+                                              Text that the first MiB of the response body must contain. Upper and lower case
+                                              are different.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            type: string
+                                          statuses:
+                                            description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                            items:
+                                              maximum: 599.0
+                                              minimum: 200.0
+                                              type: integer
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set statuses or bodyContains, or remove expect
+                                          rule: has(self.statuses) || has(self.bodyContains)
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
                                         type: string
@@ -697,6 +856,51 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                  mysql:
+                                    description: >-
+                                      Wait until this MySQL or MariaDB server sends its greeting. No password is
+                                      needed. The default port is 3306.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  postgres:
+                                    description: >-
+                                      Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                      No password is needed. The default port is 5432.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  redis:
+                                    description: >-
+                                      Wait until this Redis server answers PING, or asks for a password. The default
+                                      port is 6379.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
                                   tcpSocket:
                                     description: Wait until this port accepts a connection.
                                     properties:
@@ -714,8 +918,8 @@ spec:
                                     type: object
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc: put each check in a separate step"
-                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
                             type: object
                             x-kubernetes-validations:
                             - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
@@ -1404,6 +1608,38 @@ spec:
                           required:
                           - name
                           type: object
+                        exec:
+                          description: >-
+                            Wait until this command exits with code 0 in the container. Not allowed in
+                            init.waitFor.
+                          properties:
+                            command:
+                              description: The program and its arguments. The command is not run in a shell.
+                              items:
+                                type: string
+                              minItems: 1
+                              type: array
+                          required:
+                          - command
+                          type: object
+                        file:
+                          description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                          properties:
+                            maxAgeSeconds:
+                              description: The file must also have been modified within this number of seconds.
+                              maximum: 86400.0
+                              minimum: 1.0
+                              type: integer
+                            path:
+                              description: >-
+                                The path of a file or directory. A relative path starts at the container's
+                                working directory.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                          required:
+                          - path
+                          type: object
                         grpc:
                           description: Wait until this gRPC health service returns SERVING. TLS is not used.
                           properties:
@@ -1423,8 +1659,33 @@ spec:
                           - port
                           type: object
                         httpGet:
-                          description: Wait until this request returns a status code from 200 to 399.
+                          description: >-
+                            Wait until this request returns a status code from 200 to 399, or the response
+                            that `expect` describes.
                           properties:
+                            expect:
+                              description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                              properties:
+                                bodyContains:
+                                  description: >-
+                                    Text that the first MiB of the response body must contain. Upper and lower case
+                                    are different.
+                                  maxLength: 1024
+                                  minLength: 1
+                                  type: string
+                                statuses:
+                                  description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                  items:
+                                    maximum: 599.0
+                                    minimum: 200.0
+                                    type: integer
+                                  maxItems: 64
+                                  minItems: 1
+                                  type: array
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set statuses or bodyContains, or remove expect
+                                rule: has(self.statuses) || has(self.bodyContains)
                             host:
                               description: "The host name or IP address to connect to. Default: this Pod."
                               type: string
@@ -1473,6 +1734,21 @@ spec:
                           required:
                           - name
                           type: object
+                        mysql:
+                          description: >-
+                            Wait until this MySQL or MariaDB server sends its greeting. No password is
+                            needed. The default port is 3306.
+                          properties:
+                            host:
+                              description: "The host name or IP address to connect to. Default: this Pod."
+                              type: string
+                            port:
+                              description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                              maximum: 65535.0
+                              minimum: 1.0
+                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                              x-kubernetes-int-or-string: true
+                          type: object
                         onFailure:
                           description: >-
                             What happens when the wait times out. Fail (the default) reports the timeout
@@ -1481,6 +1757,36 @@ spec:
                           - Fail
                           - Continue
                           type: string
+                        postgres:
+                          description: >-
+                            Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                            No password is needed. The default port is 5432.
+                          properties:
+                            host:
+                              description: "The host name or IP address to connect to. Default: this Pod."
+                              type: string
+                            port:
+                              description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                              maximum: 65535.0
+                              minimum: 1.0
+                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                              x-kubernetes-int-or-string: true
+                          type: object
+                        redis:
+                          description: >-
+                            Wait until this Redis server answers PING, or asks for a password. The default
+                            port is 6379.
+                          properties:
+                            host:
+                              description: "The host name or IP address to connect to. Default: this Pod."
+                              type: string
+                            port:
+                              description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                              maximum: 65535.0
+                              minimum: 1.0
+                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                              x-kubernetes-int-or-string: true
+                          type: object
                         service:
                           description: >-
                             Wait until this Service has a ready endpoint. The Pod waits at a scheduling
@@ -1516,8 +1822,10 @@ spec:
                           type: integer
                       type: object
                       x-kubernetes-validations:
-                      - message: "set exactly one of service, job, dns, tcpSocket, httpGet, grpc: put each dependency in a separate list item, starting with a dash"
-                        rule: "(has(self.service) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) == 1"
+                      - message: "set exactly one of service, job, dns, tcpSocket, httpGet, grpc, postgres, mysql, redis: put each dependency in a separate list item, starting with a dash"
+                        rule: "(has(self.service) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                      - message: "file and exec are not allowed in init.waitFor, whose container has only the agent: use a waitFor step in postStart, or a command in init.steps"
+                        rule: "(has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 0"
                     maxItems: 32
                     type: array
                 type: object

@@ -30,11 +30,11 @@ jobs:
           micromamba-binary-path: /usr/local/bin/micromamba
       # Ubuntu forbids user namespaces, without which the agent's tests beside a main process fail.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      # The tests download Ubuntu's database servers and Prometheus.
+      - run: sudo apt-get update -qq
       - run: make lint
       - run: make unit
       - run: make distcheck
-      # e2e/test downloads Ubuntu's Prometheus.
-      - run: sudo apt-get update -qq
       - run: make e2e
 
   # Not part of `make lint`, which must work offline: this downloads the advisory database.

@@ -22,6 +22,10 @@ pub enum Failure {
     CannotRun { what: String, source: io::Error },
     #[error("{}", describe_exit(*.0))]
     Exited(ExitStatus),
+    #[error("the command did not end in time")]
+    StillRunning,
+    #[error("the file has not been modified in the last {0}s")]
+    OldFile(u32),
 
     #[error("connection refused")]
     Refused,
@@ -45,6 +49,8 @@ pub enum Failure {
     InvalidRequest(#[from] hyper::http::Error),
     #[error("the response body is incomplete")]
     IncompleteBody,
+    #[error("the response body does not contain the expected text")]
+    TextMissing,
     #[error("the response has an unsupported Transfer-Encoding")]
     UnknownEncoding,
     #[error("the redirect has an invalid Location header")]
@@ -55,6 +61,8 @@ pub enum Failure {
     Http2(#[from] h2::Error),
     #[error(transparent)]
     Grpc(#[from] crate::net::grpc::Unhealthy),
+    #[error(transparent)]
+    Database(#[from] crate::net::database::NotReady),
     #[error(transparent)]
     Signal(#[from] crate::hook::signal::Undelivered),
 

@@ -11,7 +11,7 @@ use std::{
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use lifecycle_agent::plan::{InitPlan, OnFailure, Wait};
 
-use crate::{deadline::Deadline, failure::Failure, log, net::wait, paths, termination};
+use crate::{deadline::Deadline, failure::Failure, log, paths, termination, wait};
 
 pub async fn run(plan: &InitPlan) -> ExitCode {
     let message = termination::Message::at(None);

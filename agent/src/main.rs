@@ -3,6 +3,7 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("the agent builds only for Linux: leave it out with `--workspace --exclude lifecycle-agent`");
 
+mod attempt;
 mod deadline;
 mod expand;
 mod failure;
@@ -16,6 +17,7 @@ mod paths;
 mod signals;
 mod step;
 mod termination;
+mod wait;
 
 use std::{
     env,
@@ -96,7 +98,11 @@ fn decode<T: DeserializeOwned + Serialize>(argument: &OsString) -> Result<T, Pla
 }
 
 fn block_on(work: impl Future<Output = io::Result<ExitCode>>) -> Result<ExitCode, StartError> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)?)
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let code = runtime.block_on(work);
+    // Dropping it would wait for a `file` check that is stuck on a network volume.
+    runtime.shutdown_background();
+    Ok(code?)
 }
 
 fn print(text: &[u8]) -> Result<ExitCode, StartError> {

@@ -1,34 +1,75 @@
 //! The kinds of check: what `init.waitFor` and a hook's `waitFor` step can wait for.
 //!
 //! This file is the only definition of a kind. The CRD, its validation, mutation, the rules and `explain` all follow
-//! from it. To add one, add its row and its struct here, and its code to the agent's `net/wait.rs`. The compiler then
+//! from it. To add one, add its row and its struct here, and its code to the agent's `attempt.rs`. The compiler then
 //! names each `match` that needs an arm.
 
 mod address;
+mod expect;
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::address::given_host;
-pub use self::address::{Header, HttpGet, Port, PortNames, Scheme, UnknownPort, address};
+use self::{address::given_host, expect::HttpCheck};
+pub use self::{
+    address::{Header, HttpGet, Port, PortNames, Scheme, UnknownPort, address},
+    expect::Expect,
+};
 use crate::plan::HttpRequest;
+
+/// The type of a kind in a policy's JSON.
+macro_rules! written {
+    (HttpGet) => {
+        HttpCheck
+    };
+    ($kind:ident) => {
+        $kind
+    };
+}
 
 /// Each row has a kind's key in JSON, its field and type in a policy, and what a plan holds for it.
 macro_rules! kinds {
     ($($(#[$doc:meta])* $key:literal, $field:ident: $kind:ident => $planned:tt)*) => {
         /// The fields of a policy that hold a check. Exactly one must be set.
         #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+        #[serde(from = "WrittenChecks", into = "WrittenChecks")]
         #[schemars(description = "")]
         pub struct Checks {
-            $($(#[$doc])* #[serde(rename = $key, skip_serializing_if = "Option::is_none")] pub $field: Option<$kind>,)*
+            $($(#[$doc])* pub $field: Option<$kind>,)*
+            /// `httpGet.expect`. It is not a field of [`HttpGet`], which steps and probes use too.
+            pub http_expect: Option<Expect>,
+        }
+
+        #[derive(Deserialize, Serialize, JsonSchema)]
+        struct WrittenChecks {
+            $($(#[$doc])* #[serde(rename = $key, skip_serializing_if = "Option::is_none")] $field: Option<written!($kind)>,)*
+        }
+
+        impl From<WrittenChecks> for Checks {
+            fn from(mut written: WrittenChecks) -> Self {
+                let http_expect = written.http_get.as_mut().and_then(|check| check.expect.take());
+                Self { $($field: written.$field.map(Into::into),)* http_expect }
+            }
+        }
+
+        impl From<Checks> for WrittenChecks {
+            fn from(checks: Checks) -> Self {
+                let mut written = Self { $($field: checks.$field.map(Into::into),)* };
+                if let Some(check) = &mut written.http_get {
+                    check.expect = checks.http_expect;
+                }
+                written
+            }
         }
 
         /// A check as a policy gives it.
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Check<'a> {
             $($kind(&'a $kind),)*
+            /// An `httpGet` with `expect`.
+            HttpExpect(&'a HttpGet, &'a Expect),
         }
 
         /// A check as the agent runs it. An absent host is this Pod: loopback, then its IP.
@@ -36,6 +77,8 @@ macro_rules! kinds {
         #[serde(rename_all_fields = "camelCase")]
         pub enum PlannedCheck {
             $(#[serde(rename = $key)] $kind $planned,)*
+            #[serde(rename = "httpExpect")]
+            HttpExpect { request: HttpRequest, expect: Expect },
         }
 
         impl Checks {
@@ -43,7 +86,11 @@ macro_rules! kinds {
 
             /// The checks that are set.
             pub fn given(&self) -> impl Iterator<Item = Check<'_>> {
-                [$(self.$field.as_ref().map(Check::$kind)),*].into_iter().flatten()
+                let given = [$(self.$field.as_ref().map(Check::$kind)),*].into_iter().flatten();
+                given.map(|check| match (check, &self.http_expect) {
+                    (Check::HttpGet(get), Some(expect)) => Check::HttpExpect(get, expect),
+                    _ => check,
+                })
             }
         }
 
@@ -51,6 +98,7 @@ macro_rules! kinds {
             pub fn key(&self) -> &'static str {
                 match self {
                     $(Self::$kind { .. } => $key,)*
+                    Self::HttpExpect { .. } => "httpGet",
                 }
             }
         }
@@ -68,7 +116,7 @@ kinds! {
         port: u16,
     }
 
-    /// Wait until this request returns a status code from 200 to 399.
+    /// Wait until this request returns a status code from 200 to 399, or the response that `expect` describes.
     "httpGet", http_get: HttpGet => (HttpRequest)
 
     /// Wait until this gRPC health service returns SERVING. TLS is not used.
@@ -79,6 +127,75 @@ kinds! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         service: Option<String>,
     }
+
+    /// Wait until this PostgreSQL server accepts connections, as pg_isready judges it. No password is needed. The
+    /// default port is 5432.
+    "postgres", postgres: Postgres => (Endpoint)
+
+    /// Wait until this MySQL or MariaDB server sends its greeting. No password is needed. The default port is 3306.
+    "mysql", mysql: Mysql => (Endpoint)
+
+    /// Wait until this Redis server answers PING, or asks for a password. The default port is 6379.
+    "redis", redis: Redis => (Endpoint)
+
+    /// Wait until this file exists in the container. Not allowed in init.waitFor.
+    "file", file: File => (File)
+
+    /// Wait until this command exits with code 0 in the container. Not allowed in init.waitFor.
+    "exec", exec: Exec => { command: Vec<String> }
+}
+
+impl Checks {
+    /// The kinds whose subject is [`Subject::Container`].
+    pub const CONTAINER_KEYS: &[&str] = &["file", "exec"];
+}
+
+pub type Postgres = Database;
+pub type Mysql = Database;
+pub type Redis = Database;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Database {
+    /// The host name or IP address to connect to. Default: this Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// A number, or the name of one of the container's ports. Default: the server's usual port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<Port>,
+}
+
+/// A [`Database`] in a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Endpoint {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    pub port: u16,
+}
+
+impl Database {
+    fn planned(&self, usual_port: u16, names: PortNames<'_>) -> Result<Endpoint, UnknownPort> {
+        let port = self.port.as_ref().map_or(Ok(usual_port), |port| port.number(names))?;
+        Ok(Endpoint { host: given_host(self.host.as_deref()), port })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct File {
+    /// The path of a file or directory. A relative path starts at the container's working directory.
+    #[schemars(length(min = 1, max = 4096))]
+    pub path: String,
+    /// The file must also have been modified within this number of seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 86_400))]
+    pub max_age_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Exec {
+    /// The program and its arguments. The command is not run in a shell.
+    #[schemars(length(min = 1))]
+    pub command: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -116,6 +233,8 @@ pub enum Subject<'a> {
     Name(&'a str),
     /// A server on this host, or in this Pod if there is none.
     Server(Option<&'a str>),
+    /// A file or program in the container where the check runs.
+    Container,
 }
 
 impl Check<'_> {
@@ -131,6 +250,14 @@ impl Check<'_> {
                 port: port.number(names)?,
                 service: service.clone(),
             },
+            Self::HttpExpect(get, expect) => {
+                PlannedCheck::HttpExpect { request: get.planned(names)?, expect: expect.clone() }
+            }
+            Self::Postgres(server) => PlannedCheck::Postgres(server.planned(5432, names)?),
+            Self::Mysql(server) => PlannedCheck::Mysql(server.planned(3306, names)?),
+            Self::Redis(server) => PlannedCheck::Redis(server.planned(6379, names)?),
+            Self::File(file) => PlannedCheck::File(file.clone()),
+            Self::Exec(Exec { command }) => PlannedCheck::Exec { command: command.clone() },
         })
     }
 }
@@ -139,9 +266,14 @@ impl PlannedCheck {
     pub fn subject(&self) -> Subject<'_> {
         match self {
             Self::Dns { name } => Subject::Name(name),
-            Self::TcpSocket { host, .. } | Self::Grpc { host, .. } | Self::HttpGet(HttpRequest { host, .. }) => {
-                Subject::Server(host.as_deref())
+            Self::TcpSocket { host, .. }
+            | Self::Grpc { host, .. }
+            | Self::HttpGet(HttpRequest { host, .. })
+            | Self::HttpExpect { request: HttpRequest { host, .. }, .. } => Subject::Server(host.as_deref()),
+            Self::Postgres(server) | Self::Mysql(server) | Self::Redis(server) => {
+                Subject::Server(server.host.as_deref())
             }
+            Self::File(_) | Self::Exec { .. } => Subject::Container,
         }
     }
 
@@ -149,6 +281,7 @@ impl PlannedCheck {
     #[must_use]
     pub fn expanded(&self, expand: fn(&str) -> String) -> Self {
         let optional = |text: &Option<String>| text.as_deref().map(expand);
+        let endpoint = |server: &Endpoint| Endpoint { host: optional(&server.host), port: server.port };
         match self {
             Self::Dns { name } => Self::Dns { name: expand(name) },
             Self::TcpSocket { host, port } => Self::TcpSocket { host: optional(host), port: *port },
@@ -156,6 +289,15 @@ impl PlannedCheck {
             Self::Grpc { host, port, service } => {
                 Self::Grpc { host: optional(host), port: *port, service: optional(service) }
             }
+            Self::HttpExpect { request, expect } => Self::HttpExpect {
+                request: request.expanded(expand),
+                expect: Expect { statuses: expect.statuses.clone(), body_contains: optional(&expect.body_contains) },
+            },
+            Self::Postgres(server) => Self::Postgres(endpoint(server)),
+            Self::Mysql(server) => Self::Mysql(endpoint(server)),
+            Self::Redis(server) => Self::Redis(endpoint(server)),
+            Self::File(file) => Self::File(File { path: expand(&file.path), ..*file }),
+            Self::Exec { command } => Self::Exec { command: command.iter().map(|word| expand(word)).collect() },
         }
     }
 }
@@ -168,7 +310,12 @@ impl fmt::Display for PlannedCheck {
             Self::TcpSocket { host, port } | Self::Grpc { host, port, service: None } => {
                 address(host.as_deref(), *port)
             }
-            Self::HttpGet(request) => request.url_for_logs(),
+            Self::HttpGet(request) | Self::HttpExpect { request, .. } => request.url_for_logs(),
+            Self::Postgres(server) | Self::Mysql(server) | Self::Redis(server) => {
+                address(server.host.as_deref(), server.port)
+            }
+            Self::File(file) => file.path.clone(),
+            Self::Exec { command } => command.first().cloned().unwrap_or_default(),
             Self::Grpc { host, port, service: Some(service) } => {
                 format!("{}/{service}", address(host.as_deref(), *port))
             }

@@ -10,7 +10,8 @@ use crate::{
     expand,
     failure::Failure,
     log::Output,
-    net::{self, http, pace, wait},
+    net::{self, http, pace},
+    wait,
 };
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);

@@ -16,7 +16,10 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Context, guard::Guard};
+use super::{
+    Context,
+    guard::{self, Guard},
+};
 use crate::{
     failure::Failure,
     hidden,
@@ -29,8 +32,6 @@ const READ_BYTES: usize = 8192;
 const MAX_PIPE_BYTES: usize = 1024 * 1024;
 /// A process stuck in the kernel outlives SIGKILL, and must not hold up the hook.
 const REAP_TIMEOUT: Duration = Duration::from_millis(500);
-/// Most commands have ended by then, and are spared the cost of a guard.
-const GUARD_DELAY: Duration = Duration::from_millis(100);
 
 pub async fn run(
     context: &Context<'_>,
@@ -78,7 +79,7 @@ async fn follow_guarded(
     pipe: &mut Receiver,
     output: &mut Output<'_>,
 ) -> io::Result<ExitStatus> {
-    if let Ok(status) = timeout(GUARD_DELAY, follow(child, pipe, output)).await {
+    if let Ok(status) = timeout(guard::DELAY, follow(child, pipe, output)).await {
         return status;
     }
     let guard = child.id().map(Guard::start);

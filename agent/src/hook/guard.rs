@@ -6,11 +6,14 @@ use std::{
     io,
     os::unix::process::CommandExt,
     process::{Child, Stdio},
+    time::Duration,
 };
 
 use crate::{hidden, signals::ProcessGroup};
 
 pub const COMMAND: &str = "guard";
+/// Most commands have ended by then, and are spared the cost of a guard.
+pub const DELAY: Duration = Duration::from_millis(100);
 
 /// A second agent process, reading a pipe that only this one holds. Dropping it leaves the group alone.
 pub struct Guard(Child);

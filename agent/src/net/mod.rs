@@ -1,14 +1,14 @@
 //! The network as the agent sees it from inside a Pod.
 
 mod connect;
-mod dns;
+pub mod database;
+pub mod dns;
 pub mod grpc;
 mod hosts;
 pub mod http;
 pub mod pace;
 pub mod sockets;
 mod tls;
-pub mod wait;
 
 pub use self::{connect::connect, hosts::pod_addresses};
 

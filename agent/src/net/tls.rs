@@ -7,7 +7,7 @@ use tokio_rustls::{
     TlsConnector,
     client::TlsStream,
     rustls::{
-        ClientConfig, DigitallySignedStruct, Error, InvalidMessage, SignatureScheme,
+        AlertDescription, ClientConfig, DigitallySignedStruct, Error, InvalidMessage, SignatureScheme,
         client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         crypto::ring,
         pki_types::{CertificateDer, ServerName, UnixTime},
@@ -35,6 +35,12 @@ pub async fn handshake(stream: TcpStream, host: &str) -> Result<TlsStream<TcpStr
             _ => Failure::Io(error),
         }
     })
+}
+
+/// Whether the server has ended the connection because the client showed no certificate.
+pub fn demands_certificate(error: &io::Error) -> bool {
+    let cause = error.get_ref().and_then(|inner| inner.downcast_ref());
+    matches!(cause, Some(Error::AlertReceived(AlertDescription::CertificateRequired)))
 }
 
 #[derive(Debug)]

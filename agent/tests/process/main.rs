@@ -1,6 +1,7 @@
 //! The agent as a process, against servers and files that each test sets up.
 #![cfg(test)]
 
+mod checks;
 mod container;
 mod drain;
 mod exec;
@@ -11,4 +12,6 @@ mod mark_stopping;
 mod once;
 mod sandbox;
 mod server;
+mod servers;
 mod step;
+mod waiting;

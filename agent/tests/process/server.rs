@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     sync::{Arc, Mutex},
     thread,
 };
@@ -36,6 +36,25 @@ impl Port {
         Self { number: socket.local_addr().unwrap().port(), socket }
     }
 
+    /// Lets a server program listen on it. Until then, no other test can get it.
+    pub fn for_program() -> Self {
+        let port = Self::reserve();
+        port.socket.set_reuseaddr(true).unwrap();
+        port
+    }
+
+    /// Runs `converse` on each connection, in a thread of its own.
+    pub fn each(self, converse: impl Fn(TcpStream) -> std::io::Result<()> + Clone + Send + 'static) -> u16 {
+        let (number, listener) = (self.number, self.listen());
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let converse = converse.clone();
+                thread::spawn(move || converse(stream));
+            }
+        });
+        number
+    }
+
     pub fn listen(self) -> TcpListener {
         let listener = block_on(async { self.socket.listen(64).unwrap().into_std().unwrap() });
         listener.set_nonblocking(false).unwrap();
@@ -58,16 +77,7 @@ impl Port {
 
     /// Closes each connection without a TLS `close_notify`.
     pub fn raw_https(self, answers: Vec<String>) -> Requests {
-        let identity = rcgen::generate_simple_self_signed(["elsewhere.test".to_owned()]).unwrap();
-        let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-        #[allow(deprecated, reason = "the agent has only ring")]
-        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
-        let config = config
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![identity.cert.into()], key);
-        self.serve(answers, Some(Arc::new(config.unwrap())))
+        self.serve(answers, Some(tls_config()))
     }
 
     fn serve(self, answers: Vec<String>, tls: Option<Arc<ServerConfig>>) -> Requests {
@@ -117,6 +127,19 @@ impl Port {
         });
         requests
     }
+}
+
+pub fn tls_config() -> Arc<ServerConfig> {
+    let identity = rcgen::generate_simple_self_signed(["elsewhere.test".to_owned()]).unwrap();
+    let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
+    #[allow(deprecated, reason = "the agent has only ring")]
+    let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
+    let config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![identity.cert.into()], key);
+    Arc::new(config.unwrap())
 }
 
 fn with_body(statuses: &[&str]) -> Vec<String> {

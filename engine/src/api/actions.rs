@@ -6,13 +6,6 @@ use serde_with::skip_serializing_none;
 
 use super::{HttpGet, MAX_SECONDS, Port, cel};
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct Exec {
-    /// The program and its arguments. The command is not run in a shell.
-    #[schemars(length(min = 1))]
-    pub command: Vec<String>,
-}
-
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct HttpPost {

@@ -65,7 +65,7 @@ pub struct HookStep {
     pub http_post: Option<HttpPost>,
     /// Wait for a fixed time. In preStop, this gives proxies and load balancers time to stop sending new connections.
     pub sleep: Option<Sleep>,
-    /// Repeat a network check until it succeeds.
+    /// Repeat a check until it succeeds.
     #[schemars(extend("x-kubernetes-validations" = [
         exactly_one(Checks::KEYS, "put each check in a separate step")
     ]))]

@@ -2,9 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_with::skip_serializing_none;
 
-use super::{Check, Checks, DNS_LABEL, DNS_SUBDOMAIN, EnvVar, MAX_SECONDS, OnFailure, cel, exactly_one, only};
+use super::{Check, Checks, DNS_LABEL, DNS_SUBDOMAIN, EnvVar, MAX_SECONDS, OnFailure, cel, count_set, only};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -29,10 +30,7 @@ pub struct Init {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(description = "One dependency to wait for.", extend("x-kubernetes-validations" = [exactly_one(
-    &[&["service", "job"], Checks::KEYS].concat(),
-    "put each dependency in a separate list item, starting with a dash",
-)]))]
+#[schemars(description = "One dependency to wait for.", extend("x-kubernetes-validations" = wait_rules()))]
 pub struct Wait {
     /// Wait until this Service has a ready endpoint. The Pod waits at a scheduling gate.
     pub service: Option<ObjectName>,
@@ -46,6 +44,26 @@ pub struct Wait {
     /// What happens when the wait times out. Fail (the default) reports the timeout and keeps the Pod from starting.
     /// Continue starts the Pod anyway.
     pub on_failure: Option<OnFailure>,
+}
+
+/// A check of the container breaks only the second rule, whose message says what to do instead.
+fn wait_rules() -> [Value; 2] {
+    let all = [&["service", "job"], Checks::KEYS].concat();
+    let allowed: Vec<_> = all.iter().copied().filter(|key| !Checks::CONTAINER_KEYS.contains(key)).collect();
+    let (allowed, refused) = (allowed.join(", "), Checks::CONTAINER_KEYS.join(" and "));
+    [
+        cel(
+            &format!("{} == 1", count_set(&all)),
+            &format!("set exactly one of {allowed}: put each dependency in a separate list item, starting with a dash"),
+        ),
+        cel(
+            &format!("{} == 0", count_set(Checks::CONTAINER_KEYS)),
+            &format!(
+                "{refused} are not allowed in init.waitFor, whose container has only the agent: use a waitFor step in \
+                 postStart, or a command in init.steps"
+            ),
+        ),
+    ]
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -25,7 +25,7 @@ pub enum Unusable {
     DrainOfWholeNode,
     #[error("the container declares only monitoring ports, which have no clients to wait for: set `ports`")]
     DrainOfMonitoringPorts,
-    #[error("{}. Use an httpGet or grpc check", mesh::TCP_ALWAYS_PASSES)]
+    #[error("{}. Use an httpGet, grpc, postgres, mysql or redis check", mesh::TCP_ALWAYS_PASSES)]
     TcpBehindMesh,
     #[error("it is only for preStop")]
     MarkInPostStart,

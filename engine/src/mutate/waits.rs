@@ -34,6 +34,9 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
     for (check, wait) in asked {
         match check.planned(&|name| pod::long_running(pod).find_map(|container| pod::named_port(container, name))) {
             Err(reason) => note(format!("a wait is skipped: {reason}")),
+            Ok(check) if check.subject() == Subject::Container => {
+                note(format!("a wait is skipped: {} checks work only in a hook", check.key()));
+            }
             Ok(check) if is_for_this_pod(&check) && !may_listen => {
                 note(
                     "a wait is skipped: nothing in this Pod is listening yet. Set the wait's host, or put a sidecar \
@@ -42,7 +45,10 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
                 );
             }
             Ok(check) if pass.mesh.defeats(&check, proxy_runs) => {
-                note(format!("a wait is skipped: {}. Use a service, httpGet or grpc wait", mesh::TCP_ALWAYS_PASSES));
+                note(format!(
+                    "a wait is skipped: {}. Use a service, httpGet, grpc, postgres, mysql or redis wait",
+                    mesh::TCP_ALWAYS_PASSES
+                ));
             }
             Ok(check) => waits.push(Wait {
                 check,

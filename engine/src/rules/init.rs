@@ -100,6 +100,7 @@ fn checked_service<'a>(pod: &PodView, check: &Check, services: &[&'a Service]) -
     let (host, lookup) = match check.subject() {
         Subject::Name(name) => (name, true),
         Subject::Server(host) => (host?, false),
+        Subject::Container => return None,
     };
     needed_service(pod, host, lookup, services)
 }

@@ -22,7 +22,7 @@ pub(super) const MAX_HEAD_BYTES: u32 = 1024 * 1024;
 /// hyper needs a limit, and panics if its table of headers outgrows 32,768 slots. Up to here it cannot.
 const MAX_HEADERS: usize = 6000;
 
-pub async fn get(request: &HttpRequest, body: Body) -> Result<Response, Failure> {
+pub async fn get(request: &HttpRequest, body: Body<'_>) -> Result<Response, Failure> {
     exchange(connect(request.host.as_deref(), request.port).await?, Method::GET, request, body).await
 }
 
@@ -31,7 +31,7 @@ pub async fn exchange(
     mut stream: TcpStream,
     method: Method,
     request: &HttpRequest,
-    body: Body,
+    body: Body<'_>,
 ) -> Result<Response, Failure> {
     let host = match request.host.as_deref().filter(|host| !host.is_empty()) {
         Some(host) => without_brackets(host).to_owned(),
@@ -57,7 +57,7 @@ async fn send<'a>(
     wire: Wire,
     message: Request<String>,
     hop: &Hop<'a>,
-    body: Body,
+    body: Body<'_>,
 ) -> Result<(Response, Option<Hop<'a>>), Failure> {
     let (mut sender, connection) = http1::Builder::new()
         .title_case_headers(true)
@@ -72,7 +72,7 @@ async fn send<'a>(
     drive(connection, async {
         let (head, incoming) = sender.send_request(message).await?.into_parts();
         response::check_encoding(&head.headers)?;
-        let next = hop.redirected(head.status, &head.headers)?;
+        let next = if body.asks_for(head.status) { None } else { hop.redirected(head.status, &head.headers)? };
         let body = if next.is_some() { Body::REDIRECT } else { body };
         Ok((Response::read(head.status, incoming, body).await, next))
     })

@@ -4,8 +4,7 @@ use std::time::{Duration, Instant};
 
 use lifecycle_agent::plan::Check;
 
-use super::{connect, dns, grpc, http, pace};
-use crate::{deadline::Deadline, expand, failure::Failure};
+use crate::{attempt, deadline::Deadline, failure::Failure, net::pace};
 
 const MIN_PAUSE: Duration = Duration::from_millis(200);
 /// How long the first try may take. It doubles each time it runs out, so that a slow server passes in the end.
@@ -15,20 +14,19 @@ const REPORT_NEW_REASON: Duration = Duration::from_secs(1);
 
 /// Tells `report` why it is still waiting: at first, when the reason changes, and now and then.
 pub async fn until_passed(check: &Check, deadline: Deadline, report: impl Fn(&Failure)) -> Result<(), Failure> {
-    let check = check.expanded(expand::text);
     let mut attempt_limit = FIRST_ATTEMPT_LIMIT;
     let mut last = None;
     let mut reported: Option<(String, Instant)> = None;
     loop {
-        let attempt = Deadline::after(attempt_limit).earlier(deadline).limit(Box::pin(probe(&check)));
+        let attempt = Deadline::after(attempt_limit).earlier(deadline).limit(Box::pin(attempt::once(check)));
         let (result, pause) = pace::measure(MIN_PAUSE, attempt).await;
         let failure = match result {
             Some(Ok(())) => return Ok(()),
             Some(Err(failure)) => failure,
-            None if deadline.has_passed() => return Err(Failure::timed_out(last.or(Some(Failure::NoAnswer)))),
+            None if deadline.has_passed() => return Err(Failure::timed_out(last.or(Some(attempt::cut_short(check))))),
             None => {
                 attempt_limit = attempt_limit.saturating_mul(2);
-                Failure::NoAnswer
+                attempt::cut_short(check)
             }
         };
         let reason = failure.to_string();
@@ -42,17 +40,6 @@ pub async fn until_passed(check: &Check, deadline: Deadline, report: impl Fn(&Fa
         last = Some(failure);
         if !deadline.pause(pause).await {
             return Err(Failure::timed_out(last));
-        }
-    }
-}
-
-async fn probe(check: &Check) -> Result<(), Failure> {
-    match check {
-        Check::Dns { name } => dns::resolve(name).await.map(drop),
-        Check::TcpSocket { host, port } => connect(host.as_deref(), *port).await.map(drop),
-        Check::HttpGet(request) => http::get(request, http::Body::PROBE).await?.passed(),
-        Check::Grpc { host, port, service } => {
-            grpc::check(host.as_deref(), *port, service.as_deref().unwrap_or_default()).await
         }
     }
 }

@@ -1,0 +1,72 @@
+//! Tries a check once.
+
+use std::{fs, io, process::Stdio};
+
+use lifecycle_agent::{check::File, plan::Check};
+use tokio::{process::Command, task::spawn_blocking, time::timeout};
+
+use crate::{
+    expand,
+    failure::Failure,
+    hidden,
+    hook::guard::{self, Guard},
+    net::{
+        self,
+        database::{mysql, postgres, redis},
+        dns, grpc, http,
+    },
+    signals::ProcessGroup,
+};
+
+/// Takes the check as its plan has it, and expands its variables. It logs nothing.
+///
+/// The caller sets the deadline by dropping the future, which closes its connection or kills its command.
+pub async fn once(check: &Check) -> Result<(), Failure> {
+    match check.expanded(expand::text) {
+        Check::Dns { name } => dns::resolve(&name).await.map(drop),
+        Check::TcpSocket { host, port } => net::connect(host.as_deref(), port).await.map(drop),
+        Check::HttpGet(request) => http::get(&request, http::Body::PROBE).await?.passed(),
+        Check::HttpExpect { request, expect } => http::get(&request, http::Body::expecting(&expect)).await?.passed(),
+        Check::Grpc { host, port, service } => {
+            grpc::check(host.as_deref(), port, service.as_deref().unwrap_or_default()).await
+        }
+        Check::Postgres(server) => postgres::check(&server).await,
+        Check::Mysql(server) => mysql::check(&server).await,
+        Check::Redis(server) => redis::check(&server).await,
+        // On another thread, so that a volume that does not answer can't hold up the deadline.
+        Check::File(file) => spawn_blocking(move || inspect(&file)).await.map_err(io::Error::other)?,
+        Check::Exec { command } => run(&command).await,
+    }
+}
+
+/// Why an attempt failed that was still running at its deadline.
+pub fn cut_short(check: &Check) -> Failure {
+    if matches!(check, Check::Exec { .. }) { Failure::StillRunning } else { Failure::NoAnswer }
+}
+
+fn inspect(file: &File) -> Result<(), Failure> {
+    // A time in the future, as from the clock of a file server, is recent enough.
+    let age = fs::metadata(&file.path)?.modified()?.elapsed().unwrap_or_default();
+    match file.max_age_seconds {
+        Some(limit) if age.as_secs_f64() > limit.into() => Err(Failure::OldFile(limit)),
+        _ => Ok(()),
+    }
+}
+
+/// A check is repeated many times, so its output is discarded and nothing that it starts outlives it.
+async fn run(words: &[String]) -> Result<(), Failure> {
+    let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+    let mut command = Command::new(program);
+    command.args(arguments).env_remove(hidden::VARIABLE).process_group(0).kill_on_drop(true);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // Its first word has been expanded, so it may hold a secret.
+    let mut child = command.spawn().map_err(|source| Failure::CannotRun { what: "the command".to_owned(), source })?;
+    let _group = ProcessGroup::led_by(child.id());
+    let status = if let Ok(status) = timeout(guard::DELAY, child.wait()).await {
+        status?
+    } else {
+        let _guard = child.id().map(Guard::start);
+        child.wait().await?
+    };
+    if status.success() { Ok(()) } else { Err(Failure::Exited(status)) }
+}

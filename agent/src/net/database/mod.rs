@@ -1,0 +1,75 @@
+//! Asks a database whether it is ready, in its own protocol and with no password.
+//!
+//! Each protocol reads a few messages of a limited size, so no answer can use much memory.
+
+pub mod mysql;
+pub mod postgres;
+pub mod redis;
+
+use std::{io, time::Duration};
+
+use lifecycle_agent::check::Endpoint;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::{tls, without_brackets};
+use crate::failure::Failure;
+
+/// Far more than a greeting or an error needs.
+const MAX_MESSAGE_BYTES: usize = 8192;
+const MAX_QUOTED_CHARACTERS: usize = 200;
+/// How long a server that has passed may take to end the conversation.
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum NotReady {
+    #[error("the connection was closed without an answer, as a proxy does when it has no server")]
+    Closed,
+    #[error("the answer is not from a {0} server")]
+    OtherProtocol(&'static str),
+    #[error("the server says: {0}")]
+    Says(String),
+}
+
+impl NotReady {
+    fn says(text: &[u8]) -> Failure {
+        Self::Says(String::from_utf8_lossy(text).trim().chars().take(MAX_QUOTED_CHARACTERS).collect()).into()
+    }
+}
+
+trait Stream: AsyncRead + AsyncWrite + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
+
+/// One copy of each protocol serves plain and TLS connections, which keeps the program small.
+type Connection<'a> = &'a mut dyn Stream;
+
+async fn connect(server: &Endpoint) -> Result<TcpStream, Failure> {
+    super::connect(server.host.as_deref(), server.port).await
+}
+
+async fn start_tls(stream: TcpStream, server: &Endpoint) -> Result<impl Stream + use<>, Failure> {
+    tls::handshake(stream, without_brackets(server.host.as_deref().unwrap_or_default())).await
+}
+
+async fn send(connection: Connection<'_>, bytes: &[u8]) -> Result<(), Failure> {
+    connection.write_all(bytes).await.map_err(broken)?;
+    connection.flush().await.map_err(broken)
+}
+
+/// The caller has checked that `length` is small.
+async fn receive(connection: Connection<'_>, length: usize) -> Result<Vec<u8>, Failure> {
+    let mut bytes = vec![0; length];
+    connection.read_exact(&mut bytes).await.map_err(broken)?;
+    Ok(bytes)
+}
+
+fn broken(error: io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe => {
+            NotReady::Closed.into()
+        }
+        _ => error.into(),
+    }
+}
