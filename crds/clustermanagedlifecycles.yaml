@@ -1555,6 +1555,48 @@ spec:
                           description: The image to run. It overrides the image of the `from` container.
                           pattern: ^\S+$
                           type: string
+                        jobPod:
+                          description: Labels and annotations for the Pod of the migration's Job.
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                Annotations. They override those that are copied from the Deployment's Pod
+                                template.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a label key is an optional DNS prefix and a slash, then up to 63 letters,
+                                  digits, '-', '_' or '.'
+                                rule: >-
+                                  self.all(key,
+                                  key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                              - message: "keys that start with managed-lifecycle.dev/ are set by the operator: use another key"
+                                rule: self.all(key, !key.startsWith('managed-lifecycle.dev/'))
+                            labels:
+                              additionalProperties:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "a label value has only letters, digits, '-', '_' and '.', and no wildcards: to match any value, use matchExpressions with the operator Exists"
+                                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                              description: >-
+                                Labels, for example so that a NetworkPolicy selects the Pod. The Pod never
+                                becomes Ready, so it gets no traffic from a Service that selects these labels.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a label key is an optional DNS prefix and a slash, then up to 63 letters,
+                                  digits, '-', '_' or '.'
+                                rule: >-
+                                  self.all(key,
+                                  key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                              - message: "keys that start with managed-lifecycle.dev/ are set by the operator: use another key"
+                                rule: self.all(key, !key.startsWith('managed-lifecycle.dev/'))
+                          type: object
                         name:
                           description: >-
                             The init container's name. This step replaces a step with the same name from a
@@ -1562,6 +1604,29 @@ spec:
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                        release:
+                          description: >-
+                            Run the migration once for all workloads that the policy selects. The Job is
+                            made from one Deployment, and the new Pods of the other workloads wait until the
+                            migration of their release has succeeded.
+                          properties:
+                            deployment:
+                              description: The name of the Deployment that the Job is made from, in the Pod's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            label:
+                              description: >-
+                                The Pod label whose value names the release, such as app.kubernetes.io/version.
+                                Without it, a Pod's release is its image from the same repository as the step's
+                                image.
+                              maxLength: 317
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                          required:
+                          - deployment
+                          type: object
                         runs:
                           description: >-
                             When the step runs. EveryStart (the default) runs it whenever the Pod's init
@@ -1593,6 +1658,8 @@ spec:
                           'EveryStart'))
                       - message: "this name is reserved for the agent's container: choose another name"
                         rule: "!(self.name in ['lifecycle-agent', 'lifecycle-install'])"
+                      - message: "release and jobPod are only for a migration: add `runs: OncePerRevision`, or remove them"
+                        rule: "!(has(self.release) || has(self.jobPod)) || (has(self.runs) && self.runs == 'OncePerRevision')"
                     maxItems: 16
                     type: array
                     x-kubernetes-list-map-keys:
@@ -1983,6 +2050,9 @@ spec:
                       - shell-ignores-sigterm
                       - policy-not-applied
                       - policy-matches-nothing
+                      - migration-downtime
+                      - release-differs
+                      - tcp-wait-for-database
                       type: string
                     type: array
                   ignore:
@@ -2011,6 +2081,9 @@ spec:
                       - shell-ignores-sigterm
                       - policy-not-applied
                       - policy-matches-nothing
+                      - migration-downtime
+                      - release-differs
+                      - tcp-wait-for-database
                       type: string
                     type: array
                 type: object

@@ -90,3 +90,18 @@ tests:
             exp_annotations:
               summary: Containers of shop/web were killed at the end of their grace period.
               description: Make the main process exit on SIGTERM, or give it more time with termination.shutdownSeconds.
+  - name: each workload that waits for a failed migration has an alert, long after the failure
+    interval: 1m
+    input_series:
+      - {series: managed_lifecycle_leader, values: 1x60}
+      - {series: 'managed_lifecycle_migrations_total{state="failed"}', values: 0x5 1x55}
+      - {series: 'managed_lifecycle_workload_pods{workload="web",state="migration_failed"}', values: 0x5 1x55}
+      - {series: 'managed_lifecycle_workload_pods{workload="worker",state="migration_failed"}', values: 0x5 3x55}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: &both
+          - {labels: '{alertname="ManagedLifecycleMigrationFailed"}', value: 2}
+      - expr: *firing
+        eval_time: 60m
+        exp_samples: *both

@@ -13,6 +13,7 @@ pub mod mutate;
 pub mod names;
 pub mod pod;
 pub mod policy;
+pub mod release;
 pub mod rules;
 pub mod status;
 #[cfg(test)]

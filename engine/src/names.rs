@@ -42,6 +42,11 @@ pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 /// The scheduling gate that holds a Pod for `service` and `job` waits and for migrations.
 pub const GATE: &str = "managed-lifecycle.dev/init";
 
+/// On a migration's Job and its Pod: the same value for all that must not run together.
+pub const MIGRATION: &str = "managed-lifecycle.dev/migration";
+/// A readiness gate that nothing opens. It keeps a migration's Pod out of the Services that select its labels.
+pub const NEVER_READY: &str = "managed-lifecycle.dev/never-ready";
+
 /// The agent's init container, which installs it and runs the network waits.
 pub const AGENT_CONTAINER: &str = "lifecycle-agent";
 /// Installs the agent where a container needs it before the waits may run.

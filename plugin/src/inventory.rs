@@ -1,5 +1,6 @@
 //! The policies, workloads and surroundings that `preview` and `lint` work on, from files or from the cluster.
 
+mod migrations;
 mod unmatched;
 
 use std::collections::HashMap;
@@ -271,6 +272,11 @@ impl Inventory {
         let limit_ranges = self.limit_ranges.get(&pods.namespace).copied().unwrap_or_default();
         let environment = Environment { limit_ranges, minor_version: self.minor_version, ..Environment::default() };
         let mut decision = admission::decide_in(&pod, context, environment).with_context(place)?;
+        if let Some(mutated) = &decision.mutated {
+            let ignored = admission::ignored(&pod, &decision.matched);
+            let found = self.migration_findings(pods, &object, mutated, &decision.matched);
+            decision.findings.extend(found.into_iter().filter(|finding| !ignored.contains(&finding.rule)));
+        }
         let mut ignored = rules::ignored_by_annotation(&object);
         // With all old Pods stopped before a new one starts, no delay saves a request.
         let recreates = object["spec"]["strategy"]["type"] == "Recreate" && !pods.is_referenced;

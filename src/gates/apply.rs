@@ -9,12 +9,12 @@ use kube::{
     Api,
     api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
 };
-use lifecycle_engine::api::record::Migration;
+use lifecycle_engine::api::record::{Migration, Releases};
 use serde_json::Value;
 
 use super::{
     CONCURRENT_REQUESTS, Gates,
-    decide::{AwaitedUpdate, Decision, Outcome, Start, set_completed},
+    decide::{AwaitedUpdate, Decision, Outcome, Start, set_completed, set_releases},
     jobs::{MigrationJob, Progress},
     notice::Notice,
     record::Report,
@@ -38,12 +38,19 @@ impl Gates {
         let writer = Writer { gates: self, namespace, reports: Reports::new(&self.context.client, namespace) };
         decision.events.iter().for_each(|(object, notice)| self.publish(object, notice));
         decision.recheck.iter().for_each(|delay| self.schedule(namespace, *delay));
+        // A Pod that could not be judged may still be waiting.
+        if decision.undecided.is_empty() {
+            self.context.caches.awaited_migrations.set(namespace, decision.awaited_migrations.clone());
+        }
         let mut results = Vec::new();
         for outcome in decision.outcomes.values() {
             results.push(writer.record_outcome(outcome).await);
         }
         for (deployment, entries) in decision.completed_records.values() {
             results.push(writer.complete_records(deployment, entries).await);
+        }
+        for (deployment, releases) in &decision.migrated_releases {
+            results.push(writer.record_releases(deployment, releases).await);
         }
         for queue in decision.starts.values() {
             results.push(writer.start_first(queue).await);
@@ -109,6 +116,11 @@ impl Writer<'_> {
             }
         });
         Ok(edited.await.map(drop)?)
+    }
+
+    async fn record_releases(&self, deployment: &OwnerReference, releases: &Releases) -> anyhow::Result<()> {
+        let report = self.reports.of(deployment).await?;
+        Ok(self.reports.edit(report, |record| set_releases(record, releases)).await.map(drop)?)
     }
 
     /// Creates at most one of these Jobs. One that the API server rejects does not block those behind it.

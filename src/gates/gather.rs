@@ -80,6 +80,7 @@ impl Gates {
                 .filter_map(|id| Some((id.clone(), caches.stored_policy(&id)?)))
                 .collect(),
             pods,
+            publishing_unready: caches.services_publishing_unready(namespace),
             endpoints: self.slices.in_namespace(namespace).into_iter().map(|(_, endpoints)| endpoints).collect(),
             ..NamespaceState::default()
         }

@@ -15,8 +15,7 @@ use serde_json::{Value, json};
 
 use super::notice::Notice;
 
-/// On a Job and its Pod: the same value for all that must not run together.
-pub const LOCK_LABEL: &str = "managed-lifecycle.dev/migration";
+pub const LOCK_LABEL: &str = names::MIGRATION;
 /// On a Job: the [`Run`] that it is for, as JSON.
 const RUN_ANNOTATION: &str = "managed-lifecycle.dev/run";
 /// On a Job that has ended: its outcome is in the report.

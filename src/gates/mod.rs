@@ -84,6 +84,8 @@ struct PodEnd {
 }
 
 pub async fn run(context: Context) {
+    // What this replica knew when it last led is out of date.
+    context.caches.awaited_migrations.clear();
     let gates = Gates {
         context,
         pods: Table::default(),

@@ -7,7 +7,7 @@ use kube::{Resource, api::ObjectMeta};
 use lifecycle_engine::{
     api::{
         LifecycleReport,
-        record::{GateRecord, Migration, MigrationState},
+        record::{GateRecord, Migration, MigrationState, Releases},
     },
     pod::items,
 };
@@ -46,6 +46,7 @@ pub struct StoredRecord(Value);
 pub struct UnreadableEntry;
 
 const MIGRATIONS: &str = "migrations";
+const RELEASES: &str = "releases";
 const COMPLETED_JOBS: &str = "completedJobs";
 
 impl StoredRecord {
@@ -79,6 +80,10 @@ impl StoredRecord {
         }
     }
 
+    pub fn releases(&self) -> Vec<Releases> {
+        self.list(RELEASES).unwrap_or_default().iter().filter_map(read_releases).collect()
+    }
+
     pub fn has_completed(&self, job: &str) -> bool {
         self.list(COMPLETED_JOBS).is_some_and(|jobs| jobs.iter().any(|name| name == job))
     }
@@ -91,14 +96,18 @@ impl StoredRecord {
         let mut record = GateRecord {
             migrations: self.migrations(),
             completed_jobs: jobs.unwrap_or_default().iter().filter_map(read_name).collect(),
+            releases: self.releases(),
         };
         edit(&mut record);
         let lists = [
             (MIGRATIONS, migrations.map(|stored| rewritten(stored, read_migration, &record.migrations))),
             (COMPLETED_JOBS, jobs.map(|stored| rewritten(stored, read_name, &record.completed_jobs))),
+            (RELEASES, self.list(RELEASES).map(|stored| rewritten(stored, read_releases, &record.releases))),
         ];
         let is_changed = lists.iter().any(|(field, list)| list.as_deref() != self.list(field));
-        let patch = lists.into_iter().filter_map(|(field, list)| Some((field.to_owned(), list?.into())));
+        // An older CRD would warn about this field at every write.
+        let lists = lists.into_iter().filter(|(field, list)| *field != RELEASES || list.as_deref() != self.list(field));
+        let patch = lists.filter_map(|(field, list)| Some((field.to_owned(), list?.into())));
         is_changed.then(|| patch.collect::<Map<_, _>>().into())
     }
 }
@@ -107,6 +116,10 @@ impl StoredRecord {
 fn read_migration(entry: &Value) -> Option<Migration> {
     let is_complete = ["policy", "step", "revision", "state"].iter().all(|field| entry[field].is_string());
     Migration::deserialize(entry).ok().filter(|_| is_complete)
+}
+
+fn read_releases(entry: &Value) -> Option<Releases> {
+    Releases::deserialize(entry).ok()
 }
 
 fn rewritten<T: PartialEq + Serialize>(stored: &[Value], read: fn(&Value) -> Option<T>, wanted: &[T]) -> Vec<Value> {

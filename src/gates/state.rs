@@ -8,6 +8,7 @@ use lifecycle_engine::{
     mutate::{Environment, Settings},
     pod::Labels,
     policy::{PolicyId, PolicySet},
+    rules::Service,
 };
 
 use super::{
@@ -33,6 +34,8 @@ pub struct NamespaceState {
     pub stored_policies: BTreeMap<PolicyId, StoredPolicy>,
     pub pods: Vec<GatedPod>,
     pub endpoints: Vec<Endpoints>,
+    /// The Services that send traffic even to Pods that are not Ready.
+    pub publishing_unready: Vec<Service>,
     pub jobs: Jobs,
     pub live: Live,
 }

@@ -43,11 +43,14 @@ struct GatesSpec {
     scheduling_gates: Vec<Named>,
     #[serde(default)]
     init_containers: Vec<Named>,
+    #[serde(default)]
+    containers: Vec<Named>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 struct Named {
     name: String,
+    image: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +63,7 @@ pub struct GatedPod {
     pub owner: Option<OwnerReference>,
     pub created: Timestamp,
     pub init_containers: Vec<String>,
+    pub images: Vec<String>,
     /// The hashes of the waits and steps that the webhook did not understand.
     pub not_understood: Vec<String>,
 }
@@ -85,6 +89,13 @@ impl GatedPod {
             owner: controller(&pod.metadata).cloned(),
             created: pod.metadata.creation_timestamp?.0,
             labels: pod.metadata.labels.unwrap_or_default(),
+            images: pod
+                .spec
+                .containers
+                .iter()
+                .chain(&pod.spec.init_containers)
+                .filter_map(|it| it.image.clone())
+                .collect(),
             init_containers: pod.spec.init_containers.into_iter().map(|container| container.name).collect(),
         })
     }

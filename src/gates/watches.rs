@@ -4,12 +4,12 @@ use std::{collections::BTreeSet, time::Duration};
 
 use futures::StreamExt;
 use kube::{Api, ResourceExt, api::ListParams, runtime::watcher::Event};
-use lifecycle_engine::api::record::MigrationState;
+use lifecycle_engine::{api::record::MigrationState, policy::PolicyId};
 use tokio::time::{Instant, sleep};
 
 use super::{
     Gates, PodEnd,
-    decide::policies_awaiting,
+    decide::{policies_awaiting, release_steps},
     jobs::LOCK_LABEL,
     record::Report,
     schedule::burst_delay,
@@ -132,10 +132,28 @@ impl Gates {
         }
     }
 
+    /// The release that is being served counts as migrated when `release` is added, so it must be recorded then.
+    /// Returns the policies that have one, each with its hash.
+    fn schedule_new_releases(&self, known: &BTreeSet<(PolicyId, String)>) -> BTreeSet<(PolicyId, String)> {
+        let policies = self.context.caches.policies();
+        let with_releases = policies.iter().filter(|policy| release_steps(policy).next().is_some());
+        let current: BTreeSet<_> = with_releases.map(|policy| (policy.id.clone(), policy.hash.clone())).collect();
+        for (id, _) in current.difference(known) {
+            let all =
+                || self.context.caches.namespaces.read(|rows| rows.by_key.keys().map(|it| it.name.clone()).collect());
+            for namespace in id.namespace.clone().map_or_else(all, |own| vec![own]) {
+                self.schedule(&namespace, Duration::ZERO);
+            }
+        }
+        current
+    }
+
     async fn follow_policies(&self) {
         let (mut policies, mut namespaces) =
             (self.context.caches.policy_changes(), self.context.caches.namespaces.subscribe());
+        let mut with_releases = BTreeSet::new();
         loop {
+            with_releases = self.schedule_new_releases(&with_releases);
             tokio::select! {
                 _ = policies.changed() => {
                     self.jobs.read(|rows| rows.by_key.iter().for_each(|(key, job)| self.remember_job(key, job)));

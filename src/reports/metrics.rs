@@ -7,7 +7,7 @@ use std::{
 };
 
 use lifecycle_engine::{
-    api::report::{ReportStatus, WorkloadPods},
+    api::report::{AwaitedState, ReportStatus, WorkloadPods},
     policy::PolicyId,
 };
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Registry, core::Collector};
@@ -24,7 +24,7 @@ const OTHER: &str = "(other)";
 /// How long a counter outlives its workload after an increase, so that a scrape still sees that.
 const LINGER: Duration = Duration::from_secs(90);
 const BUCKETS: [f64; 12] = [1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 30.0, 45.0, 60.0, 120.0, 300.0, 900.0];
-const POD_STATES: [&str; 6] = ["matched", "ready", "stale", "gated", "crash_looping", "lost"];
+const POD_STATES: [&str; 7] = ["matched", "ready", "stale", "gated", "crash_looping", "lost", "migration_failed"];
 const POLICY_STATES: [&str; 2] = ["current", "stale"];
 
 pub struct PodMetrics {
@@ -57,11 +57,13 @@ struct WorkloadLabels {
     workload: String,
 }
 
+type PodsByState = [u32; POD_STATES.len()];
+
 struct Member {
     labels: Arc<WorkloadLabels>,
     is_named: bool,
     /// Its share of the gauges.
-    pods: WorkloadPods,
+    pods: PodsByState,
     last_trouble: Option<Instant>,
     is_gone: bool,
 }
@@ -110,7 +112,9 @@ impl PodMetrics {
     }
 
     pub fn set_workload(&mut self, key: &Arc<WorkloadKey>, status: &ReportStatus) {
-        let pods = status.pods.unwrap_or_default();
+        let WorkloadPods { matched, ready, stale, gated, crash_looping, lost } = status.pods.unwrap_or_default();
+        let failed = status.awaited_migration.as_ref().filter(|it| it.state != AwaitedState::Migrating);
+        let pods = [matched, ready, stale, gated, crash_looping, lost, failed.map_or(0, |it| it.pods)];
         let member = self.member(key);
         member.is_gone = false;
         let (before, labels, is_named) =
@@ -129,7 +133,7 @@ impl PodMetrics {
 
     pub fn forget(&mut self, key: &WorkloadKey) {
         if let Some(member) = self.workloads.get_mut(key) {
-            self.families.move_pods(&member.labels, std::mem::take(&mut member.pods), WorkloadPods::default());
+            self.families.move_pods(&member.labels, std::mem::take(&mut member.pods), PodsByState::default());
             member.is_gone = true;
         }
     }
@@ -199,7 +203,7 @@ impl PodMetrics {
                 namespace.shared.insert(labels.clone());
             }
             self.families.add_workload(&labels);
-            Member { labels, is_named, pods: WorkloadPods::default(), last_trouble: None, is_gone: false }
+            Member { labels, is_named, pods: PodsByState::default(), last_trouble: None, is_gone: false }
         })
     }
 }
@@ -308,12 +312,9 @@ impl Families {
     }
 
     /// Adds the difference, since other workloads may share the gauges.
-    fn move_pods(&self, labels: &WorkloadLabels, from: WorkloadPods, to: WorkloadPods) {
-        let by_state = |pods: WorkloadPods| {
-            [pods.matched, pods.ready, pods.stale, pods.gated, pods.crash_looping, pods.lost].map(i64::from)
-        };
-        for ((state, from), to) in POD_STATES.into_iter().zip(by_state(from)).zip(by_state(to)) {
-            self.workload_pods.with_label_values(&labels.and(state)).add(to - from);
+    fn move_pods(&self, labels: &WorkloadLabels, from: PodsByState, to: PodsByState) {
+        for ((state, from), to) in POD_STATES.into_iter().zip(from).zip(to) {
+            self.workload_pods.with_label_values(&labels.and(state)).add(i64::from(to) - i64::from(from));
         }
     }
 }

@@ -38,6 +38,9 @@ pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
     let mut failed = HashSet::new();
     for round in (0..SLOW_ROUNDS).cycle() {
         let is_slow = round == 0;
+        for (key, migration) in observer.context.caches.awaited_migrations.take_changes() {
+            observer.state().fleet.set_awaited_migration(key, migration);
+        }
         let mut due = observer.current_state().fleet.take_changed();
         if is_slow {
             due.extend(failed.drain());

@@ -73,11 +73,14 @@ groups:
           summary: The policy {{ $labels.policy }} is not Ready.
           description: "See the policy's status for the cause: kubectl get managedlifecycles,clustermanagedlifecycles -A -o wide"
       - alert: ManagedLifecycleMigrationFailed
-        expr: sum(increase(managed_lifecycle_migrations_total{state=~"failed|blocked"}[15m])) > 0
+        # One alert for each workload that waits. If none does, one for a recent failure.
+        expr: >-
+          max by (namespace, kind, workload) (managed_lifecycle_workload_pods{state="migration_failed"}) > 0
+          or on () sum(increase(managed_lifecycle_migrations_total{state=~"failed|blocked"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A migration failed or could not start.
-          description: "New Pods are waiting for the migration. Look for reports in the state Gated: kubectl get lifecyclereports -A"
+          description: "New Pods are waiting for the migration. Look for MigrationFailed or MigrationBlocked in: kubectl get lifecyclereports -A"
       - alert: ManagedLifecyclePodsGated
         expr: max by (namespace, kind, workload) (managed_lifecycle_workload_pods{state="gated"}) > 0
         for: 15m

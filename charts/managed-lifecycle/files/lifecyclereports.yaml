@@ -43,6 +43,9 @@ spec:
     - jsonPath: .status.inspected.findings
       name: Findings
       type: integer
+    - jsonPath: .status.awaitedMigration.state
+      name: Migration
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -96,6 +99,34 @@ spec:
                       type: string
                   type: object
                 type: array
+              awaitedMigration:
+                description: >-
+                  The migration that gated Pods of the workload wait for. If there are several,
+                  this is the one in the worst state.
+                properties:
+                  deployment:
+                    description: >-
+                      The Deployment that the Job is made from. Its report has the details, in
+                      status.gates.
+                    type: string
+                  job:
+                    description: The Job that runs the step.
+                    type: string
+                  pods:
+                    description: How many of the workload's Pods wait for it.
+                    minimum: 0.0
+                    type: integer
+                  state:
+                    description: Migrating, MigrationBlocked or MigrationFailed.
+                    enum:
+                    - Migrating
+                    - MigrationBlocked
+                    - MigrationFailed
+                    type: string
+                  step:
+                    description: The step's name.
+                    type: string
+                type: object
               containers:
                 description: How long each container takes to start, and the startup budget that it needs.
                 items:
@@ -296,6 +327,28 @@ spec:
                           items:
                             type: string
                           type: array
+                      type: object
+                    type: array
+                  releases:
+                    description: >-
+                      For each step with a release that this Deployment migrates, the releases whose
+                      Pods no longer wait.
+                    items:
+                      properties:
+                        label:
+                          description: The label that names the releases. Absent if their images do.
+                          type: string
+                        migrated:
+                          description: Oldest first. The first were being served when `release` was added to the step.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          description: "The policy: NAMESPACE/NAME, or NAME for a cluster policy."
+                          type: string
+                        step:
+                          description: The step's name.
+                          type: string
                       type: object
                     type: array
                 type: object

@@ -1,11 +1,17 @@
 //! What happens before a Pod's containers start.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use serde_with::skip_serializing_none;
 
-use super::{Check, Checks, DNS_LABEL, DNS_SUBDOMAIN, EnvVar, MAX_SECONDS, OnFailure, cel, count_set, only};
+use super::{
+    Check, Checks, DNS_LABEL, DNS_SUBDOMAIN, EnvVar, LabelValue, MAX_SECONDS, OnFailure, cel, count_set, only,
+    selector::{KEY as LABEL_KEY, KEY_FIX},
+};
+use crate::{names, workload::Workload};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -115,6 +121,10 @@ impl Wait {
         "!(self.name in ['lifecycle-agent', 'lifecycle-install'])",
         "this name is reserved for the agent's container: choose another name",
     ),
+    cel(
+        "!(has(self.release) || has(self.jobPod)) || (has(self.runs) && self.runs == 'OncePerRevision')",
+        "release and jobPod are only for a migration: add `runs: OncePerRevision`, or remove them",
+    ),
 ]))]
 pub struct InitStep {
     /// The init container's name. This step replaces a step with the same name from a policy with lower precedence.
@@ -142,9 +152,54 @@ pub struct InitStep {
     /// Number of seconds after which the step times out. Default: 600.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
+    /// Run the migration once for all workloads that the policy selects. The Job is made from one Deployment, and the
+    /// new Pods of the other workloads wait until the migration of their release has succeeded.
+    pub release: Option<Release>,
+    /// Labels and annotations for the Pod of the migration's Job.
+    pub job_pod: Option<JobPod>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Release {
+    /// The name of the Deployment that the Job is made from, in the Pod's namespace.
+    #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
+    pub deployment: String,
+    /// The Pod label whose value names the release, such as app.kubernetes.io/version. Without it, a Pod's release is
+    /// its image from the same repository as the step's image.
+    #[schemars(length(max = 317), pattern(LABEL_KEY))]
+    pub label: Option<String>,
+}
+
+fn own_keys() -> Value {
+    json!([
+        cel(&format!("self.all(key, key.matches('{LABEL_KEY}'))"), KEY_FIX),
+        cel(
+            &format!("self.all(key, !key.startsWith('{}/'))", names::GROUP),
+            "keys that start with managed-lifecycle.dev/ are set by the operator: use another key",
+        ),
+    ])
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct JobPod {
+    /// Labels, for example so that a NetworkPolicy selects the Pod. The Pod never becomes Ready, so it gets no traffic
+    /// from a Service that selects these labels.
+    #[schemars(extend("maxProperties" = 32, "x-kubernetes-validations" = own_keys()))]
+    pub labels: Option<BTreeMap<String, LabelValue>>,
+    /// Annotations. They override those that are copied from the Deployment's Pod template.
+    #[schemars(extend("maxProperties" = 32, "x-kubernetes-validations" = own_keys()))]
+    pub annotations: Option<BTreeMap<String, String>>,
 }
 
 impl InitStep {
+    /// The release that the workload's Pods wait for, if they do not run this step themselves.
+    pub fn followed_by(&self, workload: &Workload) -> Option<&Release> {
+        let is_source = |release: &&Release| workload.kind == "Deployment" && workload.name == release.deployment;
+        self.release.as_ref().filter(|release| self.is_migration() && !is_source(release))
+    }
+
     pub fn timeout(&self) -> u32 {
         self.timeout_seconds.unwrap_or(600)
     }

@@ -14,6 +14,23 @@ pub struct GateRecord {
     pub migrations: Vec<Migration>,
     /// The Jobs that Pods wait for and that have completed. A wait for one still succeeds after the Job is deleted.
     pub completed_jobs: Vec<String>,
+    /// For each step with a release that this Deployment migrates, the releases whose Pods no longer wait.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub releases: Vec<Releases>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Releases {
+    /// The policy: NAMESPACE/NAME, or NAME for a cluster policy.
+    pub policy: String,
+    /// The step's name.
+    pub step: String,
+    /// The label that names the releases. Absent if their images do.
+    pub label: Option<String>,
+    /// Oldest first. The first were being served when `release` was added to the step.
+    pub migrated: Vec<String>,
 }
 
 #[skip_serializing_none]

@@ -31,6 +31,7 @@ use super::{long_ago, record::GateRecord};
     printcolumn = r#"{"name":"Hook-fails","type":"integer","jsonPath":".status.counts.hookFailures"}"#,
     printcolumn = r#"{"name":"Probe-restarts","type":"integer","jsonPath":".status.counts.probeRestarts"}"#,
     printcolumn = r#"{"name":"Findings","type":"integer","jsonPath":".status.inspected.findings"}"#,
+    printcolumn = r#"{"name":"Migration","type":"string","jsonPath":".status.awaitedMigration.state"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
     printcolumn = r#"{"name":"Startup-budget","type":"integer","priority":1,"jsonPath":".status.containers[?(@.role==\"App\")].recommendation.startupBudgetSeconds"}"#,
     printcolumn = r#"{"name":"Shutdown-budget","type":"integer","priority":1,"jsonPath":".status.recommendation.shutdownSeconds"}"#,
@@ -58,6 +59,8 @@ pub struct ReportStatus {
     pub state: Option<WorkloadState>,
     /// A description of that state, and what to do about it.
     pub message: Option<String>,
+    /// The migration that gated Pods of the workload wait for. If there are several, this is the one in the worst state.
+    pub awaited_migration: Option<AwaitedMigration>,
     /// The policies that match the workload's Pods: NAMESPACE/NAME, or NAME for a cluster policy.
     pub policies: Option<Vec<String>>,
     /// The stamp hash: a hash of the policies, with their contents, that a new Pod gets.
@@ -95,6 +98,29 @@ pub struct ReportStatus {
     pub gates: Option<GateRecord>,
     /// The time of the latest event that was counted. A new leader does not count anything earlier.
     pub counted_through: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct AwaitedMigration {
+    /// Migrating, MigrationBlocked or MigrationFailed.
+    pub state: AwaitedState,
+    /// The step's name.
+    pub step: String,
+    /// The Deployment that the Job is made from. Its report has the details, in status.gates.
+    pub deployment: String,
+    /// The Job that runs the step.
+    pub job: String,
+    /// How many of the workload's Pods wait for it.
+    pub pods: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub enum AwaitedState {
+    #[default]
+    Migrating,
+    MigrationBlocked,
+    MigrationFailed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

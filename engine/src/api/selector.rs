@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::cel;
 
 pub(super) const KEY: &str = "^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
-const KEY_FIX: &str =
+pub(super) const KEY_FIX: &str =
     "a label key is an optional DNS prefix and a slash, then up to 63 letters, digits, '-', '_' or '.'";
 const VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
 const VALUE_FIX: &str = "a label value has only letters, digits, '-', '_' and '.', and no wildcards: to match any value, \

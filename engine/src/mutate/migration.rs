@@ -6,8 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Notes, Pass, Request, Settings, Surroundings, agent, edit, env_files, steps};
 use crate::{
-    api::{Dependency, InitStep, LabelSelector},
+    api::{Dependency, InitStep, JobPod, LabelSelector},
     digest, names, pod,
+    workload::Workload,
 };
 
 /// Labels that say how a Pod is injected, not what it serves.
@@ -25,6 +26,11 @@ pub struct MigrationPod {
     /// For the step and the network waits before it.
     pub deadline_seconds: u32,
     pub template: Value,
+}
+
+/// The image that the step runs in a Pod of this template.
+pub fn migration_image(template: &Value, step: &InitStep, settings: &Settings) -> Option<String> {
+    steps::container(template, step, settings).ok()?["image"].as_str().map(str::to_owned)
 }
 
 /// A hash of the volumes that the step mounts. Scripts often come in a ConfigMap whose name changes with them. `None`
@@ -80,6 +86,7 @@ pub fn migration_pod_in(
     let pass = Pass {
         settled: Vec::new(),
         no_jobs: Some("this is the Job"),
+        workload: Workload::new("Deployment", step.release.as_ref().map_or("", |release| &release.deployment)),
         ..Pass::new(template, Request { policy: &policy, ..request }, around)
     };
     let mut pod = pass.run(template).pod;
@@ -120,7 +127,7 @@ pub fn migration_pod_in(
     }
     relax_affinity_to_itself(&mut pod);
 
-    Some(MigrationPod { revision, image, deadline_seconds, template: as_job_template(pod) })
+    Some(MigrationPod { revision, image, deadline_seconds, template: as_job_template(pod, step.job_pod.as_ref()) })
 }
 
 /// Redirects each `resourceFieldRef` to a container that the Job's Pod lacks. It then refers to the step, which has a
@@ -165,8 +172,12 @@ fn relax_affinity_to_itself(pod: &mut Value) {
     });
 }
 
-fn as_job_template(mut pod: Value) -> Value {
+fn as_job_template(mut pod: Value, own: Option<&JobPod>) -> Value {
     let mut labels = edit::pick(&pod["metadata"]["labels"], &KEPT_LABELS);
+    let own_labels = own.and_then(|own| own.labels.as_ref()).filter(|labels| !labels.is_empty());
+    for (key, value) in own_labels.into_iter().flatten() {
+        labels[key] = value.0.as_str().into();
+    }
     labels[names::SKIP] = "true".into();
     let mut annotations = pod["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
     // Annotations that name a container are refused where that container is missing.
@@ -184,9 +195,14 @@ fn as_job_template(mut pod: Value) -> Value {
     if let Some(enabled) = annotations.get_mut("dapr.io/enabled") {
         *enabled = "false".into();
     }
+    let own_annotations = own.and_then(|own| own.annotations.clone()).unwrap_or_default();
+    annotations.extend(own_annotations.into_iter().map(|(key, value)| (key, value.into())));
     let spec = &mut pod["spec"];
     for key in ["schedulingGates", "readinessGates", "hostname", "subdomain"] {
         edit::remove(spec, key);
+    }
+    if own_labels.is_some() {
+        spec["readinessGates"] = json!([{"conditionType": names::NEVER_READY}]);
     }
     spec["restartPolicy"] = "Never".into();
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})

@@ -32,7 +32,7 @@ use std::collections::BTreeMap;
 
 pub use environment::{Environment, LimitRanges, Surroundings};
 use lifecycle_agent::plan::HookKind;
-pub use migration::{MigrationPod, migration_pod, migration_pod_in, migration_volumes};
+pub use migration::{MigrationPod, migration_image, migration_pod, migration_pod_in, migration_volumes};
 pub use notes::{Note, Topic, says_left_out};
 pub use patch::patch;
 use serde_json::Value;
@@ -48,6 +48,7 @@ use crate::{
     names, pod,
     policy::{ContainerRole, Merged, MergedContainer, Stamp},
     rules::GraceLimit,
+    workload::Workload,
 };
 
 /// Recommended startup budgets of one workload, by container.
@@ -134,6 +135,13 @@ fn within_pod_resources(original: &Value, request: Request<'_>, around: Surround
     without(&policy, "init.order and init.steps are")
 }
 
+fn workload_of(pod: &Value, request: Request<'_>) -> Workload {
+    // Only a step with a release needs the name, and finding it copies the Pod's labels.
+    let has_release = request.policy.steps.iter().any(|merged| merged.step.release.is_some());
+    let name = if has_release { Workload::of_pod(pod, &pod::labels(pod)).name } else { String::new() };
+    Workload { kind: request.kind.to_owned(), name }
+}
+
 /// Whether these same policies have already stamped the Pod.
 fn is_reinvocation(pod: &Value, request: Request<'_>) -> bool {
     pod::annotation(pod, names::POLICIES) == Some(request.stamp.as_str())
@@ -150,6 +158,7 @@ struct Pass<'a> {
     no_agent: Option<&'static str>,
     /// Why its migrations can't run as Jobs, if they can't.
     no_jobs: Option<&'static str>,
+    workload: Workload,
     host_pid: bool,
     host_network: bool,
     restarts_containers: bool,
@@ -165,6 +174,7 @@ impl<'a> Pass<'a> {
             settled: settled.map(|names| names.split(',').collect()).unwrap_or_default(),
             no_agent: agent::obstacle(original, request.settings),
             no_jobs: gate::migrations_run_as_jobs(original, request).err(),
+            workload: workload_of(original, request),
             host_pid: original["spec"]["hostPID"] == true,
             host_network: original["spec"]["hostNetwork"] == true,
             restarts_containers: original["spec"]["restartPolicy"] != "Never",

@@ -31,7 +31,8 @@ fn mark(container: &Value) -> Option<&Value> {
 
 pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     let mut wanted = Vec::new();
-    for step in pass.request.policy.steps.iter().map(|merged| merged.step) {
+    let steps = pass.request.policy.steps.iter().map(|merged| merged.step);
+    for step in steps.filter(|step| step.followed_by(&pass.workload).is_none()) {
         let mut note = |what: String| notes.add(Topic::Step, format!("init step {} {what}", step.name));
         match (container(pod, step, pass.request.settings), pass.no_jobs) {
             (Err(Unusable::NoSource(from)), _) => {

@@ -51,6 +51,10 @@ pub fn all_containers(pod: &Value) -> impl Iterator<Item = &Value> {
     init_containers(pod).iter().chain(containers(pod))
 }
 
+pub fn images(pod: &Value) -> impl Iterator<Item = String> {
+    all_containers(pod).filter_map(|container| Some(container["image"].as_str()?.to_owned()))
+}
+
 /// Sidecars, then ordinary containers: those that may have hooks and probes.
 pub fn long_running(pod: &Value) -> impl Iterator<Item = &Value> {
     init_containers(pod).iter().filter(|container| is_sidecar(container)).chain(containers(pod))

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Matched, Policy, merge};
-use crate::{api::Init, pod::Labels, rules::Rule, text::most_similar};
+use crate::{api::Init, pod::Labels, rules::Rule, text::most_similar, workload::Workload};
 
 /// What the Pods that a policy selects have, all taken together.
 #[derive(Clone, Debug, Default)]
@@ -16,12 +16,17 @@ pub struct Selection {
     /// Of all their policies. A stale Pod lacks these, and a migration is never in the Pod.
     steps: BTreeSet<String>,
     namespaces: BTreeSet<String>,
+    deployments: BTreeSet<String>,
 }
 
 impl Selection {
     pub fn add_pod<'a>(&mut self, namespace: &str, containers: impl IntoIterator<Item = &'a str>) {
         insert_all(&mut self.namespaces, [namespace]);
         insert_all(&mut self.containers, containers);
+    }
+
+    pub fn add_workload(&mut self, workload: &Workload) {
+        insert_all(&mut self.deployments, (workload.kind == "Deployment").then_some(workload.name.as_str()));
     }
 
     pub fn add_steps_of(&mut self, matched: &Matched) {
@@ -33,6 +38,7 @@ impl Selection {
         insert_all(&mut self.containers, other.containers.iter().map(String::as_str));
         insert_all(&mut self.steps, other.steps.iter().map(String::as_str));
         insert_all(&mut self.namespaces, other.namespaces.iter().map(String::as_str));
+        insert_all(&mut self.deployments, other.deployments.iter().map(String::as_str));
     }
 }
 
@@ -59,6 +65,7 @@ enum Place {
     Container(usize),
     Sidecar(usize),
     From(usize),
+    Release(usize),
     Order(usize),
     Service(usize),
 }
@@ -70,6 +77,7 @@ impl Unmatched<'_> {
             Place::Container(at) => format!("/spec/containers/{at}/name"),
             Place::Sidecar(at) => format!("/spec/init/sidecars/{at}/name"),
             Place::From(at) => format!("/spec/init/steps/{at}/from"),
+            Place::Release(at) => format!("/spec/init/steps/{at}/release/deployment"),
             Place::Order(at) => format!("/spec/init/order/{at}"),
             Place::Service(at) => format!("/spec/init/waitFor/{at}/service"),
         }
@@ -84,6 +92,7 @@ impl fmt::Display for Unmatched<'_> {
                 write!(f, "names the container {name}, which none of its Pods has")
             }
             Place::From(_) => write!(f, "copies an init step from the container {name}, which none of its Pods has"),
+            Place::Release(_) => write!(f, "takes its release from the Deployment {name}, but selects no Pod of it"),
             Place::Order(_) => {
                 write!(f, "lists {name} in init.order, but none of its Pods has such a container or step")
             }
@@ -101,7 +110,7 @@ impl Policy {
         services: impl Fn(&str) -> Option<Vec<String>> + 'a,
     ) -> impl Iterator<Item = Unmatched<'a>> {
         static NO_INIT: Init = Init { wait_for: None, steps: None, sidecars: None, order: None };
-        let (init, Selection { containers, steps, namespaces }) =
+        let (init, Selection { containers, steps, namespaces, deployments }) =
             (self.spec.init.as_ref().unwrap_or(&NO_INIT), selection);
 
         let entries = self.spec.containers.iter().flatten().enumerate();
@@ -129,7 +138,12 @@ impl Policy {
             let similar = most_similar(name, others.iter().map(String::as_str)).map(str::to_owned);
             Some(Unmatched { name, place: Place::Service(at), similar })
         });
-        in_pods.chain(awaited)
+        let releases = init.steps.iter().flatten().enumerate().filter_map(|(at, step)| {
+            let name = Some(&step.release.as_ref()?.deployment).filter(|name| !deployments.contains(*name))?;
+            let similar = most_similar(name, deployments.iter().map(String::as_str)).map(str::to_owned);
+            Some(Unmatched { name, place: Place::Release(at), similar })
+        });
+        in_pods.chain(awaited).chain(releases)
     }
 
     /// The first of the selector's labels that no Pod has, with the most similar one that some Pod has.

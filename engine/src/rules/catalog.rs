@@ -31,6 +31,9 @@ pub enum Rule {
     ShellIgnoresSigterm,
     PolicyNotApplied,
     PolicyMatchesNothing,
+    MigrationDowntime,
+    ReleaseDiffers,
+    TcpWaitForDatabase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -54,7 +57,7 @@ impl UnknownRule {
 
 impl Rule {
     /// Most severe first.
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 25] = [
         Self::PrestopExceedsGrace,
         Self::HookTcpSocket,
         Self::ProbePortUnknown,
@@ -74,9 +77,12 @@ impl Rule {
         Self::ShellIgnoresSigterm,
         Self::PolicyNotApplied,
         Self::PolicyMatchesNothing,
+        Self::MigrationDowntime,
+        Self::ReleaseDiffers,
         Self::SleepNeedsBinary,
         Self::InitialDelay,
         Self::ProbeTimeoutOverPeriod,
+        Self::TcpWaitForDatabase,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -317,6 +323,35 @@ impl Rule {
                       with `-A`.",
                 fix: "Correct the name. If it is meant for workloads that do not exist yet, add the rule to the \
                       policy's own `rules.ignore`.",
+            },
+            Self::MigrationDowntime => Entry {
+                name: "migration-downtime",
+                severity: Warning,
+                summary: "A workload waits for a migration, but its update strategy stops an old Pod before it starts a \
+                          new one.",
+                why: "The old Pod is gone while the migration runs, and stays gone if the migration fails. The rule \
+                      reports the `Recreate` strategy, a `maxSurge` of 0, a `maxUnavailable` that covers all replicas, \
+                      and the rolling updates of StatefulSets, and of DaemonSets without `maxSurge`. Only `lint` \
+                      reports it, because the webhook does not see the strategy.",
+                fix: "Use a rolling update with `maxSurge: 1` and `maxUnavailable: 0`. A StatefulSet has no such \
+                      setting: update it after the migration has succeeded, or accept one Pod less for that time.",
+            },
+            Self::ReleaseDiffers => Entry {
+                name: "release-differs",
+                severity: Warning,
+                summary: "A workload has another release than the Deployment that runs its migration.",
+                why: "Its new Pods wait until that Deployment has migrated their release. If the Deployment never had \
+                      that release and never gets it, they wait forever. Only `lint` reports it, because the webhook \
+                      sees one workload at a time.",
+                fix: "Give all workloads of the app the same image, or the same value of the step's `release.label`.",
+            },
+            Self::TcpWaitForDatabase => Entry {
+                name: "tcp-wait-for-database",
+                severity: Info,
+                summary: "A tcpSocket wait names the usual port of PostgreSQL, PgBouncer, MySQL or Redis.",
+                why: "A database opens its port before it can answer, for example while it recovers or loads its data. \
+                      A proxy accepts connections even when no server is behind it.",
+                fix: "Use the `postgres`, `mysql` or `redis` check. None of them needs a password.",
             },
             Self::SleepNeedsBinary => Entry {
                 name: "sleep-needs-binary",

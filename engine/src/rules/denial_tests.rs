@@ -36,8 +36,9 @@ fn breaking(rule: Rule) -> Option<(&'static str, &'static str, String)> {
         Rule::HookCannotRun => app("lifecycle: {preStop: {exec: {command: [sleep 5]}}}"),
         Rule::ShellIgnoresSigterm => app("command: [sh, -c, app | tee]"),
         Rule::PolicyNotApplied => ("Deployment", "init: {steps: [{name: a, from: apq, command: [a]}]}", app("").2),
-        // A name need only fit one of the policy's workloads, and admission sees a single Pod.
-        Rule::PolicyMatchesNothing => return None,
+        // These need the workload's strategy or other workloads, and admission sees a single Pod.
+        Rule::PolicyMatchesNothing | Rule::MigrationDowntime | Rule::ReleaseDiffers => return None,
+        Rule::TcpWaitForDatabase => ("Deployment", "init: {waitFor: [tcpSocket: {host: db, port: 5432}]}", app("").2),
         Rule::InitialDelay => app("readinessProbe: {grpc: {port: 1}, initialDelaySeconds: 60}"),
         Rule::ProbeTimeoutOverPeriod => app("readinessProbe: {grpc: {port: 1}, timeoutSeconds: 11}"),
     })

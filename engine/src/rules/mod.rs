@@ -4,6 +4,7 @@
 
 mod catalog;
 mod commands;
+mod databases;
 #[cfg(test)]
 mod denial_tests;
 mod hooks;
@@ -108,6 +109,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     commands::check(&pod, &mut findings);
     probes::check(&pod, &mut findings);
     init::check(&pod, &mut findings);
+    databases::check(&pod, &mut findings);
     traffic::check(&pod, &mut findings);
     findings.0.sort_by_key(|finding| finding.rule.rank());
     findings.0

@@ -1,6 +1,30 @@
-//! What a Deployment's update strategy means for the Pods that serve.
+//! What a workload's update strategy means for the Pods that serve.
 
 use k8s_openapi::{api::apps::v1::DeploymentSpec, apimachinery::pkg::util::intstr::IntOrString};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// Why an update of a workload with this spec stops an old Pod before it starts a new one, and the fix.
+pub fn stops_old_pod_first(kind: &str, spec: &Value) -> Option<&'static str> {
+    let is_zero = |surge: &Value| *surge == 0 || surge == "0%";
+    let update = &spec["updateStrategy"];
+    match kind {
+        "Deployment" if spec["replicas"] != 0 => {
+            let strategy = json!({"replicas": spec["replicas"], "strategy": spec["strategy"]});
+            let stops = is_zero(&spec["strategy"]["rollingUpdate"]["maxSurge"])
+                || DeploymentSpec::deserialize(strategy).is_ok_and(|spec| leaves_none_serving(&spec));
+            stops.then_some("the strategy stops them first; use a RollingUpdate with maxSurge: 1 and maxUnavailable: 0")
+        }
+        _ if update["type"] == "OnDelete" => None,
+        "StatefulSet" => {
+            Some("a StatefulSet stops a Pod before it replaces it; update it after the migration has succeeded")
+        }
+        "DaemonSet" if update["rollingUpdate"].get("maxSurge").is_none_or(is_zero) => {
+            Some("the updateStrategy stops them first; set maxSurge: 1 and maxUnavailable: 0")
+        }
+        _ => None,
+    }
+}
 
 /// Whether a rollout takes down every old Pod before a new one is ready.
 pub fn leaves_none_serving(deployment: &DeploymentSpec) -> bool {
@@ -24,8 +48,6 @@ pub fn leaves_none_serving(deployment: &DeploymentSpec) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

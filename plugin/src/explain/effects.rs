@@ -10,6 +10,7 @@ use lifecycle_engine::{
 use wildmatch::WildMatch;
 
 use super::display;
+use crate::manifest::POD;
 use crate::{
     input::nearest,
     observed::{Container, Observed},
@@ -78,12 +79,15 @@ fn of_init(init: &Init, observed: &Observed) -> Vec<String> {
             has_network_waits.then(|| format!("network waits in container {}", names::AGENT_CONTAINER))
         }
     });
-    let step = |InitStep { name, .. }: &InitStep, is_migration: bool| match find(name) {
+    let step = |step @ InitStep { name, .. }: &InitStep| match find(name) {
         _ if has_note(observed, &format!("init step {name} is skipped")) => None,
+        _ if let Some(release) = step.followed_by(&POD.workload(&observed.pod)) => {
+            Some(format!("follows the migration {name} of Deployment {}", release.deployment))
+        }
         Some(_) => Some(format!("init step {name}")),
-        None => is_migration.then(|| format!("{name} as a Job")),
+        None => step.is_migration().then(|| format!("{name} as a Job")),
     };
-    let steps = init.steps.iter().flatten().filter_map(|it| step(it, it.is_migration()));
+    let steps = init.steps.iter().flatten().filter_map(step);
     let sidecars = init.sidecars.iter().flatten().filter_map(|it| find(&it.name)).filter(|it| it.role == Role::Sidecar);
     let starts_in_order = |name: &&str| match *name {
         "waitFor" => has_network_waits,

@@ -5,6 +5,7 @@ mod diagnosis;
 mod display;
 mod effects;
 mod ending;
+mod migration;
 mod phase;
 mod policies;
 mod scheduling;
@@ -49,13 +50,14 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     observed.learning = slow_start::learning(&observed, &inventory.matching(&observed.pod), &inventory.settings);
 
     let mut diagnosis = phase::diagnose(&observed, &node);
+    let job_log = migration::add_job(&cluster, &observed, &mut diagnosis).await;
     let summary = policies::summary(&observed, &inventory, visibility);
     if let Some(stale) = summary.stale {
         diagnosis.add_staleness(stale);
     }
     let log = match &diagnosis.log {
         Some(log) => cluster.log_tail(observed.name(), &log.container, log.previous, LOG_LINES).await,
-        None => None,
+        None => job_log,
     };
 
     let workload = POD.workload(&observed.pod);

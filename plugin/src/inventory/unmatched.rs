@@ -62,16 +62,22 @@ pub(super) struct Use {
 }
 
 impl Use {
-    fn new<'a>(matched: &Matched, namespace: &str, containers: impl Iterator<Item = &'a str>) -> Self {
+    fn new<'a>(
+        matched: &Matched,
+        namespace: &str,
+        workload: &Workload,
+        containers: impl Iterator<Item = &'a str>,
+    ) -> Self {
         let mut selection = Selection::default();
         selection.add_pod(namespace, containers);
+        selection.add_workload(workload);
         selection.add_steps_of(matched);
         Self { policies: matched.all().map(|policy| policy.id.clone()).collect(), selection }
     }
 
     pub fn of(pods: &Pods, Evaluated { pod, decision, .. }: &Evaluated) -> Self {
         let containers = pod::all_containers(decision.mutated.as_ref().unwrap_or(pod)).map(pod::name);
-        let mut used = Self::new(&decision.matched, &pods.namespace, containers);
+        let mut used = Self::new(&decision.matched, &pods.namespace, &pods.workload, containers);
         // A cluster policy also denies the Pods that ask to be skipped.
         used.policies.extend(decision.denials.iter().filter_map(|denial| denial.policy().cloned()));
         used
@@ -108,7 +114,7 @@ impl Inventory {
             let namespace_labels = &self.namespace_labels(namespace);
             let matched =
                 self.policies.for_new_pod(&Target { namespace, namespace_labels, labels, kind: &workload.kind });
-            selections.add(Use::new(&matched, namespace, containers.iter().map(String::as_str)));
+            selections.add(Use::new(&matched, namespace, workload, containers.iter().map(String::as_str)));
         }
         judged.into_iter().flat_map(|policy| self.unmatched_in(policy, selections.0.get(&policy.id))).collect()
     }

@@ -1,11 +1,13 @@
 //! The decision about one namespace: a pure function of its state and the time.
 
 mod awaited;
+mod followers;
 mod migrations;
 mod order;
 mod outcomes;
 mod owners;
 mod policies;
+mod releases;
 mod runs;
 #[cfg(test)]
 mod tests;
@@ -13,22 +15,29 @@ mod waits;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    rc::Rc,
     time::Duration,
 };
 
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use lifecycle_engine::{
-    api::record::Migration,
+    api::{
+        record::{Migration, Releases},
+        report::AwaitedMigration,
+    },
     pod::Labels,
     policy::{Matched, PolicyId, Target},
+    workload::Workload,
 };
 
 pub use self::{
     awaited::{AwaitedUpdate, policies_awaiting, set_completed},
     migrations::Start,
     outcomes::Outcome,
+    releases::{release_steps, set_releases},
 };
+use self::{migrations::Demand, releases::Source};
 use super::{
     notice::Notice,
     state::{NamespaceState, Query, Undecided},
@@ -51,6 +60,9 @@ pub struct Decision {
     pub completed_records: BTreeMap<String, (OwnerReference, Vec<Migration>)>,
     /// The Deployments of `with_old_records` that have been looked at.
     pub checked_records: Vec<String>,
+    /// For each Deployment, an entry of its record that has more migrated releases than the stored one.
+    pub migrated_releases: Vec<(OwnerReference, Releases)>,
+    pub awaited_migrations: BTreeMap<Workload, AwaitedMigration>,
     pub awaited: Vec<AwaitedUpdate>,
     /// The Jobs for which a Pod's wait has succeeded. The report of that Pod's workload must get them too.
     pub passed_jobs: BTreeSet<String>,
@@ -67,15 +79,24 @@ impl Decision {
         self.undecided.iter().filter_map(|it| if let Undecided::Needs(query) = it { Some(query) } else { None })
     }
 
+    fn note_awaited(&mut self, workload: Workload, migration: AwaitedMigration) {
+        let worst = self.awaited_migrations.entry(workload).or_insert_with(|| migration.clone());
+        if migration.state > worst.state {
+            *worst = migration.clone();
+        }
+        worst.pods += u32::from(worst.job == migration.job);
+    }
+
     fn recheck_in(&mut self, delay: Duration) {
         self.recheck = Some(self.recheck.map_or(delay, |earlier| earlier.min(delay)));
     }
 }
 
 pub fn decide(state: &NamespaceState, now: Timestamp) -> Decision {
-    let mut pass = Pass { state, now, decision: Decision::default(), steps: BTreeMap::new() };
+    let mut pass = Pass { state, now, decision: Decision::default(), steps: BTreeMap::new(), sources: BTreeMap::new() };
     pass.record_migration_jobs();
     pass.record_awaited_jobs();
+    pass.record_releases();
     for name in &state.with_old_records {
         match state.live.deployment(name).and_then(|found| found.map_or(Ok(()), |it| pass.add_volumes_to_records(it))) {
             Ok(()) => pass.decision.checked_records.push(name.clone()),
@@ -86,6 +107,10 @@ pub fn decide(state: &NamespaceState, now: Timestamp) -> Decision {
         match pass.judge(pod) {
             Ok(Gate::Open) => pass.decision.release.push(pod.clone()),
             Ok(Gate::Closed(notice)) => pass.decision.events.extend(notice.map(|it| (pod.reference.clone(), it))),
+            Ok(Gate::Migrating(notice, migration)) => {
+                pass.decision.events.extend(notice.map(|it| (pod.reference.clone(), it)));
+                pass.decision.note_awaited(pod.workload(), *migration);
+            }
             Err(undecided) => _ = pass.decision.undecided.insert(undecided),
         }
     }
@@ -98,6 +123,8 @@ enum Gate {
     Open,
     /// With the Event for the Pod, if there is something to say.
     Closed(Option<Notice>),
+    /// Closed until this migration has succeeded.
+    Migrating(Option<Notice>, Box<AwaitedMigration>),
 }
 
 impl Gate {
@@ -109,7 +136,7 @@ impl Gate {
     fn and_then(self, next: impl FnOnce() -> Result<Self, Undecided>) -> Result<Self, Undecided> {
         match self {
             Self::Open => next(),
-            closed @ Self::Closed(_) => Ok(closed),
+            closed => Ok(closed),
         }
     }
 }
@@ -119,19 +146,20 @@ struct Pass<'a> {
     now: Timestamp,
     decision: Decision,
     /// Each migration is decided once for all Pods of a ReplicaSet. By its UID, the policy and the step's name.
-    steps: BTreeMap<(String, PolicyId, String), Result<Gate, Undecided>>,
+    steps: BTreeMap<(String, PolicyId, String, Demand), Result<Gate, Undecided>>,
+    /// Likewise, what each Deployment knows of releases. By the policy and the step's name.
+    sources: BTreeMap<(PolicyId, String), Rc<Source<'a>>>,
 }
 
 impl Pass<'_> {
     /// A Pod is judged by the current policies, so editing or deleting a policy releases its Pods.
     fn judge(&mut self, pod: &GatedPod) -> Result<Gate, Undecided> {
-        let kind = pod.workload().kind;
-        let matched = self.matching(&pod.labels, &kind);
+        let matched = self.matching(&pod.labels, &pod.workload().kind);
         let policy = matched.merged();
         self.check_stamp(pod, &matched)?
             .and_then(|| Ok(policies::check_understood(pod, &policy)))?
             .and_then(|| self.check_waits(pod, &policy))?
-            .and_then(|| if kind == "Deployment" { self.check_migrations(pod, &policy) } else { Ok(Gate::Open) })
+            .and_then(|| self.check_migrations(pod, &policy))
     }
 
     fn matching(&self, labels: &Labels, kind: &str) -> Matched {

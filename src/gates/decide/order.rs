@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use kube::ResourceExt;
 use lifecycle_engine::api::record::MigrationState;
 
 use super::{
@@ -10,11 +9,7 @@ use super::{
     owners::{self, Owners},
     runs::StepName,
 };
-use crate::gates::{
-    jobs::MigrationJob,
-    state::Undecided,
-    views::{JobState, ROLLOUT_NUMBER},
-};
+use crate::gates::{jobs::MigrationJob, state::Undecided, views::JobState};
 
 /// How far the migrations of newer ReplicaSets have come. The greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,14 +31,13 @@ pub enum Turn {
 
 impl Pass<'_> {
     pub(super) fn turn_of(&self, own: &MigrationJob, owners: Owners<'_>) -> Result<Turn, Undecided> {
-        let Owners { replica_set, deployment } = owners;
-        let number = replica_set.annotations().get(ROLLOUT_NUMBER);
-        let is_wanted = number.is_some() && number == deployment.annotations().get(ROLLOUT_NUMBER);
         Ok(match self.newer_migrations(own, owners)? {
             Newer::NotBegun => Turn::Migrate,
             Newer::Succeeded => Turn::Start("a newer ReplicaSet has been migrated"),
-            _ if replica_set.is_serving() => Turn::Start("it is already serving, and a newer one has begun to migrate"),
-            Newer::Failed if is_wanted => Turn::Migrate,
+            _ if owners.replica_set.is_serving() => {
+                Turn::Start("it is already serving, and a newer one has begun to migrate")
+            }
+            Newer::Failed if owners.is_wanted() => Turn::Migrate,
             Newer::Failed => Turn::Wait("has not succeeded"),
             Newer::Running => Turn::Wait("is running"),
         })

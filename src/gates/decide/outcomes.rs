@@ -52,7 +52,7 @@ impl Pass<'_> {
     }
 
     /// The record in the Deployment's report. The report is never cached: that could start a Job twice.
-    fn record_of(&self, deployment: &OwnerReference) -> Result<Option<&StoredRecord>, Undecided> {
+    pub(super) fn record_of(&self, deployment: &OwnerReference) -> Result<Option<&StoredRecord>, Undecided> {
         let name = Workload::new(&deployment.kind, &deployment.name).report_name();
         let Some(report) = self.state.live.report(&name)? else { return Ok(None) };
         // The garbage collector is about to delete such a report.

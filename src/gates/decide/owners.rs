@@ -2,7 +2,7 @@
 
 use k8s_openapi::{api::apps::v1::Deployment, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
-    Resource,
+    Resource, ResourceExt,
     core::{Selector, SelectorExt},
 };
 use lifecycle_engine::{
@@ -12,7 +12,7 @@ use lifecycle_engine::{
 
 use crate::gates::{
     state::{Live, Undecided},
-    views::RawReplicaSet,
+    views::{ROLLOUT_NUMBER, RawReplicaSet},
 };
 
 #[derive(Clone, Copy)]
@@ -22,6 +22,12 @@ pub struct Owners<'a> {
 }
 
 impl<'a> Owners<'a> {
+    /// Whether the ReplicaSet is the one that the Deployment now wants.
+    pub fn is_wanted(self) -> bool {
+        let number = self.replica_set.annotations().get(ROLLOUT_NUMBER);
+        number.is_some() && number == self.deployment.annotations().get(ROLLOUT_NUMBER)
+    }
+
     /// `None` unless the owner is a ReplicaSet that exists with that UID and selects the Pod, and its Deployment exists.
     pub fn verified(live: &'a Live, owner: &OwnerReference, pod: &Labels) -> Result<Option<Self>, Undecided> {
         let Some(replica_set) = referred(owner, |name| live.replica_set(name))? else { return Ok(None) };

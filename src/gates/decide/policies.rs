@@ -1,7 +1,7 @@
 //! Whether the policies that this replica has are good enough to judge a Pod by.
 
 use lifecycle_engine::{
-    api::Dependency,
+    api::{Dependency, InitStep},
     digest,
     policy::{Matched, Merged, PolicyId},
     workload::owner::is_object_name,
@@ -78,9 +78,12 @@ fn lacks_init_container(pod: &GatedPod, policy: &Merged<'_>) -> bool {
     if pod.not_understood.is_empty() {
         return false;
     }
-    let is_deployment = pod.workload().kind == "Deployment";
+    let workload = pod.workload();
+    let is_at_gate = |step: &InitStep| {
+        (step.is_migration() && workload.kind == "Deployment") || step.followed_by(&workload).is_some()
+    };
     let waits = policy.waits.iter().filter(|(dependency, _)| matches!(dependency, Dependency::Network(_)));
-    let steps = policy.steps.iter().filter(|merged| !(merged.step.is_migration() && is_deployment));
+    let steps = policy.steps.iter().filter(|merged| !is_at_gate(merged.step));
     let entries = waits.map(|(_, wait)| json!(wait)).chain(steps.map(|merged| json!(merged.step)));
     entries.map(digest::of_json).any(|hash| pod.not_understood.contains(&hash))
 }

@@ -99,6 +99,7 @@ impl<'a> Coverage<'a> {
                 let new = || (&**matched, record::hash(digest::of_text(matched.stamp.as_str())), Reach::default());
                 let (_, revision, reach) = by_match.entry(Arc::as_ptr(matched)).or_insert_with(new);
                 reach.selection.add_pod(&key.namespace, record.shape.containers.iter().map(|it| &*it.name));
+                reach.selection.add_workload(&key.workload);
                 if earlier.is_none() && group.inspection.revision == Some(*revision) {
                     reach.is_inspected = true;
                     reach.left_out.extend(group.inspection.left_out.iter().map(|left_out| (key, left_out)));

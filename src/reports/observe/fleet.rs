@@ -8,7 +8,10 @@ use std::{
 
 use kube::{ResourceExt, api::ObjectMeta};
 use lifecycle_engine::{
-    api::{LifecycleReport, PodCounts, report::RolloutRecord},
+    api::{
+        LifecycleReport, PodCounts,
+        report::{AwaitedMigration, RolloutRecord},
+    },
     moment::Moment,
     policy::PolicyId,
     status::ContainerShape,
@@ -47,6 +50,8 @@ pub struct Fleet {
 struct Groups {
     all: HashMap<Arc<WorkloadKey>, Box<Group>>,
     changed: HashSet<Arc<WorkloadKey>>,
+    /// Apart from the groups, since the gates may know of a Pod before the fleet does.
+    awaited: HashMap<Arc<WorkloadKey>, AwaitedMigration>,
 }
 
 /// What has just happened to a matched Pod. What happened before the fleet knew of it goes only into its report.
@@ -201,7 +206,7 @@ impl Fleet {
     pub fn work(&mut self, key: &WorkloadKey) -> Option<Work> {
         let group = self.groups.all.get_mut(key)?;
         let pods: Vec<_> = group.pods.iter().filter_map(|uid| self.pods.get(uid)).map(Box::as_ref).collect();
-        let work = group.work(key, &pods, &self.matcher.scope, &mut self.policy_lists);
+        let work = group.work(key, &pods, self.groups.awaited.get(key), &self.matcher.scope, &mut self.policy_lists);
         if work.is_none() {
             self.groups.all.remove(key);
         } else if pods.is_empty() && matches!(&work, Some(Work::Write(draft)) if !draft.notices.is_empty()) {
@@ -290,6 +295,13 @@ impl Fleet {
         if self.groups.all.contains_key(key) {
             self.groups.touch(key).rollout = rollout.map(Box::new);
         }
+    }
+
+    pub fn set_awaited_migration(&mut self, key: WorkloadKey, migration: Option<AwaitedMigration>) {
+        let key = self.keys.share(key);
+        self.groups.awaited.remove(&key);
+        self.groups.awaited.extend(migration.map(|migration| (key.clone(), migration)));
+        self.groups.changed.insert(key);
     }
 
     /// Counts the Pods of each policy that has any.

@@ -7,7 +7,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use lifecycle_engine::{
     api::{
         LifecycleReport,
-        report::{ReportStatus, Role, RolloutRecord, RolloutState, WorkloadPods, WorkloadState},
+        report::{AwaitedMigration, ReportStatus, Role, RolloutRecord, RolloutState, WorkloadPods, WorkloadState},
     },
     digest,
     moment::Moment,
@@ -202,6 +202,7 @@ impl Group {
         &mut self,
         key: &WorkloadKey,
         pods: &[&PodRecord],
+        awaited: Option<&AwaitedMigration>,
         scope: &Scope,
         policy_lists: &mut Pool<[PolicyId]>,
     ) -> Option<Work> {
@@ -215,10 +216,16 @@ impl Group {
                 return Some(Work::Retire);
             }
         }
-        Some(Work::Write(Box::new(self.draft(key, pods, scope))))
+        Some(Work::Write(Box::new(self.draft(key, pods, awaited, scope))))
     }
 
-    fn draft(&mut self, key: &WorkloadKey, pods: &[&PodRecord], scope: &Scope) -> Draft {
+    fn draft(
+        &mut self,
+        key: &WorkloadKey,
+        pods: &[&PodRecord],
+        awaited: Option<&AwaitedMigration>,
+        scope: &Scope,
+    ) -> Draft {
         let is_staying = |pod: &PodRecord| pod.tracker.state.stage != Stage::Deleting;
         let newest = pods.iter().copied().max_by_key(|pod| (is_staying(pod), pod.tracker.state.created, &pod.name));
         let policy_match = newest.and_then(|pod| pod.policy_match.as_deref());
@@ -238,12 +245,16 @@ impl Group {
         }
         let rollout = self.rollout.as_deref().cloned();
         let has_failed = rollout.as_ref().is_some_and(|rollout| rollout.state == RolloutState::Failed);
-        let (state, message) = summarize(key, pods, counts, advice, has_failed);
+        // The gates do not look again when a Pod is deleted.
+        let awaited = awaited.map(|it| AwaitedMigration { pods: it.pods.min(counts.gated), ..it.clone() });
+        let awaited = awaited.filter(|it| it.pods > 0);
+        let (state, message) = summarize(key, pods, counts, advice, awaited.as_ref(), has_failed);
 
         let merged = matched.merged();
         let mut status = ReportStatus {
             state: Some(state),
             message,
+            awaited_migration: awaited,
             policies: Some(self.policies.iter().map(ToString::to_string).collect()),
             revision: Some(revision.clone()),
             pods: Some(counts),
@@ -313,6 +324,7 @@ fn summarize(
     pods: &[&PodRecord],
     counts: WorkloadPods,
     stale: Option<String>,
+    awaited: Option<&AwaitedMigration>,
     rollout_failed: bool,
 ) -> (WorkloadState, Option<String>) {
     let explain = |count, what: &str, has_it: fn(&PodRecord) -> bool| {
@@ -334,7 +346,9 @@ fn summarize(
             (WorkloadState::CrashLooping, explain(count, "in a crash loop", |pod| pod.tracker.is_crash_looping()))
         }
         WorkloadPods { gated: count @ 1.., .. } => {
-            (WorkloadState::Gated, explain(count, "waiting at a scheduling gate", |pod| pod.tracker.state.gated))
+            let (count, what) = awaited
+                .map_or((count, "waiting at a scheduling gate".to_owned()), |it| (it.pods, messages::waiting_for(it)));
+            (WorkloadState::Gated, explain(count, &what, |pod| pod.tracker.state.gated))
         }
         WorkloadPods { stale: 1.., .. } => (WorkloadState::Stale, stale),
         WorkloadPods { matched: 0, .. } => (WorkloadState::Idle, None),
@@ -381,7 +395,10 @@ fn deployment_state(
 pub fn merge_patch(status: &ReportStatus) -> Value {
     let mut fields = json!(status);
     let inspected = status.inspected.iter().flat_map(|_| ["findings", "audit", "skipped"]);
-    for field in ["message", "rollout", "containers", "recommendation", "incidents"].into_iter().chain(inspected) {
+    for field in ["message", "awaitedMigration", "rollout", "containers", "recommendation", "incidents"]
+        .into_iter()
+        .chain(inspected)
+    {
         fields[field] = fields[field].take();
     }
     fields["stop"]["cutShort"] = fields["stop"]["cutShort"].take();

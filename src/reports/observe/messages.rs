@@ -1,5 +1,6 @@
 //! What reports and Events say: the cause, then the fix.
 
+use lifecycle_engine::api::report::{AwaitedMigration, AwaitedState};
 use lifecycle_engine::{
     api::report::{Incident, Role},
     workload::{Workload, owner::is_object_name},
@@ -137,6 +138,16 @@ pub fn how_to_replace(namespace: &str, workload: &Workload, pod: &str) -> String
         ),
         _ => format!("Replace them one at a time, starting with: kubectl delete pod -n {namespace} {pod}"),
     }
+}
+
+/// Follows "2 Pods are".
+pub fn waiting_for(AwaitedMigration { state, step, job, .. }: &AwaitedMigration) -> String {
+    let state = match state {
+        AwaitedState::Migrating => "is running",
+        AwaitedState::MigrationBlocked => "cannot start",
+        AwaitedState::MigrationFailed => "has failed",
+    };
+    format!("waiting for the migration {step}, whose Job {job} {state}")
 }
 
 #[cfg(test)]

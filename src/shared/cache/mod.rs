@@ -1,5 +1,6 @@
 //! What every replica knows of the cluster: all that the webhook needs to answer without a request of its own.
 
+mod awaited;
 mod guard;
 mod services;
 mod table;
@@ -32,6 +33,7 @@ use serde::Deserialize;
 pub use table::{Key, Rows, Table, events, get, list, paged};
 use tokio::sync::watch;
 
+use self::awaited::AwaitedMigrations;
 use self::services::PackedService;
 use super::{API_TIMEOUT, raw::Raw};
 
@@ -63,6 +65,8 @@ pub struct Caches {
     pub cluster_policies: Table<StoredPolicy>,
     /// The labels of each namespace.
     pub namespaces: Table<Arc<Labels>>,
+    /// Filled only in the leader.
+    pub(crate) awaited_migrations: AwaitedMigrations,
     /// By report.
     budgets: Table<PackedBudgets>,
     services: Table<PackedService>,
@@ -83,6 +87,7 @@ impl Default for Caches {
 impl Caches {
     pub fn new(webhook_scope: WebhookScope) -> Self {
         Self {
+            awaited_migrations: AwaitedMigrations::default(),
             services: Table::default(),
             limit_ranges: Table::default(),
             minor_version: AtomicU32::new(0),
@@ -208,6 +213,10 @@ impl Caches {
     /// The Services that select a Pod with these labels.
     pub fn services_of(&self, namespace: &str, pod: &Labels) -> Vec<Service> {
         self.services.pick(namespace, |service| service.if_selects(pod))
+    }
+
+    pub fn services_publishing_unready(&self, namespace: &str) -> Vec<Service> {
+        self.services.pick(namespace, PackedService::if_publishes_unready)
     }
 
     pub fn service_names(&self, namespace: &str) -> Vec<String> {

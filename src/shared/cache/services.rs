@@ -27,6 +27,14 @@ impl PackedService {
 
     pub fn if_selects(&self, pod: &Labels) -> Option<Service> {
         let selects = !self.selector.is_empty() && self.selector.iter().all(|(key, value)| pod.get(key) == Some(value));
-        selects.then(|| Service { selector: self.selector.iter().cloned().collect(), ..self.rest.clone() })
+        selects.then(|| self.unpack())
+    }
+
+    pub fn if_publishes_unready(&self) -> Option<Service> {
+        self.rest.has_other_endpoints.then(|| self.unpack())
+    }
+
+    fn unpack(&self) -> Service {
+        Service { selector: self.selector.iter().cloned().collect(), ..self.rest.clone() }
     }
 }

@@ -1,9 +1,11 @@
 //! A namespace written as data, and the decision about it.
 
+mod followers;
 mod guarantee;
 mod jobs;
 mod order;
 mod policies;
+mod random_releases;
 mod released;
 mod volumes;
 mod waits;
@@ -82,6 +84,7 @@ impl Shop {
     fn roll_out(&mut self, deployment: &str, hash: &str, container: &str) {
         let (name, labels) = (format!("{deployment}-{hash}"), json!({"app": deployment, "pod-template-hash": hash}));
         let mut template = json!({"metadata": {"labels": labels}, "spec": {"containers": [yaml(container)]}});
+        template["metadata"]["labels"]["version"] = format!("v{hash}").into();
         let spec = json!({"replicas": 1, "selector": {"matchLabels": labels}, "template": template});
         let metadata =
             |name: &str, owners| json!({"name": name, "uid": format!("uid-{name}"), "ownerReferences": owners});
@@ -152,10 +155,17 @@ impl Shop {
     }
 
     fn record_progress(&mut self, job: &MigrationJob, progress: &Progress) {
-        let stored = self.0.live.reports.get(&format!("deployment-{}", job.deployment.name)).cloned().flatten();
-        let note = |record: &mut GateRecord| job.note(record, progress, CREATED);
-        let gates = stored.map(|report| report.status.gates).unwrap_or_default().patch(note).unwrap();
-        self.set_gates(&job.deployment.name, &gates);
+        self.edit_record(&job.deployment.name, |record| job.note(record, progress, CREATED));
+    }
+
+    fn edit_record(&mut self, deployment: &str, edit: impl Fn(&mut GateRecord)) {
+        let stored = self.0.live.reports.get(&format!("deployment-{deployment}")).cloned().flatten();
+        let stored = stored.map(|report| report.status.gates).unwrap_or_default();
+        let mut gates = json!({"releases": stored.releases()});
+        if let Some(patch) = stored.patch(edit) {
+            json_patch::merge(&mut gates, &patch);
+            self.set_gates(deployment, &gates);
+        }
     }
 
     fn decide(&self) -> Decision {
