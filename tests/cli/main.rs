@@ -7,6 +7,7 @@ mod lint;
 mod live;
 mod policies;
 mod preview;
+mod releases;
 mod repository;
 mod suggest;
 mod unapplied;

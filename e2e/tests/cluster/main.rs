@@ -14,6 +14,7 @@ mod monitoring;
 mod neighbours;
 mod plugin;
 mod policies;
+mod releases;
 mod reports;
 mod rollouts;
 mod stop_reports;

@@ -117,10 +117,16 @@ fn a_sleep_saves_new_connections_but_not_kept_ones() {
 
 #[test]
 fn a_safe_rollout_passes_ten_times_in_ten() {
-    let ns = app("safe", Some("keep-alive"), |_| {});
-    for _ in 0..10 {
-        assert_passed(&verify(&ns, &["deploy/web", SLOW]));
-    }
+    let five_times = || {
+        let ns = app("safe", Some("keep-alive"), |_| {});
+        for _ in 0..5 {
+            assert_passed(&verify(&ns, &["deploy/web", SLOW]));
+        }
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(five_times);
+        five_times();
+    });
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod causes;
 mod client;
 mod runtimes;
+mod shop;
 
 use e2e::{Finished, Namespace, plugin};
 use serde_json::Value;

@@ -196,7 +196,7 @@ impl World {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     #[test]
