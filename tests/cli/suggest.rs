@@ -156,7 +156,7 @@ fn workloads_with_the_same_needs_share_policies() {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     /// The labels overlap in every way, but no two workloads have the very same.

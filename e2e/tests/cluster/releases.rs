@@ -57,7 +57,7 @@ fn await_ready_pods(ns: &Namespace, app: &str, count: usize) {
 }
 
 fn release_migration(ns: &Namespace) {
-    ns.kubectl(&["exec", "db", "--", "/fixture", "get", "http://127.0.0.1:8080/release"]);
+    ns.kubectl(&["exec", "db", "--", "/fixture", "get", "http://db/release"]);
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn a_part_that_is_left_out_counts_against_its_own_policy_only() {
         policy("bad", "{selector: {}, containers: [postStart: {steps: [httpGet: {port: admin}]}]}"),
     ]);
     ns.apply(deployment("web", 1));
-    assert_contains(&await_reason(&ns, "bad", "NotApplied"), "no port named \"admin\"");
+    assert_contains(&await_reason(&ns, "bad", "NotApplied"), "no port named admin");
     await_reason(&ns, "good", "Applied");
     let status = await_status(&ns, "web", "findings", |status| status["findings"].is_array());
     let finding = items(&status["findings"]).iter().find(|finding| finding["rule"] == "policy-not-applied");

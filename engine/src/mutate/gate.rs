@@ -11,7 +11,7 @@ use crate::{
 const HAS_NODE: &str = "a Pod that is created with nodeName cannot have a scheduling gate";
 
 pub fn migrations_run_as_jobs(pod: &Value, request: Request<'_>) -> Result<(), &'static str> {
-    if request.kind != "Deployment" { Err("the workload is not a Deployment") } else { can_wait_for_jobs(pod, request) }
+    if request.kind == "Deployment" { can_wait_for_jobs(pod, request) } else { Err("the workload is not a Deployment") }
 }
 
 fn can_wait_for_jobs(pod: &Value, request: Request<'_>) -> Result<(), &'static str> {

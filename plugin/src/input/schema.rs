@@ -256,7 +256,8 @@ impl Cel {
         if rules.is_empty() {
             return Vec::new();
         }
-        let node = json!({"x-kubernetes-validations": rules});
+        // Otherwise the keys of a map would be escaped, as the names of fields are.
+        let node = json!({"x-kubernetes-validations": rules, "additionalProperties": schema["additionalProperties"].is_object()});
         let compiled = self.compiled.entry(node.to_string()).or_insert_with(|| cel::compile_schema(&node));
         let errors = self.validator.validate_compiled(compiled, value, None).err().map(cel::ValidationErrors::into_vec);
         let describe = |error: cel::ValidationError| match error.kind {

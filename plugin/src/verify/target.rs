@@ -137,8 +137,8 @@ fn choose_service<'a>(
     let names = |services: &[&Value]| services.iter().map(|it| manifest::name(it)).collect::<Vec<_>>().join(", ");
     ensure!(!own.is_empty(), "no Service selects the Pods of {workload}, so there is nowhere to send requests");
     if let Some(wanted) = wanted {
-        let named = own.iter().copied().find(|service| manifest::name(service) == wanted);
-        return named
+        let found = own.iter().copied().find(|service| manifest::name(service) == wanted);
+        return found
             .with_context(|| format!("no Service named {wanted} selects the Pods of {workload}; use {}", names(&own)));
     }
     let preferences: [&dyn Fn(&Value) -> bool; 3] = [

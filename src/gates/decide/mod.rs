@@ -79,7 +79,7 @@ impl Decision {
         self.undecided.iter().filter_map(|it| if let Undecided::Needs(query) = it { Some(query) } else { None })
     }
 
-    fn note_awaited(&mut self, workload: Workload, migration: AwaitedMigration) {
+    fn note_awaited(&mut self, workload: Workload, migration: &AwaitedMigration) {
         let worst = self.awaited_migrations.entry(workload).or_insert_with(|| migration.clone());
         if migration.state > worst.state {
             *worst = migration.clone();
@@ -109,7 +109,7 @@ pub fn decide(state: &NamespaceState, now: Timestamp) -> Decision {
             Ok(Gate::Closed(notice)) => pass.decision.events.extend(notice.map(|it| (pod.reference.clone(), it))),
             Ok(Gate::Migrating(notice, migration)) => {
                 pass.decision.events.extend(notice.map(|it| (pod.reference.clone(), it)));
-                pass.decision.note_awaited(pod.workload(), *migration);
+                pass.decision.note_awaited(pod.workload(), &migration);
             }
             Err(undecided) => _ = pass.decision.undecided.insert(undecided),
         }

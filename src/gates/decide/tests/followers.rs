@@ -49,7 +49,12 @@ impl Shop {
     }
 
     fn notes(&self, seconds: i64) -> String {
-        self.decide_after(seconds).events.iter().map(|(_, it)| format!("{}: {}", it.reason, it.note)).collect()
+        self.decide_after(seconds)
+            .events
+            .iter()
+            .map(|(_, it)| format!("{}: {}", it.reason, it.note))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
