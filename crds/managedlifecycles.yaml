@@ -988,9 +988,207 @@ spec:
                             rule: "!has(self.minSeconds) || !has(self.maxSeconds) || self.minSeconds <= self.maxSeconds"
                         liveness:
                           description: >-
-                            Fields of the liveness probe. If no action (exec, httpGet, tcpSocket or grpc)
-                            is set, they only change an existing probe.
+                            Fields of the liveness probe. If no action (exec, httpGet, tcpSocket, grpc or
+                            checks) is set, they only change an existing probe.
                           properties:
+                            checks:
+                              description: >-
+                                Checks that the agent runs in parallel, in place of an action. All must pass
+                                within timeoutSeconds.
+                              items:
+                                properties:
+                                  dns:
+                                    description: Wait until this name resolves.
+                                    properties:
+                                      name:
+                                        description: The DNS name. It is resolved using the Pod's search domains.
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  exec:
+                                    description: >-
+                                      Wait until this command exits with code 0 in the container. Not allowed in
+                                      init.waitFor.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments. The command is not run in a shell.
+                                        items:
+                                          type: string
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - command
+                                    type: object
+                                  file:
+                                    description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                    properties:
+                                      maxAgeSeconds:
+                                        description: The file must also have been modified within this number of seconds.
+                                        maximum: 86400.0
+                                        minimum: 1.0
+                                        type: integer
+                                      path:
+                                        description: >-
+                                          The path of a file or directory. A relative path starts at the container's
+                                          working directory.
+                                        maxLength: 4096
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - path
+                                    type: object
+                                  grpc:
+                                    description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      service:
+                                        description: "The name of the service to check. Default: the whole server."
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  httpGet:
+                                    description: >-
+                                      Wait until this request returns a status code from 200 to 399, or the response
+                                      that `expect` describes.
+                                    properties:
+                                      expect:
+                                        description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                        properties:
+                                          bodyContains:
+                                            description: >-
+                                              Text that the first MiB of the response body must contain. Upper and lower case
+                                              are different.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            type: string
+                                          statuses:
+                                            description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                            items:
+                                              maximum: 599.0
+                                              minimum: 200.0
+                                              type: integer
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set statuses or bodyContains, or remove expect
+                                          rule: has(self.statuses) || has(self.bodyContains)
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      httpHeaders:
+                                        description: Headers to send.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The header's name.
+                                              pattern: ^[-A-Za-z0-9]+$
+                                              type: string
+                                            value:
+                                              description: The header's value.
+                                              type: string
+                                          required:
+                                          - name
+                                          - value
+                                          type: object
+                                        type: array
+                                      path:
+                                        description: "The URL path, including any query string. Default: /."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      scheme:
+                                        description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                        enum:
+                                        - HTTP
+                                        - HTTPS
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  mysql:
+                                    description: >-
+                                      Wait until this MySQL or MariaDB server sends its greeting. No password is
+                                      needed. The default port is 3306.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  postgres:
+                                    description: >-
+                                      Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                      No password is needed. The default port is 5432.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  redis:
+                                    description: >-
+                                      Wait until this Redis server answers PING, or asks for a password. The default
+                                      port is 6379.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  tcpSocket:
+                                    description: Wait until this port accepts a connection.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    required:
+                                    - port
+                                    type: object
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                              maxItems: 8
+                              minItems: 1
+                              type: array
                             exec:
                               description: Run a command in the container.
                               properties:
@@ -1108,15 +1306,213 @@ spec:
                               type: integer
                           type: object
                           x-kubernetes-validations:
-                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc"
-                            rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) <= 1"
+                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc, checks"
+                            rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.checks) ? 1 : 0) <= 1"
                           - message: "successThreshold must be 1 on liveness and startup probes: remove it"
                             rule: "!has(self.successThreshold) || self.successThreshold == 1"
                         readiness:
                           description: >-
-                            Fields of the readiness probe. If no action (exec, httpGet, tcpSocket or grpc)
-                            is set, they only change an existing probe.
+                            Fields of the readiness probe. If no action (exec, httpGet, tcpSocket, grpc or
+                            checks) is set, they only change an existing probe.
                           properties:
+                            checks:
+                              description: >-
+                                Checks that the agent runs in parallel, in place of an action. All must pass
+                                within timeoutSeconds.
+                              items:
+                                properties:
+                                  dns:
+                                    description: Wait until this name resolves.
+                                    properties:
+                                      name:
+                                        description: The DNS name. It is resolved using the Pod's search domains.
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  exec:
+                                    description: >-
+                                      Wait until this command exits with code 0 in the container. Not allowed in
+                                      init.waitFor.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments. The command is not run in a shell.
+                                        items:
+                                          type: string
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - command
+                                    type: object
+                                  file:
+                                    description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                    properties:
+                                      maxAgeSeconds:
+                                        description: The file must also have been modified within this number of seconds.
+                                        maximum: 86400.0
+                                        minimum: 1.0
+                                        type: integer
+                                      path:
+                                        description: >-
+                                          The path of a file or directory. A relative path starts at the container's
+                                          working directory.
+                                        maxLength: 4096
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - path
+                                    type: object
+                                  grpc:
+                                    description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      service:
+                                        description: "The name of the service to check. Default: the whole server."
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  httpGet:
+                                    description: >-
+                                      Wait until this request returns a status code from 200 to 399, or the response
+                                      that `expect` describes.
+                                    properties:
+                                      expect:
+                                        description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                        properties:
+                                          bodyContains:
+                                            description: >-
+                                              Text that the first MiB of the response body must contain. Upper and lower case
+                                              are different.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            type: string
+                                          statuses:
+                                            description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                            items:
+                                              maximum: 599.0
+                                              minimum: 200.0
+                                              type: integer
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set statuses or bodyContains, or remove expect
+                                          rule: has(self.statuses) || has(self.bodyContains)
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      httpHeaders:
+                                        description: Headers to send.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The header's name.
+                                              pattern: ^[-A-Za-z0-9]+$
+                                              type: string
+                                            value:
+                                              description: The header's value.
+                                              type: string
+                                          required:
+                                          - name
+                                          - value
+                                          type: object
+                                        type: array
+                                      path:
+                                        description: "The URL path, including any query string. Default: /."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      scheme:
+                                        description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                        enum:
+                                        - HTTP
+                                        - HTTPS
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  mysql:
+                                    description: >-
+                                      Wait until this MySQL or MariaDB server sends its greeting. No password is
+                                      needed. The default port is 3306.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  postgres:
+                                    description: >-
+                                      Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                      No password is needed. The default port is 5432.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  redis:
+                                    description: >-
+                                      Wait until this Redis server answers PING, or asks for a password. The default
+                                      port is 6379.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  tcpSocket:
+                                    description: Wait until this port accepts a connection.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    required:
+                                    - port
+                                    type: object
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                              maxItems: 8
+                              minItems: 1
+                              type: array
                             exec:
                               description: Run a command in the container.
                               properties:
@@ -1234,15 +1630,842 @@ spec:
                               type: integer
                           type: object
                           x-kubernetes-validations:
-                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc"
-                            rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) <= 1"
+                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc, checks"
+                            rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.checks) ? 1 : 0) <= 1"
                           - message: "a readiness probe never stops a container: remove terminationGracePeriodSeconds"
                             rule: "!has(self.terminationGracePeriodSeconds)"
+                        restarts:
+                          description: >-
+                            Guards the liveness probe, whether it is the container's own or a policy's. The
+                            agent then runs the probe. Even with no fields, it allows `kubectl lifecycle
+                            liveness pause`.
+                          properties:
+                            before:
+                              description: >-
+                                Hook steps that run once before the liveness probe restarts the container, for
+                                example to save a thread dump. They do not run when the Pod is deleted, and they
+                                cannot prevent the restart. onFailure is Continue by default.
+                              items:
+                                properties:
+                                  drain:
+                                    description: >-
+                                      Wait until no inbound TCP connection is open, or until timeoutSeconds has
+                                      passed. The timeout does not count as a failure. Put a sleep step before this step.
+                                    properties:
+                                      ports:
+                                        description: "The ports to watch, by number or name. Default: the container's declared TCP ports, except those with names such as metrics or health."
+                                        items:
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                        minItems: 1
+                                        type: array
+                                      quietSeconds:
+                                        description: "Number of seconds without traffic after which a connection is idle. Default: 2."
+                                        maximum: 86400.0
+                                        minimum: 1.0
+                                        type: integer
+                                      until:
+                                        description: >-
+                                          When the drain ends. Closed (the default) waits for every connection to close.
+                                          Idle does not wait for connections that have no pending response and have had no
+                                          traffic for quietSeconds. Idle is best effort, and is only safe for plain
+                                          HTTP/1.1.
+                                        enum:
+                                        - Closed
+                                        - Idle
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: "quietSeconds needs `until: Idle`: add that, or remove quietSeconds"
+                                      rule: "!has(self.quietSeconds) || (has(self.until) && self.until == 'Idle')"
+                                  exec:
+                                    description: >-
+                                      Run a command in the container. $(VAR) is expanded using the container's
+                                      environment variables.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments. The command is not run in a shell.
+                                        items:
+                                          type: string
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - command
+                                    type: object
+                                  httpGet:
+                                    description: >-
+                                      Send a GET request. It succeeds if the status code is from 200 to 399. A
+                                      refused connection is retried.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      httpHeaders:
+                                        description: Headers to send.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The header's name.
+                                              pattern: ^[-A-Za-z0-9]+$
+                                              type: string
+                                            value:
+                                              description: The header's value.
+                                              type: string
+                                          required:
+                                          - name
+                                          - value
+                                          type: object
+                                        type: array
+                                      path:
+                                        description: "The URL path, including any query string. Default: /."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      scheme:
+                                        description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                        enum:
+                                        - HTTP
+                                        - HTTPS
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  httpPost:
+                                    description: >-
+                                      Send a POST request. It succeeds if the status code is from 200 to 399. A
+                                      refused connection is retried.
+                                    properties:
+                                      body:
+                                        description: The request body. Set its Content-Type in httpHeaders.
+                                        type: string
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      httpHeaders:
+                                        description: Headers to send.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The header's name.
+                                              pattern: ^[-A-Za-z0-9]+$
+                                              type: string
+                                            value:
+                                              description: The header's value.
+                                              type: string
+                                          required:
+                                          - name
+                                          - value
+                                          type: object
+                                        type: array
+                                      path:
+                                        description: "The URL path, including any query string. Default: /."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      scheme:
+                                        description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                        enum:
+                                        - HTTP
+                                        - HTTPS
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  markStopping:
+                                    description: "Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can answer with `Connection: close`. The file is removed when the container starts again. Only for preStop."
+                                    maxProperties: 0
+                                    type: object
+                                  name:
+                                    description: >-
+                                      The step's name, which is shown in logs. This step replaces a step with the
+                                      same name from a policy with lower precedence. A hook's first sleep and first drain
+                                      are named "sleep" and "drain" by default.
+                                    maxLength: 63
+                                    pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                                    type: string
+                                  onFailure:
+                                    description: "What happens when the step fails. Fail ends the hook, and in postStart it also restarts the container. Continue runs the next step. Default: Fail in postStart, Continue in preStop."
+                                    enum:
+                                    - Fail
+                                    - Continue
+                                    type: string
+                                  retries:
+                                    description: "Number of retries after a failure. Default: 0."
+                                    maximum: 1000.0
+                                    minimum: 0.0
+                                    type: integer
+                                  runs:
+                                    description: >-
+                                      When the step runs. EveryStart (the default) runs it every time the hook runs.
+                                      With OncePerPod, a step that has succeeded does not run again after the container
+                                      restarts.
+                                    enum:
+                                    - EveryStart
+                                    - OncePerPod
+                                    type: string
+                                  signal:
+                                    description: Send a signal to the container's main process.
+                                    properties:
+                                      name:
+                                        description: >-
+                                          The name of the signal, such as SIGQUIT, SIGHUP or SIGUSR1. Any standard signal
+                                          is allowed except SIGKILL and SIGSTOP.
+                                        maxLength: 16
+                                        type: string
+                                        x-kubernetes-validations:
+                                        - message: >-
+                                            use SIGHUP, SIGQUIT, SIGUSR1 or another standard signal, by name; SIGKILL and
+                                            SIGSTOP cannot be sent to a container's main process from inside the container
+                                          rule: >-
+                                            self.matches('^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|USR1|SEGV|USR2|PIPE|ALRM|TERM|CHLD|CONT|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS)$')
+                                    required:
+                                    - name
+                                    type: object
+                                  sleep:
+                                    description: >-
+                                      Wait for a fixed time. In preStop, this gives proxies and load balancers time
+                                      to stop sending new connections.
+                                    properties:
+                                      seconds:
+                                        description: >-
+                                          Number of seconds to sleep. 0 removes the sleep step with the same name from a
+                                          policy with lower precedence.
+                                        maximum: 86400.0
+                                        minimum: 0.0
+                                        type: integer
+                                    required:
+                                    - seconds
+                                    type: object
+                                  timeoutSeconds:
+                                    description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
+                                    maximum: 86400.0
+                                    minimum: 1.0
+                                    type: integer
+                                  waitFor:
+                                    description: Repeat a check until it succeeds.
+                                    properties:
+                                      dns:
+                                        description: Wait until this name resolves.
+                                        properties:
+                                          name:
+                                            description: The DNS name. It is resolved using the Pod's search domains.
+                                            minLength: 1
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                      exec:
+                                        description: >-
+                                          Wait until this command exits with code 0 in the container. Not allowed in
+                                          init.waitFor.
+                                        properties:
+                                          command:
+                                            description: The program and its arguments. The command is not run in a shell.
+                                            items:
+                                              type: string
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - command
+                                        type: object
+                                      file:
+                                        description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                        properties:
+                                          maxAgeSeconds:
+                                            description: The file must also have been modified within this number of seconds.
+                                            maximum: 86400.0
+                                            minimum: 1.0
+                                            type: integer
+                                          path:
+                                            description: >-
+                                              The path of a file or directory. A relative path starts at the container's
+                                              working directory.
+                                            maxLength: 4096
+                                            minLength: 1
+                                            type: string
+                                        required:
+                                        - path
+                                        type: object
+                                      grpc:
+                                        description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                        properties:
+                                          host:
+                                            description: "The host name or IP address to connect to. Default: this Pod."
+                                            type: string
+                                          port:
+                                            description: A number, or the name of one of the container's ports.
+                                            maximum: 65535.0
+                                            minimum: 1.0
+                                            pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                            x-kubernetes-int-or-string: true
+                                          service:
+                                            description: "The name of the service to check. Default: the whole server."
+                                            type: string
+                                        required:
+                                        - port
+                                        type: object
+                                      httpGet:
+                                        description: >-
+                                          Wait until this request returns a status code from 200 to 399, or the response
+                                          that `expect` describes.
+                                        properties:
+                                          expect:
+                                            description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                            properties:
+                                              bodyContains:
+                                                description: >-
+                                                  Text that the first MiB of the response body must contain. Upper and lower case
+                                                  are different.
+                                                maxLength: 1024
+                                                minLength: 1
+                                                type: string
+                                              statuses:
+                                                description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                                items:
+                                                  maximum: 599.0
+                                                  minimum: 200.0
+                                                  type: integer
+                                                maxItems: 64
+                                                minItems: 1
+                                                type: array
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - message: set statuses or bodyContains, or remove expect
+                                              rule: has(self.statuses) || has(self.bodyContains)
+                                          host:
+                                            description: "The host name or IP address to connect to. Default: this Pod."
+                                            type: string
+                                          httpHeaders:
+                                            description: Headers to send.
+                                            items:
+                                              properties:
+                                                name:
+                                                  description: The header's name.
+                                                  pattern: ^[-A-Za-z0-9]+$
+                                                  type: string
+                                                value:
+                                                  description: The header's value.
+                                                  type: string
+                                              required:
+                                              - name
+                                              - value
+                                              type: object
+                                            type: array
+                                          path:
+                                            description: "The URL path, including any query string. Default: /."
+                                            type: string
+                                          port:
+                                            description: A number, or the name of one of the container's ports.
+                                            maximum: 65535.0
+                                            minimum: 1.0
+                                            pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                            x-kubernetes-int-or-string: true
+                                          scheme:
+                                            description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                            enum:
+                                            - HTTP
+                                            - HTTPS
+                                            type: string
+                                        required:
+                                        - port
+                                        type: object
+                                      mysql:
+                                        description: >-
+                                          Wait until this MySQL or MariaDB server sends its greeting. No password is
+                                          needed. The default port is 3306.
+                                        properties:
+                                          host:
+                                            description: "The host name or IP address to connect to. Default: this Pod."
+                                            type: string
+                                          port:
+                                            description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                            maximum: 65535.0
+                                            minimum: 1.0
+                                            pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                            x-kubernetes-int-or-string: true
+                                        type: object
+                                      postgres:
+                                        description: >-
+                                          Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                          No password is needed. The default port is 5432.
+                                        properties:
+                                          host:
+                                            description: "The host name or IP address to connect to. Default: this Pod."
+                                            type: string
+                                          port:
+                                            description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                            maximum: 65535.0
+                                            minimum: 1.0
+                                            pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                            x-kubernetes-int-or-string: true
+                                        type: object
+                                      redis:
+                                        description: >-
+                                          Wait until this Redis server answers PING, or asks for a password. The default
+                                          port is 6379.
+                                        properties:
+                                          host:
+                                            description: "The host name or IP address to connect to. Default: this Pod."
+                                            type: string
+                                          port:
+                                            description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                            maximum: 65535.0
+                                            minimum: 1.0
+                                            pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                            x-kubernetes-int-or-string: true
+                                        type: object
+                                      tcpSocket:
+                                        description: Wait until this port accepts a connection.
+                                        properties:
+                                          host:
+                                            description: "The host name or IP address to connect to. Default: this Pod."
+                                            type: string
+                                          port:
+                                            description: A number, or the name of one of the container's ports.
+                                            maximum: 65535.0
+                                            minimum: 1.0
+                                            pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                            x-kubernetes-int-or-string: true
+                                        required:
+                                        - port
+                                        type: object
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
+                                      rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
+                                  rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) == 1"
+                                - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
+                                  rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
+                                - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
+                                  rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
+                              maxItems: 8
+                              type: array
+                              x-kubernetes-validations:
+                              - message: "two steps have the same name: rename one"
+                                rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))
+                              - message: "markStopping is only for preStop, which also runs before a restart: move the step there"
+                                rule: self.all(step, !has(step.markStopping))
+                            maxConcurrent:
+                              description: "How many of the workload's Pods may be restarted at once by their liveness probes: a number, or a percentage such as 25%. A percentage is rounded down, to at least one Pod. This is a soft limit."
+                              maximum: 2147483647.0
+                              minimum: 1.0
+                              pattern: ^(100|[1-9][0-9]?)%$
+                              x-kubernetes-int-or-string: true
+                            unlessDown:
+                              description: >-
+                                Checks of the app's dependencies. While one of them fails, a failed liveness
+                                probe does not restart the container. They run only after the probe has failed, and
+                                have 5 seconds to pass.
+                              items:
+                                properties:
+                                  dns:
+                                    description: Wait until this name resolves.
+                                    properties:
+                                      name:
+                                        description: The DNS name. It is resolved using the Pod's search domains.
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  exec:
+                                    description: >-
+                                      Wait until this command exits with code 0 in the container. Not allowed in
+                                      init.waitFor.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments. The command is not run in a shell.
+                                        items:
+                                          type: string
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - command
+                                    type: object
+                                  file:
+                                    description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                    properties:
+                                      maxAgeSeconds:
+                                        description: The file must also have been modified within this number of seconds.
+                                        maximum: 86400.0
+                                        minimum: 1.0
+                                        type: integer
+                                      path:
+                                        description: >-
+                                          The path of a file or directory. A relative path starts at the container's
+                                          working directory.
+                                        maxLength: 4096
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - path
+                                    type: object
+                                  grpc:
+                                    description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      service:
+                                        description: "The name of the service to check. Default: the whole server."
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  httpGet:
+                                    description: >-
+                                      Wait until this request returns a status code from 200 to 399, or the response
+                                      that `expect` describes.
+                                    properties:
+                                      expect:
+                                        description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                        properties:
+                                          bodyContains:
+                                            description: >-
+                                              Text that the first MiB of the response body must contain. Upper and lower case
+                                              are different.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            type: string
+                                          statuses:
+                                            description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                            items:
+                                              maximum: 599.0
+                                              minimum: 200.0
+                                              type: integer
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set statuses or bodyContains, or remove expect
+                                          rule: has(self.statuses) || has(self.bodyContains)
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      httpHeaders:
+                                        description: Headers to send.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The header's name.
+                                              pattern: ^[-A-Za-z0-9]+$
+                                              type: string
+                                            value:
+                                              description: The header's value.
+                                              type: string
+                                          required:
+                                          - name
+                                          - value
+                                          type: object
+                                        type: array
+                                      path:
+                                        description: "The URL path, including any query string. Default: /."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      scheme:
+                                        description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                        enum:
+                                        - HTTP
+                                        - HTTPS
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  mysql:
+                                    description: >-
+                                      Wait until this MySQL or MariaDB server sends its greeting. No password is
+                                      needed. The default port is 3306.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  postgres:
+                                    description: >-
+                                      Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                      No password is needed. The default port is 5432.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  redis:
+                                    description: >-
+                                      Wait until this Redis server answers PING, or asks for a password. The default
+                                      port is 6379.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  tcpSocket:
+                                    description: Wait until this port accepts a connection.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    required:
+                                    - port
+                                    type: object
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                              maxItems: 8
+                              type: array
+                          type: object
                         startup:
                           description: >-
-                            Fields of the startup probe. If no action (exec, httpGet, tcpSocket or grpc) is
-                            set, they only change an existing probe.
+                            Fields of the startup probe. If no action (exec, httpGet, tcpSocket, grpc or
+                            checks) is set, they only change an existing probe.
                           properties:
+                            checks:
+                              description: >-
+                                Checks that the agent runs in parallel, in place of an action. All must pass
+                                within timeoutSeconds.
+                              items:
+                                properties:
+                                  dns:
+                                    description: Wait until this name resolves.
+                                    properties:
+                                      name:
+                                        description: The DNS name. It is resolved using the Pod's search domains.
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  exec:
+                                    description: >-
+                                      Wait until this command exits with code 0 in the container. Not allowed in
+                                      init.waitFor.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments. The command is not run in a shell.
+                                        items:
+                                          type: string
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - command
+                                    type: object
+                                  file:
+                                    description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                    properties:
+                                      maxAgeSeconds:
+                                        description: The file must also have been modified within this number of seconds.
+                                        maximum: 86400.0
+                                        minimum: 1.0
+                                        type: integer
+                                      path:
+                                        description: >-
+                                          The path of a file or directory. A relative path starts at the container's
+                                          working directory.
+                                        maxLength: 4096
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - path
+                                    type: object
+                                  grpc:
+                                    description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      service:
+                                        description: "The name of the service to check. Default: the whole server."
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  httpGet:
+                                    description: >-
+                                      Wait until this request returns a status code from 200 to 399, or the response
+                                      that `expect` describes.
+                                    properties:
+                                      expect:
+                                        description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                        properties:
+                                          bodyContains:
+                                            description: >-
+                                              Text that the first MiB of the response body must contain. Upper and lower case
+                                              are different.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            type: string
+                                          statuses:
+                                            description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                            items:
+                                              maximum: 599.0
+                                              minimum: 200.0
+                                              type: integer
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set statuses or bodyContains, or remove expect
+                                          rule: has(self.statuses) || has(self.bodyContains)
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      httpHeaders:
+                                        description: Headers to send.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The header's name.
+                                              pattern: ^[-A-Za-z0-9]+$
+                                              type: string
+                                            value:
+                                              description: The header's value.
+                                              type: string
+                                          required:
+                                          - name
+                                          - value
+                                          type: object
+                                        type: array
+                                      path:
+                                        description: "The URL path, including any query string. Default: /."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                      scheme:
+                                        description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                        enum:
+                                        - HTTP
+                                        - HTTPS
+                                        type: string
+                                    required:
+                                    - port
+                                    type: object
+                                  mysql:
+                                    description: >-
+                                      Wait until this MySQL or MariaDB server sends its greeting. No password is
+                                      needed. The default port is 3306.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  postgres:
+                                    description: >-
+                                      Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                      No password is needed. The default port is 5432.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  redis:
+                                    description: >-
+                                      Wait until this Redis server answers PING, or asks for a password. The default
+                                      port is 6379.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    type: object
+                                  tcpSocket:
+                                    description: Wait until this port accepts a connection.
+                                    properties:
+                                      host:
+                                        description: "The host name or IP address to connect to. Default: this Pod."
+                                        type: string
+                                      port:
+                                        description: A number, or the name of one of the container's ports.
+                                        maximum: 65535.0
+                                        minimum: 1.0
+                                        pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                        x-kubernetes-int-or-string: true
+                                    required:
+                                    - port
+                                    type: object
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                              maxItems: 8
+                              minItems: 1
+                              type: array
                             exec:
                               description: Run a command in the container.
                               properties:
@@ -1360,8 +2583,8 @@ spec:
                               type: integer
                           type: object
                           x-kubernetes-validations:
-                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc"
-                            rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) <= 1"
+                          - message: "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc, checks"
+                            rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.checks) ? 1 : 0) <= 1"
                           - message: "successThreshold must be 1 on liveness and startup probes: remove it"
                             rule: "!has(self.successThreshold) || self.successThreshold == 1"
                         startupBudgetSeconds:

@@ -28,6 +28,8 @@ pub const SIDECARS: &str = "managed-lifecycle.dev/sidecars";
 pub const NOTES: &str = "managed-lifecycle.dev/notes";
 /// Pod annotation: the hashes of the waits and init steps that the webhook did not understand, separated by commas.
 pub const NOT_UNDERSTOOD: &str = "managed-lifecycle.dev/not-understood";
+/// Pod annotation: its liveness probes restart nothing for a time, as a [`lifecycle_agent::pause::Pause`].
+pub const LIVENESS_PAUSED: &str = lifecycle_agent::pause::ANNOTATION;
 /// Pod or workload annotation: the rules to ignore, separated by commas.
 pub const IGNORE: &str = "managed-lifecycle.dev/ignore";
 
@@ -52,5 +54,7 @@ pub const AGENT_CONTAINER: &str = "lifecycle-agent";
 /// Installs the agent where a container needs it before the waits may run.
 pub const INSTALL_CONTAINER: &str = "lifecycle-install";
 pub const AGENT_VOLUME: &str = "managed-lifecycle";
+/// The downwardAPI volume that shows [`LIVENESS_PAUSED`] to the agent.
+pub const PAUSE_VOLUME: &str = "managed-lifecycle-pause";
 /// Marks an init container as one of our steps, where annotations may be gone. It holds a hash of the step.
 pub const STEP_ENV: &str = "MANAGED_LIFECYCLE_STEP";

@@ -7,14 +7,19 @@
 //! | `lifecycle-agent hook PLAN` | [`HookPlan`] |
 //! | `lifecycle-agent init PLAN` | [`InitPlan`] |
 //! | `lifecycle-agent step PLAN -- COMMAND…` | [`StepPlan`] |
+//! | `lifecycle-probe probe PLAN [-- COMMAND…]` | [`ProbePlan`] |
 
 mod format;
+mod probe;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::format::{MAX_BYTES, PlanError, VERSION, decode, encode};
+pub use self::{
+    format::{MAX_BYTES, PlanError, VERSION, decode, encode},
+    probe::*,
+};
 pub use crate::check::PlannedCheck as Check;
 
 /// The agent in its own image.
@@ -25,6 +30,13 @@ pub const VOLUME_DIR: &str = "/.managed-lifecycle";
 pub const BIN_DIR: &str = "/.managed-lifecycle/bin";
 /// The agent in users' containers.
 pub const INSTALLED_PATH: &str = "/.managed-lifecycle/bin/lifecycle-agent";
+/// The agent under the name that probes use. An agent from before probes does not install it. The kubelet ignores a
+/// probe that it cannot start, whereas that agent's "unknown command" would restart a healthy container.
+pub const PROBE_PATH: &str = "/.managed-lifecycle/bin/lifecycle-probe";
+/// Where a container with `probes.restarts` mounts the downwardAPI volume.
+pub const PAUSE_DIR: &str = "/.managed-lifecycle/pause";
+/// The file in [`PAUSE_DIR`] that holds [`crate::pause::ANNOTATION`].
+pub const PAUSE_FILE: &str = "liveness";
 /// Where each container mounts its private, writable part of the volume.
 pub const STATE_DIR: &str = "/.managed-lifecycle/state";
 /// The bounded log of a container's hooks.

@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 
 use super::{
     Check, Checks, Drain, Exec, HttpGet, HttpPost, MAX_SECONDS, MarkStopping, OnFailure, Signal, Sleep, cel,
-    exactly_one, only,
+    exactly_one, only, unique_step_names,
 };
 
 #[skip_serializing_none]
@@ -21,10 +21,7 @@ pub struct Hook {
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
     /// The steps to run, in order. They run after the steps of policies with lower precedence.
-    #[schemars(length(max = 16), extend("x-kubernetes-validations" = [cel(
-        "self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))",
-        "two steps have the same name: rename one",
-    )]))]
+    #[schemars(length(max = 16), extend("x-kubernetes-validations" = [unique_step_names()]))]
     pub steps: Option<Vec<HookStep>>,
 }
 

@@ -101,6 +101,13 @@ fn exactly_one(fields: &[&str], fix: &str) -> Value {
     cel(&format!("{} == 1", count_set(fields)), &format!("set exactly one of {}: {fix}", fields.join(", ")))
 }
 
+fn unique_step_names() -> Value {
+    cel(
+        "self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))",
+        "two steps have the same name: rename one",
+    )
+}
+
 fn count_set(fields: &[&str]) -> String {
     fields.iter().map(|field| format!("(has(self.{field}) ? 1 : 0)")).collect::<Vec<_>>().join(" + ")
 }

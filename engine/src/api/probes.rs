@@ -1,11 +1,12 @@
 //! Probes, the startup budget and learning.
 
+pub use lifecycle_agent::plan::MaxConcurrent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
-use super::{Exec, HttpGet, MAX_SECONDS, TcpSocket, cel, count_set};
+use super::{Checks, Exec, HookStep, HttpGet, MAX_SECONDS, TcpSocket, cel, count_set, exactly_one, unique_step_names};
 
 fn succeeds_once() -> Value {
     cel(
@@ -21,14 +22,14 @@ pub struct Probes {
     /// What to do if the container already has a probe. Override (the default) changes the fields that are set here.
     /// Keep leaves existing probes unchanged, and only adds missing ones.
     pub existing: Option<ExistingProbe>,
-    /// Fields of the readiness probe. If no action (exec, httpGet, tcpSocket or grpc) is set, they only change an
-    /// existing probe.
+    /// Fields of the readiness probe. If no action (exec, httpGet, tcpSocket, grpc or checks) is set, they only
+    /// change an existing probe.
     pub readiness: Option<ReadinessProbe>,
-    /// Fields of the liveness probe. If no action (exec, httpGet, tcpSocket or grpc) is set, they only change an
-    /// existing probe.
+    /// Fields of the liveness probe. If no action (exec, httpGet, tcpSocket, grpc or checks) is set, they only
+    /// change an existing probe.
     pub liveness: Option<KillingProbe>,
-    /// Fields of the startup probe. If no action (exec, httpGet, tcpSocket or grpc) is set, they only change an
-    /// existing probe.
+    /// Fields of the startup probe. If no action (exec, httpGet, tcpSocket, grpc or checks) is set, they only
+    /// change an existing probe.
     pub startup: Option<KillingProbe>,
     /// Number of seconds that the container may take to start. The container gets a startup probe that runs every
     /// second, and the initial delay of its readiness probe is removed. It never gets less time to start than it had
@@ -37,7 +38,36 @@ pub struct Probes {
     pub startup_budget_seconds: Option<u32>,
     /// Calculate the startup budget from the workload's measured start times.
     pub learn: Option<Learn>,
+    /// Guards the liveness probe, whether it is the container's own or a policy's. The agent then runs the probe. Even
+    /// with no fields, it allows `kubectl lifecycle liveness pause`.
+    pub restarts: Option<Restarts>,
 }
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Restarts {
+    /// Checks of the app's dependencies. While one of them fails, a failed liveness probe does not restart the
+    /// container. They run only after the probe has failed, and have 5 seconds to pass.
+    #[schemars(length(max = 8))]
+    pub unless_down: Option<Vec<ProbeCheck>>,
+    /// How many of the workload's Pods may be restarted at once by their liveness probes: a number, or a percentage
+    /// such as 25%. A percentage is rounded down, to at least one Pod. This is a soft limit.
+    pub max_concurrent: Option<MaxConcurrent>,
+    /// Hook steps that run once before the liveness probe restarts the container, for example to save a thread dump.
+    /// They do not run when the Pod is deleted, and they cannot prevent the restart. onFailure is Continue by default.
+    #[schemars(length(max = 8), extend("x-kubernetes-validations" = [unique_step_names(), cel(
+        "self.all(step, !has(step.markStopping))",
+        "markStopping is only for preStop, which also runs before a restart: move the step there",
+    )]))]
+    pub before: Option<Vec<HookStep>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    exactly_one(Checks::KEYS, "put each check in a separate entry, starting with a dash")
+]))]
+pub struct ProbeCheck(pub Checks);
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum ExistingProbe {
@@ -47,8 +77,8 @@ pub enum ExistingProbe {
 
 fn one_action_at_most() -> Value {
     cel(
-        &format!("{} <= 1", count_set(&["exec", "httpGet", "tcpSocket", "grpc"])),
-        "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc",
+        &format!("{} <= 1", count_set(&["exec", "httpGet", "tcpSocket", "grpc", "checks"])),
+        "a probe can have only one action: keep only one of exec, httpGet, tcpSocket, grpc, checks",
     )
 }
 
@@ -75,6 +105,9 @@ pub struct Probe {
     pub tcp_socket: Option<TcpSocket>,
     /// Call the gRPC health service.
     pub grpc: Option<GrpcProbe>,
+    /// Checks that the agent runs in parallel, in place of an action. All must pass within timeoutSeconds.
+    #[schemars(length(min = 1, max = 8))]
+    pub checks: Option<Vec<ProbeCheck>>,
     /// Number of seconds after the container has started before the first probe runs.
     #[schemars(range(max = MAX_SECONDS))]
     pub initial_delay_seconds: Option<u32>,

@@ -1,5 +1,6 @@
 //! Readers for a Pod as raw JSON. They take Pods as the API server has defaulted them and as people write them.
 
+mod agent_probe;
 mod container;
 mod hook_time;
 mod probe;
@@ -9,6 +10,7 @@ pub mod shell;
 
 use std::collections::BTreeMap;
 
+pub use agent_probe::{AgentProbe, CHECKS, calls_agent, inner_probe, restart_guard};
 pub use container::{InitCommand, Role, argv, with_roles};
 pub use hook_time::{HookTime, agent_plan, known_hook_seconds, known_plan_seconds, known_step_seconds, step_fault};
 pub use probe::{NEVER_KILLS, ProbeKind, never_kills};

@@ -6,8 +6,8 @@ use wildmatch::WildMatch;
 
 use super::{Policy, PolicyId};
 use crate::api::{
-    Action, ContainerPolicy, Dependency, ExistingHook, ExistingProbe, Hook, HookStep, InitStep, Learn, Probe, Probes,
-    Sidecar, Termination, Wait,
+    Action, ContainerPolicy, Dependency, ExistingHook, ExistingProbe, Hook, HookStep, InitStep, Learn, MaxConcurrent,
+    Probe, ProbeCheck, Probes, Restarts, Sidecar, Termination, Wait,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -70,6 +70,14 @@ pub struct MergedProbes<'a> {
     pub startup: Vec<&'a Probe>,
     pub startup_budget_seconds: Option<u32>,
     pub learn: Option<Learn>,
+    pub restarts: Option<MergedRestarts<'a>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MergedRestarts<'a> {
+    pub unless_down: Vec<&'a ProbeCheck>,
+    pub max_concurrent: Option<MaxConcurrent>,
+    pub before: Vec<NamedStep<'a>>,
 }
 
 impl<'a> Merged<'a> {
@@ -121,7 +129,7 @@ impl<'a> Merged<'a> {
             match (is_pattern(entry), role) {
                 (true, ContainerRole::Sidecar) => {}
                 (true, ContainerRole::MeshProxy) => {
-                    let mut steps = entry.pre_stop.iter().flat_map(named_steps);
+                    let mut steps = entry.pre_stop.iter().flat_map(|hook| named_steps(hook.steps.as_deref()));
                     if let Some(sleep) = steps.find(|step| matches!(step.action, Action::Sleep(_))) {
                         merged.pre_stop.add_step(sleep);
                     }
@@ -169,11 +177,25 @@ impl<'a> MergedHook<'a> {
     fn add(&mut self, stronger: &'a Hook) {
         prefer(&mut self.existing, stronger.existing);
         prefer(&mut self.timeout_seconds, stronger.timeout_seconds);
-        named_steps(stronger).for_each(|step| self.add_step(step));
+        named_steps(stronger.steps.as_deref()).for_each(|step| self.add_step(step));
     }
 
     fn add_step(&mut self, step: NamedStep<'a>) {
-        replace_or_push(&mut self.steps, step, |weaker| step.name.is_some() && weaker.name == step.name);
+        add_step(&mut self.steps, step);
+    }
+}
+
+fn add_step<'a>(steps: &mut Vec<NamedStep<'a>>, step: NamedStep<'a>) {
+    replace_or_push(steps, step, |weaker| step.name.is_some() && weaker.name == step.name);
+}
+
+impl<'a> MergedRestarts<'a> {
+    fn add(&mut self, stronger: &'a Restarts) {
+        for check in stronger.unless_down.iter().flatten() {
+            replace_or_push(&mut self.unless_down, check, |weaker| *weaker == check);
+        }
+        prefer(&mut self.max_concurrent, stronger.max_concurrent);
+        named_steps(stronger.before.as_deref()).for_each(|step| add_step(&mut self.before, step));
     }
 }
 
@@ -184,6 +206,9 @@ impl<'a> MergedProbes<'a> {
         self.readiness.extend(stronger.readiness.iter().map(|probe| &probe.0));
         self.liveness.extend(stronger.liveness.iter().map(|probe| &probe.0));
         self.startup.extend(stronger.startup.iter().map(|probe| &probe.0));
+        if let Some(stronger) = &stronger.restarts {
+            self.restarts.get_or_insert_default().add(stronger);
+        }
         if let Some(stronger) = stronger.learn {
             let learn = self.learn.get_or_insert_default();
             prefer(&mut learn.mode, stronger.mode);
@@ -194,8 +219,8 @@ impl<'a> MergedProbes<'a> {
 }
 
 /// A hook's steps, its first sleep and first drain with their default names unless another step has taken them.
-fn named_steps(hook: &Hook) -> impl Iterator<Item = NamedStep<'_>> {
-    let steps = hook.steps.as_deref().unwrap_or_default();
+fn named_steps(steps: Option<&[HookStep]>) -> impl Iterator<Item = NamedStep<'_>> {
+    let steps = steps.unwrap_or_default();
     let mut unused = vec!["sleep", "drain"];
     unused.retain(|default| steps.iter().all(|step| step.name.as_deref() != Some(default)));
     steps.iter().filter_map(move |step| {

@@ -10,7 +10,9 @@ mod webhook_scope;
 use std::{cmp::Reverse, collections::HashSet, fmt};
 
 use kube_core::{Selector, SelectorExt};
-pub use merge::{ContainerRole, Merged, MergedContainer, MergedHook, MergedProbes, MergedStep, NamedStep};
+pub use merge::{
+    ContainerRole, Merged, MergedContainer, MergedHook, MergedProbes, MergedRestarts, MergedStep, NamedStep,
+};
 use serde_json::json;
 pub use set::{Matched, PolicySet};
 pub use stamp::Stamp;

@@ -72,6 +72,7 @@ fn unit_of(path: &Path) -> Path {
         ["init", "waitFor" | "steps" | "sidecars", "*", ..] => path.prefix(3),
         ["containers", "*", "probes", "readiness" | "liveness" | "startup" | "learn", ..] => path.prefix(4),
         ["containers", "*", "postStart" | "preStop", "steps", "*", ..] => path.prefix(5),
+        ["containers", "*", "probes", "restarts", "unlessDown" | "before", "*", ..] => path.prefix(6),
         _ => path.clone(),
     }
 }
