@@ -3,7 +3,7 @@
 use std::{
     fs::{self, Permissions},
     io,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{PermissionsExt, symlink},
     process::{self, ExitCode},
     time::Instant,
 };
@@ -52,7 +52,11 @@ fn install() -> io::Result<()> {
     let _ = fs::remove_file(&draft);
     fs::copy(paths::OWN_PROGRAM, &draft)?;
     fs::set_permissions(&draft, for_every_user())?;
-    fs::rename(draft, paths::installed())
+    fs::rename(draft, paths::installed())?;
+    match symlink(paths::installed().file_name().unwrap_or_default(), paths::probe_program()) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        result => result,
+    }
 }
 
 async fn await_dependency(wait: &Wait) -> Result<(), Failure> {

@@ -1,4 +1,4 @@
-//! Runs hook steps, init steps and network waits inside users' containers, which may have no shell, libc or root.
+//! Runs hook steps, probes, init steps and network waits inside users' containers, which may have no shell, libc or root.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("the agent builds only for Linux: leave it out with `--workspace --exclude lifecycle-agent`");
@@ -14,6 +14,7 @@ mod log;
 mod main_process;
 mod net;
 mod paths;
+mod probe;
 mod signals;
 mod step;
 mod termination;
@@ -39,6 +40,7 @@ Usage: lifecycle-agent COMMAND
 Commands that the operator adds to Pods:
   hook PLAN                Run a postStart or preStop hook
   init PLAN                Install the agent and wait for dependencies
+  probe PLAN [-- COMMAND]  Run a probe
   step PLAN -- COMMAND...  Run an init step";
 
 #[derive(Debug, thiserror::Error)]
@@ -76,6 +78,7 @@ fn dispatch(arguments: &[OsString]) -> Result<ExitCode, StartError> {
         ("step", [plan, dashes, program, arguments @ ..]) if dashes == "--" => {
             block_on(step::run(&decode(plan)?, program, arguments))
         }
+        (probe::COMMAND, arguments) => probe::main(arguments).ok_or(StartError::Usage),
         (log::relay::COMMAND, [console]) => {
             log::relay::run(&hidden_argument()?.to_string_lossy(), console);
             Ok(ExitCode::SUCCESS)

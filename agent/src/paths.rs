@@ -24,6 +24,14 @@ pub fn installed() -> PathBuf {
     rooted(plan::INSTALLED_PATH)
 }
 
+pub fn probe_program() -> PathBuf {
+    rooted(plan::PROBE_PATH)
+}
+
+pub fn pause() -> PathBuf {
+    rooted(plan::PAUSE_DIR).join(plan::PAUSE_FILE)
+}
+
 pub fn state(name: &str) -> PathBuf {
     rooted(plan::STATE_DIR).join(name)
 }

@@ -1,10 +1,11 @@
 //! Runs one postStart or preStop hook: its steps in order, then the container's own hook.
 
 mod action;
+pub mod before_restart;
 mod drain;
 mod exec;
 pub mod guard;
-mod instance;
+pub mod instance;
 mod marker;
 mod progress;
 pub mod signal;
@@ -17,7 +18,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use lifecycle_agent::plan::{HookKind, HookPlan, OnFailure, STOPPING_PATH};
+use lifecycle_agent::plan::{HookKind, HookPlan, OnFailure, STOPPING_PATH, Step};
 
 use self::{
     action::Work,
@@ -27,7 +28,7 @@ use self::{
 use crate::{
     deadline::Deadline,
     failure::Failure,
-    log::{self, Console, Log, Output},
+    log::{self, Log, Output},
     main_process::MainProcess,
     termination,
 };
@@ -44,7 +45,7 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
     }
     let (started, cap) = (SystemTime::now(), Deadline::after_seconds(plan.timeout_seconds));
     let main = if plan.host_pid { None } else { MainProcess::find() };
-    let log = open_log(plan, main);
+    let log = Log::beside(main, plan.host_pid, plan.hook.as_str());
     if let Err(error) = unmarked {
         log.say(format_args!("{} cannot remove {STOPPING_PATH}: {}", plan.hook, Failure::Io(error)));
     }
@@ -52,7 +53,8 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
 
     let instance = instance::identify(message.path(), main);
     let on_wait = || log.say(format_args!("{} is waiting for an earlier run of the same hook to finish", plan.hook));
-    let mut progress = match cap.extended(LOCK_GRACE).limit(Progress::open(plan.hook, instance, on_wait)).await {
+    let mut progress = match cap.extended(LOCK_GRACE).limit(Progress::open(plan.hook.as_str(), instance, on_wait)).await
+    {
         Some(Ok(progress)) => progress,
         Some(Err(error)) => {
             log.say(format_args!(
@@ -113,24 +115,6 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
     code
 }
 
-fn open_log(plan: &HookPlan, main: Option<MainProcess>) -> Log {
-    let console = match main {
-        Some(main) => {
-            Console::of(main).map_err(|error| format!("cannot open the standard output of the main process: {error}"))
-        }
-        None if plan.host_pid => Err("the Pod uses hostPID".to_owned()),
-        None => Err("cannot find the main process".to_owned()),
-    };
-    match console {
-        Ok(console) => Log::new(Some(console)),
-        Err(reason) => {
-            let log = Log::new(None);
-            log.say(format_args!("{} logs only to this file, not to the container log: {reason}", plan.hook));
-            log
-        }
-    }
-}
-
 /// The kubelet copies a failed hook's own output into the Pod's status.
 fn fail(cause: impl Display) -> ExitCode {
     let _ = io::stderr().write_all(log::line(cause).as_bytes());
@@ -165,15 +149,19 @@ struct ChainStep<'a> {
 }
 
 impl<'a> ChainStep<'a> {
-    fn chain(plan: &'a HookPlan) -> Vec<Self> {
-        let steps = plan.steps.iter().map(|step| Self {
-            label: format!("{} step \"{}\"", plan.hook, step.name),
+    fn of(hook: &str, step: &'a Step) -> Self {
+        Self {
+            label: format!("{hook} step \"{}\"", step.name),
             work: Work::Step(&step.action),
             timeout_seconds: step.timeout_seconds,
             retries: step.retries,
             once_per_pod: step.once_per_pod.then_some(&step.name),
             on_failure: step.on_failure,
-        });
+        }
+    }
+
+    fn chain(plan: &'a HookPlan) -> Vec<Self> {
+        let steps = plan.steps.iter().map(|step| Self::of(plan.hook.as_str(), step));
         let own = plan.own.as_ref().and_then(Work::own).map(|work| Self {
             label: format!("{} own hook", plan.hook),
             work,

@@ -8,7 +8,6 @@ use std::{
     time::Duration,
 };
 
-use lifecycle_agent::plan::HookKind;
 use serde::{Deserialize, Serialize};
 
 use crate::paths;
@@ -47,7 +46,7 @@ struct Store {
 
 impl Progress {
     /// Waits for any other run of this hook to end.
-    pub async fn open(hook: HookKind, instance: Option<String>, on_wait: impl FnOnce()) -> io::Result<Self> {
+    pub async fn open(hook: &str, instance: Option<String>, on_wait: impl FnOnce()) -> io::Result<Self> {
         let mut on_wait = Some(on_wait);
         let lock = OpenOptions::new().create(true).append(true).open(paths::state(&format!("{hook}.lock")))?;
         loop {

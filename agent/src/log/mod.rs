@@ -14,7 +14,7 @@ use std::{
 use lifecycle_agent::plan::MESSAGE_PREFIX;
 
 pub use self::{console::Console, output::Output};
-use crate::paths;
+use crate::{main_process::MainProcess, paths};
 
 /// Keeps a line well inside both an atomic write to a pipe and a termination message.
 const MAX_LINE_BYTES: usize = 1024;
@@ -27,6 +27,24 @@ pub struct Log {
 impl Log {
     pub fn new(console: Option<Console>) -> Self {
         Self { console, file: paths::log() }
+    }
+
+    /// Writes to the container's log through its main process. If it cannot, it says why for `writer` in the file.
+    pub fn beside(main: Option<MainProcess>, host_pid: bool, writer: &str) -> Self {
+        let console = match main {
+            Some(main) => Console::of(main)
+                .map_err(|error| format!("cannot open the standard output of the main process: {error}")),
+            None if host_pid => Err("the Pod uses hostPID".to_owned()),
+            None => Err("cannot find the main process".to_owned()),
+        };
+        match console {
+            Ok(console) => Self::new(Some(console)),
+            Err(reason) => {
+                let log = Self::new(None);
+                log.say(format_args!("{writer} logs only to this file, not to the container log: {reason}"));
+                log
+            }
+        }
     }
 
     pub fn say(&self, message: impl Display) {

@@ -4,10 +4,10 @@ use lifecycle_agent::plan::{self, InitPlan};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use super::{Notes, Pass, Settings, edit, order, resources, waits};
+use super::{Notes, Pass, Settings, edit, order, pause, resources, waits};
 use crate::{
     names::{AGENT_CONTAINER, AGENT_VOLUME, INSTALL_CONTAINER},
-    pod,
+    pod::{self, ProbeKind},
 };
 
 pub const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -46,6 +46,10 @@ pub fn is_ours(container: &Value) -> bool {
 }
 
 pub fn is_our_mount(mount: &Value) -> bool {
+    is_agent_mount(mount) || pause::is_our_mount(mount)
+}
+
+fn is_agent_mount(mount: &Value) -> bool {
     pod::name(mount) == AGENT_VOLUME && (mount["mountPath"] == plan::BIN_DIR || mount["mountPath"] == plan::STATE_DIR)
 }
 
@@ -53,13 +57,14 @@ fn has_volume(pod: &Value) -> bool {
     edit::position(pod::items(&pod["spec"]["volumes"]), AGENT_VOLUME).is_some()
 }
 
-/// Any hook that calls the agent counts, so that a hook with an unreadable plan keeps its mounts.
+/// Any hook or probe that calls the agent counts, so that one with an unreadable plan keeps its mounts.
 fn uses_agent(container: &Value) -> bool {
     let hooks = ["postStart", "preStop"].map(|hook| &container["lifecycle"][hook]["exec"]);
     hooks.into_iter().chain([container]).any(|holder| holder["command"][0] == plan::INSTALLED_PATH)
+        || ProbeKind::ALL.iter().any(|kind| pod::calls_agent(&container[kind.key()]))
 }
 
-/// Gives the Pod what its hooks, steps and waits need of the agent, takes away what they no longer need, and puts the
+/// Gives the Pod what its hooks, probes, steps and waits need of the agent, takes away what they no longer need, and puts the
 /// init containers in order.
 pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     let (settings, wanted_order) = (pass.request.settings, pass.request.policy.order);
@@ -170,8 +175,8 @@ fn mount_in(container: &mut Value) {
     let state = format!("state/{}", pod::name(container));
     edit::list(container, "volumeMounts", |mounts| {
         if !needed {
-            mounts.retain(|mount| !is_our_mount(mount));
-        } else if !mounts.iter().any(is_our_mount) {
+            mounts.retain(|mount| !is_agent_mount(mount));
+        } else if !mounts.iter().any(is_agent_mount) {
             mounts.push(json!({"name": AGENT_VOLUME, "mountPath": plan::BIN_DIR, "subPath": "bin", "readOnly": true}));
             mounts.push(json!({"name": AGENT_VOLUME, "mountPath": plan::STATE_DIR, "subPath": state}));
         }

@@ -176,13 +176,12 @@ impl Chain<'_> {
         if before_first_sleep.any(|step| matches!(step.action, Action::Drain { .. })) {
             note(Remark::DrainWithoutSleep.to_string());
         }
-        let termination_log = self.container["terminationMessagePath"].as_str();
         HookPlan {
             hook: self.kind,
             timeout_seconds: self.policy.timeout_seconds,
             steps,
             own,
-            termination_log: termination_log.filter(|path| *path != DEFAULT_TERMINATION_LOG).map(str::to_owned),
+            termination_log: termination_log(self.container),
             host_pid: self.pass.host_pid,
         }
     }
@@ -214,6 +213,11 @@ impl Chain<'_> {
         let text = plan::encode(plan).map_err(|error| error.to_string())?;
         Ok(json!({"exec": {"command": [plan::INSTALLED_PATH, "hook", text]}}))
     }
+}
+
+/// The container's `terminationMessagePath`, unless it is the default.
+pub fn termination_log(container: &Value) -> Option<String> {
+    container["terminationMessagePath"].as_str().filter(|path| *path != DEFAULT_TERMINATION_LOG).map(str::to_owned)
 }
 
 /// The length of the chain, if it is nothing but one sleep.
@@ -260,7 +264,7 @@ fn lead_with_sleep(steps: &mut Vec<Step>, own_seconds: u32) {
 }
 
 /// The agent remembers what it has done by the step's name.
-fn number_repeated_names(steps: &mut [Step]) {
+pub fn number_repeated_names(steps: &mut [Step]) {
     for index in 1..steps.len() {
         let name = steps[index].name.clone();
         let mut count = 1;

@@ -89,7 +89,8 @@ impl<'a> Mesh<'a> {
 
 /// Whether Istio's agent answers this probe. It uses the timeout that the probe had at injection.
 pub fn is_rewritten(container: &Value, probe: &str) -> bool {
-    let path = container[probe]["httpGet"]["path"].as_str().and_then(|path| path.strip_prefix("/app-health/"));
+    let probe = pod::inner_probe(&container[probe]);
+    let path = probe["httpGet"]["path"].as_str().and_then(|path| path.strip_prefix("/app-health/"));
     path.is_some_and(|path| path.split('/').next() == Some(pod::name(container)))
 }
 

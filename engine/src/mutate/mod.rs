@@ -4,6 +4,7 @@
 //! nothing, even without its annotations: each pass recognises its earlier work from the spec alone.
 
 mod agent;
+mod agent_probes;
 mod annotations;
 mod edit;
 mod env_files;
@@ -16,6 +17,7 @@ mod migration;
 mod notes;
 mod order;
 mod patch;
+mod pause;
 mod plans;
 mod probes;
 mod resources;
@@ -156,6 +158,8 @@ struct Pass<'a> {
     settled: Vec<&'a str>,
     /// Why this Pod can't have the agent, if it can't.
     no_agent: Option<&'static str>,
+    /// Why it can't have the volume for pauses, if it can't.
+    no_pause: Option<&'static str>,
     /// Why its migrations can't run as Jobs, if they can't.
     no_jobs: Option<&'static str>,
     workload: Workload,
@@ -173,6 +177,7 @@ impl<'a> Pass<'a> {
             mesh: Mesh::of(original, request.settings, around),
             settled: settled.map(|names| names.split(',').collect()).unwrap_or_default(),
             no_agent: agent::obstacle(original, request.settings),
+            no_pause: pause::obstacle(original),
             no_jobs: gate::migrations_run_as_jobs(original, request).err(),
             workload: workload_of(original, request),
             host_pid: original["spec"]["hostPID"] == true,
@@ -209,6 +214,7 @@ impl<'a> Pass<'a> {
         self.note_plain_init_containers(&pod, &mut notes);
         steps::apply(&mut pod, self, &mut notes);
         agent::deliver(&mut pod, self, &mut notes);
+        pause::deliver(&mut pod);
         steps::check_places(&mut pod, self, &mut notes);
         gate::apply(&mut pod, self, &mut notes);
         Mutation { pod, notes: notes.into(), grace_limit }

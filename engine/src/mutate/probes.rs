@@ -2,18 +2,28 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Notes, Pass, Remark, Topic, edit, mesh};
+use super::{Notes, Pass, Remark, Topic, agent_probes, edit, mesh};
 use crate::{
     api::{ExistingProbe, LearnMode, Probe, Sidecar},
-    pod::{self, PROBE_ACTIONS, ProbeKind},
+    pod::{self, CHECKS, ProbeKind},
     policy::MergedProbes,
 };
 
 const READINESS: &str = ProbeKind::Readiness.key();
 const LIVENESS: &str = ProbeKind::Liveness.key();
 const STARTUP: &str = ProbeKind::Startup.key();
+/// The actions of an unwrapped probe.
+const ACTIONS: [&str; 5] = ["exec", "httpGet", "tcpSocket", "grpc", CHECKS];
 
 pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, pass: &Pass<'_>, notes: &mut Notes) {
+    if let Err(error) = agent_probes::unwrap(container) {
+        return notes.add(Topic::Probe, format!("{}'s probes are not changed, because {error}", pod::name(container)));
+    }
+    apply_unwrapped(container, policy, pass, notes);
+    agent_probes::wrap(container, policy.restarts.as_ref(), pass, notes);
+}
+
+fn apply_unwrapped(container: &mut Value, policy: &MergedProbes<'_>, pass: &Pass<'_>, notes: &mut Notes) {
     let request = pass.request;
     let name = pod::name(container).to_owned();
     let learned = policy.learn.filter(|learn| learn.mode == Some(LearnMode::Apply)).and(request.learned.get(&name));
@@ -133,7 +143,7 @@ fn usable_fields(
         probes.iter().find(|probe| !container[**probe].is_null()).filter(|it| mesh::is_rewritten(container, it));
     let timeout = source.map(|probe| pod::seconds(&container[*probe]["timeoutSeconds"]).unwrap_or(1));
     let is_raised = timeout.is_some() && fields.get("timeoutSeconds").and_then(pod::seconds) > timeout;
-    if is_raised && PROBE_ACTIONS.iter().all(|kind| !fields.contains_key(*kind)) {
+    if is_raised && ACTIONS.iter().all(|kind| !fields.contains_key(*kind)) {
         fields.shift_remove("timeoutSeconds");
         let message = format!(
             "timeoutSeconds of {}'s {key} is not raised: Istio runs the probe with the timeout in the Pod template",
@@ -146,8 +156,10 @@ fn usable_fields(
 
 /// Removes an action that can't work in this container.
 fn check_action(container: &Value, key: &str, fields: &mut Map<String, Value>, pass: &Pass<'_>, notes: &mut Notes) {
-    let Some(kind) = PROBE_ACTIONS.into_iter().find(|kind| fields.contains_key(*kind)) else { return };
-    let obstacle = if port_resolves(container, &fields[kind]) {
+    let Some(kind) = ACTIONS.into_iter().find(|kind| fields.contains_key(*kind)) else { return };
+    let obstacle = if kind == CHECKS {
+        agent_probes::checks_action(container, &fields[kind], pass).map(|planned| fields[kind] = planned).err()
+    } else if port_resolves(container, &fields[kind]) {
         pass.mesh.probe_obstacle(container, kind, &fields[kind]).map(str::to_owned)
     } else {
         Some(format!("it has no port named {}", fields[kind]["port"]))
@@ -171,14 +183,14 @@ fn check_action(container: &Value, key: &str, fields: &mut Map<String, Value>, p
 
 /// A probe's action is one value: a new one displaces the old, whatever its kind.
 fn merge_fields(probe: &mut Map<String, Value>, stronger: &Map<String, Value>) {
-    if PROBE_ACTIONS.iter().any(|kind| stronger.contains_key(*kind)) {
-        probe.retain(|key, _| !PROBE_ACTIONS.contains(&key.as_str()) || stronger.contains_key(key));
+    if ACTIONS.iter().any(|kind| stronger.contains_key(*kind)) {
+        probe.retain(|key, _| !ACTIONS.contains(&key.as_str()) || stronger.contains_key(key));
     }
     probe.extend(stronger.clone());
 }
 
 fn overlay(container: &mut Value, key: &str, fields: &Map<String, Value>) {
-    if container[key].is_null() && PROBE_ACTIONS.iter().any(|kind| fields.contains_key(*kind)) {
+    if container[key].is_null() && ACTIONS.iter().any(|kind| fields.contains_key(*kind)) {
         container[key] = json!({});
     }
     if let Some(Value::Object(probe)) = container.get_mut(key) {
@@ -196,7 +208,10 @@ fn port_resolves(container: &Value, action: &Value) -> bool {
 
 fn derive_startup(container: &Value, source: &str) -> Option<Value> {
     let probe = &container[source];
-    let (kind, _) = pod::probe_action(probe).filter(|(_, action)| port_resolves(container, action))?;
+    let kind = ACTIONS.into_iter().find(|kind| !probe[kind].is_null())?;
+    if !port_resolves(container, &probe[kind]) {
+        return None;
+    }
     let mut derived = edit::pick(probe, &[kind, "timeoutSeconds", "terminationGracePeriodSeconds"]);
     derived["periodSeconds"] = startup_period(probe).into();
     // A failing readiness probe never killed the container, so the startup probe made from it must not either.
@@ -206,7 +221,7 @@ fn derive_startup(container: &Value, source: &str) -> Option<Value> {
 
 /// An exec probe starts a process each time, which is too costly to do every second.
 fn startup_period(probe: &Value) -> u32 {
-    if probe["exec"].is_null() { 1 } else { pod::probe_period(probe) }
+    if probe["exec"].is_null() && probe[CHECKS].is_null() { 1 } else { pod::probe_period(probe) }
 }
 
 fn spend_budget(container: &mut Value, budget: u32, had: u64) {

@@ -20,7 +20,12 @@ pub struct AgentProbe<'a> {
 impl<'a> AgentProbe<'a> {
     /// `None` if the kubelet runs this probe itself.
     pub fn of(probe: &'a Value) -> Option<Result<Self, PlanError>> {
-        let [program, verb, Value::String(text), rest @ ..] = items(&probe["exec"]["command"]) else { return None };
+        Self::of_exec(&probe["exec"])
+    }
+
+    /// Takes the probe's `exec` field.
+    pub fn of_exec(exec: &'a Value) -> Option<Result<Self, PlanError>> {
+        let [program, verb, Value::String(text), rest @ ..] = items(&exec["command"]) else { return None };
         let command = rest.get(1..).unwrap_or_default();
         (program == plan::PROBE_PATH && verb == "probe").then(|| Ok(Self { plan: plan::decode(text)?, command }))
     }

@@ -7,7 +7,7 @@ use super::{
     Findings, Rule,
     view::{Container, Hook, PodView},
 };
-use crate::pod::{self, PROBE_ACTIONS, ProbeKind, Role, items};
+use crate::pod::{self, CHECKS, PROBE_ACTIONS, ProbeKind, Role, items};
 
 const HOOK_ACTIONS: [&str; 4] = ["exec", "httpGet", "tcpSocket", "sleep"];
 const NUMBERS: [&str; 5] =
@@ -22,8 +22,8 @@ struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    fn of(container: &Container<'a>, kind: ProbeKind) -> Option<Self> {
-        kind.of(container.json).map(|json| Self { kind, json })
+    fn of(container: &'a Container<'_>, kind: ProbeKind) -> Option<Self> {
+        container.probes.iter().find(|(its, _)| *its == kind).map(|(_, json)| Self { kind, json })
     }
 
     fn key(self) -> &'static str {
@@ -57,7 +57,7 @@ impl<'a> Probe<'a> {
     }
 
     fn same_check(self, other: Self) -> bool {
-        PROBE_ACTIONS.iter().all(|action| self.json[action] == other.json[action])
+        PROBE_ACTIONS.iter().chain(&[CHECKS]).all(|action| self.json[action] == other.json[action])
     }
 }
 
@@ -74,7 +74,10 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
             check_post_start_sleep(pod, container, hook, findings);
         }
         for probe in probes.into_iter().flatten() {
-            check_action(container, "", probe.key(), probe.json, PROBE_ACTIONS, findings);
+            // The policy's schema has checked `checks`. In a manifest, they are no action.
+            if probe.json[CHECKS].is_null() || !pod::calls_agent(&container.json[probe.key()]) {
+                check_action(container, "", probe.key(), probe.json, PROBE_ACTIONS, findings);
+            }
             check_numbers(container, probe, findings);
         }
         if !container.is_mesh_proxy() {

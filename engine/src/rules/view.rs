@@ -1,11 +1,13 @@
 //! The Pod as the rules see it. A template has no defaults filled in, so they are supplied here.
 
+use std::borrow::Cow;
+
 use lifecycle_agent::plan::{HookKind, HookPlan, OwnHook};
 use serde_json::Value;
 
 use super::{Service, Subject};
 use crate::pod::{
-    self, ProxyTrait, Role, items,
+    self, ProbeKind, ProxyTrait, Role, items,
     shell::{Fault, Script},
 };
 
@@ -22,6 +24,8 @@ pub struct Container<'a> {
     pub role: Role,
     index: usize,
     pub hooks: Vec<Hook<'a>>,
+    /// Where the agent runs a probe, this is the probe that it wraps.
+    pub probes: Vec<(ProbeKind, Cow<'a, Value>)>,
 }
 
 pub struct Hook<'a> {
@@ -70,7 +74,8 @@ impl<'a> Container<'a> {
             let plan = pod::agent_plan(json).and_then(Result::ok);
             Some(Hook { kind, json, plan })
         });
-        Self { name: pod::name(json), json, role, index, hooks: hooks.collect() }
+        let probes = ProbeKind::ALL.into_iter().filter_map(|kind| Some((kind, pod::inner_probe(kind.of(json)?))));
+        Self { name: pod::name(json), json, role, index, hooks: hooks.collect(), probes: probes.collect() }
     }
 
     pub fn pointer(&self) -> String {

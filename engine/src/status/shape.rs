@@ -7,7 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Exit;
-use crate::{api::report::Role, moment::Moment, pod};
+use crate::{
+    api::report::Role,
+    moment::Moment,
+    pod::{self, AgentProbe},
+};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -20,9 +24,10 @@ pub struct ContainerSpec {
     lifecycle: Value,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Probe {
+    exec: Value,
     initial_delay_seconds: i64,
     period_seconds: i64,
     timeout_seconds: i64,
@@ -82,13 +87,13 @@ pub struct ProbeTiming {
 
 impl ContainerShape {
     pub fn of(container: &ContainerSpec, role: Role, pod_grace: u32) -> Self {
-        let timing = |probe: Option<Probe>| probe.map(|probe| ProbeTiming::of(probe, pod_grace));
+        let timing = |probe: &Option<Probe>| probe.as_ref().map(|probe| ProbeTiming::of(probe, pod_grace));
         Self {
             name: container.name.as_str().into(),
             role,
-            startup: timing(container.startup_probe),
-            liveness: timing(container.liveness_probe),
-            readiness: timing(container.readiness_probe),
+            startup: timing(&container.startup_probe),
+            liveness: timing(&container.liveness_probe),
+            readiness: timing(&container.readiness_probe),
             has_post_start: !container.lifecycle["postStart"].is_null(),
             fatal_post_start_steps: fatal_steps(&container.lifecycle["postStart"]),
             has_empty_post_start: pod::agent_plan(&container.lifecycle["postStart"])
@@ -118,11 +123,13 @@ impl ContainerShape {
 }
 
 impl ProbeTiming {
-    fn of(probe: Probe, pod_grace: u32) -> Self {
+    fn of(probe: &Probe, pod_grace: u32) -> Self {
+        // The agent ends an attempt long before the kubelet's timeout.
+        let wrapped = AgentProbe::of_exec(&probe.exec).and_then(Result::ok);
         Self {
             delay: clamped(probe.initial_delay_seconds),
             period: clamped(probe.period_seconds),
-            timeout: clamped(probe.timeout_seconds),
+            timeout: wrapped.map_or(clamped(probe.timeout_seconds), |wrapped| wrapped.plan.failure_seconds()),
             failures: clamped(probe.failure_threshold),
             grace: probe.termination_grace_period_seconds.map_or(pod_grace, clamped),
         }

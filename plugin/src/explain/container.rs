@@ -257,14 +257,19 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         probe(ProbeKind::Liveness).zip(failure(ProbeKind::Liveness)).filter(|(probe, event)| is_fresh(probe, event))
     {
         let failures = liveness["failureThreshold"].as_i64().unwrap_or(3);
-        let cause = format!(
-            "{} is failing its liveness probe, and will be restarted after {failures} failures in a row.",
-            subject(container)
-        );
+        let is_withheld = event.message.contains(lifecycle_agent::plan::RESTART_WITHHELD);
+        let (outlook, advice) = if is_withheld {
+            let advice = "Fix the dependency that the message names.".to_owned();
+            ("but is not restarted while a check of unlessDown fails".to_owned(), advice)
+        } else {
+            let advice = slow_start::advice(observed, container, ProbeKind::Liveness);
+            (format!("and will be restarted after {failures} failures in a row"), advice)
+        };
+        let cause = format!("{} is failing its liveness probe, {outlook}.", subject(container));
         let diagnosis = Diagnosis::new(Health::Failing, "Running, unhealthy", cause)
             .detail(display::probe(liveness))
             .detail(&event.message);
-        return Some(with_history(diagnosis.advise(slow_start::advice(observed, container, ProbeKind::Liveness))));
+        return Some(with_history(diagnosis.advise(advice)));
     }
     if container.status.ready {
         return before().map(|before| Diagnosis {

@@ -53,7 +53,16 @@ fn command_line<'a>(words: impl Iterator<Item = &'a str>) -> String {
 }
 
 pub fn probe(probe: &Value) -> String {
-    format!("Probe: {}, every {}s.", action(probe), pod::probe_period(probe))
+    let guard = pod::AgentProbe::of(probe).and_then(|wrapped| wrapped.ok()?.plan.restarts).unwrap_or_default();
+    let dependencies: Vec<_> = guard.unless_down.iter().map(ToString::to_string).collect();
+    let steps: Vec<_> = guard.before.iter().map(|step| step.name.as_str()).collect();
+    let sentences = [
+        Some(format!("Probe: {}, every {}s.", action(probe), pod::probe_period(probe))),
+        (!dependencies.is_empty()).then(|| format!("No restart while {} is down.", dependencies.join(" or "))),
+        guard.max_concurrent.map(|limit| format!("At most {limit} of the workload's Pods restart at once.")),
+        (!steps.is_empty()).then(|| format!("Before a restart: {}.", steps.join(", then "))),
+    ];
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 /// What a probe or hook does.
@@ -70,6 +79,13 @@ pub fn action(handler: &Value) -> String {
             .then(|| "the existing hook".to_owned());
         return steps.chain(own).collect::<Vec<_>>().join(", then ");
     }
+    if let Some(Ok(pod::AgentProbe {
+        plan: plan::ProbePlan { action: plan::ProbeAction::Checks(checks), .. }, ..
+    })) = pod::AgentProbe::of(handler)
+    {
+        return checks.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+    }
+    let handler = &*pod::inner_probe(handler);
     let port = |action: &Value| action["port"].as_str().map_or_else(|| action["port"].to_string(), str::to_owned);
     match pod::probe_action(handler) {
         Some(("exec", exec)) => command_line(items(&exec["command"]).iter().map(text)),

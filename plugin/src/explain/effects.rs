@@ -125,5 +125,6 @@ fn changes_probes(probes: &Probes, container: Container, observed: &Observed) ->
     let has_budget =
         probes.startup_budget_seconds.is_some() || probes.learn.is_some_and(|it| it.mode == Some(LearnMode::Apply));
     asked.into_iter().any(|(kind, is_asked)| is_asked && is_applied(kind))
+        || (probes.restarts.is_some() && pod::restart_guard(container.spec).is_some())
         || (has_budget && ProbeKind::Startup.of(container.spec).is_some())
 }

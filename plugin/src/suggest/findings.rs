@@ -79,7 +79,7 @@ pub fn fix(case: &Case, finding: &Finding) -> Option<Vec<Setting>> {
                 (Field::Readiness, ProbeKind::Readiness)
             };
             let why = "A probe that hangs already takes this long. A shorter timeout could fail a healthy app.";
-            vec![set(field, json!({"periodSeconds": kind.of(container)?["timeoutSeconds"]}), why)]
+            vec![set(field, json!({"periodSeconds": pod::inner_probe(kind.of(container)?)["timeoutSeconds"]}), why)]
         }
         _ => return None,
     })
@@ -97,7 +97,8 @@ fn readiness_port(case: &Case, container: &Value) -> Option<(u16, &'static str)>
     let declared: Vec<u16> = client_ports(container).collect();
     let mut served = case.served_ports();
     served.retain(|port| declared.contains(port) || container["ports"].is_null());
-    let liveness = ProbeKind::Liveness.of(container).and_then(pod::probe_action).filter(|(_, it)| it["host"].is_null());
+    let liveness = ProbeKind::Liveness.of(container).map(pod::inner_probe);
+    let liveness = liveness.as_deref().and_then(pod::probe_action).filter(|(_, it)| it["host"].is_null());
     let probed = liveness.and_then(|(_, action)| pod::port_number(container, &action["port"]));
     Some(match probed.filter(|port| served.contains(port)) {
         Some(port) => (port, "The Pod gets no traffic until the port that its liveness probe checks is open."),
@@ -114,6 +115,10 @@ fn patient_liveness(container: &Value) -> Option<u64> {
     let window = |probe: &Value| {
         pod::probe_allowance(probe) - u64::from(pod::seconds(&probe["initialDelaySeconds"]).unwrap_or(0))
     };
-    (pod::probe_action(liveness) == pod::probe_action(readiness) && window(liveness) < window(readiness))
+    let action = |probe| {
+        let probe = pod::inner_probe(probe);
+        pod::probe_action(&probe).map_or(&probe[pod::CHECKS], |(_, action)| action).clone()
+    };
+    (action(liveness) == action(readiness) && window(liveness) < window(readiness))
         .then(|| window(readiness) / u64::from(pod::probe_period(liveness)) + 1)
 }
