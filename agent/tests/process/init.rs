@@ -29,7 +29,8 @@ fn installs_for_every_user_and_replaces_an_old_copy_whole() {
         assert_eq!(fs::metadata(sandbox.path(path)).unwrap().permissions().mode() & 0o777, 0o755);
     }
     assert!(fs::read(sandbox.path(plan::INSTALLED_PATH)).unwrap() == fs::read(AGENT).unwrap());
-    assert_eq!(fs::read_dir(sandbox.path(plan::BIN_DIR)).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(sandbox.path(plan::BIN_DIR)).unwrap().count(), 2);
+    assert!(fs::read(sandbox.path(plan::PROBE_PATH)).unwrap() == fs::read(AGENT).unwrap());
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod init;
 mod kubelet_client;
 mod mark_stopping;
 mod once;
+mod probe;
 mod sandbox;
 mod server;
 mod servers;

@@ -7,6 +7,8 @@ mod gates;
 mod hook_stops;
 mod hooks;
 mod init_steps;
+mod liveness;
+mod liveness_runtimes;
 mod main_job;
 mod mark_stopping;
 mod migrations;

@@ -4,7 +4,7 @@ use kube_core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Notes, Pass, Request, Settings, Surroundings, agent, edit, env_files, steps};
+use super::{Notes, Pass, Request, Settings, Surroundings, agent, edit, env_files, pause, steps};
 use crate::{
     api::{Dependency, InitStep, JobPod, LabelSelector},
     digest, names, pod,
@@ -95,6 +95,7 @@ pub fn migration_pod_in(
     forget_other_containers(&mut pod, &mut container);
     env_files::remove_unwritten(&mut container, pod::init_containers(&pod));
     pod["spec"]["containers"] = json!([container]);
+    pause::deliver(&mut pod);
 
     // The app's hooks have gone with it, and so may the need for a longer grace period and for the agent.
     if pod::init_containers(&pod).iter().all(|container| container["lifecycle"].is_null()) {

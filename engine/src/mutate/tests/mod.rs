@@ -1,5 +1,6 @@
 //! The engine as a whole. Every example also checks that mutating its result changes nothing.
 
+mod agent_probes;
 mod checks;
 mod costs;
 mod hooks;
