@@ -127,6 +127,37 @@ spec:
                     description: The step's name.
                     type: string
                 type: object
+              budgetRestart:
+                description: The latest restart for probes.learn.restartWhenKilled.
+                properties:
+                  budgetSeconds:
+                    description: The learned startup budget that the restart gives to that container.
+                    minimum: 0.0
+                    type: integer
+                  container:
+                    description: The container that was killed before it had started.
+                    type: string
+                  count:
+                    description: >-
+                      How many restarts have been made in a row. The count begins again after 24
+                      hours without one.
+                    minimum: 0.0
+                    type: integer
+                  restartedAt:
+                    description: The time in the Pod template's restartedAt annotation.
+                    format: date-time
+                    type: string
+                  state:
+                    description: >-
+                      Requested, Postponed (it cannot be made now), Restarted, or Cancelled (it was
+                      no longer needed).
+                    enum:
+                    - Requested
+                    - Postponed
+                    - Cancelled
+                    - Restarted
+                    type: string
+                type: object
               containers:
                 description: How long each container takes to start, and the startup budget that it needs.
                 items:

@@ -982,10 +982,18 @@ spec:
                               - Recommend
                               - Apply
                               type: string
+                            restartWhenKilled:
+                              description: >-
+                                If true, a Deployment is restarted when a probe kills its starting Pods and a
+                                larger budget has been learned since they were created. It is restarted at most 5
+                                times in a row. This needs mode Apply, and the chart value rollouts.enabled.
+                              type: boolean
                           type: object
                           x-kubernetes-validations:
                           - message: "minSeconds is greater than maxSeconds: lower it, or raise maxSeconds"
                             rule: "!has(self.minSeconds) || !has(self.maxSeconds) || self.minSeconds <= self.maxSeconds"
+                          - message: "restartWhenKilled needs mode: Apply, because only then do new Pods get the learned budget"
+                            rule: "!has(self.restartWhenKilled) || !self.restartWhenKilled || (has(self.mode) && self.mode == 'Apply')"
                         liveness:
                           description: >-
                             Fields of the liveness probe. If no action (exec, httpGet, tcpSocket or grpc)

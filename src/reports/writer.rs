@@ -18,7 +18,7 @@ use crate::{
     shared::{
         WorkloadKey, events,
         events::EventType,
-        restarts::{DeploymentState, Progress, Restarter},
+        restarts::{DeploymentState, Progress, Restarter, SlowStart},
     },
 };
 
@@ -32,6 +32,7 @@ struct Turn {
     key: Arc<WorkloadKey>,
     succeeded: bool,
     deployment: Option<DeploymentState>,
+    slow_start: Option<SlowStart>,
 }
 
 pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
@@ -46,8 +47,9 @@ pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
             due.extend(failed.drain());
         }
         let mut turns = stream::iter(due).map(|key| take_turn(observer, key)).buffer_unordered(CONCURRENCY);
-        while let Some(Turn { key, succeeded, deployment }) = turns.next().await {
+        while let Some(Turn { key, succeeded, deployment, slow_start }) = turns.next().await {
             restarter.update(&key, deployment, succeeded);
+            restarter.update_slow_start(&key, slow_start.filter(|_| succeeded));
             if !succeeded {
                 failed.insert(key);
             }
@@ -62,10 +64,13 @@ pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
     }
 }
 
-fn store(observer: &Observer, Progress { records, halted }: Progress) {
+fn store(observer: &Observer, Progress { records, budget_restarts, halted }: Progress) {
     let mut state = observer.state();
     for (key, record) in records {
         state.fleet.set_rollout(&key, record);
+    }
+    for (key, record) in budget_restarts {
+        state.fleet.set_budget_restart(&key, record);
     }
     state.policies_outdated |= state.halted != halted;
     state.halted = halted;
@@ -84,6 +89,7 @@ fn sweep(observer: &Observer) {
 async fn take_turn(observer: &Observer, key: Arc<WorkloadKey>) -> Turn {
     let work = observer.current_state().fleet.work(&key);
     let reports = Reports::new(&observer.context, &key);
+    let mut slow_start = None;
     let (succeeded, deployment) = match work {
         None => {
             observer.state().metrics.forget(&key);
@@ -95,12 +101,13 @@ async fn take_turn(observer: &Observer, key: Arc<WorkloadKey>) -> Turn {
             state.policies_outdated = true;
             (retired.map(|()| state.fleet.report_gone(&key)).is_some(), None)
         }
-        Some(Work::Write(draft)) => {
+        Some(Work::Write(mut draft)) => {
+            slow_start = draft.slow_start.take();
             observer.state().metrics.set_workload(&key, &draft.status);
             (draft.is_idle() || write(observer, &key, &reports, &draft).await, draft.standing)
         }
     };
-    Turn { key, succeeded, deployment }
+    Turn { key, succeeded, deployment, slow_start }
 }
 
 async fn write(observer: &Observer, key: &Arc<WorkloadKey>, reports: &Reports<'_>, draft: &Draft) -> bool {

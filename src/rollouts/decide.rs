@@ -213,7 +213,7 @@ fn is_overdue(record: &RolloutRecord, now: Moment) -> bool {
     now.since((&record.restarted_at).into()) >= OVERDUE_SECONDS
 }
 
-fn last_restart(deployment: &Deployment) -> Option<Moment> {
+pub(super) fn last_restart(deployment: &Deployment) -> Option<Moment> {
     let annotations = deployment.spec.template.metadata.as_ref()?.annotations.as_ref()?;
     annotations.get(RESTARTED_AT)?.parse::<jiff::Timestamp>().ok().map(Moment::from)
 }

@@ -1,7 +1,7 @@
-//! The count of automatic restarts. Only the leader has this metric.
+//! The counts of automatic restarts. Only the leader has these metrics.
 
 use lifecycle_engine::api::report::RolloutState;
-use prometheus::{IntCounterVec, Registry};
+use prometheus::{IntCounter, IntCounterVec, Registry};
 
 use crate::shared::metrics::opts;
 
@@ -11,6 +11,7 @@ const STATES: [(RolloutState, &str); 3] =
 pub struct RolloutMetrics {
     registry: Registry,
     rollouts: IntCounterVec,
+    pub budget_restarts: IntCounter,
 }
 
 impl RolloutMetrics {
@@ -21,7 +22,12 @@ impl RolloutMetrics {
         for (_, label) in STATES {
             rollouts.with_label_values(&[label]);
         }
-        Ok(Self { registry: registry.clone(), rollouts })
+        let budget_restarts = IntCounter::with_opts(opts(
+            "budget_restarts_total",
+            "Restarts of a Deployment that give its Pods a learned startup budget.",
+        ))?;
+        registry.register(Box::new(budget_restarts.clone()))?;
+        Ok(Self { registry: registry.clone(), rollouts, budget_restarts })
     }
 
     pub fn count(&self, state: RolloutState) {
@@ -34,5 +40,6 @@ impl RolloutMetrics {
 impl Drop for RolloutMetrics {
     fn drop(&mut self) {
         let _ = self.registry.unregister(Box::new(self.rollouts.clone()));
+        let _ = self.registry.unregister(Box::new(self.budget_restarts.clone()));
     }
 }

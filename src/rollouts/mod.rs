@@ -1,5 +1,7 @@
-//! Restarts Deployments that have stale Pods. [`decide`] is the pure part.
+//! Restarts Deployments that have stale Pods. [`decide`] is the pure part. [`budget`] restarts those whose Pods need a
+//! larger startup budget.
 
+mod budget;
 pub mod decide;
 mod metrics;
 
@@ -30,7 +32,7 @@ use self::{
 use crate::shared::{
     Context, WorkloadKey,
     events::EventType,
-    restarts::{self, DeploymentState, Progress, Restarter, Version},
+    restarts::{self, DeploymentState, Progress, Restarter, SlowStart, Version},
 };
 
 /// Lets every replica of the webhook load a changed policy, and the rest of a `helm upgrade` arrive.
@@ -44,6 +46,7 @@ pub struct Rollouts {
     waiting: HashMap<Arc<WorkloadKey>, Instant>,
     /// Those whose report could not be written.
     unsaved: HashSet<Arc<WorkloadKey>>,
+    slow_starts: BTreeMap<Arc<WorkloadKey>, SlowStart>,
 }
 
 /// What becomes of a restart's record.
@@ -66,6 +69,11 @@ impl Restarter for Rollouts {
             self.unsaved.insert(key.clone());
         }
         self.deployments.insert(key.clone(), state);
+    }
+
+    fn update_slow_start(&mut self, key: &Arc<WorkloadKey>, state: Option<SlowStart>) {
+        self.slow_starts.remove(key);
+        self.slow_starts.extend(state.map(|state| (key.clone(), state)));
     }
 
     async fn advance(&self, all: bool) -> Progress {
@@ -96,14 +104,16 @@ impl Restarter for Rollouts {
             records.push((key.clone(), Some(record)));
         }
         let failed = decide::halted(&self.deployments, |key| &key.namespace);
-        Progress { records, halted: failed.into_iter().map(|(version, key)| (version, key.clone())).collect() }
+        let halted = failed.into_iter().map(|(version, key)| (version, key.clone())).collect();
+        Progress { records, budget_restarts: self.advance_slow_starts(all).await, halted }
     }
 }
 
 impl Rollouts {
     pub fn new(context: Context) -> prometheus::Result<Self> {
-        let (deployments, waiting, unsaved) = Default::default();
-        Ok(Self { metrics: RolloutMetrics::new(&context.metrics.registry)?, context, deployments, waiting, unsaved })
+        let (deployments, waiting, unsaved, slow_starts) = Default::default();
+        let metrics = RolloutMetrics::new(&context.metrics.registry)?;
+        Ok(Self { context, metrics, deployments, waiting, unsaved, slow_starts })
     }
 
     async fn follow(
@@ -134,12 +144,7 @@ impl Rollouts {
             }
             Step::Become(state) => state,
             Step::Restart => {
-                let annotations = json!({RESTARTED_AT: Moment::from(&record.restarted_at).to_string()});
-                let patch = json!({
-                    "metadata": {"resourceVersion": deployment.resource_version()},
-                    "spec": {"template": {"metadata": {"annotations": annotations}}},
-                });
-                api.patch(&key.workload.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+                restart(&api, &deployment, (&record.restarted_at).into()).await?;
                 RolloutState::InProgress
             }
         };
@@ -179,6 +184,15 @@ impl Rollouts {
         }
         Ok(own)
     }
+}
+
+/// Fails if the Deployment has changed since it was read.
+async fn restart(api: &Api<Deployment>, deployment: &Deployment, at: Moment) -> kube::Result<()> {
+    let patch = json!({
+        "metadata": {"resourceVersion": deployment.resource_version()},
+        "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: at.to_string()}}}},
+    });
+    api.patch(&deployment.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
 }
 
 fn event(

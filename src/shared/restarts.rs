@@ -5,8 +5,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use lifecycle_engine::{
-    api::report::RolloutRecord,
-    policy::{Matched, PolicyId},
+    api::report::{BudgetRestart, Role, RolloutRecord},
+    policy::{ContainerRole, Matched, Merged, PolicyId},
 };
 
 use super::WorkloadKey;
@@ -17,6 +17,9 @@ pub trait Restarter: Send {
     /// be written.
     fn update(&mut self, key: &Arc<WorkloadKey>, state: Option<DeploymentState>, is_saved: bool);
 
+    /// Takes the same for `learn.restartWhenKilled`. It is `None` if the report could not be written.
+    fn update_slow_start(&mut self, key: &Arc<WorkloadKey>, state: Option<SlowStart>);
+
     /// Follows the restarts in progress, and with `all` also the paused and failed ones. Then requests the next ones.
     fn advance(&self, all: bool) -> impl Future<Output = Progress> + Send;
 }
@@ -25,6 +28,7 @@ pub trait Restarter: Send {
 pub struct Progress {
     /// The records to store in reports, in order. `None` removes one.
     pub records: Vec<(Arc<WorkloadKey>, Option<RolloutRecord>)>,
+    pub budget_restarts: Vec<(Arc<WorkloadKey>, BudgetRestart)>,
     /// For each policy whose automatic rollout has stopped, the Deployment that stopped it.
     pub halted: BTreeMap<Version, Arc<WorkloadKey>>,
 }
@@ -54,6 +58,29 @@ pub struct Cohort {
     pub stamp: String,
     pub is_stale: bool,
     pub is_ready: bool,
+}
+
+/// The state of one Deployment under `learn.restartWhenKilled`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SlowStart {
+    pub killed: Option<Killed>,
+    pub record: Option<BudgetRestart>,
+}
+
+/// A container that a probe kills before it has started, and that would have more time in a new Pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Killed {
+    pub container: String,
+    pub role: Role,
+    pub had_seconds: u32,
+    pub learned_seconds: u32,
+    pub replica_set: String,
+    pub replica_set_uid: String,
+}
+
+pub fn restarts_when_killed(policy: &Merged<'_>, container: &str, role: Role) -> bool {
+    let role = if role == Role::App { ContainerRole::App } else { ContainerRole::Sidecar };
+    policy.container(container, role).probes.learn.is_some_and(|learn| learn.restarts_when_killed())
 }
 
 /// The matched policies that ask for automatic rollout.

@@ -113,6 +113,9 @@ pub struct GrpcProbe {
 #[schemars(extend("x-kubernetes-validations" = [cel(
     "!has(self.minSeconds) || !has(self.maxSeconds) || self.minSeconds <= self.maxSeconds",
     "minSeconds is greater than maxSeconds: lower it, or raise maxSeconds",
+), cel(
+    "!has(self.restartWhenKilled) || !self.restartWhenKilled || (has(self.mode) && self.mode == 'Apply')",
+    "restartWhenKilled needs mode: Apply, because only then do new Pods get the learned budget",
 )]))]
 pub struct Learn {
     /// Recommend (the default) only writes the budget to the report. Apply also sets it on new Pods.
@@ -123,9 +126,18 @@ pub struct Learn {
     /// The largest budget to recommend, in seconds.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub max_seconds: Option<u32>,
+    /// If true, a Deployment is restarted when a probe kills its starting Pods and a larger budget has been learned
+    /// since they were created. It is restarted at most 5 times in a row. This needs mode Apply, and the chart value
+    /// rollouts.enabled.
+    pub restart_when_killed: Option<bool>,
 }
 
 impl Learn {
+    /// A policy with higher precedence may have changed the mode.
+    pub fn restarts_when_killed(&self) -> bool {
+        self.mode == Some(LearnMode::Apply) && self.restart_when_killed == Some(true)
+    }
+
     /// `maxSeconds`, or its default.
     pub fn largest_budget(&self) -> u32 {
         self.max_seconds.unwrap_or(self.min_seconds.unwrap_or(0).max(900))

@@ -94,6 +94,8 @@ pub struct ReportStatus {
     pub inspected: Option<Inspected>,
     /// The latest automatic restart.
     pub rollout: Option<RolloutRecord>,
+    /// The latest restart for probes.learn.restartWhenKilled.
+    pub budget_restart: Option<BudgetRestart>,
     /// The record of migrations, and of the Jobs that Pods wait for.
     pub gates: Option<GateRecord>,
     /// The time of the latest event that was counted. A new leader does not count anything earlier.
@@ -365,4 +367,41 @@ pub enum RolloutState {
     Complete,
     Failed,
     Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BudgetRestart {
+    /// Requested, Postponed (it cannot be made now), Restarted, or Cancelled (it was no longer needed).
+    pub state: BudgetRestartState,
+    /// The container that was killed before it had started.
+    pub container: String,
+    /// The learned startup budget that the restart gives to that container.
+    pub budget_seconds: u32,
+    /// How many restarts have been made in a row. The count begins again after 24 hours without one.
+    pub count: u32,
+    /// The time in the Pod template's restartedAt annotation.
+    pub restarted_at: Time,
+}
+
+impl BudgetRestart {
+    /// The most restarts in a row. Each one doubles the budget, so they are enough for a start that is 32 times too slow.
+    pub const LIMIT: u32 = 5;
+}
+
+impl Default for BudgetRestart {
+    fn default() -> Self {
+        let (state, container, budget_seconds, count) = Default::default();
+        Self { state, container, budget_seconds, count, restarted_at: long_ago() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum BudgetRestartState {
+    Requested,
+    Postponed,
+    /// The default, so that a restart in an unknown state is not made again.
+    #[default]
+    Restarted,
+    Cancelled,
 }

@@ -189,6 +189,7 @@ impl<'a> MergedProbes<'a> {
             prefer(&mut learn.mode, stronger.mode);
             prefer(&mut learn.min_seconds, stronger.min_seconds);
             prefer(&mut learn.max_seconds, stronger.max_seconds);
+            prefer(&mut learn.restart_when_killed, stronger.restart_when_killed);
         }
     }
 }

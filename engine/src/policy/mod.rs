@@ -142,6 +142,15 @@ impl Policy {
         self.is_understood() && self.spec.rollout.is_some_and(|rollout| rollout.mode == RolloutMode::Automatic)
     }
 
+    /// Whether it restarts Deployments to give them a learned startup budget.
+    pub fn restarts_when_killed(&self) -> bool {
+        self.probes().filter_map(|probes| probes.learn).any(|learn| learn.restarts_when_killed())
+    }
+
+    fn probes(&self) -> impl Iterator<Item = &Probes> {
+        self.spec.containers.iter().flatten().filter_map(|entry| entry.probes.as_ref())
+    }
+
     pub fn is_suspended(&self) -> bool {
         self.spec.rollout.is_some_and(|rollout| rollout.suspend == Some(true))
     }

@@ -74,6 +74,7 @@ mod tests {
             (&[("renamed", drain)][..], true),
             (&[("a", drain), ("observe", "{}"), ("rules", "{rules: {deny: [initial-delay]}, init: {}}")], true),
             (&[("a", drain), ("learn", "containers: [probes: {learn: {}}]")], true),
+            (&[("a", drain), ("learn", "containers: [probes: {learn: {mode: Apply, restartWhenKilled: true}}]")], true),
             (&[("a", longer)], false),
             (&[("a", drain), ("b", longer)], false),
             (&[("observe", "{}")], false),

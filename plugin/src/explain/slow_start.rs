@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use lifecycle_engine::{
-    api::{Learn, LearnMode},
+    api::{Learn, LearnMode, report::BudgetRestart},
     mutate::Settings,
     pod::{self, ProbeKind, Role},
     policy::{ContainerRole, Matched},
     workload::controller,
 };
 
-use crate::observed::{Container, Observed};
+use crate::{
+    manifest::POD,
+    observed::{Container, Observed},
+};
 
 /// The containers whose new Pods get a learned startup budget. A Pod with no owner has no later Pods.
 pub fn learning(observed: &Observed, matched: &Matched, settings: &Settings) -> BTreeMap<String, Learn> {
@@ -48,9 +51,15 @@ pub fn advice(observed: &Observed, container: Container, kind: ProbeKind) -> Str
             };
             format!("{more} Otherwise, check the probe's port and path.")
         }
+        (Some(learn), ..) if learn.restarts_when_killed() && POD.workload(&observed.pod).kind == "Deployment" => format!(
+            "probes.learn.restartWhenKilled is set, so the operator learns a larger startup budget when a probe kills \
+             the container before it has started, and restarts the Deployment, at most {} times in a row. If that does \
+             not happen, the Deployment's Events or the policy's status say why.",
+            BudgetRestart::LIMIT
+        ),
         (Some(_), ..) => "probes.learn.mode is Apply, so the operator learns a larger startup budget when a probe kills \
                           the container before it has started. Only new Pods get that budget. After such a kill, delete \
-                          this Pod or restart the workload."
+                          this Pod or restart the workload. For a Deployment, probes.learn.restartWhenKilled does that."
             .to_owned(),
         (None, ProbeKind::Liveness, None) => "If the app was still starting, add a startup probe, for example with \
                                               probes.startupBudgetSeconds in a policy. Otherwise, find out why it does \

@@ -10,7 +10,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use lifecycle_engine::{
     api::{
         LifecycleReport, PodCounts,
-        report::{AwaitedMigration, RolloutRecord},
+        report::{AwaitedMigration, BudgetRestart, RolloutRecord},
     },
     moment::Moment,
     policy::PolicyId,
@@ -263,7 +263,7 @@ impl Fleet {
         let Some((key, old)) = self.groups.all.remove_entry(key) else { return };
         let group = self.groups.touch(&key);
         // A restart was made whether or not its record is kept.
-        (group.notices, group.rollout) = (old.notices, old.rollout);
+        (group.notices, group.rollout, group.budget_restart) = (old.notices, old.rollout, old.budget_restart);
         for uid in old.pods {
             match self.pods.get_mut(&uid) {
                 Some(record) if record.tracker.state.stage != Stage::Deleting => {
@@ -294,6 +294,12 @@ impl Fleet {
     pub fn set_rollout(&mut self, key: &Arc<WorkloadKey>, rollout: Option<RolloutRecord>) {
         if self.groups.all.contains_key(key) {
             self.groups.touch(key).rollout = rollout.map(Box::new);
+        }
+    }
+
+    pub fn set_budget_restart(&mut self, key: &Arc<WorkloadKey>, record: BudgetRestart) {
+        if self.groups.all.contains_key(key) {
+            self.groups.touch(key).budget_restart = Some(Box::new(record));
         }
     }
 

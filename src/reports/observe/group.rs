@@ -7,7 +7,10 @@ use kube::{ResourceExt, api::ObjectMeta};
 use lifecycle_engine::{
     api::{
         LifecycleReport,
-        report::{AwaitedMigration, ReportStatus, Role, RolloutRecord, RolloutState, WorkloadPods, WorkloadState},
+        report::{
+            AwaitedMigration, BudgetRestart, ReportStatus, Role, RolloutRecord, RolloutState, WorkloadPods,
+            WorkloadState,
+        },
     },
     digest,
     moment::Moment,
@@ -25,11 +28,12 @@ use super::{
     pool::Pool,
     record,
     record::{PodRecord, Uid},
+    slow_start,
     state::Stage,
 };
 use crate::shared::{
     WorkloadKey, restarts,
-    restarts::{Cohort, DeploymentState},
+    restarts::{Cohort, DeploymentState, SlowStart},
 };
 
 const MAX_POLICIES: usize = 32;
@@ -44,6 +48,7 @@ pub struct Group {
     /// Since the last Pod joined, a Pod has stopped matching the policies, or a new Pod did not match them.
     pub has_unmatched_pods: bool,
     pub rollout: Option<Box<RolloutRecord>>,
+    pub budget_restart: Option<Box<BudgetRestart>>,
     /// Events still to publish, one for each reason.
     pub notices: Vec<Notice>,
     pub inspection: Inspection,
@@ -96,6 +101,8 @@ pub struct Draft {
     pub notices: Vec<Notice>,
     /// Set for a Deployment under automatic rollout, or with a restart under way.
     pub standing: Option<DeploymentState>,
+    /// Set for a Deployment whose Pods need a larger startup budget, or needed one when a restart was requested.
+    pub slow_start: Option<SlowStart>,
 }
 
 /// The proof of a successful write.
@@ -134,6 +141,7 @@ impl Group {
             baseline: history.counted_through,
             history,
             rollout: status.rollout.clone().map(Box::new),
+            budget_restart: status.budget_restart.clone().map(Box::new),
             announced: status
                 .revision
                 .as_ref()
@@ -259,6 +267,7 @@ impl Group {
             revision: Some(revision.clone()),
             pods: Some(counts),
             rollout: rollout.clone(),
+            budget_restart: self.budget_restart.as_deref().cloned(),
             ..self.history.status(|container| {
                 let role = match container.role {
                     Role::Init => return None,
@@ -286,6 +295,7 @@ impl Group {
             exists: self.stored.is_some(),
             is_owned: self.is_owned(),
             changed: self.stored.and_then(|stored| stored.content) != Some(content_hash(&status)),
+            slow_start: slow_start::of(key, pods, witness, &merged, &status).filter(|_| self.is_owned()),
             status,
             witness: witness.map(|pod| pod.name.to_string()),
             inspect: inspect.filter(|new| self.stored.and_then(|stored| stored.inspected) != Some(record::hash(new))),
@@ -395,9 +405,10 @@ fn deployment_state(
 pub fn merge_patch(status: &ReportStatus) -> Value {
     let mut fields = json!(status);
     let inspected = status.inspected.iter().flat_map(|_| ["findings", "audit", "skipped"]);
-    for field in ["message", "awaitedMigration", "rollout", "containers", "recommendation", "incidents"]
-        .into_iter()
-        .chain(inspected)
+    for field in
+        ["message", "awaitedMigration", "rollout", "budgetRestart", "containers", "recommendation", "incidents"]
+            .into_iter()
+            .chain(inspected)
     {
         fields[field] = fields[field].take();
     }

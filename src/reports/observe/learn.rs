@@ -88,7 +88,7 @@ mod tests {
     use super::*;
 
     fn budget(attempts: &Attempts, min_seconds: Option<u32>, max_seconds: Option<u32>) -> u32 {
-        attempts.startup_budget(Learn { mode: None, min_seconds, max_seconds }).unwrap().startup_budget_seconds
+        attempts.startup_budget(Learn { min_seconds, max_seconds, ..Learn::default() }).unwrap().startup_budget_seconds
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use lifecycle_engine::api::report::{AwaitedMigration, AwaitedState};
 use lifecycle_engine::{
-    api::report::{Incident, Role},
+    api::report::{BudgetRestart, Incident, Role},
     workload::{Workload, owner::is_object_name},
 };
 
@@ -114,8 +114,13 @@ fn after_cut_start(budget: u32, setup: Setup) -> String {
         Some(limit) if limit <= budget => {
             format!("Learning gives at most {limit} s. If it just needs more time, raise probes.learn.maxSeconds.")
         }
+        Some(_) if setup.restarts_when_killed => format!(
+            "New Pods get a longer budget, which has been learned from this. If the Pod still does not start, the \
+             operator restarts the Deployment, at most {} times in a row.",
+            BudgetRestart::LIMIT
+        ),
         Some(_) => "New Pods get a longer budget, which has been learned from this. A Pod's probes cannot change, so \
-                    replace this Pod if it does not start."
+                    replace this Pod if it does not start. For a Deployment, probes.learn.restartWhenKilled does that."
             .to_owned(),
     }
 }

@@ -18,6 +18,7 @@ mod scope;
 mod series;
 mod setup;
 mod shape;
+mod slow_start;
 mod state;
 mod tracker;
 mod transition;

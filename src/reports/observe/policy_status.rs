@@ -62,6 +62,10 @@ impl Assessment {
             let message = "New Pods get the policy, but the operator is not allowed to restart Deployments. Set the \
                            chart's rollouts.enabled, or set rollout.mode to Manual.";
             Some(("RolloutsDisabled", message.to_owned()))
+        } else if is_enforced && policy.restarts_when_killed() && !allowed.rollouts {
+            let message = "New Pods get the policy, but the operator is not allowed to restart Deployments. Set the \
+                           chart's rollouts.enabled, or remove probes.learn.restartWhenKilled.";
+            Some(("RolloutsDisabled", message.to_owned()))
         } else {
             failed
                 .filter(|_| is_enforced && policy.rolls_out())
@@ -127,8 +131,11 @@ mod tests {
     fn a_policy_that_needs_a_withheld_permission_is_not_ready() {
         let migrates = json!({"init": {"steps": [{"name": "migrate", "from": "web", "runs": "OncePerRevision"}]}});
         let rolls_out = json!({"rollout": {"mode": "Automatic"}});
+        let restarts = json!({"containers": [{"probes": {"learn": {"mode": "Apply", "restartWhenKilled": true}}}]});
         let none = Permissions { jobs: false, rollouts: false };
-        for (spec, reason) in [(migrates, "JobsDisabled"), (rolls_out, "RolloutsDisabled")] {
+        for (spec, reason) in
+            [(migrates, "JobsDisabled"), (rolls_out, "RolloutsDisabled"), (restarts, "RolloutsDisabled")]
+        {
             assert!(assess(spec.clone(), ALL).is_ready);
             let withheld = assess(spec, none);
             assert_eq!((withheld.is_ready, withheld.reason), (false, reason));

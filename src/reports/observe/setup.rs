@@ -14,6 +14,8 @@ use super::{
 pub struct Setup {
     /// The largest budget that learning gives, if `learn.mode` is Apply.
     pub learns_up_to: Option<u32>,
+    /// The Pod is a Deployment's, and `learn.restartWhenKilled` is set.
+    pub restarts_when_killed: bool,
     pub max_grace_period: Option<u32>,
     agent_runs_post_start: bool,
 }
@@ -29,6 +31,8 @@ impl Setup {
             learns_up_to: learn
                 .filter(|learn| learn.mode == Some(LearnMode::Apply))
                 .map(|learn| learn.largest_budget()),
+            restarts_when_killed: pod.key.workload.kind == "Deployment"
+                && learn.is_some_and(|learn| learn.restarts_when_killed()),
             max_grace_period: policy.termination.max_grace_period_seconds,
             agent_runs_post_start: shape.is_some_and(|shape| shape.fatal_post_start_steps.is_some()),
         }

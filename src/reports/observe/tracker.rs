@@ -45,6 +45,8 @@ struct Progress {
     /// When the kubelet first called it started.
     started: Option<Moment>,
     looping: Looping,
+    /// How many instances a probe has killed before they had started, since one last came up.
+    cut_starts: u8,
     hints: Hints,
 }
 
@@ -131,6 +133,11 @@ impl Tracker {
 
     pub fn is_crash_looping(&self) -> bool {
         self.containers.iter().any(|progress| progress.looping == Looping::Now)
+    }
+
+    /// For each container, how many of its starts a probe has cut short since it last came up.
+    pub fn cut_starts(&self) -> impl Iterator<Item = u8> {
+        self.containers.iter().map(|progress| progress.cut_starts)
     }
 
     fn account(&mut self, shape: &Shape, source: Source) -> Vec<Transition> {
@@ -236,7 +243,9 @@ impl Step<'_> {
         } else if self.container.role == Role::Init && exit.code == 0 {
             tell(Change::CameUp { seconds: exit.lifetime() });
         } else if instance < self.now.restarts || self.will_restart(exit) {
-            tell(Change::Restarted { cause: ending.end().into(), budget: ending.exhausted_budget() });
+            let budget = ending.exhausted_budget();
+            progress.cut_starts = progress.cut_starts.saturating_add(budget.is_some().into());
+            tell(Change::Restarted { cause: ending.end().into(), budget });
         }
         // A short-lived container may never be seen running.
         if self.container.startup.is_none() && !self.container.has_post_start {
@@ -277,6 +286,9 @@ impl Step<'_> {
             progress.started = if is_delayed { just_now } else { Some(since) };
         }
         let is_up = self.container.startup.is_some() || (self.container.readiness.is_some() && ready);
+        if is_up {
+            progress.cut_starts = 0;
+        }
         if is_up && progress.up.replace(self.now.restarts) != Some(self.now.restarts) {
             // The Pod's Ready time is that of its slowest container.
             let probed = self.shape.containers.iter().filter(|other| other.role == Role::App && other.is_probed());

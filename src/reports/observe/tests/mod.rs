@@ -3,6 +3,7 @@
 mod coverage;
 mod handover;
 mod reports;
+mod slow_start;
 mod transitions;
 mod truth;
 
