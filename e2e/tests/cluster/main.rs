@@ -15,6 +15,7 @@ mod monitoring;
 mod neighbours;
 mod plugin;
 mod policies;
+mod releases;
 mod reports;
 mod rollouts;
 mod stop_reports;
