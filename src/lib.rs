@@ -6,7 +6,7 @@
 //!               └─────────────────── learned budgets ◄──────────────┘
 //! ```
 //!
-//! [`startup`] starts the jobs: [`webhook`], `gates`, `reports`, `rollouts` and `sidecars`.
+//! [`startup`] starts the jobs: [`webhook`], `gates`, `reports`, `rollouts`, `sidecars` and `waves`.
 //! No job imports another. What they have in common is in `shared`, and every decision about a Pod is in
 //! `lifecycle_engine`. `load` is the client of `kubectl lifecycle verify`, which runs from the operator's image.
 
@@ -21,6 +21,7 @@ pub mod startup;
 #[cfg(test)]
 #[path = "../engine/src/testing.rs"]
 mod testing;
+mod waves;
 pub mod webhook;
 
 pub use compat::*;

@@ -22,6 +22,7 @@ tests:
       - {series: 'managed_lifecycle_deadline_kills_total{workload="web"}', values: 7x60}
       - {series: 'managed_lifecycle_container_restarts_total{workload="web",cause="liveness_probe"}', values: 0x30 1x30}
       - {series: 'managed_lifecycle_container_restarts_total{workload="web",cause="exited"}', values: 0+1x60}
+      - {series: 'managed_lifecycle_withheld_restarts_total{workload="web",cause="unless_down"}', values: 4x60}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
 
@@ -71,6 +72,7 @@ tests:
       - {series: 'managed_lifecycle_deadline_kills_total{namespace="shop",kind="Deployment",workload="web"}', values: 0x395 1x5}
       - {series: 'managed_lifecycle_hook_failures_total{workload="web",hook="preStop"}', values: 0x395 1x5}
       - {series: 'managed_lifecycle_container_restarts_total{workload="web",cause="startup_probe"}', values: 0x395 1+1x5}
+      - {series: 'managed_lifecycle_withheld_restarts_total{workload="web",cause="max_concurrent"}', values: 0x395 4x5}
     promql_expr_test:
       - expr: *firing
         eval_time: 400m
@@ -81,6 +83,7 @@ tests:
           - {labels: '{alertname="ManagedLifecycleKilledAtDeadline"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleHooksFailing"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleProbeRestarts"}', value: 1}
+          - {labels: '{alertname="ManagedLifecycleRestartsWithheld"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleStalePods"}', value: 1}
     alert_rule_test:
       - alertname: ManagedLifecycleKilledAtDeadline

@@ -4,6 +4,7 @@
 mod command;
 mod creations;
 pub mod gated;
+pub mod liveness;
 mod load;
 mod namespace;
 pub mod operator;

@@ -7,6 +7,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
     value_parser,
 };
+use lifecycle_agent::pause::PausedBy;
 use lifecycle_engine::rules::{Rule, Severity};
 
 use crate::suggest::runtimes::{self, RUNTIMES, Runtime};
@@ -25,6 +26,7 @@ Examples:
   kubectl lifecycle lint -A                             Find problems in hooks, probes and grace periods
   kubectl lifecycle explain deploy/web                  Show why a Pod is stuck, and how to fix it
   kubectl lifecycle timeline deploy/web                 Show how long each part of a Pod's startup took
+  kubectl lifecycle liveness pause web-0 --for 15m      Keep a hung container from being restarted
 
 Exit status:
   0  Success
@@ -116,6 +118,18 @@ Examples:
   kubectl lifecycle timeline deploy/web
   kubectl lifecycle timeline -w web-7d9c6b5f4-x2x8k")]
     Timeline(Timeline),
+    /// Pause or resume the restarts by a Pod's liveness probes, so that you can debug a hung process
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  kubectl lifecycle liveness pause web-7d9c6b5f4-x2x8k --for 15m
+  kubectl lifecycle liveness resume web-7d9c6b5f4-x2x8k
+
+These commands change an annotation of the Pod. The Pod needs the policy field containers[].probes.restarts.
+The readiness probe is not paused, so a hung Pod still leaves its Service."
+    )]
+    Liveness(Liveness),
     /// Print a shell completion script for kubectl-lifecycle
     #[command(after_help = "\
 Examples:
@@ -230,6 +244,25 @@ pub struct Timeline {
     pub watch: bool,
 }
 
+#[derive(Subcommand)]
+pub enum Liveness {
+    /// Keep the Pod's liveness probes from restarting its containers for a time
+    Pause {
+        /// The Pod's name
+        #[arg(value_name = "POD", required = true, num_args = 1..=2)]
+        pod: Vec<String>,
+        /// How long the pause lasts, from 10s to 24h. It replaces any earlier pause
+        #[arg(long = "for", value_name = "TIME", default_value = "15m", value_parser = pause_seconds)]
+        seconds: u32,
+    },
+    /// End a pause before it expires
+    Resume {
+        /// The Pod's name
+        #[arg(value_name = "POD", required = true, num_args = 1..=2)]
+        pod: Vec<String>,
+    },
+}
+
 #[derive(clap::Args)]
 pub struct Suggest {
     /// Workloads in the cluster, such as deploy/web [default: all in the namespace]
@@ -328,6 +361,13 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) =
         text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("use the format KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// A shorter pause could end before it has reached the Pod.
+fn pause_seconds(text: &str) -> Result<u32, &'static str> {
+    let seconds = text.parse::<jiff::SignedDuration>().ok().and_then(|time| u32::try_from(time.as_secs()).ok());
+    let allowed = 10..=PausedBy::User.max_seconds();
+    seconds.filter(|seconds| allowed.contains(seconds)).ok_or("use a duration from 10s to 24h, such as 15m")
 }
 
 /// As in kubectl, a bare number is seconds and 0 is no limit.

@@ -37,8 +37,7 @@ pub fn answer(words: &[String], out: &mut Output) -> Result<Verdict> {
     let (current, before) = words.split_last().map_or(("", words), |(current, before)| (current, before));
     let mut root = Args::command();
     root.build();
-    let subcommand = before.iter().find_map(|word| root.find_subcommand(word));
-    let command = subcommand.unwrap_or(&root);
+    let command = before.iter().fold(&root, |command, word| command.find_subcommand(word).unwrap_or(command));
     let pending = before.last().and_then(|word| option(command, word)).filter(|arg| arg.get_action().takes_values());
     let choices = |arg: &Arg| arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
     let candidates: Vec<String> = match pending {
@@ -52,16 +51,17 @@ pub fn answer(words: &[String], out: &mut Output) -> Result<Verdict> {
         None if current.starts_with('-') => {
             command.get_arguments().filter_map(Arg::get_long).map(|long| format!("--{long}")).collect()
         }
-        None => match subcommand.map(Command::get_name) {
-            None => root.get_subcommands().map(|command| command.get_name().to_owned()).collect(),
-            Some("explain" | "timeline" | "lint" | "suggest" | "verify") => match current.split_once('/') {
+        None => match command.get_name() {
+            _ if command.has_subcommands() => command.get_subcommands().map(|it| it.get_name().to_owned()).collect(),
+            "pause" | "resume" => names(command, before, (&POD).into(), true),
+            "explain" | "timeline" | "lint" | "suggest" | "verify" => match current.split_once('/') {
                 None => names(command, before, (&POD).into(), true),
                 Some((word, _)) => {
                     let names = Kind::named(word).map(|kind| names(command, before, kind.into(), true));
                     names.into_iter().flatten().map(|name| format!("{word}/{name}")).collect()
                 }
             },
-            Some(_) => command.get_positionals().flat_map(choices).collect(),
+            _ => command.get_positionals().flat_map(choices).collect(),
         },
     };
     for candidate in candidates.iter().filter(|candidate| candidate.starts_with(current)) {

@@ -1,4 +1,4 @@
-//! `kubectl lifecycle`: suggest, verify, preview, lint, explain and timeline.
+//! `kubectl lifecycle`: suggest, verify, preview, lint, explain, timeline and liveness.
 
 mod args;
 mod cluster;
@@ -8,6 +8,7 @@ mod explain;
 mod input;
 mod inventory;
 mod lint;
+mod liveness;
 mod manifest;
 mod observed;
 mod parallel;
@@ -59,6 +60,7 @@ fn run(args: &Args, out: &mut Output) -> Result<Verdict> {
         Command::Lint(lint) => lint::run(lint, &args.scope, out),
         Command::Explain(explain) => block_on(explain::run(explain, &args.scope, out)),
         Command::Timeline(timeline) => block_on(timeline::run(timeline, &args.scope, out)),
+        Command::Liveness(liveness) => block_on(liveness::run(liveness, &args.scope, out)),
         Command::Completion { shell } => complete::script(*shell, out),
     }
 }

@@ -14,7 +14,7 @@ use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Regist
 
 use crate::{
     reports::observe::{Cause, Change, Hook, Phase, Seen, policy_status::Assessment},
-    shared::{WorkloadKey, metrics::opts},
+    shared::{WorkloadKey, cache::WithheldBy, metrics::opts},
 };
 
 const MAX_NAMESPACES: usize = 200;
@@ -44,6 +44,7 @@ struct Families {
     drain_timeouts: IntCounterVec,
     hook_failures: IntCounterVec,
     restarts: IntCounterVec,
+    withheld_restarts: IntCounterVec,
     workload_pods: IntGaugeVec,
     workload_p95: IntGaugeVec,
     policy_pods: IntGaugeVec,
@@ -109,6 +110,13 @@ impl PodMetrics {
                 Change::CameUp { .. } | Change::CrashLooping | Change::NodeLost => {}
             }
         }
+    }
+
+    pub fn count_withheld(&mut self, key: &Arc<WorkloadKey>, cause: WithheldBy, count: u32) {
+        let member = self.member(key);
+        member.last_trouble = Some(Instant::now());
+        let labels = member.labels.clone();
+        self.families.withheld_restarts.with_label_values(&labels.and(cause.as_label())).inc_by(count.into());
     }
 
     pub fn set_workload(&mut self, key: &Arc<WorkloadKey>, status: &ReportStatus) {
@@ -241,6 +249,10 @@ impl Families {
                 opts("container_restarts_total", "Container restarts, by cause."),
                 &by_workload("cause"),
             )?,
+            withheld_restarts: IntCounterVec::new(
+                opts("withheld_restarts_total", "Liveness restarts that are known to have been withheld, by cause."),
+                &by_workload("cause"),
+            )?,
             workload_pods: IntGaugeVec::new(
                 opts("workload_pods", "A workload's matched Pods, by state."),
                 &by_workload("state"),
@@ -260,7 +272,7 @@ impl Families {
         })
     }
 
-    fn collectors(&self) -> [Box<dyn Collector>; 10] {
+    fn collectors(&self) -> [Box<dyn Collector>; 11] {
         [
             Box::new(self.start.clone()),
             Box::new(self.stop.clone()),
@@ -268,6 +280,7 @@ impl Families {
             Box::new(self.drain_timeouts.clone()),
             Box::new(self.hook_failures.clone()),
             Box::new(self.restarts.clone()),
+            Box::new(self.withheld_restarts.clone()),
             Box::new(self.workload_pods.clone()),
             Box::new(self.workload_p95.clone()),
             Box::new(self.policy_pods.clone()),
@@ -289,6 +302,9 @@ impl Families {
         for cause in Cause::ALL {
             self.restarts.with_label_values(&labels.and(cause.as_str()));
         }
+        for cause in WithheldBy::ALL {
+            self.withheld_restarts.with_label_values(&labels.and(cause.as_label()));
+        }
         for phase in Phase::ALL {
             self.of(phase).with_label_values(&[labels.namespace.as_str(), phase.as_str()]);
         }
@@ -302,6 +318,9 @@ impl Families {
         }
         for cause in Cause::ALL {
             let _ = self.restarts.remove_label_values(&labels.and(cause.as_str()));
+        }
+        for cause in WithheldBy::ALL {
+            let _ = self.withheld_restarts.remove_label_values(&labels.and(cause.as_label()));
         }
         for state in POD_STATES {
             let _ = self.workload_pods.remove_label_values(&labels.and(state));

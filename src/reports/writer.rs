@@ -42,6 +42,7 @@ pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
         for (key, migration) in observer.context.caches.awaited_migrations.take_changes() {
             observer.state().fleet.set_awaited_migration(key, migration);
         }
+        count_withheld(observer);
         let mut due = observer.current_state().fleet.take_changed();
         if is_slow {
             due.extend(failed.drain());
@@ -61,6 +62,15 @@ pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
             sweep(observer);
         }
         tokio::time::sleep(ROUND).await;
+    }
+}
+
+fn count_withheld(observer: &Observer) {
+    for ((key, cause), count) in observer.context.caches.withheld_restarts.take() {
+        let mut state = observer.state();
+        if let Some(key) = state.fleet.count_withheld(&key, cause, count) {
+            state.metrics.count_withheld(&key, cause, count);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     gates, reports,
     rollouts::Rollouts,
     shared::{Context, metrics::Metrics},
-    sidecars,
+    sidecars, waves,
 };
 
 /// Runs all jobs, and shows in the metrics that this replica is the leader.
@@ -30,6 +30,7 @@ pub async fn run(context: Context) {
     let mut jobs = JoinSet::new();
     jobs.spawn(gates::run(context.clone()));
     jobs.spawn(sidecars::run(context.clone()));
+    jobs.spawn(waves::run(context.clone()));
     jobs.spawn(report_and_restart(context));
     if let Some(Err(error)) = jobs.join_next().await {
         tracing::error!(%error, "a job of the leader has failed");

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn every_commands_help_has_examples() {
-    for command in ["", "preview", "lint", "explain", "timeline", "completion"] {
+    for command in ["", "preview", "lint", "explain", "timeline", "liveness", "completion"] {
         let ran = run(&format!("{command} --help"), "");
         assert!(ran.code == 0 && ran.stdout.contains("Examples:\n  "), "{ran:?}");
     }
@@ -63,6 +63,8 @@ fn shells_and_kubectl_can_complete_it() {
     let complete =
         |words: &[&str]| String::from_utf8(Command::new(&link).args(words).output().unwrap().stdout).unwrap();
     assert_eq!(complete(&["ti"]), "timeline\n:4\n");
+    assert!(complete(&["liveness", ""]).starts_with("pause\nresume\n"));
+    assert_eq!(complete(&["liveness", "pause", "--f"]), "--for\n:4\n");
     assert_eq!(complete(&["lint", "--fa"]), "--fail-on\n:4\n");
     assert_eq!(complete(&["lint", "-o", ""]), "text\njson\nsarif\n:4\n");
     assert_eq!(complete(&["preview", "-f", ""]), ":0\n");

@@ -5,6 +5,7 @@ mod habits;
 mod input;
 mod lint;
 mod live;
+mod liveness;
 mod policies;
 mod preview;
 mod releases;

@@ -118,6 +118,6 @@ fn explain_does_not_advise_a_budget_that_is_being_learned() {
     assert!(advice("{mode: Recommend}").contains("check the probe's port"));
     let learning = advice("{mode: Apply}");
     assert!(learning.contains("learns a larger startup budget") && !learning.contains("probe's port"), "{learning}");
-    assert!(learning.contains("restartWhenKilled does that"), "{learning}");
+    assert!(advice("{mode: Apply, restartWhenKilled: true}").contains("probes.learn.restartWhenKilled is set"));
     assert!(advice("{mode: Apply, maxSeconds: 20}").contains("raise probes.learn.maxSeconds"));
 }

@@ -109,6 +109,12 @@ groups:
         annotations:
           summary: A probe keeps restarting containers of {{ $labels.namespace }}/{{ $labels.workload }}.
           description: If the containers are only slow to start, the workload's LifecycleReport recommends a startup budget.
+      - alert: ManagedLifecycleRestartsWithheld
+        expr: sum by (namespace, kind, workload, cause) (increase(managed_lifecycle_withheld_restarts_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Liveness probes of {{ $labels.namespace }}/{{ $labels.workload }} fail, and restarts are withheld ({{ $labels.cause }}).
+          description: Either several Pods fail at once, or a dependency is down. Look for a cause that the Pods share.
       - alert: ManagedLifecycleStalePods
         expr: max by (namespace, policy) (managed_lifecycle_policy_pods{state="stale"}) > 0
         for: 6h

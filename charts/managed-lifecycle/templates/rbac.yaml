@@ -15,7 +15,8 @@ rules:
   - {apiGroups: [managed-lifecycle.dev], resources: [managedlifecycles/status, clustermanagedlifecycles/status], verbs: [patch]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports/status], verbs: [patch]}
-  # The operator needs patch to remove its scheduling gate, and to fail a Job's Pod whose sidecar cannot start.
+  # The operator needs patch to remove its scheduling gate, to fail a Job's Pod whose sidecar cannot start, and to
+  # pause liveness probes.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}

@@ -21,3 +21,4 @@ mod rollouts;
 mod stop_reports;
 mod tenants;
 mod unapplied;
+mod waves;

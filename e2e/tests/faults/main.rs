@@ -9,3 +9,4 @@ mod operator;
 mod other_webhooks;
 mod support;
 mod versions;
+mod waves;

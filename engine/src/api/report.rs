@@ -206,6 +206,7 @@ pub struct CutShort {
     pub completed_since: u32,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Counts {
@@ -223,6 +224,8 @@ pub struct Counts {
     pub crash_loops: u32,
     /// Pods whose node stopped reporting.
     pub lost_pods: u32,
+    /// Liveness restarts that probes.restarts is known to have withheld. Absent if there were none.
+    pub withheld_restarts: Option<u32>,
 }
 
 #[skip_serializing_none]

@@ -149,6 +149,12 @@ impl Policy {
         self.probes().filter_map(|probes| probes.learn).any(|learn| learn.restarts_when_killed())
     }
 
+    /// Whether it has `restarts.maxConcurrent` or `restarts.unlessDown`.
+    pub fn withholds_restarts(&self) -> bool {
+        let mut guards = self.probes().filter_map(|probes| probes.restarts.as_ref());
+        guards.any(|restarts| restarts.max_concurrent.is_some() || restarts.unless_down.is_some())
+    }
+
     fn probes(&self) -> impl Iterator<Item = &Probes> {
         self.spec.containers.iter().flatten().filter_map(|entry| entry.probes.as_ref())
     }

@@ -86,7 +86,7 @@ impl Exit {
         self.was_killed() && self.finished.plus(1) >= deadline
     }
 
-    pub(super) fn ended_by_signal(&self) -> bool {
+    pub fn ended_by_signal(&self) -> bool {
         self.was_killed() || self.code == 128 + 15
     }
 }

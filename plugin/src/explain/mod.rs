@@ -23,6 +23,7 @@ use super::{
     args::{Explain, Scope},
     cluster::{self, Cluster, Filter, NAMESPACES, NODES, Policies, Reference, Visibility},
     inventory::Inventory,
+    liveness,
     manifest::{self, Kind, POD},
     observed::{self, Event, Observed, text},
     terminal::{self, BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED, YELLOW},
@@ -67,6 +68,7 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     about.extend((count > 1).then(|| format!("one of {count} Pods")));
     section(out, "Pod", PLAIN, &[format!("{}/{} ({})", observed.namespace(), observed.name(), about.join(", "))])?;
     print_diagnosis(out, &diagnosis, &log.unwrap_or_default())?;
+    section(out, "Liveness", YELLOW, liveness::describe(&observed.pod, std::time::SystemTime::now()).as_slice())?;
     section(out, "Policies", PLAIN, &summary.lines)?;
     section(out, "Findings", PLAIN, &summary.findings)?;
     print_next(out, &diagnosis)?;

@@ -29,7 +29,7 @@ use super::{
     state::{PodState, Stage},
     tracker::Tracker,
 };
-use crate::shared::WorkloadKey;
+use crate::shared::{WorkloadKey, cache::WithheldBy};
 
 #[derive(Debug, Default)]
 pub struct Fleet {
@@ -301,6 +301,25 @@ impl Fleet {
         if self.groups.all.contains_key(key) {
             self.groups.touch(key).budget_restart = Some(Box::new(record));
         }
+    }
+
+    /// Returns the workload's key, unless it has no report.
+    pub(crate) fn count_withheld(
+        &mut self,
+        key: &WorkloadKey,
+        cause: WithheldBy,
+        count: u32,
+    ) -> Option<Arc<WorkloadKey>> {
+        let key = self.groups.all.get_key_value(key)?.0.clone();
+        let (group, reason) = (self.groups.touch(&key), "RestartWithheld");
+        group.history.count_withheld(count);
+        group.notices.retain(|earlier| earlier.reason != reason);
+        group.notices.push(Notice {
+            reason: reason.to_owned(),
+            message: messages::withheld(cause).to_owned(),
+            pod: None,
+        });
+        Some(key)
     }
 
     pub fn set_awaited_migration(&mut self, key: WorkloadKey, migration: Option<AwaitedMigration>) {

@@ -412,6 +412,7 @@ pub fn merge_patch(status: &ReportStatus) -> Value {
     {
         fields[field] = fields[field].take();
     }
+    fields["counts"]["withheldRestarts"] = fields["counts"]["withheldRestarts"].take();
     fields["stop"]["cutShort"] = fields["stop"]["cutShort"].take();
     json!({"status": fields})
 }

@@ -83,6 +83,10 @@ impl History {
         self.incidents.last()
     }
 
+    pub fn count_withheld(&mut self, count: u32) {
+        self.counts.withheld_restarts = Some(self.counts.withheld_restarts.unwrap_or(0).saturating_add(count));
+    }
+
     fn starts_of(&mut self, container: &ContainerId) -> &mut Attempts {
         let known = self.containers.iter().position(|(known, _)| known.name == container.name);
         let index = known.unwrap_or_else(|| {

@@ -7,6 +7,7 @@ use lifecycle_engine::{
 };
 
 use super::{Cause, Change, Hook, Transition, setup::Setup};
+use crate::shared::cache::WithheldBy;
 
 /// Describes the transition, if users should know about it.
 pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
@@ -122,6 +123,19 @@ fn after_cut_start(budget: u32, setup: Setup) -> String {
         Some(_) => "New Pods get a longer budget, which has been learned from this. A Pod's probes cannot change, so \
                     replace this Pod if it does not start. For a Deployment, probes.learn.restartWhenKilled does that."
             .to_owned(),
+    }
+}
+
+pub(super) fn withheld(cause: WithheldBy) -> &'static str {
+    match cause {
+        WithheldBy::MaxConcurrent => {
+            "The liveness probe fails on several Pods at once, so they restart in waves (restarts.maxConcurrent). Look \
+             for a cause that they share, such as a dependency or high load."
+        }
+        WithheldBy::UnlessDown => {
+            "A liveness probe fails, but its container is not restarted, because a check in restarts.unlessDown fails \
+             too. The container's log names the check."
+        }
     }
 }
 

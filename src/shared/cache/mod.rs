@@ -4,6 +4,7 @@ mod awaited;
 mod guard;
 mod services;
 mod table;
+mod withheld;
 
 use std::{
     collections::BTreeMap,
@@ -35,6 +36,8 @@ use tokio::sync::watch;
 
 use self::awaited::AwaitedMigrations;
 use self::services::PackedService;
+pub use self::withheld::WithheldBy;
+use self::withheld::WithheldRestarts;
 use super::{API_TIMEOUT, raw::Raw};
 
 /// A policy as the API server has it.
@@ -67,6 +70,8 @@ pub struct Caches {
     pub namespaces: Table<Arc<Labels>>,
     /// Filled only in the leader.
     pub(crate) awaited_migrations: AwaitedMigrations,
+    /// Filled only in the leader.
+    pub(crate) withheld_restarts: WithheldRestarts,
     /// By report.
     budgets: Table<PackedBudgets>,
     services: Table<PackedService>,
@@ -88,6 +93,7 @@ impl Caches {
     pub fn new(webhook_scope: WebhookScope) -> Self {
         Self {
             awaited_migrations: AwaitedMigrations::default(),
+            withheld_restarts: WithheldRestarts::default(),
             services: Table::default(),
             limit_ranges: Table::default(),
             minor_version: AtomicU32::new(0),

@@ -20,7 +20,7 @@ use kube::{
 use lifecycle_engine::{digest, names};
 use tokio::sync::Notify;
 
-use self::queue::FairQueue;
+pub use self::queue::FairQueue;
 use super::{API_TIMEOUT, is_namespace_gone, lock};
 use crate::shared::metrics::{EventLoss, Metrics};
 
