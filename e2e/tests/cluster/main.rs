@@ -1,6 +1,7 @@
 //! Tests that share the installed operator, each in a namespace of its own, so that they can run at once.
 #![cfg(test)]
 
+mod budget_restarts;
 mod checks;
 mod corpus;
 mod gates;
@@ -22,3 +23,4 @@ mod rollouts;
 mod stop_reports;
 mod tenants;
 mod unapplied;
+mod waves;

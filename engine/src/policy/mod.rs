@@ -144,6 +144,21 @@ impl Policy {
         self.is_understood() && self.spec.rollout.is_some_and(|rollout| rollout.mode == RolloutMode::Automatic)
     }
 
+    /// Whether it restarts Deployments to give them a learned startup budget.
+    pub fn restarts_when_killed(&self) -> bool {
+        self.probes().filter_map(|probes| probes.learn).any(|learn| learn.restarts_when_killed())
+    }
+
+    /// Whether it has `restarts.maxConcurrent` or `restarts.unlessDown`.
+    pub fn withholds_restarts(&self) -> bool {
+        let mut guards = self.probes().filter_map(|probes| probes.restarts.as_ref());
+        guards.any(|restarts| restarts.max_concurrent.is_some() || restarts.unless_down.is_some())
+    }
+
+    fn probes(&self) -> impl Iterator<Item = &Probes> {
+        self.spec.containers.iter().flatten().filter_map(|entry| entry.probes.as_ref())
+    }
+
     pub fn is_suspended(&self) -> bool {
         self.spec.rollout.is_some_and(|rollout| rollout.suspend == Some(true))
     }

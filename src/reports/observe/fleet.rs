@@ -10,7 +10,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use lifecycle_engine::{
     api::{
         LifecycleReport, PodCounts,
-        report::{AwaitedMigration, RolloutRecord},
+        report::{AwaitedMigration, BudgetRestart, RolloutRecord},
     },
     moment::Moment,
     policy::PolicyId,
@@ -29,7 +29,7 @@ use super::{
     state::{PodState, Stage},
     tracker::Tracker,
 };
-use crate::shared::WorkloadKey;
+use crate::shared::{WorkloadKey, cache::WithheldBy};
 
 #[derive(Debug, Default)]
 pub struct Fleet {
@@ -263,7 +263,7 @@ impl Fleet {
         let Some((key, old)) = self.groups.all.remove_entry(key) else { return };
         let group = self.groups.touch(&key);
         // A restart was made whether or not its record is kept.
-        (group.notices, group.rollout) = (old.notices, old.rollout);
+        (group.notices, group.rollout, group.budget_restart) = (old.notices, old.rollout, old.budget_restart);
         for uid in old.pods {
             match self.pods.get_mut(&uid) {
                 Some(record) if record.tracker.state.stage != Stage::Deleting => {
@@ -295,6 +295,31 @@ impl Fleet {
         if self.groups.all.contains_key(key) {
             self.groups.touch(key).rollout = rollout.map(Box::new);
         }
+    }
+
+    pub fn set_budget_restart(&mut self, key: &Arc<WorkloadKey>, record: BudgetRestart) {
+        if self.groups.all.contains_key(key) {
+            self.groups.touch(key).budget_restart = Some(Box::new(record));
+        }
+    }
+
+    /// Returns the workload's key, unless it has no report.
+    pub(crate) fn count_withheld(
+        &mut self,
+        key: &WorkloadKey,
+        cause: WithheldBy,
+        count: u32,
+    ) -> Option<Arc<WorkloadKey>> {
+        let key = self.groups.all.get_key_value(key)?.0.clone();
+        let (group, reason) = (self.groups.touch(&key), "RestartWithheld");
+        group.history.count_withheld(count);
+        group.notices.retain(|earlier| earlier.reason != reason);
+        group.notices.push(Notice {
+            reason: reason.to_owned(),
+            message: messages::withheld(cause).to_owned(),
+            pod: None,
+        });
+        Some(key)
     }
 
     pub fn set_awaited_migration(&mut self, key: WorkloadKey, migration: Option<AwaitedMigration>) {

@@ -2,11 +2,12 @@
 
 use lifecycle_engine::api::report::{AwaitedMigration, AwaitedState};
 use lifecycle_engine::{
-    api::report::{Incident, Role},
+    api::report::{BudgetRestart, Incident, Role},
     workload::{Workload, owner::is_object_name},
 };
 
 use super::{Cause, Change, Hook, Transition, setup::Setup};
+use crate::shared::cache::WithheldBy;
 
 /// Describes the transition, if users should know about it.
 pub fn incident(pod: &str, transition: &Transition) -> Option<Incident> {
@@ -114,9 +115,27 @@ fn after_cut_start(budget: u32, setup: Setup) -> String {
         Some(limit) if limit <= budget => {
             format!("Learning gives at most {limit} s. If it just needs more time, raise probes.learn.maxSeconds.")
         }
+        Some(_) if setup.restarts_when_killed => format!(
+            "New Pods get a longer budget, which has been learned from this. If the Pod still does not start, the \
+             operator restarts the Deployment, at most {} times in a row.",
+            BudgetRestart::LIMIT
+        ),
         Some(_) => "New Pods get a longer budget, which has been learned from this. A Pod's probes cannot change, so \
-                    replace this Pod if it does not start."
+                    replace this Pod if it does not start. For a Deployment, probes.learn.restartWhenKilled does that."
             .to_owned(),
+    }
+}
+
+pub(super) fn withheld(cause: WithheldBy) -> &'static str {
+    match cause {
+        WithheldBy::MaxConcurrent => {
+            "The liveness probe fails on several Pods at once, so they restart in waves (restarts.maxConcurrent). Look \
+             for a cause that they share, such as a dependency or high load."
+        }
+        WithheldBy::UnlessDown => {
+            "A liveness probe fails, but its container is not restarted, because a check in restarts.unlessDown fails \
+             too. The container's log names the check."
+        }
     }
 }
 
