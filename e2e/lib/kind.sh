@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The cluster as a kind node in Docker. Keep this within bash 3.2, which macOS has.
+# The cluster as kind nodes in Docker. Keep this within bash 3.2, which macOS has.
 
 NAME=$(basename "$STATE")
 
@@ -11,9 +11,46 @@ install() {
   "$HERE/../release/need-buildx"
 }
 
-is_running() { [[ $(docker inspect --format '{{.State.Running}}' "$NAME-control-plane" 2>/dev/null) == true ]]; }
+container_runs() { [[ $(docker inspect --format '{{.State.Running}}' "$1" 2>/dev/null) == true ]]; }
 
-runtime() { docker exec -i "$NAME-control-plane" ctr -n k8s.io "$@"; }
+is_running() { container_runs "$NAME-control-plane"; }
+
+nodes() {
+  echo "$NAME-control-plane"
+  if container_runs "$NAME-worker"; then echo node2; fi
+}
+
+# As kind's --nodes takes them: it knows only the containers' names.
+containers() { nodes | sed "s/^node2$/$NAME-worker/" | paste -sd, -; }
+
+runtime() {
+  local container=$NAME-control-plane
+  [[ ${CLUSTER_NODE:-} != node2 ]] || container=$NAME-worker
+  docker exec -i "$container" ctr -n k8s.io "$@"
+}
+
+two_nodes() {
+  cat <<YAML
+apiVersion: kind.x-k8s.io/v1alpha4
+kind: Cluster
+nodes:
+  - role: control-plane
+  - role: worker
+    kubeadmConfigPatches:
+      - |
+        kind: JoinConfiguration
+        nodeRegistration: {name: node2}
+YAML
+}
+
+stop-node2() { if container_runs "$NAME-worker"; then docker kill "$NAME-worker" >/dev/null; fi; }
+
+start-node2() {
+  local now
+  now=$(date -u +%FT%T)
+  docker start "$NAME-worker" >/dev/null
+  await_node2 "$now"
+}
 
 up() {
   (($# == 0)) || die "$1 needs the native driver"
@@ -21,7 +58,16 @@ up() {
   down
   mkdir -p "$STATE/etc"
   echo kind >"$STATE/driver"
-  kind create cluster --name "$NAME" --image "kindest/node:v$K8S_VERSION" --kubeconfig "$KUBECONFIG" --wait 2m
+  local create=(kind create cluster --name "$NAME" --image "kindest/node:v$K8S_VERSION" --kubeconfig "$KUBECONFIG" --wait 2m)
+  if wants_node2; then
+    mkdir "$STATE/node2"
+    two_nodes | "${create[@]}" --config -
+    # kind removes this taint only from a single node.
+    kubectl taint node "$NAME-control-plane" node-role.kubernetes.io/control-plane-
+    start-node2
+  else
+    "${create[@]}"
+  fi
   echo 'FROM busybox:stable' | docker build -q -t localhost/busybox:test - >/dev/null
   kind load docker-image --name "$NAME" localhost/busybox:test
 }
@@ -34,10 +80,10 @@ image() {
     entrypoint="$entrypoint${entrypoint:+,}\"${word//\"/\\\"}\""
   done
   tar -C "$root" -cf - . | docker import --change "ENTRYPOINT [$entrypoint]" --change "USER ${IMAGE_USER:-0}" - "$name" >/dev/null
-  kind load docker-image --name "$NAME" "$name"
+  kind load docker-image --name "$NAME" --nodes "$(containers)" "$name"
 }
 
-load() { kind load image-archive --name "$NAME" "$1"; }
+load() { kind load image-archive --name "$NAME" --nodes "$(containers)" "$1"; }
 
 restart-apiserver() {
   local old

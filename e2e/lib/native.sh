@@ -9,15 +9,33 @@ NODE_IP=10.200.0.1 POD_CIDR=10.244.0.0/16 SERVICE_CIDR=10.96.0.0/16
 CGROUP=$(basename "$STATE")
 export PATH=$TOOLS/bin:$PATH
 
+# Where the node that this process works on keeps its files.
+NODE_STATE=$STATE
+
+# shellcheck source=e2e/lib/native-node2.sh
+source "$HERE/lib/native-node2.sh"
+
 # The cluster's PID 1, as the host numbers it; fails when the cluster is not running.
-leader() {
+leader() { init_of "$STATE"; }
+
+init_of() {
   local pid
-  pid=$(cat "$STATE/pid" 2>/dev/null) && grep -qaF "$STATE" "/proc/$pid/cmdline" 2>/dev/null && echo "$pid"
+  pid=$(cat "$1/pid" 2>/dev/null) && grep -qaF "$STATE" "/proc/$pid/cmdline" 2>/dev/null && echo "$pid"
 }
 
 is_running() { leader >/dev/null; }
 
-runtime() { nsenter -t "$(leader)" -m -n -p ctr -n k8s.io "$@"; }
+nodes() {
+  echo node
+  if init_of "$STATE/node2" >/dev/null; then echo node2; fi
+}
+
+runtime() {
+  local folder=$STATE pid
+  [[ ${CLUSTER_NODE:-} != node2 ]] || folder=$STATE/node2
+  pid=$(init_of "$folder") || die "${CLUSTER_NODE:-the cluster} is not running"
+  nsenter -t "$pid" -m -n -p ctr -n k8s.io "$@"
+}
 
 install() {
   local packages=(containerd runc containernetworking-plugins etcd-server busybox-static catatonit iptables conntrack iproute2 jq)
@@ -41,23 +59,27 @@ own_cgroups() {
   done </proc/self/cgroup
 }
 
-# Runs on the host: join our cgroups, then become the parent of the cluster's PID 1.
-enter() {
+join_cgroups() {
   local dir file
-  own_cgroups >"$STATE/cgroups"
   while read -r dir; do
     mkdir -p "$dir"
     for file in cpuset.cpus cpuset.mems; do
       [[ -f $dir/tasks && -f $dir/$file ]] && cat "$dir/../$file" >"$dir/$file"
     done
     echo $$ >"$dir/cgroup.procs"
-  done <"$STATE/cgroups"
+  done
+}
+
+# Runs on the host: join our cgroups, then become the parent of the cluster's PID 1.
+enter() {
+  own_cgroups >"$STATE/cgroups"
+  join_cgroups <"$STATE/cgroups"
   exec unshare --net --mount --uts --ipc --cgroup --pid --fork --kill-child "$SELF" boot "$STATE" "$@"
 }
 
 isolate() {
   local dir setting controllers
-  read -r pid _ </proc/self/stat && echo "$pid" >"$STATE/pid"
+  read -r pid _ </proc/self/stat && echo "$pid" >"$NODE_STATE/pid"
   mount --make-rprivate /
   mount -t proc proc /proc
   umount -R /sys
@@ -69,26 +91,29 @@ isolate() {
     mount -t cgroup -o "${controllers/#name=/none,name=}" cgroup "/sys/fs/cgroup/${controllers#name=}"
   done </proc/self/cgroup
   for dir in /run /var/lib/kubelet /var/lib/containerd /var/lib/cni /var/log; do
-    mkdir -p "$dir" "$STATE/root$dir"
-    mount --bind "$STATE/root$dir" "$dir"
+    mkdir -p "$dir" "$NODE_STATE/root$dir"
+    mount --bind "$NODE_STATE/root$dir" "$dir"
   done
   # The kubelet insists on these machine-wide settings: show it copies and leave the host's alone.
   for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
     kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
-    echo "${setting#*=}" >"$STATE/root/${setting//[\/=]/_}"
-    mount --bind "$STATE/root/${setting//[\/=]/_}" "/proc/sys/${setting%=*}"
+    echo "${setting#*=}" >"$NODE_STATE/root/${setting//[\/=]/_}"
+    mount --bind "$NODE_STATE/root/${setting//[\/=]/_}" "/proc/sys/${setting%=*}"
   done
   mount --make-rshared /
-  hostname node
   ip link set lo up
+  sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
+}
+
+# A bridge, so that node2 can be plugged into it.
+add_uplink() {
   ip link add uplink type bridge
   ip address add "$NODE_IP/24" dev uplink
   ip link set uplink up
   ip route add default dev uplink
-  sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
 }
 
-start() { "$@" >"$STATE/log/$1.log" 2>&1 & }
+start() { "$@" >"$NODE_STATE/log/$1.log" 2>&1 & }
 
 # Like start, but starts it again whenever it ends. Its PID, as the cluster numbers it, is kept in a file.
 keep() {
@@ -133,19 +158,20 @@ YAML
   await "the controller manager" kubectl get serviceaccount default
 }
 
-node() {
-  mkdir -p "$STATE/etc/cni"
-  jq -n --arg subnet "$POD_CIDR" '{cniVersion: "0.4.0", name: "pods", plugins: [{type: "bridge", bridge: "cni0",
-    isDefaultGateway: true, hairpinMode: true, ipam: {type: "host-local", subnet: $subnet}}]}' >"$STATE/etc/cni/pods.conflist"
-  cat >"$STATE/etc/containerd.toml" <<TOML
+# configure_node POD_CIDR
+configure_node() {
+  mkdir -p "$NODE_STATE/etc/cni"
+  jq -n --arg subnet "$1" '{cniVersion: "0.4.0", name: "pods", plugins: [{type: "bridge", bridge: "cni0",
+    isDefaultGateway: true, hairpinMode: true, ipam: {type: "host-local", subnet: $subnet}}]}' >"$NODE_STATE/etc/cni/pods.conflist"
+  cat >"$NODE_STATE/etc/containerd.toml" <<TOML
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "localhost/pause:test"
 restrict_oom_score_adj = true # works without CAP_SYS_RESOURCE
 disable_apparmor = true
-cni = { bin_dir = "/usr/lib/cni", conf_dir = "$STATE/etc/cni" }
+cni = { bin_dir = "/usr/lib/cni", conf_dir = "$NODE_STATE/etc/cni" }
 TOML
-  cat >"$STATE/etc/kubelet.yaml" <<YAML
+  cat >"$NODE_STATE/etc/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 authentication: {x509: {clientCAFile: $STATE/etc/pki/ca.crt}}
@@ -161,6 +187,10 @@ imageGCHighThresholdPercent: 100 # no image can be pulled again
 evictionHard: {memory.available: 100Mi}
 featureGates: {KubeletInUserNamespace: true} # tolerate refused rlimits
 YAML
+}
+
+node() {
+  configure_node "$POD_CIDR"
   cat >"$STATE/etc/Corefile" <<COREFILE
 cluster.local {
   bind $NODE_IP
@@ -182,6 +212,8 @@ COREFILE
 # The cluster's PID 1.
 boot() {
   isolate
+  hostname node
+  add_uplink
   control_plane
   [[ ${2:-} == --no-node ]] || node
   touch "$STATE/ready"
@@ -189,12 +221,17 @@ boot() {
 }
 
 up() {
+  if wants_node2 && (($#)); then die "$1 does not go with CLUSTER_NODES=2"; fi
   install
   down
   mkdir -p "$STATE"/{etc,log,root}
   echo native >"$STATE/driver"
   setsid "$SELF" enter "$@" >"$STATE/log/boot.log" 2>&1 </dev/null &
   await "the cluster" test -e "$STATE/ready"
+  if wants_node2; then
+    mkdir "$STATE/node2"
+    start-node2
+  fi
   [[ ${1:-} == --no-node ]] || base_images
 }
 
@@ -210,7 +247,7 @@ base_images() {
 }
 
 image() {
-  local name=$1 root=$2 work
+  local name=$1 root=$2 work node
   shift 2
   work=$(mktemp -d)
   tar -C "$root" -cf "$work/layer.tar" .
@@ -220,11 +257,18 @@ image() {
       config: {User: $user, Entrypoint: $ARGS.positional, Env: ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}' \
     --args -- "$@" >"$work/config.json"
   jq -n --arg name "$name" '[{Config: "config.json", RepoTags: [$name], Layers: ["layer.tar"]}]' >"$work/manifest.json"
-  tar -C "$work" -c config.json manifest.json layer.tar | load /dev/stdin
+  for node in $(nodes); do
+    tar -C "$work" -c config.json manifest.json layer.tar | CLUSTER_NODE=$node runtime images import - >/dev/null
+  done
   rm -r "$work"
 }
 
-load() { runtime images import - <"$1" >/dev/null; }
+load() {
+  local node
+  # A pipe can be read only once.
+  if has_node2 && [[ ! -f $1 ]]; then die "with two nodes, $1 must be a regular file"; fi
+  for node in $(nodes); do CLUSTER_NODE=$node runtime images import - <"$1" >/dev/null; done
+}
 
 restart-apiserver() {
   local cluster old
