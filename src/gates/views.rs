@@ -159,8 +159,10 @@ pub enum JobState {
     /// It has no Pod, and has had none.
     Pending,
     Running,
+    /// Its Pod has been deleted, and the next one starts only when that one has stopped.
+    Stopping,
     Complete,
-    /// Complete, but known to have been stopped. It is about to be deleted.
+    /// Complete or failed, but known to have been stopped. It is about to be deleted.
     Interrupted,
     Failed {
         reason: String,
@@ -187,9 +189,10 @@ impl JobView {
             .any(|count| *count > 0);
         let recorded = job.annotations().get(RECORDED_ANNOTATION);
         let state = match (condition("Complete"), condition("Failed")) {
-            (Some(_), _) if recorded.is_some_and(|it| it == INTERRUPTED) => JobState::Interrupted,
+            (Some(_), _) | (_, Some(_)) if recorded.is_some_and(|it| it == INTERRUPTED) => JobState::Interrupted,
             (Some(_), _) => JobState::Complete,
             (_, Some(failed)) => JobState::Failed { reason: failed.reason.clone().unwrap_or_default() },
+            _ if status.terminating > Some(0) && status.active.unwrap_or(0) == 0 => JobState::Stopping,
             _ if has_pods => JobState::Running,
             _ => JobState::Pending,
         };
@@ -223,6 +226,23 @@ pub struct JobPod {
 impl JobPod {
     pub fn job_uid(&self) -> Option<&str> {
         controller(&self.metadata).map(|job| job.uid.as_str())
+    }
+
+    /// Whether its node restarted under it. The runtime then no longer knows how the container ended, and the kubelet
+    /// fails the Pod with no `DisruptionTarget` condition.
+    pub fn was_lost(&self) -> bool {
+        let statuses = self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
+        let mut ends = statuses.filter_map(|container| container.state.terminated.as_ref());
+        self.metadata.deletion_timestamp.is_none()
+            && !self.status.is_true("DisruptionTarget")
+            && self.status.reason.is_empty()
+            && ends.any(|end| matches!(end.reason(), "Unknown" | "ContainerStatusUnknown"))
+    }
+
+    /// Its name, if it should have stopped before this time.
+    pub fn if_overdue(&self, time: Timestamp) -> Option<&str> {
+        let is_overdue = self.metadata.deletion_timestamp.as_ref().is_some_and(|deadline| deadline.0 < time);
+        self.metadata.name.as_deref().filter(|_| is_overdue && !self.status.has_ended())
     }
 
     /// `None` unless it has succeeded. A program that exits with 0 on SIGTERM succeeds when it is evicted, preempted or

@@ -22,6 +22,9 @@ const SUCCESS_TTL_SECONDS: u32 = 86_400;
 /// How much later than a Job's end its Pod's end may be seen, since they come from two watches.
 const WATCH_LAG: SignedDuration = SignedDuration::from_secs(10);
 
+/// How long after its grace period a Pod may take to be reported as stopped.
+const STOP_LAG: SignedDuration = SignedDuration::from_secs(10);
+
 #[derive(Debug)]
 pub struct Outcome {
     pub job: MigrationJob,
@@ -79,7 +82,7 @@ impl Pass<'_> {
             let mut patch = json!({"metadata": {"uid": view.uid, "annotations": {RECORDED_ANNOTATION: "true"}}});
             if progress.state == MigrationState::Succeeded {
                 patch["spec"]["ttlSecondsAfterFinished"] = SUCCESS_TTL_SECONDS.into();
-            } else if view.is_complete() {
+            } else if progress.state == MigrationState::Running {
                 // Kubernetes deletes the Job, and then it is created again.
                 patch["spec"]["ttlSecondsAfterFinished"] = 0.into();
                 patch["metadata"]["annotations"][RECORDED_ANNOTATION] = INTERRUPTED.into();
@@ -117,6 +120,16 @@ impl Pass<'_> {
             },
             JobState::Interrupted => known_as(MigrationState::Running).cloned().unwrap_or_else(|| again(stopped)),
             JobState::Running => Progress::RUNNING,
+            JobState::Stopping => {
+                self.decision.recheck_in(POLL);
+                let pods = self.state.live.job_pods(&view.uid)?;
+                pods.iter().find_map(|pod| pod.if_overdue(self.now - STOP_LAG)).map_or(Progress::RUNNING, |pod| {
+                    Progress::blocked(format!(
+                        "its Pod {pod} has not stopped, and may still run on a node that is lost. If the node is off, \
+                         delete the Node, or give it the taint node.kubernetes.io/out-of-service:NoExecute"
+                    ))
+                })
+            }
             JobState::Pending => {
                 self.decision.recheck_in(POLL);
                 let refusal = self.state.live.job_refusal(&view.uid)?;
@@ -128,6 +141,9 @@ impl Pass<'_> {
                     return Ok(Some(failure.clone()));
                 }
                 let cause = if reason != "DeadlineExceeded" {
+                    if !view.is_recorded && self.state.live.job_pods(&view.uid)?.iter().any(JobPod::was_lost) {
+                        return Ok(Some(again("its node restarted before the step had ended")));
+                    }
                     failed_container(job, self.state.live.job_pods(&view.uid)?)
                         .unwrap_or_else(|| format!("its Job ended with {reason}"))
                 } else if let Some(why) = known_as(MigrationState::Blocked).and_then(|it| it.message.as_ref()) {

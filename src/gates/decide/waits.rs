@@ -110,7 +110,7 @@ fn job_fact(name: &str, state: Option<&JobState>, remembered: bool, is_pods_own:
         Some(JobState::Failed { reason }) => {
             Fact::Unmet(format!("the Job {name}, which has failed ({reason}) and must be created again"))
         }
-        Some(JobState::Pending | JobState::Running | JobState::Interrupted) => {
+        Some(JobState::Pending | JobState::Running | JobState::Stopping | JobState::Interrupted) => {
             Fact::Unmet(format!("the Job {name}, which has not completed"))
         }
     }

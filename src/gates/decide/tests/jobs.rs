@@ -125,6 +125,34 @@ fn a_job_has_succeeded_only_if_its_pod_ran_to_its_own_end() {
 }
 
 #[test]
+fn a_job_whose_node_restarted_runs_again_and_one_whose_step_failed_does_not() {
+    for (reason, expected) in [
+        ("Unknown", "record web Running, web-1: MigrationInterrupted"),
+        ("Error", "record web Failed, web-1: MigrationFailed"),
+    ] {
+        let (mut shop, job) = Shop::migrating();
+        shop.set_job(&job, failed("BackoffLimitExceeded"), false);
+        let container = json!({"name": "migrate", "state": {"terminated": {"exitCode": 255, "reason": reason}}});
+        let pod = json!({"metadata": {}, "status": {"phase": "Failed", "containerStatuses": [container]}});
+        shop.0.live.job_pods.insert("job".into(), vec![typed(pod)]);
+        let decision = shop.decide();
+        assert_eq!(decision.summary(), expected);
+        let patch = decision.outcomes[&job.name()].job_patch.as_ref().unwrap();
+        assert_eq!(patch["spec"]["ttlSecondsAfterFinished"] == 0, reason == "Unknown");
+    }
+}
+
+#[test]
+fn a_job_whose_pod_does_not_stop_is_blocked() {
+    let (mut shop, job) = Shop::migrating();
+    shop.set_job(&job, JobState::Stopping, false);
+    let pod = yaml("{metadata: {name: a, deletionTimestamp: '1970-01-01T00:00:30Z'}, status: {phase: Running}}");
+    shop.0.live.job_pods.insert("job".into(), vec![typed(pod)]);
+    assert_eq!(shop.decide_after(40).summary(), "record web Running, web-1: Migrating");
+    assert_eq!(shop.decide_after(41).summary(), "record web Blocked, web-1: MigrationBlocked");
+}
+
+#[test]
 fn an_interrupted_job_is_no_success_even_if_the_report_is_lost() {
     let (mut shop, job) = Shop::migrating();
     shop.set_job(&job, JobState::Interrupted, true);
