@@ -5,7 +5,7 @@ PLATFORMS := linux/amd64,linux/arm64
 HELM_ARGS :=
 # `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL and PROFILE. docs/releasing.md has their defaults.
 
-.PHONY: help demo up down test lint unit distcheck e2e upgrade-test bench generate dist install
+.PHONY: help demo up down test lint unit distcheck e2e nodes-test upgrade-test bench generate dist install
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -34,6 +34,9 @@ distcheck: ## Check the agent's size, and the scripts that pack a release
 
 e2e: ## Run the tests on a real kubelet, in a cluster of their own
 	e2e/test
+
+nodes-test: ## Drain a node and lose one, in a cluster of two nodes
+	e2e/nodes
 
 upgrade-test: ## Upgrade from the latest release and roll back, under load
 	e2e/upgrade

@@ -3386,13 +3386,24 @@ spec:
                 type: object
               termination:
                 description: >-
-                  How the grace period is calculated. By default it is increased by the preStop
-                  time that policies add.
+                  How the grace period is calculated, and what an eviction does. By default the
+                  grace period is increased by the preStop time that policies add.
                 properties:
+                  eviction:
+                    description: "With ReplaceFirst, an evicted Pod of a Deployment keeps serving until its replacement is Ready. This needs the chart value evictions.enabled, and also applies to running Pods. Default: Immediate."
+                    enum:
+                    - Immediate
+                    - ReplaceFirst
+                    type: string
                   maxGracePeriodSeconds:
                     description: >-
                       The grace period is not increased above this value. The Pod's own grace period
                       is never reduced.
+                    maximum: 86400.0
+                    minimum: 1.0
+                    type: integer
+                  replaceTimeoutSeconds:
+                    description: "With ReplaceFirst, how long an eviction waits for the replacement. After that it goes ahead. Default: 600."
                     maximum: 86400.0
                     minimum: 1.0
                     type: integer

@@ -264,8 +264,24 @@ spec:
                     description: Restarts caused by a failed startup or liveness probe.
                     minimum: 0.0
                     type: integer
+                  replaceTimeouts:
+                    description: >-
+                      Evicted Pods whose replacement was not Ready within replaceTimeoutSeconds.
+                      Absent if there were none.
+                    minimum: 0.0
+                    type: integer
+                  replacedFirst:
+                    description: Evicted Pods whose replacement was Ready first. Absent if there were none.
+                    minimum: 0.0
+                    type: integer
                   restarts:
                     description: Container restarts for any reason.
+                    minimum: 0.0
+                    type: integer
+                  withheldRestarts:
+                    description: >-
+                      Liveness restarts that probes.restarts is known to have withheld. Absent if
+                      there were none.
                     minimum: 0.0
                     type: integer
                 type: object
@@ -442,6 +458,10 @@ spec:
                     type: integer
                   ready:
                     description: The Pods that are Ready.
+                    minimum: 0.0
+                    type: integer
+                  replacing:
+                    description: The Pods whose eviction waits for a replacement. Absent if there are none.
                     minimum: 0.0
                     type: integer
                   stale:

@@ -92,6 +92,10 @@ jobs:
 rollouts:
   # If false, the operator has no permission to restart Deployments.
   enabled: true
+evictions:
+  # If true, policies can set termination.eviction: ReplaceFirst. This adds a webhook for evictions, and permission to
+  # evict Pods.
+  enabled: false
 
 crds:
   # Set to false if you install the CRDs separately. `helm uninstall` never deletes them.

@@ -55,6 +55,12 @@ impl Run {
         Self { input: input.into(), ..self }
     }
 
+    #[must_use]
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
     /// For a program that must run beside the test.
     pub fn into_command(self) -> Command {
         self.command

@@ -3,6 +3,7 @@
 
 mod command;
 mod creations;
+pub mod eviction;
 pub mod gated;
 pub mod liveness;
 mod load;

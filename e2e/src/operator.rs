@@ -34,6 +34,7 @@ pub fn leader() -> Value {
 pub fn kill(replica: &Value) {
     let container = pod::status(replica, "operator")["containerID"].as_str().unwrap();
     cluster(&["runtime", "tasks", "kill", "--signal", "SIGKILL", container.trim_start_matches("containerd://")])
+        .env("CLUSTER_NODE", replica["spec"]["nodeName"].as_str().unwrap())
         .succeed();
     kubectl(&["delete", "pod", "-n", NAMESPACE, replica["metadata"]["name"].as_str().unwrap(), "--force"]);
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{
     api::RulePolicy,
+    eviction::Obstacle,
     mutate::{self, Budgets, Environment, Malformed, Mutation, Note, Request, Settings, Surroundings},
     names,
     pod::{self, Labels},
@@ -140,9 +141,14 @@ pub fn decide_in(pod: &Value, context: Context<'_>, environment: Environment) ->
     for policy in &matched.auditing {
         let if_enforced = matched.enforcing_also(policy);
         let (mutation, findings) = apply(pod, &if_enforced, context, environment)?;
+        let mut changes = mutation.map(|mutation| mutate::changes(left, &mutation.pod)).unwrap_or_default();
+        let would_replace = if_enforced.replace_timeout().is_some() && matched.replace_timeout().is_none();
+        if would_replace && eviction_obstacle(pod, context).is_none() {
+            changes.push("replace the Pod before it is evicted".to_owned());
+        }
         audits.push(Audit {
             policy: policy.id.clone(),
-            changes: mutation.map(|mutation| mutate::changes(left, &mutation.pod)).unwrap_or_default(),
+            changes,
             denies: denied(policy, &findings, &self::ignored(pod, &if_enforced)).collect(),
         });
     }
@@ -177,9 +183,15 @@ fn apply(
     });
     if let Some(Mutation { pod, notes, .. }) = &mutation {
         findings.extend(rules::not_applied(pod, notes));
+        // This is no note, since a note stays in the Pod after its cause has gone.
+        findings.extend(matched.replace_timeout().and_then(|_| eviction_obstacle(pod, context)).map(|it| it.finding()));
         findings.sort_by_key(|finding| finding.rule.rank());
     }
     Ok((mutation, findings))
+}
+
+fn eviction_obstacle(pod: &Value, context: Context<'_>) -> Option<Obstacle> {
+    Obstacle::of_pod(pod, context.kind, context.services, context.settings)
 }
 
 /// What each enforcing policy would leave out of the Pod if it were the only one. This mutates the Pod once for each.

@@ -7,6 +7,7 @@
 pub mod admission;
 pub mod api;
 pub mod digest;
+pub mod eviction;
 pub mod load;
 pub mod moment;
 pub mod mutate;

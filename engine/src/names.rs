@@ -30,6 +30,10 @@ pub const NOTES: &str = "managed-lifecycle.dev/notes";
 pub const NOT_UNDERSTOOD: &str = "managed-lifecycle.dev/not-understood";
 /// Pod annotation: its liveness probes restart nothing for a time, as a [`lifecycle_agent::pause::Pause`].
 pub const LIVENESS_PAUSED: &str = lifecycle_agent::pause::ANNOTATION;
+/// Pod label: the Pod is being replaced before its eviction, in this [`crate::eviction::Phase`].
+pub const EVICTION: &str = "managed-lifecycle.dev/eviction";
+/// Pod annotation: that eviction, as a [`crate::eviction::Request`].
+pub const EVICTION_REQUEST: &str = "managed-lifecycle.dev/eviction-request";
 /// Pod or workload annotation: the rules to ignore, separated by commas.
 pub const IGNORE: &str = "managed-lifecycle.dev/ignore";
 

@@ -43,6 +43,8 @@ pub struct Resource {
 
 pub const EVENTS: Resource = Resource { api_version: "v1", kind: "Event", plural: "events" };
 pub const DEPLOYMENTS: Resource = Resource { api_version: "apps/v1", kind: "Deployment", plural: "deployments" };
+pub const CLAIMS: Resource =
+    Resource { api_version: "v1", kind: "PersistentVolumeClaim", plural: "persistentvolumeclaims" };
 pub const JOBS: Resource = Resource { api_version: "batch/v1", kind: "Job", plural: "jobs" };
 pub const LIMIT_RANGES: Resource = Resource { api_version: "v1", kind: "LimitRange", plural: "limitranges" };
 pub const REPORTS: Resource = Resource { api_version: POLICY_API, kind: "LifecycleReport", plural: "lifecyclereports" };
@@ -55,6 +57,8 @@ const WEBHOOKS: Resource = Resource {
     kind: "MutatingWebhookConfiguration",
     plural: "mutatingwebhookconfigurations",
 };
+const EVICTION_WEBHOOKS: Resource =
+    Resource { kind: "ValidatingWebhookConfiguration", plural: "validatingwebhookconfigurations", ..WEBHOOKS };
 const POLICIES: Resource = Resource { api_version: POLICY_API, kind: "ManagedLifecycle", plural: "managedlifecycles" };
 const CLUSTER_POLICIES: Resource =
     Resource { api_version: POLICY_API, kind: "ClusterManagedLifecycle", plural: "clustermanagedlifecycles" };
@@ -286,6 +290,11 @@ impl Cluster {
         let own = [Filter::Labels(OWN_LABELS)];
         let configurations = self.list(WEBHOOKS, None, &own).await.ok()?;
         serde_json::from_str(pod::annotation(configurations.first()?, names::WEBHOOK_SELECTORS)?).ok()
+    }
+
+    /// Most users may not read this, and then it is taken to exist.
+    pub async fn has_eviction_webhook(&self) -> bool {
+        !self.list(EVICTION_WEBHOOKS, None, &[Filter::Labels(OWN_LABELS)]).await.is_ok_and(|found| found.is_empty())
     }
 
     pub async fn minor_version(&self) -> Option<u32> {

@@ -1,5 +1,6 @@
 //! The policies, workloads and surroundings that `preview` and `lint` work on, from files or from the cluster.
 
+mod evictions;
 mod migrations;
 mod unmatched;
 
@@ -9,6 +10,7 @@ use anyhow::{Context as _, Result, anyhow};
 use lifecycle_engine::{
     admission,
     admission::{Context, Decision},
+    eviction::Obstacle,
     mutate::{Budgets, Environment, LimitRanges, Settings},
     names, pod,
     pod::Labels,
@@ -49,6 +51,8 @@ pub struct Inventory {
     extra_labels: Labels,
     pub services: Services,
     limit_ranges: HashMap<String, LimitRanges>,
+    /// The spec of each PersistentVolumeClaim, by namespace and name.
+    claims: HashMap<(String, String), Value>,
     /// Of Kubernetes, where a cluster is read.
     pub minor_version: Option<u32>,
 }
@@ -92,6 +96,8 @@ pub struct Evaluated {
     /// As submitted.
     pub pod: Value,
     pub decision: Decision,
+    /// How long an eviction would wait for a replacement, if it would.
+    pub replace_timeout: Option<u32>,
 }
 
 impl Entry {
@@ -114,6 +120,7 @@ impl Inventory {
             extra_labels: Labels::new(),
             services: Services::default(),
             limit_ranges: HashMap::new(),
+            claims: HashMap::new(),
             minor_version: None,
         }
     }
@@ -206,6 +213,9 @@ impl Inventory {
                 let all = self.limit_ranges.entry(namespace.clone()).or_default();
                 *all = [*all, LimitRanges::from_spec(&object["spec"])].into_iter().collect();
             }
+            (Some("v1"), Some("PersistentVolumeClaim")) => {
+                self.claims.insert((namespace.clone(), manifest::name(object).to_owned()), object["spec"].clone());
+            }
             (Some("v1"), Some("Service")) => self.services.add(&namespace, object),
             _ => {}
         }
@@ -272,9 +282,15 @@ impl Inventory {
         let limit_ranges = self.limit_ranges.get(&pods.namespace).copied().unwrap_or_default();
         let environment = Environment { limit_ranges, minor_version: self.minor_version, ..Environment::default() };
         let mut decision = admission::decide_in(&pod, context, environment).with_context(place)?;
+        let mut replace_timeout = (decision.matched.replace_timeout())
+            .filter(|_| Obstacle::of_pod(&pod, context.kind, context.services, context.settings).is_none());
         if let Some(mutated) = &decision.mutated {
             let ignored = admission::ignored(&pod, &decision.matched);
-            let found = self.migration_findings(pods, &object, mutated, &decision.matched);
+            let mut found = self.migration_findings(pods, &object, mutated, &decision.matched);
+            if let Some(obstacle) = replace_timeout.and_then(|_| self.eviction_obstacle(pods, &object, &pod)) {
+                found.push(obstacle.finding());
+                replace_timeout = None;
+            }
             decision.findings.extend(found.into_iter().filter(|finding| !ignored.contains(&finding.rule)));
         }
         let mut ignored = rules::ignored_by_annotation(&object);
@@ -282,7 +298,7 @@ impl Inventory {
         let recreates = object["spec"]["strategy"]["type"] == "Recreate" && !pods.is_referenced;
         ignored.extend(recreates.then_some(Rule::NoDrainDelay));
         decision.findings.retain(|finding| !ignored.contains(&finding.rule));
-        Ok(Evaluated { object, pod, decision })
+        Ok(Evaluated { object, pod, decision, replace_timeout })
     }
 
     /// [`Self::map_and_find_unmatched`], with a warning for each thing that it finds in a file.

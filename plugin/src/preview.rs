@@ -71,7 +71,7 @@ struct Shown {
 }
 
 fn show(entry: &Entry, evaluated: Option<(&Pods, Evaluated)>, format: PreviewFormat) -> Result<Shown> {
-    let Some((pods, Evaluated { mut object, pod, mut decision })) = evaluated else {
+    let Some((pods, Evaluated { mut object, pod, mut decision, replace_timeout })) = evaluated else {
         return Ok(Shown { document: document(&entry.object()?, format)?, ..Shown::default() });
     };
     let place = entry.source.as_ref().map(Source::start).unwrap_or_default();
@@ -86,6 +86,13 @@ fn show(entry: &Entry, evaluated: Option<(&Pods, Evaluated)>, format: PreviewFor
     }
     if let Some(before) = before {
         lines = diff(&heading, &decision, &before, pods.kind.template(&object))?;
+    }
+    if let Some(timeout) = replace_timeout.filter(|_| decision.denials.is_empty()) {
+        let effect = format!("an eviction would wait up to {timeout} s for a replacement");
+        match lines.as_mut_slice() {
+            [(_, line)] if format == PreviewFormat::Summary => *line = format!("{line}; {effect}"),
+            _ => lines.push((CYAN, format!("# {heading}: {effect}"))),
+        }
     }
     Ok(Shown { document: document(&object, format)?, lines, warnings, denials })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lifecycle_engine::{pod::Labels, rules::Service, workload::Workload};
+use lifecycle_engine::{eviction::TEMPLATE_HASH, pod::Labels, rules::Service, workload::Workload};
 use serde_json::Value;
 
 #[derive(Default)]
@@ -11,6 +11,8 @@ pub struct Services {
     by_label: HashMap<Key, Vec<Backed>>,
     /// By namespace, with those that have no selector.
     names: HashMap<String, Vec<String>>,
+    /// By namespace, those that select on `pod-template-hash`.
+    of_one_revision: HashMap<String, Vec<Service>>,
     /// They were listed from a cluster, so a namespace without any has none.
     pub is_complete: bool,
 }
@@ -32,6 +34,9 @@ impl Services {
     pub fn add(&mut self, namespace: &str, service: &Value) {
         let service = Service::from_json(service);
         self.names.entry(namespace.to_owned()).or_default().push(service.name.clone());
+        if service.selector.contains_key(TEMPLATE_HASH) {
+            self.of_one_revision.entry(namespace.to_owned()).or_default().push(service.clone());
+        }
         let key = keys(namespace, &service.selector).next();
         if let Some(key) = key {
             self.by_label.entry(key).or_default().push(Backed { service, by: None });
@@ -51,6 +56,14 @@ impl Services {
                 service.has_other_endpoints |= by.get_or_insert_with(|| workload.clone()) != workload;
             }
         }
+    }
+
+    /// A template does not have the hash, so only the selector's other labels can show whose revision it selects.
+    pub fn selecting_one_revision(&self, namespace: &str, labels: &Labels) -> Option<&Service> {
+        self.of_one_revision.get(namespace)?.iter().find(|service| {
+            let mut others = service.selector.iter().filter(|(label, _)| *label != TEMPLATE_HASH);
+            service.selector.len() > 1 && others.all(|(label, value)| labels.get(label) == Some(value))
+        })
     }
 
     pub fn selecting(&self, namespace: &str, labels: &Labels) -> Vec<Service> {

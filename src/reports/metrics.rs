@@ -120,7 +120,8 @@ impl PodMetrics {
     }
 
     pub fn set_workload(&mut self, key: &Arc<WorkloadKey>, status: &ReportStatus) {
-        let WorkloadPods { matched, ready, stale, gated, crash_looping, lost } = status.pods.unwrap_or_default();
+        let WorkloadPods { matched, ready, stale, gated, crash_looping, lost, replacing: _ } =
+            status.pods.unwrap_or_default();
         let failed = status.awaited_migration.as_ref().filter(|it| it.state != AwaitedState::Migrating);
         let pods = [matched, ready, stale, gated, crash_looping, lost, failed.map_or(0, |it| it.pods)];
         let member = self.member(key);

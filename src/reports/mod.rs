@@ -3,6 +3,7 @@
 //! [`observe`] is the pure part. The watches fold their events into one [`Fleet`]. Two loops write from it in rounds,
 //! so a burst of changes makes one write, and no object has two writes under way.
 
+mod evictions;
 mod metrics;
 pub mod observe;
 mod policies;
@@ -36,6 +37,7 @@ const CONCURRENCY: usize = 4;
 struct Observer {
     context: Context,
     state: Mutex<State>,
+    obstacles: evictions::Obstacles,
 }
 
 struct State {
@@ -64,7 +66,7 @@ pub async fn run(context: Context, restarter: impl Restarter) {
         halted: BTreeMap::new(),
         policies_outdated: true,
     };
-    let observer = Observer { context, state: Mutex::new(state) };
+    let observer = Observer { context, state: Mutex::new(state), obstacles: evictions::Obstacles::default() };
 
     // Reports say what has been counted, so they come before any Pod; and no count is written from half a list.
     let (reports_listed, pods_listed) = (SetOnce::new(), SetOnce::new());
@@ -76,7 +78,12 @@ pub async fn run(context: Context, restarter: impl Restarter) {
         pods_listed.wait().await;
         tokio::join!(watches::hints(&observer), policies::run(&observer), writer::run(&observer, restarter));
     };
-    tokio::join!(watches::reports(&observer, &reports_listed), pods, rest);
+    tokio::join!(
+        watches::reports(&observer, &reports_listed),
+        pods,
+        rest,
+        observer.obstacles.follow(&observer.context)
+    );
 }
 
 impl Observer {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{
     reports::{
-        observe,
+        evictions, observe,
         observe::{Draft, inspect::inspect_in},
     },
     shared::{Context, WorkloadKey, found, raw::Raw, report},
@@ -68,6 +68,7 @@ impl<'a> Reports<'a> {
         let mut status = draft.status.clone();
         if let Some((sample, revision)) = sample.zip(draft.inspect.clone()) {
             self.inspect(&mut status, &sample, revision)?;
+            evictions::inspect(self.context, self.key, &sample.pod, sample.controller.as_ref(), &mut status).await?;
         }
         Ok(match self.patch(observe::merge_patch(&status)).await? {
             Some(report) => Outcome::Written(Box::new(self.owned(report, owner).await?)),
@@ -109,7 +110,7 @@ impl<'a> Reports<'a> {
             Api::<DynamicObject>::namespaced_with(self.context.client.clone(), &self.key.namespace, &resource)
         };
         let Some(pod) = api(ApiResource::erase::<Pod>(&())).get_opt(name).await? else { return Ok(None) };
-        let readable = owner::controller(&pod.metadata).and_then(|owner| {
+        let readable = owner::creator(&pod.metadata).and_then(|owner| {
             let is_it =
                 |(group, kind): &&(&str, &str)| owner.kind == *kind && owner.api_version == format!("{group}/v1");
             READABLE.iter().find(is_it).map(|(group, kind)| (owner, GroupVersionKind::gvk(group, "v1", kind)))

@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use kube::ResourceExt;
 
 use super::{
-    CONCURRENCY, Observer,
+    CONCURRENCY, Observer, evictions,
     requests::{Outcome, Reports},
 };
 use crate::{
@@ -37,12 +37,14 @@ struct Turn {
 
 pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
     let mut failed = HashSet::new();
+    let mut obstacles = evictions::Known::default();
     for round in (0..SLOW_ROUNDS).cycle() {
         let is_slow = round == 0;
         for (key, migration) in observer.context.caches.awaited_migrations.take_changes() {
             observer.state().fleet.set_awaited_migration(key, migration);
         }
         count_withheld(observer);
+        follow_evictions(observer, &mut obstacles);
         let mut due = observer.current_state().fleet.take_changed();
         if is_slow {
             due.extend(failed.drain());
@@ -71,6 +73,17 @@ fn count_withheld(observer: &Observer) {
         if let Some(key) = state.fleet.count_withheld(&key, cause, count) {
             state.metrics.count_withheld(&key, cause, count);
         }
+    }
+}
+
+fn follow_evictions(observer: &Observer, obstacles: &mut evictions::Known) {
+    let changed = observer.obstacles.changes(&observer.context, obstacles);
+    let fleet = &mut observer.current_state().fleet;
+    if changed.as_ref().is_none_or(|namespaces| !namespaces.is_empty()) {
+        fleet.inspect_evictions_again(|namespace| changed.as_ref().is_none_or(|changed| changed.contains(namespace)));
+    }
+    for (key, outcome) in observer.context.caches.replacements.take() {
+        fleet.count_replacement(&key, outcome);
     }
 }
 

@@ -8,6 +8,8 @@ use prometheus::{
     core::Collector,
 };
 
+use super::cache::Replacement;
+
 /// How an admission ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -30,6 +32,30 @@ impl Verdict {
             Self::Denied => "denied",
             Self::Fault => "fault",
             Self::Invalid => "invalid",
+        }
+    }
+}
+
+/// How the webhook answered an eviction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EvictionResult {
+    Allowed,
+    Delayed,
+    /// It was allowed, although a policy asks for a replacement first.
+    LeftOut,
+    /// It was allowed because of an error.
+    Fault,
+}
+
+impl EvictionResult {
+    const ALL: [Self; 4] = [Self::Allowed, Self::Delayed, Self::LeftOut, Self::Fault];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Delayed => "delayed",
+            Self::LeftOut => "left_out",
+            Self::Fault => "fault",
         }
     }
 }
@@ -62,6 +88,9 @@ pub struct Metrics {
     pub gated_pods: IntGauge,
     pub gate_seconds: Histogram,
     pub migrations: IntCounterVec,
+    pub evictions: IntCounterVec,
+    pub replacements: IntCounterVec,
+    pub replacing_pods: IntGauge,
     pub unreadable_reports: IntCounter,
     reconciles: IntCounterVec,
     pub dropped_events: IntCounterVec,
@@ -164,6 +193,20 @@ impl Metrics {
             "state",
             &MigrationState::ALL.map(MigrationState::as_label),
         );
+        let evictions = counters(
+            "evictions_total",
+            "Eviction requests, by result.",
+            "result",
+            &EvictionResult::ALL.map(EvictionResult::as_str),
+        );
+        let replacements = counters(
+            "replacements_total",
+            "Replacements before an eviction that reached each outcome.",
+            "outcome",
+            &Replacement::ALL.map(Replacement::as_label),
+        );
+        let replacing_pods =
+            IntGauge::with_opts(opts("replacing_pods", "Pods whose eviction waits for a replacement."));
         let unreadable_reports = IntCounter::with_opts(opts(
             "unreadable_reports_total",
             "Times that a LifecycleReport was loaded and a part of it could not be read.",
@@ -190,6 +233,9 @@ impl Metrics {
             gated_pods: registered(&registry, gated_pods)?,
             gate_seconds: registered(&registry, gate_seconds)?,
             migrations: registered(&registry, migrations)?,
+            evictions: registered(&registry, evictions)?,
+            replacements: registered(&registry, replacements)?,
+            replacing_pods: registered(&registry, replacing_pods)?,
             unreadable_reports: registered(&registry, unreadable_reports)?,
             reconciles: registered(&registry, reconciles)?,
             dropped_events: registered(&registry, dropped_events)?,

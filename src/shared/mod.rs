@@ -1,6 +1,7 @@
 //! What the operator's jobs have in common. Nothing here imports a job.
 
 pub mod cache;
+pub mod claims;
 mod context;
 pub mod events;
 mod installation;

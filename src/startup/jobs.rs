@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use crate::{
-    gates, reports,
+    evictions, gates, reports,
     rollouts::Rollouts,
     shared::{Context, metrics::Metrics},
     sidecars, waves,
@@ -18,6 +18,7 @@ pub(super) async fn lead(context: Context) {
         fn drop(&mut self) {
             self.0.leader.set(0);
             self.0.gated_pods.set(0);
+            self.0.replacing_pods.set(0);
         }
     }
     context.metrics.leader.set(1);
@@ -28,6 +29,7 @@ pub(super) async fn lead(context: Context) {
 /// Each job has a task of its own, so that a busy one delays neither the others nor the renewal of the Lease.
 pub async fn run(context: Context) {
     let mut jobs = JoinSet::new();
+    jobs.spawn(evictions::run(context.clone()));
     jobs.spawn(gates::run(context.clone()));
     jobs.spawn(sidecars::run(context.clone()));
     jobs.spawn(waves::run(context.clone()));

@@ -19,7 +19,7 @@ use options::{Command, LogFormat, RunOptions};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    gates, load,
+    evictions, gates, load,
     shared::{Context, Installation, cache::Caches, events::Events, lease::Candidate, metrics::Metrics},
     webhook,
     webhook::{Issuance, Lifetimes, Webhook},
@@ -35,6 +35,7 @@ pub async fn main(options: Options) -> anyhow::Result<()> {
     match options.command {
         Command::Run(options) => run(*options).await,
         Command::ReleaseGates => gates::release_all(connect().await?).await,
+        Command::ReturnPods => evictions::return_all().await,
         Command::Crds { directory } => write_crds(&directory),
         Command::Load { plan } => tokio::select! {
             () = stop_signal()? => Ok(()),
@@ -74,7 +75,7 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
         replica: options.replica,
     };
     let (caches, metrics) = (Arc::new(Caches::new(options.webhook_selectors)), Arc::new(Metrics::new()?));
-    let settings = Arc::new(Settings { jobs: options.jobs, ..options.injection });
+    let settings = Arc::new(Settings { jobs: options.jobs, evictions: options.evictions, ..options.injection });
     let webhook = Arc::new(Webhook::new(caches.clone(), settings.clone(), metrics.clone()));
     let issuance = (!options.external_certificate).then(|| Issuance {
         names: [format!("{}.{}.svc", installation.name, installation.namespace)]
@@ -94,9 +95,16 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
     };
 
     // The webhook, the caches and the health endpoints each get a task, so that a busy controller delays none of them.
-    let (handle, serve) = webhook::serve(webhook.clone(), listen(options.address, options.port)?)?;
-    let mut serving = tokio::spawn(serve);
     let mut support = tokio::task::JoinSet::new();
+    let mut routes = axum::Router::new();
+    if options.evictions {
+        let random = webhook::tls::crypto().secure_random;
+        let (own, register) = evictions::webhook(context.clone(), installation.clone(), issuance.is_some(), random);
+        routes = own;
+        support.spawn(register);
+    }
+    let (handle, serve) = webhook::serve_with(webhook.clone(), routes, listen(options.address, options.port)?)?;
+    let mut serving = tokio::spawn(serve);
     support.spawn(health::serve(webhook.clone(), metrics.clone(), listen(options.address, options.metrics_port)?));
     support.spawn(webhook::keep_certificate(webhook.clone(), installation.clone(), issuance));
     support.spawn(write_events);

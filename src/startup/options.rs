@@ -28,6 +28,8 @@ pub enum Command {
     Run(Box<RunOptions>),
     /// Remove the operator's scheduling gate from every Pod, as `helm uninstall` does.
     ReleaseGates,
+    /// Return each Pod that waits for its replacement to its ReplicaSet, as `helm uninstall` does.
+    ReturnPods,
     /// Write each CustomResourceDefinition to its own file in a directory.
     Crds { directory: PathBuf },
     /// Send HTTP requests at a fixed rate, and print their results. `kubectl lifecycle verify` runs this in a Pod.
@@ -39,6 +41,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct RunOptions {
     /// The namespace that the operator runs in. The operator ignores the Pods in this namespace.
     #[arg(long, env = "POD_NAMESPACE", default_value = "managed-lifecycle")]
@@ -67,6 +70,9 @@ pub struct RunOptions {
     /// Whether the operator may create migration Jobs.
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     pub jobs: bool,
+    /// Whether to serve the webhook for evictions, which `termination.eviction: ReplaceFirst` needs.
+    #[arg(long, default_value_t = false, action = ArgAction::Set)]
+    pub evictions: bool,
     /// Whether the operator may restart Deployments.
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     pub rollouts: bool,

@@ -174,8 +174,17 @@ pub fn serve(
     webhook: Arc<Webhook>,
     listener: TcpListener,
 ) -> io::Result<(Handle<SocketAddr>, impl Future<Output = io::Result<()>>)> {
+    serve_with(webhook, Router::new(), listener)
+}
+
+/// The same, with other routes beside the webhook's.
+pub(crate) fn serve_with(
+    webhook: Arc<Webhook>,
+    others: Router,
+    listener: TcpListener,
+) -> io::Result<(Handle<SocketAddr>, impl Future<Output = io::Result<()>>)> {
     let tls = tls::server_config(webhook.clone()).map_err(io::Error::other)?;
-    let routes = Router::new().route("/mutate", post(mutate)).with_state(webhook);
+    let routes = Router::new().route("/mutate", post(mutate)).with_state(webhook).merge(others);
     let handle = Handle::new();
     let server = axum_server::from_tcp_rustls(listener, RustlsConfig::from_config(Arc::new(tls)))?
         .map(|tls| tls.acceptor(NoDelayAcceptor::new()))

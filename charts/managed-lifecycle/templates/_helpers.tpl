@@ -70,3 +70,9 @@ egress:
 - {{ toJson . }}
 {{- end }}
 {{- end }}
+
+{{/* Where OwnerReferencesPermissionEnforcement is on, as in OpenShift, changing a Pod's owner needs delete. */}}
+{{- define "managed-lifecycle.evictionRights" -}}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}

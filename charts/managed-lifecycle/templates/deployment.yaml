@@ -50,6 +50,9 @@ spec:
             - --metrics-port={{ .Values.metrics.port }}
             - --jobs={{ .Values.jobs.enabled }}
             - --rollouts={{ .Values.rollouts.enabled }}
+            {{- if (.Values.evictions).enabled }}
+            - --evictions=true
+            {{- end }}
             {{- if .Values.certManager.enabled }}
             - --external-certificate
             {{- else }}

@@ -1,5 +1,5 @@
 {{- /* This Job runs after the release is deleted. Before that, the webhook could gate new Pods that the Job would miss. */}}
-{{- if .Values.uninstall.releaseGates }}
+{{- if or .Values.uninstall.releaseGates (.Values.evictions).enabled }}
 {{- $name := printf "%s-uninstall" (include "managed-lifecycle.name" .) }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 apiVersion: v1
@@ -16,6 +16,9 @@ metadata:
   annotations: {{ toJson $hook }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  {{- if (.Values.evictions).enabled }}
+  {{- include "managed-lifecycle.evictionRights" . | nindent 2 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -54,7 +57,14 @@ spec:
       restartPolicy: Never
       {{- include "managed-lifecycle.placement" . | nindent 6 }}
       containers:
+        {{- if (.Values.evictions).enabled }}
+        - name: return-pods
+          {{- include "managed-lifecycle.container" . | nindent 10 }}
+          args: [return-pods, --log-format={{ .Values.log.format }}]
+        {{- end }}
+        {{- if .Values.uninstall.releaseGates }}
         - name: release-gates
           {{- include "managed-lifecycle.container" . | nindent 10 }}
           args: [release-gates, --log-format={{ .Values.log.format }}]
+        {{- end }}
 {{- end }}

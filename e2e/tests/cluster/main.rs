@@ -4,6 +4,7 @@
 mod budget_restarts;
 mod checks;
 mod corpus;
+mod evictions;
 mod gates;
 mod hook_stops;
 mod hooks;

@@ -37,7 +37,7 @@ fn bad_values_are_refused_by_name() {
     }
 }
 
-fn may(user: &str, request: &str) -> bool {
+pub fn may(user: &str, request: &str) -> bool {
     let arguments: Vec<_> = ["auth", "can-i", "--as", user].into_iter().chain(request.split(' ')).collect();
     let answer = run("kubectl", &arguments).finish();
     assert!(answer.stdout.starts_with("yes") || answer.stdout.starts_with("no"), "{answer:?}");
@@ -58,7 +58,6 @@ fn the_operator_may_do_only_what_it_needs() {
         ("create mutatingwebhookconfigurations", false),
         ("update leases/other -n managed-lifecycle", false),
         ("create pods -n default", false),
-        ("delete pods -n default", false),
         ("create pods --subresource=exec -n default", false),
         ("patch managedlifecycles -n default", false),
         ("patch statefulsets -n default", false),
@@ -92,7 +91,11 @@ fn belongings() -> Vec<String> {
         "all,secrets,configmaps,serviceaccounts,roles,rolebindings,leases,pdb,networkpolicies",
         "-o=name",
     ]);
-    let outside = kubectl(&["get", "clusterroles,clusterrolebindings,mutatingwebhookconfigurations", "-o=name"]);
+    let outside = kubectl(&[
+        "get",
+        "clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingwebhookconfigurations",
+        "-o=name",
+    ]);
     let inside = inside.lines().filter(|name| !["serviceaccount/default", "configmap/kube-root-ca.crt"].contains(name));
     inside.chain(outside.lines().filter(|name| name.contains(NAMESPACE))).map(str::to_owned).collect()
 }

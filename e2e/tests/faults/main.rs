@@ -3,6 +3,7 @@
 
 mod certificates;
 mod chart;
+mod evictions;
 mod migrations;
 mod observer;
 mod operator;

@@ -155,6 +155,20 @@ fn an_eviction_replaces_one_pod() {
 }
 
 #[test]
+fn an_evicted_single_replica_leaves_no_pod_ready_until_the_printed_fix_is_applied() {
+    let ns = app("replace", Some("drain"), |web| {
+        web["spec"]["replicas"] = 1.into();
+        pod_spec(web)["containers"][0]["args"] = json!(["quiet", "then", "sleep", "8", "then", "serve"]);
+    });
+    let arguments = ["deploy/web", "--evict", "--connections=new"];
+    let before = verify(&ns, &arguments);
+    apply_fix(&ns, main_cause(&before, "NoReadyPod"));
+    let after = verify(&ns, &arguments);
+    println!("Immediate: {}, ReplaceFirst: {}", before["new"], after["new"]);
+    assert_eq!(after["verdict"], "Passed", "{after:#}");
+}
+
+#[test]
 fn a_headless_service_is_reached_through_dns() {
     let ns = Namespace::new("headless");
     let mut objects = web(|_| {});

@@ -74,7 +74,8 @@ policy_resource! {
         /// Hooks and probes for each container.
         #[schemars(length(max = 32))]
         pub containers: Option<Vec<ContainerPolicy>>,
-        /// How the grace period is calculated. By default it is increased by the preStop time that policies add.
+        /// How the grace period is calculated, and what an eviction does. By default the grace period is increased by
+        /// the preStop time that policies add.
         pub termination: Option<Termination>,
         /// Lint rules to enforce or to ignore.
         pub rules: Option<RulePolicy>,
@@ -158,6 +159,26 @@ pub struct Termination {
     /// The grace period is not increased above this value. The Pod's own grace period is never reduced.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub max_grace_period_seconds: Option<u32>,
+    /// With ReplaceFirst, an evicted Pod of a Deployment keeps serving until its replacement is Ready. This needs the
+    /// chart value evictions.enabled, and also applies to running Pods. Default: Immediate.
+    pub eviction: Option<EvictionMode>,
+    /// With ReplaceFirst, how long an eviction waits for the replacement. After that it goes ahead. Default: 600.
+    #[schemars(range(min = 1, max = MAX_SECONDS))]
+    pub replace_timeout_seconds: Option<u32>,
+}
+
+impl Termination {
+    /// The part that changes a Pod's spec. `None` if it is only about evictions.
+    pub fn for_grace_period(self) -> Option<Self> {
+        let rest = Self { eviction: None, replace_timeout_seconds: None, ..self };
+        (rest == self || rest != Self::default()).then_some(rest)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum EvictionMode {
+    Immediate,
+    ReplaceFirst,
 }
 
 #[skip_serializing_none]

@@ -152,6 +152,9 @@ pub struct WorkloadPods {
     pub crash_looping: u32,
     /// The Pods on a node that has stopped reporting.
     pub lost: u32,
+    /// The Pods whose eviction waits for a replacement. Absent if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replacing: Option<u32>,
 }
 
 #[skip_serializing_none]
@@ -226,6 +229,10 @@ pub struct Counts {
     pub lost_pods: u32,
     /// Liveness restarts that probes.restarts is known to have withheld. Absent if there were none.
     pub withheld_restarts: Option<u32>,
+    /// Evicted Pods whose replacement was Ready first. Absent if there were none.
+    pub replaced_first: Option<u32>,
+    /// Evicted Pods whose replacement was not Ready within replaceTimeoutSeconds. Absent if there were none.
+    pub replace_timeouts: Option<u32>,
 }
 
 #[skip_serializing_none]

@@ -115,6 +115,8 @@ impl<'a> Merged<'a> {
         if let Some(termination) = spec.termination {
             prefer(&mut self.termination.shutdown_seconds, termination.shutdown_seconds);
             prefer(&mut self.termination.max_grace_period_seconds, termination.max_grace_period_seconds);
+            prefer(&mut self.termination.eviction, termination.eviction);
+            prefer(&mut self.termination.replace_timeout_seconds, termination.replace_timeout_seconds);
         }
         let entries = || spec.containers.iter().flatten();
         self.containers.extend(entries().filter(|entry| is_pattern(entry)));

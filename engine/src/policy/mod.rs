@@ -159,6 +159,10 @@ impl Policy {
         self.spec.containers.iter().flatten().filter_map(|entry| entry.probes.as_ref())
     }
 
+    pub fn replaces_first(&self) -> bool {
+        self.spec.termination.is_some_and(|it| it.eviction == Some(crate::api::EvictionMode::ReplaceFirst))
+    }
+
     pub fn is_suspended(&self) -> bool {
         self.spec.rollout.is_some_and(|rollout| rollout.suspend == Some(true))
     }
@@ -186,16 +190,15 @@ impl TryFrom<ClusterManagedLifecycle> for Policy {
     }
 }
 
-/// Learning is left out, with the entries that hold nothing else: turning it on must not make Pods stale.
+/// Learning and evictions are left out, with the entries that hold nothing else: turning them on must not make Pods stale.
 fn policy_hash(spec: &PolicySpec) -> String {
     let shaping = spec.containers.iter().flatten().filter_map(|entry| {
         let probes = entry.probes.clone().map(|probes| Probes { learn: None, ..probes });
         let entry = ContainerPolicy { probes: probes.filter(|probes| *probes != Probes::default()), ..entry.clone() };
         (entry.post_start.is_some() || entry.pre_stop.is_some() || entry.probes.is_some()).then_some(entry)
     });
-    digest::of_json(
-        json!({"init": spec.init, "containers": shaping.collect::<Vec<_>>(), "termination": spec.termination}),
-    )
+    let termination = spec.termination.and_then(crate::api::Termination::for_grace_period);
+    digest::of_json(json!({"init": spec.init, "containers": shaping.collect::<Vec<_>>(), "termination": termination}))
 }
 
 #[cfg(test)]

@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Merged, Policy, PolicyId, Stamp, Target, WebhookScope};
-use crate::{api::Mode, names, pod::Labels};
+use crate::{
+    api::{EvictionMode, Mode},
+    eviction, names,
+    pod::Labels,
+};
 
 type ByName = BTreeMap<String, Arc<Policy>>;
 
@@ -110,6 +114,14 @@ impl Matched {
 
     pub fn merged(&self) -> Merged<'_> {
         Merged::new(&self.enforcing)
+    }
+
+    /// How long an eviction waits for a replacement, if the policies ask for `eviction: ReplaceFirst`.
+    pub fn replace_timeout(&self) -> Option<u32> {
+        // Every admission asks this, and merging allocates.
+        let termination = self.enforcing.iter().any(|it| it.replaces_first()).then(|| self.merged().termination)?;
+        (termination.eviction == Some(EvictionMode::ReplaceFirst))
+            .then(|| termination.replace_timeout_seconds.unwrap_or(eviction::DEFAULT_TIMEOUT_SECONDS))
     }
 
     /// The match as it would be if this one Audit policy were enforced.

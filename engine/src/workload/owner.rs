@@ -7,6 +7,14 @@ pub fn controller(metadata: &ObjectMeta) -> Option<&OwnerReference> {
     metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
 }
 
+/// The controller that made a Pod. While the Pod is being replaced before its eviction, its controller is the
+/// Deployment, and the ReplicaSet is only an owner.
+pub fn creator(pod: &ObjectMeta) -> Option<&OwnerReference> {
+    let controller = controller(pod)?;
+    let replica_set = pod.owner_references.iter().flatten().find(|owner| owner.kind == "ReplicaSet");
+    replica_set.filter(|_| controller.kind == "Deployment").or(Some(controller))
+}
+
 /// A reference may hold any text. What can't be a name must stay out of a command that people paste, and out of
 /// requests, which would fail at every retry.
 pub fn is_object_name(name: &str) -> bool {

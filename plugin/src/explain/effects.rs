@@ -35,7 +35,9 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
             }
         }
     }
-    if spec.termination.is_some() || effects.iter().any(|effect| effect.contains("'s preStop")) {
+    if spec.termination.is_some_and(|it| it.for_grace_period().is_some())
+        || effects.iter().any(|effect| effect.contains("'s preStop"))
+    {
         effects.push(format!("grace period {}s", pod::grace_seconds(&observed.pod)));
     }
     effects.dedup();
@@ -45,7 +47,7 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
     };
     if !effects.is_empty() {
         effects.join("; ")
-    } else if spec.init.is_some() || spec.containers.iter().flatten().any(asks) {
+    } else if spec.init.is_some() || spec.termination.is_some() || spec.containers.iter().flatten().any(asks) {
         "changed nothing in this Pod".to_owned()
     } else {
         "only observes the Pod".to_owned()

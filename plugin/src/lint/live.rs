@@ -68,6 +68,10 @@ pub async fn read(cluster: &Cluster, workloads: &[String], all_namespaces: bool)
             inventory.add(&namespace, None)?;
         }
     }
+    if policies.set.iter().any(|policy| policy.replaces_first()) {
+        inventory.settings.evictions = cluster.has_eviction_webhook().await;
+        cluster::unless_forbidden(cluster.each(cluster::CLAIMS, namespace, &[], |it| inventory.add(&it, None)).await)?;
+    }
     inventory.policies = policies.set;
     inventory.minor_version = cluster.minor_version().await;
     inventory.link_services();

@@ -91,7 +91,7 @@ impl Survey<'_> {
         evaluated: &Evaluated,
         ports: &HashMap<(String, String), Vec<Value>>,
     ) -> Surveyed {
-        let Evaluated { object, pod, decision } = evaluated;
+        let Evaluated { object, pod, decision, .. } = evaluated;
         let mut surveyed = Surveyed {
             workload: pods.workload.clone(),
             place: entry.source.as_ref().map_or_else(|| pods.namespace.clone(), Source::start),

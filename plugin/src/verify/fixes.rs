@@ -1,6 +1,9 @@
 //! For each cause: what happened, and what to change.
 
-use lifecycle_engine::load::{Connection, FailureKind, Millis};
+use lifecycle_engine::{
+    eviction::Obstacle,
+    load::{Connection, FailureKind, Millis},
+};
 use serde_json::Value;
 
 use super::{
@@ -151,6 +154,15 @@ fn kept_alive_closed(setup: &Setup) -> Advice {
 
 fn no_ready_pod(target: &Target) -> Advice {
     let is_single = target::wanted_pods(&target.object) == 1;
+    let why = "For a time, no Pod was Ready.".to_owned();
+    if (target.kind.name, target.disruption, is_single) == ("Deployment", Disruption::Evict, true)
+        && Obstacle::of_strategy(&target.object["spec"]["strategy"]).is_none()
+    {
+        let fix = "Start the replacement before the Pod is evicted. This needs the chart value evictions.enabled, and no \
+                   ReadWriteOnce claim. Or run at least 2 replicas, with a PodDisruptionBudget.";
+        let policy = format!("termination:\n  eviction: ReplaceFirst\n{}", pre_stop(USUAL_SLEEP, &[]));
+        return Advice { why, fix: fix.to_owned(), policy: Some(policy) };
+    }
     let change = match (target.kind.name, target.disruption) {
         ("DaemonSet", Disruption::Restart) => {
             "Set maxSurge: 1 and maxUnavailable: 0 in the DaemonSet's updateStrategy."
@@ -163,9 +175,5 @@ fn no_ready_pod(target: &Target) -> Advice {
         _ if is_single => "Run at least 2 replicas.",
         _ => "Find out why the other Pods were not Ready.",
     };
-    Advice {
-        why: "For a time, no Pod was Ready.".to_owned(),
-        fix: format!("No policy can fix this. {change}"),
-        policy: None,
-    }
+    Advice { why, fix: format!("No policy can fix this. {change}"), policy: None }
 }

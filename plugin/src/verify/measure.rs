@@ -12,6 +12,7 @@ use futures::StreamExt;
 use kube::runtime::watcher::Event;
 use lifecycle_engine::{
     load::{Failure, Millis, Progress},
+    names,
     text::one_line,
 };
 use serde_json::json;
@@ -229,9 +230,12 @@ impl Experiment<'_> {
     async fn evict(&self, pod: &Life) -> Result<()> {
         loop {
             let Err(error) = self.cluster.evict(&pod.name, &pod.uid).await else { return Ok(()) };
+            // A replacement may take as long to start as any new Pod.
+            let is_being_replaced = error.to_string().contains(&format!("evictions.{}", names::GROUP));
+            let patience = if is_being_replaced { self.patience } else { SHORT_PATIENCE };
             match cluster::code(&error) {
                 Some(404 | 409) => return Ok(()),
-                Some(429) if !self.has_stalled(SHORT_PATIENCE) => {
+                Some(429) if !self.has_stalled(patience) => {
                     self.status.show("Waiting until the eviction is allowed", &one_line(&error.to_string()));
                     sleep(EVICT_EVERY).await;
                 }

@@ -29,7 +29,10 @@ use super::{
     state::{PodState, Stage},
     tracker::Tracker,
 };
-use crate::shared::{WorkloadKey, cache::WithheldBy};
+use crate::shared::{
+    WorkloadKey,
+    cache::{Replacement, WithheldBy},
+};
 
 #[derive(Debug, Default)]
 pub struct Fleet {
@@ -320,6 +323,23 @@ impl Fleet {
             pod: None,
         });
         Some(key)
+    }
+
+    pub(crate) fn count_replacement(&mut self, key: &WorkloadKey, outcome: Replacement) {
+        if let Some(key) = self.groups.all.get_key_value(key).map(|(key, _)| key.clone()) {
+            self.groups.touch(&key).history.count_replacement(outcome);
+        }
+    }
+
+    /// Has a Pod read again for each workload in these namespaces that has a policy with `eviction: ReplaceFirst`.
+    pub(crate) fn inspect_evictions_again(&mut self, in_namespace: impl Fn(&str) -> bool) {
+        let policies = &self.matcher.scope.policies;
+        for (key, group) in self.groups.all.iter_mut().filter(|(key, _)| in_namespace(&key.namespace)) {
+            if group.policies().iter().filter_map(|id| policies.get(id)).any(|policy| policy.replaces_first()) {
+                group.mark_for_inspection();
+                self.groups.changed.insert(key.clone());
+            }
+        }
     }
 
     pub fn set_awaited_migration(&mut self, key: WorkloadKey, migration: Option<AwaitedMigration>) {

@@ -206,6 +206,10 @@ impl Group {
         self.stored = self.stored.map(|stored| Stored { content: None, ..stored });
     }
 
+    pub fn mark_for_inspection(&mut self) {
+        self.stored = self.stored.map(|stored| Stored { inspected: None, ..stored });
+    }
+
     pub fn work(
         &mut self,
         key: &WorkloadKey,
@@ -323,6 +327,9 @@ fn count(pods: &[&PodRecord]) -> WorkloadPods {
             counts.ready += u32::from(state.ready_since().is_some());
             counts.stale += u32::from(pod.is_stale());
             counts.gated += u32::from(state.gated);
+            if pod.labels.has(lifecycle_engine::names::EVICTION) {
+                *counts.replacing.get_or_insert(0) += 1;
+            }
             counts.crash_looping += u32::from(pod.tracker.is_crash_looping());
         }
     }
@@ -412,7 +419,10 @@ pub fn merge_patch(status: &ReportStatus) -> Value {
     {
         fields[field] = fields[field].take();
     }
-    fields["counts"]["withheldRestarts"] = fields["counts"]["withheldRestarts"].take();
+    for count in ["withheldRestarts", "replacedFirst", "replaceTimeouts"] {
+        fields["counts"][count] = fields["counts"][count].take();
+    }
+    fields["pods"]["replacing"] = fields["pods"]["replacing"].take();
     fields["stop"]["cutShort"] = fields["stop"]["cutShort"].take();
     json!({"status": fields})
 }

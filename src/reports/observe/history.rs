@@ -87,6 +87,16 @@ impl History {
         self.counts.withheld_restarts = Some(self.counts.withheld_restarts.unwrap_or(0).saturating_add(count));
     }
 
+    pub fn count_replacement(&mut self, outcome: crate::shared::cache::Replacement) {
+        use crate::shared::cache::Replacement;
+        let count = match outcome {
+            Replacement::Ready => &mut self.counts.replaced_first,
+            Replacement::TimedOut => &mut self.counts.replace_timeouts,
+            Replacement::Returned => return,
+        };
+        *count = Some(count.unwrap_or(0).saturating_add(1));
+    }
+
     fn starts_of(&mut self, container: &ContainerId) -> &mut Attempts {
         let known = self.containers.iter().position(|(known, _)| known.name == container.name);
         let index = known.unwrap_or_else(|| {

@@ -10,7 +10,10 @@ use lifecycle_engine::{
     names,
     pod::Labels,
     policy::Stamp,
-    workload::{Workload, owner::controller},
+    workload::{
+        Workload,
+        owner::{controller, creator},
+    },
 };
 
 use super::{pool::Pool, scope::PolicyMatch, shape::Shape, state::Stage, tracker::Tracker, wire::SlimPod};
@@ -86,8 +89,8 @@ impl Origin {
         let revision = pod.labels().get("controller-revision-hash").map(String::as_str).unwrap_or_default();
         Self {
             stamp: Stamp::read(pod.annotations().get(names::POLICIES).map(String::as_str)),
-            controller: controller(&pod.metadata).map(|owner| owner.name.clone()).unwrap_or_default(),
-            template: controller(&pod.metadata).map(|owner| format!("{}{revision}", owner.uid)).unwrap_or_default(),
+            controller: creator(&pod.metadata).map(|owner| owner.name.clone()).unwrap_or_default(),
+            template: creator(&pod.metadata).map(|owner| format!("{}{revision}", owner.uid)).unwrap_or_default(),
         }
     }
 }
@@ -96,6 +99,10 @@ impl PackedLabels {
     pub fn new(labels: &Labels, pool: &mut Pool<str>) -> Self {
         let pairs: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         Self(pool.share(pairs.join(",")))
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.0.split(',').any(|pair| pair.strip_prefix(key).is_some_and(|rest| rest.starts_with('=')))
     }
 
     pub fn unpack(&self) -> Labels {

@@ -2,6 +2,7 @@
 
 mod awaited;
 mod guard;
+mod replacements;
 mod services;
 mod table;
 mod withheld;
@@ -35,6 +36,8 @@ pub use table::{Key, Rows, Table, events, get, list, paged};
 use tokio::sync::watch;
 
 use self::awaited::AwaitedMigrations;
+pub use self::replacements::Replacement;
+use self::replacements::Replacements;
 use self::services::PackedService;
 pub use self::withheld::WithheldBy;
 use self::withheld::WithheldRestarts;
@@ -72,6 +75,8 @@ pub struct Caches {
     pub(crate) awaited_migrations: AwaitedMigrations,
     /// Filled only in the leader.
     pub(crate) withheld_restarts: WithheldRestarts,
+    /// Filled only in the leader.
+    pub(crate) replacements: Replacements,
     /// By report.
     budgets: Table<PackedBudgets>,
     services: Table<PackedService>,
@@ -94,6 +99,7 @@ impl Caches {
         Self {
             awaited_migrations: AwaitedMigrations::default(),
             withheld_restarts: WithheldRestarts::default(),
+            replacements: Replacements::default(),
             services: Table::default(),
             limit_ranges: Table::default(),
             minor_version: AtomicU32::new(0),
@@ -223,6 +229,14 @@ impl Caches {
 
     pub fn services_publishing_unready(&self, namespace: &str) -> Vec<Service> {
         self.services.pick(namespace, PackedService::if_publishes_unready)
+    }
+
+    /// The namespace of each Service that selects on `pod-template-hash`, and its name and selector as text.
+    pub(crate) fn services_of_one_revision(&self) -> Vec<(String, String)> {
+        self.services.read(|rows| {
+            let pinned = rows.by_key.iter().filter(|(_, service)| service.selects_one_revision());
+            pinned.map(|(key, service)| (key.namespace.clone(), format!("{service:?}"))).collect()
+        })
     }
 
     pub fn service_names(&self, namespace: &str) -> Vec<String> {

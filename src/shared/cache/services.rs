@@ -30,6 +30,10 @@ impl PackedService {
         selects.then(|| self.unpack())
     }
 
+    pub fn selects_one_revision(&self) -> bool {
+        self.selector.iter().any(|(key, _)| key == lifecycle_engine::eviction::TEMPLATE_HASH)
+    }
+
     pub fn if_publishes_unready(&self) -> Option<Service> {
         self.rest.has_other_endpoints.then(|| self.unpack())
     }

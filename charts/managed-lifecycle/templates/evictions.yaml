@@ -1,0 +1,52 @@
+{{- if (.Values.evictions).enabled }}
+{{- $name := include "managed-lifecycle.name" . }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+  annotations:
+    admissions.enforcer/disabled: "true"
+    {{- if .Values.certManager.enabled }}
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+    {{- end }}
+webhooks:
+  - name: evictions.managed-lifecycle.dev
+    failurePolicy: Ignore
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ .Release.Namespace | quote }}]}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: Namespaced}
+    clientConfig:
+      {{- /* The operator sets a random path, so that nobody but the API server can have a Pod replaced. */}}
+      service: {namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, port: 443}
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-evictions
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+rules:
+  {{- include "managed-lifecycle.evictionRights" . | nindent 2 }}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-evictions
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-evictions}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}]
+{{- end }}
