@@ -268,6 +268,12 @@ spec:
                     description: Container restarts for any reason.
                     minimum: 0.0
                     type: integer
+                  withheldRestarts:
+                    description: >-
+                      Liveness restarts that probes.restarts is known to have withheld. Absent if
+                      there were none.
+                    minimum: 0.0
+                    type: integer
                 type: object
               findings:
                 description: >-

@@ -74,7 +74,10 @@ fn each_kind_of_probe_passes_and_fails_through_the_agent() {
         ns.apply_all(pods.map(|(name, probe)| {
             let mut pod = with(probed(&name, probe.clone(), 2), "env", env.clone());
             pod["spec"]["containers"][0]["livenessProbe"]["timeoutSeconds"] = 3.into();
-            pod
+            // This request makes the gRPC service healthy.
+            let startup =
+                json!({"httpGet": {"port": 8080, "path": "/release"}, "periodSeconds": 1, "failureThreshold": 120});
+            with(pod, "startupProbe", startup)
         }));
     }
     for (kind, _, _, cause) in kinds {
@@ -84,7 +87,7 @@ fn each_kind_of_probe_passes_and_fails_through_the_agent() {
         ns.await_event(&bad, &cause.replace("POD_IP", &address));
         delete(&ns, &[&bad]);
     }
-    await_probes(&ns, "http-good", 3);
+    await_probes(&ns, "http-good", 4);
     let events = ns.list("events", "");
     let of_good = events.iter().filter(|event| event["involvedObject"]["name"].as_str().unwrap().ends_with("-good"));
     assert_eq!(of_good.filter(|event| event["message"].to_string().contains("Liveness")).count(), 0, "{events:?}");

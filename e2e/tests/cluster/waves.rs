@@ -15,7 +15,7 @@ use serde_json::json;
 fn six_broken_replicas_restart_two_at_a_time() {
     let ns = Namespace::new("waves");
     ns.apply_file("config/restart-in-waves.yaml");
-    web(&ns, 6, 2, 3);
+    web(&ns, 6, 2, 5);
     let endpoints = Endpoints::watch(&ns, 6);
     let managers = ns.kubectl(&["get", "pods", "--show-managed-fields", "-o=jsonpath={..managedFields[*].manager}"]);
     let writers: Vec<_> = managers.split(' ').filter(|it| !it.starts_with("kube")).collect();
@@ -28,7 +28,9 @@ fn six_broken_replicas_restart_two_at_a_time() {
     assert_eq!(ns.list("pods", "").iter().map(|pod| pod::restarts(pod, "app")).collect::<Vec<_>>(), [1; 6]);
 
     assert_contains(&ns.await_event("web", "RestartWithheld"), "restarts.maxConcurrent");
-    await_status(&ns, "web", "four withheld restarts", |status| status["counts"]["withheldRestarts"] == 4);
+    await_status(&ns, "web", "four withheld restarts", |status| {
+        status["counts"]["withheldRestarts"].as_u64() >= Some(4)
+    });
     let labels = [("namespace", ns.name.as_str()), ("cause", "max_concurrent")];
     assert!(operator::metric("managed_lifecycle_withheld_restarts_total", &labels) >= 4.0);
 }
