@@ -3284,6 +3284,7 @@ spec:
                       - migration-downtime
                       - release-differs
                       - tcp-wait-for-database
+                      - liveness-checks-dependency
                       type: string
                     type: array
                   ignore:
@@ -3315,6 +3316,7 @@ spec:
                       - migration-downtime
                       - release-differs
                       - tcp-wait-for-database
+                      - liveness-checks-dependency
                       type: string
                     type: array
                 type: object

@@ -237,6 +237,13 @@ pub enum Subject<'a> {
     Container,
 }
 
+impl Subject<'_> {
+    /// Whether it is a server in the Pod where the check runs.
+    pub fn is_this_pod(self) -> bool {
+        matches!(self, Self::Server(None | Some("localhost" | "127.0.0.1" | "::1")))
+    }
+}
+
 impl Check<'_> {
     pub fn planned(self, names: PortNames<'_>) -> Result<PlannedCheck, UnknownPort> {
         Ok(match self {

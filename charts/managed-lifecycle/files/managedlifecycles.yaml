@@ -3218,6 +3218,7 @@ spec:
                       - migration-downtime
                       - release-differs
                       - tcp-wait-for-database
+                      - liveness-checks-dependency
                       type: string
                     type: array
                   ignore:
@@ -3249,6 +3250,7 @@ spec:
                       - migration-downtime
                       - release-differs
                       - tcp-wait-for-database
+                      - liveness-checks-dependency
                       type: string
                     type: array
                 type: object

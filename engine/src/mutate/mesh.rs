@@ -3,7 +3,7 @@
 use lifecycle_agent::plan::Check;
 use serde_json::{Value, json};
 
-use super::{Notes, Pass, Remark, Settings, Surroundings, Topic, grace, waits};
+use super::{Notes, Pass, Remark, Settings, Surroundings, Topic, grace};
 use crate::pod::{self, ProbeKind, ProxyTrait};
 
 /// Each lists ports, and in Linkerd's also ranges of ports, whose traffic does not go through the proxy.
@@ -74,7 +74,7 @@ impl<'a> Mesh<'a> {
     pub fn defeats(&self, check: &Check, proxy_runs: bool) -> bool {
         let is_redirected = |port| self.proxy.is_some() && proxy_runs && !self.lists(&DIRECT_OUTBOUND, port);
         matches!(check, Check::TcpSocket { port, .. } if self.is_ambient || is_redirected(*port))
-            && !waits::is_for_this_pod(check)
+            && !check.subject().is_this_pod()
     }
 
     fn lists(&self, annotations: &[&str], port: u16) -> bool {

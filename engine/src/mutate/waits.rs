@@ -3,7 +3,7 @@
 use lifecycle_agent::{
     check::Subject,
     plan,
-    plan::{Check, InitPlan, Wait},
+    plan::{InitPlan, Wait},
 };
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
             Ok(check) if check.subject() == Subject::Container => {
                 note(format!("a wait is skipped: {} checks work only in a hook", check.key()));
             }
-            Ok(check) if is_for_this_pod(&check) && !may_listen => {
+            Ok(check) if check.subject().is_this_pod() && !may_listen => {
                 note(
                     "a wait is skipped: nothing in this Pod is listening yet. Set the wait's host, or put a sidecar \
                      before waitFor in `order`"
@@ -70,10 +70,6 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
             Vec::new()
         }
     }
-}
-
-pub fn is_for_this_pod(check: &Check) -> bool {
-    matches!(check.subject(), Subject::Server(None | Some("localhost" | "127.0.0.1" | "::1")))
 }
 
 /// The `env` and `envFrom` that the waits need, and the variables that were removed from it because the agent runs

@@ -34,6 +34,7 @@ pub enum Rule {
     MigrationDowntime,
     ReleaseDiffers,
     TcpWaitForDatabase,
+    LivenessChecksDependency,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +58,7 @@ impl UnknownRule {
 
 impl Rule {
     /// Most severe first.
-    pub const ALL: [Self; 25] = [
+    pub const ALL: [Self; 26] = [
         Self::PrestopExceedsGrace,
         Self::HookTcpSocket,
         Self::ProbePortUnknown,
@@ -79,6 +80,7 @@ impl Rule {
         Self::PolicyMatchesNothing,
         Self::MigrationDowntime,
         Self::ReleaseDiffers,
+        Self::LivenessChecksDependency,
         Self::SleepNeedsBinary,
         Self::InitialDelay,
         Self::ProbeTimeoutOverPeriod,
@@ -232,6 +234,15 @@ impl Rule {
                       start, which is 20 seconds by default. If it starts more slowly, for example on a busy node, the \
                       kubelet kills it again and again.",
                 fix: "Add a `startupProbe`, or set a policy's `probes.startupBudgetSeconds`.",
+            },
+            Self::LivenessChecksDependency => Entry {
+                name: "liveness-checks-dependency",
+                severity: Warning,
+                summary: "A liveness probe's `checks` include a server outside the Pod.",
+                why: "When that server is down, the probe fails on every replica, and all are restarted again and \
+                      again. The restarts cure nothing. The rule sees only a policy's `checks`. It cannot know whether \
+                      an app's own health endpoint calls a dependency.",
+                fix: "Move the check to the readiness probe, or to `probes.restarts.unlessDown`.",
             },
             Self::NoReadinessProbe => Entry {
                 name: "no-readiness-probe",

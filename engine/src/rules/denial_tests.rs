@@ -28,6 +28,9 @@ fn breaking(rule: Rule) -> Option<(&'static str, &'static str, String)> {
             app("livenessProbe: {grpc: {port: 1}}, readinessProbe: {grpc: {port: 1}, failureThreshold: 4}")
         }
         Rule::LivenessWithoutStartup => app("livenessProbe: {grpc: {port: 1}, periodSeconds: 2}"),
+        Rule::LivenessChecksDependency => {
+            ("Deployment", "containers: [probes: {liveness: {checks: [redis: {host: cache}]}}]", app("").2)
+        }
         Rule::NoReadinessProbe | Rule::NoDrainDelay => app(""),
         Rule::UnboundedWait => init("until nc db 1; do sleep 1; done"),
         Rule::InitNotRepeatable => init("mkdir /data/a"),
@@ -85,4 +88,23 @@ fn what_is_left_out_is_one_warning_and_stays_a_finding_of_the_running_pod() {
     let first = cluster.decide(&pod);
     assert!(matches!(&first.warnings(&pod)[..], [only] if only.starts_with("policy-not-applied: app's postStart")));
     assert_eq!(cluster.decide(first.mutated.as_ref().unwrap()).findings, first.findings);
+}
+
+#[test]
+fn only_a_liveness_check_of_another_host_with_no_excuse_is_a_dependency() {
+    for (probes, expected) in [
+        ("liveness: {checks: [redis: {host: cache}, dns: {name: db}, file: {path: /beat}]}", 2),
+        ("liveness: {checks: [redis: {host: cache}]}, restarts: {unlessDown: [postgres: {host: db}]}", 1),
+        ("liveness: {checks: [redis: {host: cache}]}, restarts: {unlessDown: [redis: {host: cache}]}", 0),
+        ("liveness: {checks: [redis: {}, redis: {host: localhost}, redis: {host: $(POD_IP)}]}", 0),
+        ("readiness: {checks: [redis: {host: cache}]}, startup: {checks: [redis: {host: cache}]}", 0),
+    ] {
+        let cluster = Cluster::new(&[("fleet", &format!("containers: [probes: {{{probes}}}]"))]);
+        let findings = cluster.decide(&yaml("spec: {containers: [name: app]}")).findings;
+        assert_eq!(
+            findings.iter().filter(|it| it.rule == Rule::LivenessChecksDependency).count(),
+            expected,
+            "{probes}"
+        );
+    }
 }

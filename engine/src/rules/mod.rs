@@ -7,6 +7,7 @@ mod commands;
 mod databases;
 #[cfg(test)]
 mod denial_tests;
+mod dependencies;
 mod hooks;
 mod init;
 mod probes;
@@ -110,6 +111,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     probes::check(&pod, &mut findings);
     init::check(&pod, &mut findings);
     databases::check(&pod, &mut findings);
+    dependencies::check(&pod, &mut findings);
     traffic::check(&pod, &mut findings);
     findings.0.sort_by_key(|finding| finding.rule.rank());
     findings.0

@@ -1,7 +1,7 @@
 //! The experiment: a baseline, the restart or eviction, and the wait for its end.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::HashSet,
     convert::Infallible,
     time::{Duration, Instant},
@@ -57,6 +57,7 @@ struct Experiment<'a> {
     patience: Duration,
     run: RefCell<Run>,
     clock: RefCell<Clock>,
+    has_listed_pods: Cell<bool>,
 }
 
 /// The time on the client's node. This machine's own clock may be wrong by any amount.
@@ -94,6 +95,7 @@ pub async fn run(
         patience: args.timeout,
         run: RefCell::default(),
         clock: RefCell::default(),
+        has_listed_pods: Cell::new(false),
     };
     let measure = async {
         let pod = client.await_pod(|why| status.show("Starting the client", why)).await?;
@@ -150,7 +152,10 @@ impl Experiment<'_> {
                     lives.observe(&json!(pod), self.target, now);
                     listed.extend(pod.metadata.uid);
                 }
-                Ok(Event::InitDone) => lives.keep_only(|uid| listed.contains(uid), now),
+                Ok(Event::InitDone) => {
+                    lives.keep_only(|uid| listed.contains(uid), now);
+                    self.has_listed_pods.set(true);
+                }
                 Ok(Event::Delete(pod)) => {
                     lives.observe(&json!(pod), self.target, now);
                     lives.keep_only(|uid| pod.metadata.uid.as_deref() != Some(uid), now);
@@ -283,7 +288,9 @@ impl Experiment<'_> {
                     workload.name
                 ));
             }
-            self.status.show(phase, &if old.is_empty() { state } else { format!("{state}; {}", self.requests()) });
+            if self.has_listed_pods.get() {
+                self.status.show(phase, &if old.is_empty() { state } else { format!("{state}; {}", self.requests()) });
+            }
             sleep(2 * POLL).await;
         }
     }
