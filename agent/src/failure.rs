@@ -41,6 +41,8 @@ pub enum Failure {
     DnsFailed,
     #[error("the server does not support TLS")]
     NotTls,
+    #[error("the server and the agent have no TLS version or cipher suite in common")]
+    NoCommonTls,
     #[error("HTTP status {0}")]
     Status(hyper::StatusCode),
     #[error("the HTTP request failed: {0}")]

@@ -17,8 +17,8 @@ use super::member::{Member, Paused, Trouble, Turn};
 const PAUSE_SECONDS: u32 = 45;
 /// A large workload gets longer pauses, so that renewing them takes fewer writes.
 const MAX_PAUSE_SECONDS: u32 = 300;
-/// After this many series of waves with no gap between them, every probe is left alone for its full time. So no stream
-/// of Events keeps a broken Pod from being restarted.
+/// After this many series of waves with no gap between them and no restart in them, every probe is left alone for its
+/// full time. So no stream of Events keeps a broken Pod from being restarted.
 const MAX_SERIES_IN_A_ROW: u32 = 3;
 
 /// The Pods of one workload that have `maxConcurrent`, by name.
@@ -126,12 +126,13 @@ impl Group {
         if !wave().all(|member| member.has_finished_turn(now)) {
             return;
         }
-        let is_healthy = wave().next().is_some() && wave().all(|it| it.turn.is_some_and(|turn| !turn.has_restarted));
-        if is_healthy && !series.is_inherited {
+        let has_restarted = wave().any(|it| it.turn.is_some_and(|turn| turn.has_restarted));
+        if wave().next().is_some() && !has_restarted && !series.is_inherited {
             self.end(series, now);
         } else {
             self.members.values_mut().for_each(|member| member.end_turn(now));
-            self.series = Some(Series { is_inherited: false, ..series });
+            self.series =
+                Some(Series { in_a_row: if has_restarted { 0 } else { series.in_a_row }, is_inherited: false });
             self.next_wave(limit, now);
         }
     }

@@ -36,6 +36,7 @@ enum Quirk {
     NoEvents,
     BreaksAgain,
     NeverReadyAgain,
+    ExitsCleanly,
 }
 
 struct Model {
@@ -112,6 +113,7 @@ impl Model {
         let pause =
             replica.pause.map(|(by, until)| Pause::new(by, UNIX_EPOCH + Duration::from_secs((until - 1).into()), 1));
         let (ready, since) = (self.is_ready(replica), at(replica.since).to_string());
+        let code = if self.quirk == Quirk::ExitsCleanly { 0 } else { 143 };
         json!({
             "metadata": {
                 "namespace": "shop", "name": name, "uid": name, "resourceVersion": replica.version.to_string(),
@@ -124,7 +126,7 @@ impl Model {
                 "containerStatuses": [{
                     "name": "app", "restartCount": replica.restarts, "ready": ready, "started": self.now >= replica.since + START,
                     "state": {"running": {"startedAt": since}},
-                    "lastState": {"terminated": (replica.restarts > 0).then(|| json!({"exitCode": 143, "finishedAt": since}))},
+                    "lastState": {"terminated": (replica.restarts > 0).then(|| json!({"exitCode": code, "finishedAt": since}))},
                 }],
             },
         })
@@ -219,6 +221,30 @@ fn nothing_is_written_while_nothing_fails_or_fewer_pods_than_the_limit() {
     model.replicas[0].is_broken = true;
     model.run(60);
     assert_eq!((model.writes, model.restarts()[0]), (0, 1));
+}
+
+#[test]
+fn a_worker_that_exits_by_itself_pauses_no_other() {
+    let mut model = Model::new(4, MaxConcurrent::Pods(1), 3, Quirk::ExitsCleanly);
+    model.run(10);
+    (model.replicas[0].restarts, model.replicas[0].since) = (1, model.now);
+    model.run(60);
+    assert_eq!((model.writes, model.withheld), (0, 0));
+
+    model.break_all();
+    model.run(200);
+    assert_eq!((model.restarts(), model.most_down), (vec![2, 1, 1, 1], 1));
+}
+
+#[test]
+fn the_limit_holds_while_waves_of_healthy_pods_come_between_the_broken_ones() {
+    let mut model = Model::new(60, MaxConcurrent::Pods(2), 3, Quirk::None);
+    // They are last in every queue, and most are paused before they have failed.
+    let is_broken = |index: usize| index >= 44;
+    (0..60).for_each(|index| model.replicas[index].is_broken = is_broken(index));
+    model.run(600);
+    assert_eq!(model.restarts(), (0..60).map(|index| is_broken(index).into()).collect::<Vec<u32>>());
+    assert_eq!((model.most_down, model.paused()), (2, 0));
 }
 
 #[test]

@@ -93,7 +93,8 @@ impl ProbedPod {
             all.is_ready &= status.ready && since.is_some();
             if let Some(exit) = exit.filter(|exit| exit.finished >= last_end) {
                 last_end = exit.finished;
-                all.looks_killed = (exit.code == 0 || exit.ended_by_signal()) && !exit.ran_out_of_memory();
+                // Many workers exit with 0 by themselves, so only an Event shows that such an exit was a kill.
+                all.looks_killed = exit.ended_by_signal() && !exit.ran_out_of_memory();
             }
         }
         (!all.limits.is_empty()).then_some(all)

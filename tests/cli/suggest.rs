@@ -134,6 +134,20 @@ fn a_runtime_gets_its_steps_unless_its_author_wrote_a_hook() {
 }
 
 #[test]
+fn a_runtimes_steps_hide_no_other_need() {
+    let policies = |fields: &str| suggest("", &web(fields)).policies;
+    assert!(policies("command: [gunicorn, app], ports: [containerPort: 80]").contains("readiness:"));
+    let sleeps =
+        format!("command: [node, app.js], {SERVER}, lifecycle: {{preStop: {{exec: {{command: [sleep, '40']}}}}}}");
+    assert!(policies(&sleeps).contains("shutdownSeconds: 30"));
+    let behind_shell = policies(&format!("command: [sh, -c, 'envsubst < a > b; nginx -g \"daemon off;\"'], {SERVER}"));
+    assert!(behind_shell.contains("drain:") && !behind_shell.contains("signal:"), "{behind_shell}");
+
+    let two = web(SERVER) + &workload("Deployment", "db", "{app: db}", "{name: db, image: mysql}");
+    run("suggest -f - --runtime nginx", two).assert_says(0, "all 2 workloads run nginx");
+}
+
+#[test]
 fn labels_that_yaml_would_misread_stay_text() {
     let input = workload(
         "Deployment",

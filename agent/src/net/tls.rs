@@ -32,6 +32,10 @@ pub async fn handshake(stream: TcpStream, host: &str) -> Result<TlsStream<TcpStr
     TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(|error| {
         match error.get_ref().and_then(|inner| inner.downcast_ref()) {
             Some(Error::InvalidMessage(InvalidMessage::InvalidContentType)) => Failure::NotTls,
+            Some(
+                Error::PeerIncompatible(_)
+                | Error::AlertReceived(AlertDescription::HandshakeFailure | AlertDescription::InsufficientSecurity),
+            ) => Failure::NoCommonTls,
             _ => Failure::Io(error),
         }
     })

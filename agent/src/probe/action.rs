@@ -35,7 +35,10 @@ impl Outcome {
     fn of(what: impl Display, result: Result<(), Failure>) -> Self {
         match result {
             Ok(()) => Self::Passed,
-            Err(failure @ Failure::CannotRun { .. }) => Self::NotRun(format!("{what}: {failure}")),
+            // The kubelet knows older cipher suites than the agent does.
+            Err(failure @ (Failure::CannotRun { .. } | Failure::NoCommonTls)) => {
+                Self::NotRun(format!("{what}: {failure}"))
+            }
             Err(failure) => Self::Failed(format!("{what}: {failure}")),
         }
     }

@@ -52,6 +52,8 @@ async fn run(plan: &ProbePlan, header: Header, command: &[String]) -> ExitCode {
     match (action::run(plan, command).await, &plan.restarts) {
         (Outcome::Failed(cause), Some(guard)) => return restarts::on_failure(plan, guard, &cause).await,
         (Outcome::Failed(cause), None) => fail(cause),
+        // A failure costs one attempt. A success would end the startup budget.
+        (Outcome::NotRun(why), _) if plan.probe == ProbeRole::Startup => fail(why),
         (outcome, guard) => {
             if guard.is_some() {
                 restarts::on_success();
@@ -71,7 +73,7 @@ struct Header {
 
 impl Header {
     /// The exit code for a probe that the agent could not run. That says nothing about the app, so it never restarts
-    /// the container. Neither does it send traffic to it.
+    /// the container, and never passes a readiness probe.
     fn without_verdict(self, why: impl Display) -> u8 {
         if self.probe == Some(ProbeRole::Readiness) {
             fail(why);

@@ -2,7 +2,9 @@
 
 use std::{
     fs::{self, File},
+    io::Write,
     process::Output,
+    thread,
     time::{Duration, SystemTime},
 };
 
@@ -90,10 +92,28 @@ fn a_probe_that_cannot_run_restarts_nothing_and_makes_nothing_ready() {
     let sandbox = Sandbox::new();
     assert_passed(&probe(&sandbox, json!({"action": {"exec": {}}}), &["/absent"]));
     assert_has(&sandbox.log(), "a probe is ignored: exec: cannot run the command");
+    let startup = probe(&sandbox, json!({"probe": "startup", "action": {"exec": {}}}), &["/absent"]);
+    assert_failed(&startup, "cannot run the command");
     let newer = |role| probe(&sandbox, json!({"probe": role, "action": {"checks": [{"future": {}}]}}), &[]);
     assert_passed(&newer("liveness"));
     assert_passed(&newer("startup"));
     assert_failed(&newer("readiness"), "this agent is too old");
+}
+
+#[test]
+fn a_server_whose_cipher_suites_the_agent_lacks_is_not_restarted() {
+    const HANDSHAKE_FAILURE: [u8; 7] = [0x15, 3, 3, 0, 2, 2, 40];
+    let (sandbox, port) = (Sandbox::new(), Port::reserve());
+    let get = json!({"host": "127.0.0.1", "port": port.number, "path": "/", "https": true});
+    let listener = port.listen();
+    let server = thread::spawn(move || {
+        let mut stream = listener.accept().unwrap().0;
+        stream.write_all(&HANDSHAKE_FAILURE).unwrap();
+        stream
+    });
+    assert_passed(&probe(&sandbox, json!({"action": {"httpGet": get}}), &[]));
+    assert_has(&sandbox.log(), "no TLS version or cipher suite in common");
+    drop(server.join().unwrap());
 }
 
 #[test]

@@ -154,7 +154,8 @@ fn usable_fields(
     fields
 }
 
-/// Removes an action that can't work in this container.
+/// Removes an action that can't work in this container. Its numbers go too: they could make the container's own action
+/// restart it.
 fn check_action(container: &Value, key: &str, fields: &mut Map<String, Value>, pass: &Pass<'_>, notes: &mut Notes) {
     let Some(kind) = ACTIONS.into_iter().find(|kind| fields.contains_key(*kind)) else { return };
     let obstacle = if kind == CHECKS {
@@ -167,7 +168,7 @@ fn check_action(container: &Value, key: &str, fields: &mut Map<String, Value>, p
     if let Some(obstacle) = obstacle {
         notes
             .add(Topic::Probe, format!("the {kind} action of {}'s {key} is skipped: {obstacle}", pod::name(container)));
-        fields.shift_remove(kind);
+        fields.clear();
     } else if let Some(Value::Object(action)) = fields.get_mut(kind) {
         // The API server's defaults, so that the action compares equal when it comes back.
         let defaults: &[_] = match kind {

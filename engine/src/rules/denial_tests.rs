@@ -94,7 +94,11 @@ fn what_is_left_out_is_one_warning_and_stays_a_finding_of_the_running_pod() {
 fn only_a_liveness_check_of_another_host_with_no_excuse_is_a_dependency() {
     for (probes, expected) in [
         ("liveness: {checks: [redis: {host: cache}, dns: {name: db}, file: {path: /beat}]}", 2),
-        ("liveness: {checks: [redis: {host: cache}]}, restarts: {unlessDown: [postgres: {host: db}]}", 1),
+        ("liveness: {checks: [redis: {host: cache}]}, restarts: {unlessDown: [dns: {name: cache}]}", 1),
+        (
+            "liveness: {checks: [redis: {host: c}]}, restarts: {unlessDown: [redis: {host: c}]}, startupBudgetSeconds: 60",
+            1,
+        ),
         ("liveness: {checks: [redis: {host: cache}]}, restarts: {unlessDown: [redis: {host: cache}]}", 0),
         ("liveness: {checks: [redis: {}, redis: {host: localhost}, redis: {host: $(POD_IP)}]}", 0),
         ("readiness: {checks: [redis: {host: cache}]}, startup: {checks: [redis: {host: cache}]}", 0),

@@ -2,7 +2,7 @@
 
 use lifecycle_agent::{
     check::Subject,
-    plan::{Check, ProbeAction},
+    plan::{Check, ProbeAction, ProbePlan},
 };
 
 use super::{Findings, Rule, view::PodView};
@@ -11,12 +11,15 @@ use crate::pod::{AgentProbe, ProbeKind};
 /// Only `checks` show what a probe depends on. What an app does to answer a request cannot be seen in its Pod.
 pub fn check(pod: &PodView, findings: &mut Findings) {
     for container in pod.long_running() {
-        let Some(Ok(AgentProbe { plan, .. })) = ProbeKind::Liveness.of(container.json).and_then(AgentProbe::of) else {
-            continue;
+        let plan = |kind: ProbeKind| Some(AgentProbe::of(kind.of(container.json)?)?.ok()?.plan);
+        let Some(liveness) = plan(ProbeKind::Liveness) else { continue };
+        // `unlessDown` does not guard the startup probe that a budget makes from this one.
+        let startup = plan(ProbeKind::Startup);
+        let is_excused = |check| {
+            liveness.restarts.iter().any(|guard| guard.unless_down.contains(check))
+                && !startup.iter().any(|startup| checks(startup).contains(check))
         };
-        let ProbeAction::Checks(checks) = &plan.action else { continue };
-        let excused: Vec<_> = plan.restarts.iter().flat_map(|it| &it.unless_down).filter_map(other_host).collect();
-        for check in checks.iter().filter(|check| other_host(check).is_some_and(|host| !excused.contains(&host))) {
+        for check in checks(&liveness).iter().filter(|check| is_elsewhere(check) && !is_excused(check)) {
             let message = format!(
                 "livenessProbe checks {check}, so every replica is restarted while that is down; move the check to the \
                  readiness probe, or to probes.restarts.unlessDown"
@@ -26,8 +29,13 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
     }
 }
 
+fn checks(plan: &ProbePlan) -> &[Check] {
+    if let ProbeAction::Checks(checks) = &plan.action { checks } else { &[] }
+}
+
 /// A variable may hold the Pod's own address.
-fn other_host(check: &Check) -> Option<&str> {
-    let (Subject::Name(host) | Subject::Server(Some(host))) = check.subject() else { return None };
-    (!check.subject().is_this_pod() && !host.contains("$(")).then_some(host)
+fn is_elsewhere(check: &Check) -> bool {
+    let subject = check.subject();
+    matches!(subject, Subject::Name(host) | Subject::Server(Some(host)) if !host.contains("$("))
+        && !subject.is_this_pod()
 }

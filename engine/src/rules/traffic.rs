@@ -24,7 +24,10 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
 
     let orders_readiness = |container: &&Container| {
         [ProbeKind::Readiness, ProbeKind::Startup].iter().any(|kind| kind.of(container.json).is_some())
-            || container.hook(HookKind::PostStart).is_some()
+            // `markStopping` adds a postStart hook that only removes its file.
+            || container.hook(HookKind::PostStart).is_some_and(|hook| {
+                hook.plan.as_ref().is_none_or(|plan| !plan.steps.is_empty() || plan.own.is_some())
+            })
     };
     if !apps.iter().any(orders_readiness) && items(&pod.spec["readinessGates"]).is_empty() {
         let message =

@@ -81,6 +81,8 @@ pub struct ProbeTiming {
     pub period: u32,
     timeout: u32,
     failures: u32,
+    /// The most that `restarts.before` delays a kill.
+    before: u32,
     /// The grace period of a kill by this probe.
     pub grace: u32,
 }
@@ -129,6 +131,7 @@ impl ProbeTiming {
         Self {
             delay: clamped(probe.initial_delay_seconds),
             period: clamped(probe.period_seconds),
+            before: wrapped.as_ref().map_or(0, |wrapped| wrapped.plan.before_seconds()),
             timeout: wrapped.map_or(clamped(probe.timeout_seconds), |wrapped| wrapped.plan.failure_seconds()),
             failures: clamped(probe.failure_threshold),
             grace: probe.termination_grace_period_seconds.map_or(pod_grace, clamped),
@@ -148,7 +151,7 @@ impl ProbeTiming {
     /// Attempts that time out hold up the next ones.
     pub fn latest_kill(self) -> u32 {
         let attempt = self.period.max(self.timeout);
-        self.delay.saturating_add(self.failures.saturating_add(1).saturating_mul(attempt))
+        self.delay.saturating_add(self.failures.saturating_add(1).saturating_mul(attempt)).saturating_add(self.before)
     }
 }
 
@@ -167,4 +170,23 @@ fn sleep_seconds(handler: &Value) -> u32 {
 /// A number from the API, limited to the range of `u32`.
 pub fn clamped(number: i64) -> u32 {
     u32::try_from(number.max(0)).unwrap_or(u32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{Cluster, yaml};
+
+    #[test]
+    fn steps_before_a_restart_delay_the_kill_but_add_nothing_to_the_budget() {
+        let policy = "containers: [probes: {restarts: {before: [{exec: {command: [dump]}, timeoutSeconds: 25}]}}]";
+        let probe = "{tcpSocket: {port: 80}, periodSeconds: 10, failureThreshold: 3}";
+        let pod = json!({"spec": {"containers": [{"name": "app", "livenessProbe": yaml(probe)}]}});
+        let pod = Cluster::new(&[("shop/p", policy)]).decide(&pod).mutated.unwrap();
+        let probe = serde_json::from_value(pod["spec"]["containers"][0]["livenessProbe"].clone()).unwrap();
+        let timing = ProbeTiming::of(&probe, 30);
+        assert_eq!((timing.budget(), timing.latest_kill()), (30, 40 + 25));
+    }
 }

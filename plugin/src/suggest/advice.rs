@@ -4,7 +4,7 @@ use lifecycle_engine::{
     admission::Decision,
     mutate::says_left_out,
     pod::{self, ProbeKind},
-    rules::Finding,
+    rules::{Finding, Rule},
 };
 
 use super::{
@@ -46,7 +46,9 @@ pub fn advise(case: &Case, now: &Decision, decide: impl Fn(&Settings) -> Option<
     };
     let has_steps = stopping::server_steps(case).is_some_and(|steps| attempt(steps, None));
     for finding in case.findings {
-        findings::fix(case, finding).map(|settings| attempt(settings, Some(finding)));
+        // A server's steps silence this finding by extending the grace period, but leave no time after the hook.
+        let is_hidden = has_steps && finding.rule == Rule::PrestopExceedsGrace;
+        findings::fix(case, finding).map(|settings| attempt(settings, (!is_hidden).then_some(finding)));
     }
     for setting in short_budgets(case).chain(stopping::shutdown_time(case)) {
         attempt(vec![setting], None);

@@ -97,6 +97,14 @@ fn print(survey: &Survey, scope: &Scope, out: &mut Output) -> Result<()> {
     out.flush()?;
 
     let left = list_what_is_left(&surveyed, &unselectable);
+    if let Some(runtime) = survey.runtime.filter(|_| surveyed.len() > 1 && survey.wanted.is_empty()) {
+        terminal::warn(&format!(
+            "--runtime says that all {} workloads run {}, and its steps can harm another program; if some do not, name \
+             the workloads that do, or pass only their files",
+            surveyed.len(),
+            runtime.name
+        ));
+    }
     for (note, workloads) in notes {
         let more = if workloads.len() > 1 { format!(" and {} more", workloads.len() - 1) } else { String::new() };
         terminal::note(&format!("{}{more}: {note}", workloads[0]));

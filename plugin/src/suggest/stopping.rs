@@ -71,6 +71,14 @@ pub fn server_steps(case: &Case) -> Option<Vec<Setting>> {
                 .push(step(json!({"drain": drain}), "Keeps running until the Pod's clients have disconnected.".into()));
             continue;
         };
+        let is_behind_shell = case.findings.iter().any(|finding| {
+            finding.rule == Rule::ShellIgnoresSigterm && finding.container.as_deref() == Some(pod::name(container))
+        });
+        if is_behind_shell && recognized.runtime.pre_stop.iter().any(|row| row.step["signal"].is_object()) {
+            let why = "A signal would reach only its shell, so this waits until the clients have disconnected.";
+            settings.push(step(json!({"drain": drain}), introduced(recognized, why)));
+            continue;
+        }
         for (index, row) in recognized.runtime.pre_stop.iter().enumerate() {
             let mut value = row.step.clone();
             if value["drain"].is_object() {

@@ -15,6 +15,8 @@ use crate::gates::{jobs::MigrationJob, state::Undecided, views::JobState};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Newer {
     NotBegun,
+    /// It has succeeded with the image of an older ReplicaSet, so the schema is still that of the older code.
+    WentBack,
     /// It has failed, or has stopped halfway.
     Failed,
     Running,
@@ -37,7 +39,8 @@ impl Pass<'_> {
             _ if owners.replica_set.is_serving() => {
                 Turn::Start("it is already serving, and a newer one has begun to migrate")
             }
-            Newer::Failed if owners.is_wanted() => Turn::Migrate,
+            Newer::Failed | Newer::WentBack if owners.is_wanted() => Turn::Migrate,
+            Newer::WentBack => Turn::Wait("ran with an older image"),
             Newer::Failed => Turn::Wait("has not succeeded"),
             Newer::Running => Turn::Wait("is running"),
         })
@@ -60,19 +63,30 @@ impl Pass<'_> {
     fn newer_runs(&self, step: &str, own: &MigrationJob, owners: Owners<'_>) -> Result<Newer, Undecided> {
         let created = owners.replica_set.created();
         let entries = self.entries_of(&own.deployment)?;
+        let name = StepName { policy: &own.run.policy, step };
+        let mut jobs = Vec::new();
+        for replica_set in owners::replica_sets(&self.state.live, owners.deployment)? {
+            if let Ok((run, _)) = self.planned(replica_set, name) {
+                jobs.push((replica_set, self.job_of(owners.deployment, run)?));
+            }
+        }
+        let place = owners.replica_set.age_order();
+        let went_back = |job: &MigrationJob| {
+            let with_image =
+                || jobs.iter().filter(|(_, it)| it.run.image == job.run.image).map(|(it, _)| it.age_order());
+            with_image().any(|other| other < place) && with_image().all(|other| other != place)
+        };
         // The record outlasts the ReplicaSet, and a change of the step.
         let mut successes = entries
             .iter()
-            .filter(|it| it.policy == own.run.policy && it.step == step && it.state == MigrationState::Succeeded);
+            .filter(|it| it.policy == own.run.policy && it.step == step && it.state == MigrationState::Succeeded)
+            .filter(|entry| !jobs.iter().any(|(_, job)| job.is_recorded_in(entry) && went_back(job)));
         if successes.any(|entry| entry.replica_set_created.as_ref().is_some_and(|it| it.0 > created)) {
             return Ok(Newer::Succeeded);
         }
-        let name = StepName { policy: &own.run.policy, step };
         let (mut older_jobs, mut furthest) = (Vec::new(), Newer::NotBegun);
-        for replica_set in owners::replica_sets(&self.state.live, owners.deployment)? {
-            let Ok((run, _)) = self.planned(replica_set, name) else { continue };
-            let job = self.job_of(owners.deployment, run)?;
-            if replica_set.age_order() <= owners.replica_set.age_order() {
+        for (replica_set, job) in &jobs {
+            if replica_set.age_order() <= place {
                 older_jobs.push(job);
                 continue;
             }
@@ -80,13 +94,14 @@ impl Pass<'_> {
             // A newer ReplicaSet can have the same run as an older one, for which it was made.
             let is_newer = match entry.and_then(|entry| entry.replica_set_created.as_ref()) {
                 Some(ran_for) if ran_for.0 != created => ran_for.0 > created,
-                _ => older_jobs.iter().all(|older| !older.is_same_run(&job)),
+                _ => older_jobs.iter().all(|older| !older.is_same_run(job)),
             };
             if !is_newer || job.is_same_run(own) {
                 continue;
             }
             let view = self.state.jobs.find(&job.name());
             furthest = furthest.max(match (entry.map(|entry| entry.state), view.map(|view| &view.state)) {
+                (Some(MigrationState::Succeeded), _) if went_back(job) => Newer::WentBack,
                 (Some(MigrationState::Succeeded), _) => Newer::Succeeded,
                 (_, Some(JobState::Failed { .. })) | (Some(MigrationState::Failed | MigrationState::Running), None) => {
                     Newer::Failed

@@ -15,6 +15,7 @@ use lifecycle_engine::{
     policy::{MergedStep, Policy},
     workload::owner::is_object_name,
 };
+use serde_json::Value;
 
 use super::{
     Pass,
@@ -48,6 +49,13 @@ pub fn set_releases(record: &mut GateRecord, releases: &Releases) {
     record.releases.retain(|entry| (&entry.policy, &entry.step) != (&releases.policy, &releases.step));
     record.releases.push(releases.clone());
     keep_newest(&mut record.releases, KEPT_STEPS, |_| true);
+}
+
+/// The releases that Pods of this template run. A step with an image of its own may already have the next one.
+fn served(release: &Release, template: &Value, of_step: &str) -> Vec<String> {
+    let images: Vec<String> =
+        pod::with_roles(template).filter_map(|(.., it)| Some(it["image"].as_str()?.to_owned())).collect();
+    release.of_follower(&pod::labels(template), &images, &[of_step]).into_iter().map(str::to_owned).collect()
 }
 
 impl<'a> Pass<'a> {
@@ -97,10 +105,13 @@ impl<'a> Pass<'a> {
             let Some(name) = release.of_source(&pod::labels(&replica_set.spec.template), &run.image) else { continue };
             let recorded = self.recorded(&self.job_of(deployment, run)?)?.ok().flatten();
             // With no entry, `release` has just been added.
-            let counts = recorded.is_some_and(|it| it.state == MigrationState::Succeeded)
-                || (stored.is_none() && replica_set.is_serving());
-            if counts && !migrated.contains(&name) {
-                migrated.push(name.clone());
+            let serving = stored.is_none() && replica_set.is_serving();
+            let served = if serving { served(release, &replica_set.spec.template, &name) } else { Vec::new() };
+            let succeeded = recorded.filter(|it| it.state == MigrationState::Succeeded).map(|_| name.clone());
+            for name in served.into_iter().chain(succeeded) {
+                if !migrated.contains(&name) {
+                    migrated.push(name);
+                }
             }
             source.revisions.push((Owners { replica_set, deployment }, name));
         }

@@ -84,7 +84,16 @@ fn what_the_agent_cannot_do_is_left_out_and_noted() {
         (GUARD, app("{tcpSocket: {port: absent}}"), "cannot run the probe's action"),
         (GUARD, app("{grpc: {port: 80, mode: TLS}}"), "cannot run the probe's action"),
         (GUARD, app("{futureAction: {}}"), "exactly one action"),
-        ("containers: [probes: {liveness: {checks: [redis: {port: absent}]}}]", tcp.clone(), "no port named absent"),
+        (
+            "containers: [probes: {liveness: {checks: [redis: {port: absent}], periodSeconds: 1}}]",
+            tcp.clone(),
+            "no port named absent",
+        ),
+        (
+            "containers: [probes: {liveness: {httpGet: {port: absent}, failureThreshold: 1}}]",
+            tcp.clone(),
+            "no port named",
+        ),
     ] {
         let outcome = apply(policy, &spec);
         outcome.assert_noted(note);

@@ -180,6 +180,17 @@ fn only_the_release_that_is_served_when_release_is_added_counts_as_migrated() {
 }
 
 #[test]
+fn a_steps_own_image_does_not_count_as_served() {
+    let mut shop = Shop::new(&policy(BY_IMAGE).replace("from: app", "from: app, image: 'app:2'"));
+    shop.deploy(1);
+    shop.replica_set("web-1").status = json!({"readyReplicas": 1});
+    shop.settle();
+    shop.follow("old", "Job", 1);
+    shop.follow("new", "Job", 2);
+    assert_eq!(shop.decide().summary(), "release old, start web/migrate");
+}
+
+#[test]
 fn adding_release_or_a_new_version_label_runs_no_job() {
     let (mut shop, _) = Shop::migrated();
     shop.set_policies(&[("shop/db", &policy(BY_LABEL).replace("runs:", "jobPod: {labels: {a: b}}, runs:"))]);

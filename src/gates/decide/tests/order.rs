@@ -82,3 +82,17 @@ fn a_newer_replica_set_has_begun_with_its_first_step() {
     shop.make_wanted("web", "2");
     assert_eq!(shop.decide().summary(), "start web/seed, web: MigrationSuperseded, web-1: Waiting");
 }
+
+#[test]
+fn a_newer_success_with_an_older_image_does_not_stand_for_this_migration() {
+    let (mut shop, _) = Shop::migrated();
+    shop.0.pods.clear();
+    shop.roll_out("web", "2", "{name: app, image: 'app:2'}");
+    let gated = std::mem::take(&mut shop.0.pods);
+    shop.roll_out("web", "3", "{name: app, image: 'app:1', env: [{name: DEBUG, value: '1'}]}");
+    shop.record(&shop.next_job(), Succeeded);
+    shop.0.pods = gated;
+    assert_eq!(shop.decide().summary(), "web-2: Waiting");
+    shop.make_wanted("web", "2");
+    assert_eq!(shop.decide().summary(), "start web/migrate");
+}
