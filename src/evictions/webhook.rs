@@ -87,6 +87,7 @@ enum Answer {
 }
 
 async fn serve(State((context, path)): State<(Context, Arc<ArcSwapOption<String>>)>, uri: Uri, body: Body) -> Response {
+    let body = to_bytes(body, MAX_BODY_BYTES).await.unwrap_or_default();
     // The hashes are compared first, so that the time taken says nothing about the path.
     if path
         .load()
@@ -95,7 +96,6 @@ async fn serve(State((context, path)): State<(Context, Arc<ArcSwapOption<String>
     {
         return StatusCode::NOT_FOUND.into_response();
     }
-    let body = to_bytes(body, MAX_BODY_BYTES).await.unwrap_or_default();
     let Ok(Review { request }) = serde_json::from_slice(&body) else { return StatusCode::BAD_REQUEST.into_response() };
     let subject = format!("{}/{}", request.namespace, request.name);
     let answer = context.reconcile("eviction-webhook", &subject, Box::pin(review(&context, &request))).await;

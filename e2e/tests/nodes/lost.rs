@@ -45,7 +45,10 @@ fn a_lost_node_takes_the_leader_a_migration_and_a_pod_that_is_being_replaced() {
 
     let status = await_status(&replacing, "idle", "a lost Pod", |status| status["state"] == "NodeLost");
     assert_eq!([&status["pods"]["lost"], &status["counts"]["lostPods"]], [1, 1]);
-    assert_contains(&plugin(&replacing, &["explain", "deploy/idle"]).succeed(), "stopped reporting");
+    assert_contains(
+        &plugin(&replacing, &["explain", "deploy/idle"]).succeed(),
+        "unknown whether the containers are running",
+    );
     until("the lost replica to leave the Service", || operator::replicas().len() == 1);
     operator::await_webhook();
     creations.assert_recovered();
