@@ -128,6 +128,6 @@ mod tests {
 
         let endless: Pause =
             r#"{"by":"operator","until":"9999-01-01T00:00:00Z","seconds":4000000000}"#.parse().unwrap();
-        assert_eq!(endless.remaining(at(0), Duration::from_secs(3600)), None);
+        assert_eq!(endless.remaining(at(0), Duration::from_hours(1)), None);
     }
 }

@@ -5,7 +5,7 @@ import sys
 
 from django.apps import AppConfig
 
-from shop.settings import *  # noqa: F403
+from shop.settings import *  # noqa: F403  # Django reads every setting from this module.
 
 INSTALLED_APPS = ["shop", "audit.Audit"]
 
