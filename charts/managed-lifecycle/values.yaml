@@ -86,6 +86,9 @@ agent:
   # Runtime classes that do not support subPath on an emptyDir. Their Pods do not get the agent. * is a wildcard.
   unsupportedRuntimeClasses: ["*kata*"]
 
+boost:
+  # If true, the operator has permission to resize Pods, which startupBoost in a policy needs.
+  enabled: false
 jobs:
   # If false, the operator has no permission to create Jobs, and OncePerRevision steps run as init containers.
   enabled: true

@@ -6,6 +6,7 @@
 
 pub mod admission;
 pub mod api;
+pub mod boost;
 pub mod digest;
 pub mod load;
 pub mod moment;

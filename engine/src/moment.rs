@@ -49,9 +49,15 @@ impl From<&Time> for Moment {
     }
 }
 
+impl From<Moment> for Timestamp {
+    fn from(moment: Moment) -> Self {
+        Self::from_second(moment.0.into()).unwrap_or_default()
+    }
+}
+
 impl From<Moment> for Time {
     fn from(moment: Moment) -> Self {
-        Self(Timestamp::from_second(moment.0.into()).unwrap_or_default())
+        Self(moment.into())
     }
 }
 

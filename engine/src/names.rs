@@ -30,6 +30,10 @@ pub const NOTES: &str = "managed-lifecycle.dev/notes";
 pub const NOT_UNDERSTOOD: &str = "managed-lifecycle.dev/not-understood";
 /// Pod annotation: its liveness probes restart nothing for a time, as a [`lifecycle_agent::pause::Pause`].
 pub const LIVENESS_PAUSED: &str = lifecycle_agent::pause::ANNOTATION;
+/// Pod annotation: the CPU boost that each container gets when it starts, as [`crate::boost::Plans`].
+pub const STARTUP_BOOST: &str = "managed-lifecycle.dev/startup-boost";
+/// Pod annotation: each container's latest CPU boost, as [`crate::boost::Records`].
+pub const BOOSTS: &str = "managed-lifecycle.dev/boosts";
 /// Pod or workload annotation: the rules to ignore, separated by commas.
 pub const IGNORE: &str = "managed-lifecycle.dev/ignore";
 

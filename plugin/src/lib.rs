@@ -1,6 +1,7 @@
 //! `kubectl lifecycle`: suggest, verify, preview, lint, explain, timeline and liveness.
 
 mod args;
+mod boost;
 mod cluster;
 mod complete;
 mod custom;

@@ -94,7 +94,7 @@ fn summary(title: &str, decision: &Decision, pod: &Value) -> (Style, String) {
     if !decision.denials.is_empty() {
         return (RED, format!("{title}: would be denied"));
     }
-    let Some(mutated) = decision.mutated.as_ref().filter(|mutated| mutated["spec"] != pod["spec"]) else {
+    let Some(mutated) = decision.mutated.as_ref().filter(|mutated| mutate::is_changed(pod, mutated)) else {
         return (DIM, format!("{title}: unchanged, because {}", why_unchanged(decision)));
     };
     let changes = mutate::changes(pod, mutated);
@@ -123,7 +123,7 @@ fn document(object: &Value, format: PreviewFormat) -> Result<String> {
 }
 
 fn diff(title: &str, decision: &Decision, before: &Value, after: &Value) -> Result<Vec<(Style, String)>> {
-    if before["spec"] == after["spec"] {
+    if !mutate::is_changed(before, after) {
         return Ok(vec![(DIM, format!("# {title} is unchanged: {}", why_unchanged(decision)))]);
     }
     let mut lines = vec![(BOLD, format!("--- {title}")), (BOLD, format!("+++ with {}", enforcing(decision)))];

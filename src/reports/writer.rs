@@ -43,6 +43,9 @@ pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
             observer.state().fleet.set_awaited_migration(key, migration);
         }
         count_withheld(observer);
+        for (key, counts) in observer.context.caches.boosts.take() {
+            observer.state().fleet.count_boosts(&key, counts);
+        }
         let mut due = observer.current_state().fleet.take_changed();
         if is_slow {
             due.extend(failed.drain());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use crate::{
-    gates, reports,
+    boosts, gates, reports,
     rollouts::Rollouts,
     shared::{Context, metrics::Metrics},
     sidecars, waves,
@@ -28,6 +28,7 @@ pub(super) async fn lead(context: Context) {
 /// Each job has a task of its own, so that a busy one delays neither the others nor the renewal of the Lease.
 pub async fn run(context: Context) {
     let mut jobs = JoinSet::new();
+    jobs.spawn(boosts::run(context.clone()));
     jobs.spawn(gates::run(context.clone()));
     jobs.spawn(sidecars::run(context.clone()));
     jobs.spawn(waves::run(context.clone()));

@@ -28,6 +28,8 @@ pub enum Command {
     Run(Box<RunOptions>),
     /// Remove the operator's scheduling gate from every Pod, as `helm uninstall` does.
     ReleaseGates,
+    /// Lower every CPU limit that a startup boost has raised, as `helm uninstall` does.
+    EndBoosts,
     /// Write each CustomResourceDefinition to its own file in a directory.
     Crds { directory: PathBuf },
     /// Send HTTP requests at a fixed rate, and print their results. `kubectl lifecycle verify` runs this in a Pod.
@@ -64,6 +66,9 @@ pub struct RunOptions {
     /// The namespaceSelector and objectSelector that narrow the webhook, as JSON. Pods outside them are not reported.
     #[arg(long, default_value = "{}", value_parser = |json: &str| serde_json::from_str::<WebhookScope>(json))]
     pub webhook_selectors: WebhookScope,
+    /// Let the operator resize Pods, for startupBoost.
+    #[arg(long)]
+    pub boost: bool,
     /// Whether the operator may create migration Jobs.
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     pub jobs: bool,

@@ -1,6 +1,7 @@
 //! The plugin's commands, run as a user runs them, with no real cluster.
 #![cfg(test)]
 
+mod boost;
 mod habits;
 mod input;
 mod lint;

@@ -2605,6 +2605,28 @@ spec:
                           minimum: 0.0
                           type: integer
                       type: object
+                    startupBoost:
+                      description: >-
+                        Raises the container's CPU limit each time it starts, until the Pod is Ready. A
+                        boost lasts at most as long as the startup budget, and at most 10 minutes. This
+                        needs Kubernetes 1.33, and the chart value boost.enabled.
+                      properties:
+                        cpuLimit:
+                          description: >-
+                            The CPU limit during the start, such as 2, "1.5" or 1500m. The CPU request does
+                            not change. 0 disables the boost of a policy with lower precedence.
+                          maximum: 999.0
+                          minimum: 0.0
+                          pattern: ^([0-9]{1,3}(\.[0-9]{1,3})?|[0-9]{1,6}m)$
+                          x-kubernetes-int-or-string: true
+                        extraSeconds:
+                          description: "Number of seconds that the boost continues after the Pod is Ready. Default: 0."
+                          maximum: 600.0
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - cpuLimit
+                      type: object
                   type: object
                 maxItems: 32
                 type: array

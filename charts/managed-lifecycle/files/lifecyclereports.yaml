@@ -238,7 +238,7 @@ spec:
                 format: date-time
                 type: string
               counts:
-                description: Counts of failures since the report was created.
+                description: Counts of failures and boosts since the report was created.
                 properties:
                   crashLoops:
                     description: Containers that went into CrashLoopBackOff, each counted once.
@@ -264,8 +264,24 @@ spec:
                     description: Restarts caused by a failed startup or liveness probe.
                     minimum: 0.0
                     type: integer
+                  refusedBoosts:
+                    description: >-
+                      Container starts whose boost was refused, for example by a quota. Absent if
+                      there were none.
+                    minimum: 0.0
+                    type: integer
                   restarts:
                     description: Container restarts for any reason.
+                    minimum: 0.0
+                    type: integer
+                  startupBoosts:
+                    description: Container starts that got a startup CPU boost. Absent if there were none.
+                    minimum: 0.0
+                    type: integer
+                  withheldRestarts:
+                    description: >-
+                      Liveness restarts that probes.restarts is known to have withheld. Absent if
+                      there were none.
                     minimum: 0.0
                     type: integer
                 type: object

@@ -48,6 +48,9 @@ spec:
             - --log-format={{ .Values.log.format }}
             - --port={{ .Values.webhook.port }}
             - --metrics-port={{ .Values.metrics.port }}
+            {{- if (.Values.boost).enabled }}
+            - --boost
+            {{- end }}
             - --jobs={{ .Values.jobs.enabled }}
             - --rollouts={{ .Values.rollouts.enabled }}
             {{- if .Values.certManager.enabled }}

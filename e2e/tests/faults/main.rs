@@ -1,6 +1,7 @@
 //! Tests that stop, break or reconfigure the operator. Run them with `--test-threads 1`.
 #![cfg(test)]
 
+mod boost;
 mod certificates;
 mod chart;
 mod migrations;

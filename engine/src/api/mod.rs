@@ -1,6 +1,7 @@
 //! The custom resources. Doc comments on their fields are what `kubectl explain` prints.
 
 mod actions;
+mod boost;
 mod env;
 mod hooks;
 mod init;
@@ -13,6 +14,7 @@ mod selector;
 mod stored_report;
 
 pub use actions::*;
+pub use boost::*;
 pub use env::*;
 pub use hooks::*;
 pub use init::*;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Hook, Init, LabelSelector, MAX_SECONDS, Probes, cel};
+use super::{Hook, Init, LabelSelector, MAX_SECONDS, Probes, StartupBoost, cel};
 use crate::rules::Rule;
 
 /// Both kinds have the same status and columns.
@@ -145,6 +145,9 @@ pub struct ContainerPolicy {
     pub pre_stop: Option<Hook>,
     /// Probes to add or change, and the startup budget.
     pub probes: Option<Probes>,
+    /// Raises the container's CPU limit each time it starts, until the Pod is Ready. A boost lasts at most as long as
+    /// the startup budget, and at most 10 minutes. This needs Kubernetes 1.33, and the chart value boost.enabled.
+    pub startup_boost: Option<StartupBoost>,
 }
 
 #[skip_serializing_none]

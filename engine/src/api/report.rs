@@ -71,7 +71,7 @@ pub struct ReportStatus {
     pub start: Option<StartTimes>,
     /// How long deleted Pods took to stop.
     pub stop: Option<StopTimes>,
-    /// Counts of failures since the report was created.
+    /// Counts of failures and boosts since the report was created.
     pub counts: Option<Counts>,
     /// How long each container takes to start, and the startup budget that it needs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -226,6 +226,10 @@ pub struct Counts {
     pub lost_pods: u32,
     /// Liveness restarts that probes.restarts is known to have withheld. Absent if there were none.
     pub withheld_restarts: Option<u32>,
+    /// Container starts that got a startup CPU boost. Absent if there were none.
+    pub startup_boosts: Option<u32>,
+    /// Container starts whose boost was refused, for example by a quota. Absent if there were none.
+    pub refused_boosts: Option<u32>,
 }
 
 #[skip_serializing_none]

@@ -1,9 +1,9 @@
 //! The stamp, and the annotations that keep other tools working as they did.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Mutation, Note, Remark, Request, Topic, agent, is_reinvocation, steps};
-use crate::{names, pod};
+use crate::{boost::Plans, names, pod};
 
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
@@ -11,7 +11,7 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-loca
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_NOTES: usize = 16;
 
-pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
+pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>, boosts: &Plans) {
     let pod = &mutation.pod;
     let mut annotations = pod["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
     let mut set = |key: &str, value: String| annotations.insert(key.to_owned(), value.into());
@@ -60,6 +60,12 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
         entries if entries.is_empty() => annotations.shift_remove(names::NOT_UNDERSTOOD),
         entries => annotations.insert(names::NOT_UNDERSTOOD.to_owned(), entries.into()),
     };
+
+    if boosts.is_empty() {
+        annotations.shift_remove(names::STARTUP_BOOST);
+    } else {
+        annotations.insert(names::STARTUP_BOOST.to_owned(), json!(boosts).to_string().into());
+    }
 
     if size(&annotations) <= MAX_BYTES {
         mutation.pod["metadata"]["annotations"] = annotations.into();

@@ -34,7 +34,7 @@ impl Default for Environment {
     }
 }
 
-/// What LimitRanges demand of each container's CPU and memory, as far as smaller values could break it.
+/// What LimitRanges demand of each container's CPU and memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct LimitRanges([Bounds; RESOURCES.len()]);
 
@@ -42,6 +42,7 @@ pub struct LimitRanges([Bounds; RESOURCES.len()]);
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Bounds {
     pub min: u128,
+    pub max: Option<u128>,
     /// Of the limit to the request.
     pub max_ratio: Option<u128>,
 }
@@ -53,6 +54,7 @@ impl LimitRanges {
         let read = |item: &Value| {
             Self(RESOURCES.map(|resource| Bounds {
                 min: pod::quantity(&item["min"][resource]).unwrap_or(0),
+                max: pod::quantity(&item["max"][resource]),
                 max_ratio: pod::quantity(&item["maxLimitRequestRatio"][resource]),
             }))
         };
@@ -70,6 +72,7 @@ impl FromIterator<Self> for LimitRanges {
         ranges.into_iter().fold(Self::default(), |mut all, Self(one)| {
             for (all, one) in all.0.iter_mut().zip(one) {
                 all.min = all.min.max(one.min);
+                all.max = [all.max, one.max].into_iter().flatten().min();
                 all.max_ratio = [all.max_ratio, one.max_ratio].into_iter().flatten().min();
             }
             all

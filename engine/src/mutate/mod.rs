@@ -6,6 +6,7 @@
 mod agent;
 mod agent_probes;
 mod annotations;
+mod boost;
 mod edit;
 mod env_files;
 mod environment;
@@ -40,7 +41,7 @@ pub use patch::patch;
 use serde_json::Value;
 pub use settings::Settings;
 pub use size::fits_in_memory;
-pub use summary::changes;
+pub use summary::{changes, is_changed};
 
 use self::{
     mesh::Mesh,
@@ -95,14 +96,18 @@ pub fn mutate(original: &Value, request: Request<'_>) -> Result<Mutation, Malfor
 
 pub fn mutate_in(original: &Value, request: Request<'_>, around: Surroundings<'_>) -> Result<Mutation, Malformed> {
     edit::check_shape(original)?;
-    let mut mutation = Pass::new(original, request, around).run(original);
+    let pass = Pass::new(original, request, around);
+    let mut mutation = pass.run(original);
     if outgrows_pod_resources(original, &mutation.pod) {
         mutation = within_pod_resources(original, request, around);
     }
     if pod::RESOURCES.iter().any(|resource| raises_request(original, &mutation.pod, resource)) {
         mutation.notes.push(Note { topic: Topic::Order, message: Remark::HigherRequests.to_string() });
     }
-    annotations::write(original, &mut mutation, request);
+    let mut notes = Notes::default();
+    let boosts = boost::plan(original, &mutation.pod, &pass, &mut notes);
+    mutation.notes.extend(Vec::from(notes));
+    annotations::write(original, &mut mutation, request, &boosts);
     Ok(mutation)
 }
 

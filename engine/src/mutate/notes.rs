@@ -12,11 +12,21 @@ pub enum Topic {
     Order,
     Stamp,
     Policy,
+    Boost,
 }
 
 impl Topic {
-    pub const ALL: [Self; 8] =
-        [Self::Hook, Self::Probe, Self::Wait, Self::Step, Self::Sidecar, Self::Order, Self::Stamp, Self::Policy];
+    pub const ALL: [Self; 9] = [
+        Self::Hook,
+        Self::Probe,
+        Self::Wait,
+        Self::Step,
+        Self::Sidecar,
+        Self::Order,
+        Self::Stamp,
+        Self::Policy,
+        Self::Boost,
+    ];
 
     /// Its value as a metric label.
     pub fn as_str(self) -> &'static str {
@@ -29,6 +39,7 @@ impl Topic {
             Self::Order => "order",
             Self::Stamp => "stamp",
             Self::Policy => "policy",
+            Self::Boost => "boost",
         }
     }
 }
@@ -55,10 +66,13 @@ pub(super) enum Remark {
     NothingToAwait,
     NoNetwork,
     RunsEntrypoint,
+    LimitIsHighEnough,
+    ReadyAtOnce,
+    BoostAfterPostStart,
 }
 
 impl Remark {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 13] = [
         Self::HigherRequests,
         Self::NoStamp,
         Self::OwnHookMayNotRun,
@@ -69,6 +83,9 @@ impl Remark {
         Self::NothingToAwait,
         Self::NoNetwork,
         Self::RunsEntrypoint,
+        Self::LimitIsHighEnough,
+        Self::ReadyAtOnce,
+        Self::BoostAfterPostStart,
     ];
 
     fn phrase(self) -> &'static str {
@@ -90,6 +107,16 @@ impl Remark {
             Self::NothingToAwait => "has no readiness probe, so nothing waits for it to be ready",
             Self::NoNetwork => "has no network, because the service mesh proxy starts after it",
             Self::RunsEntrypoint => "has no timeout, because it has no command for the agent to run",
+            Self::LimitIsHighEnough => {
+                "needs no CPU boost, because its limit is already at least startupBoost.cpuLimit"
+            }
+            Self::ReadyAtOnce => {
+                "has no time for a CPU boost, because the Pod is Ready as soon as it runs: add a readiness probe, or set \
+                 startupBoost.extraSeconds"
+            }
+            Self::BoostAfterPostStart => {
+                "CPU boost begins only after its postStart hook, because the kubelet resizes nothing while a hook runs"
+            }
         }
     }
 }

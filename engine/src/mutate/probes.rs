@@ -23,11 +23,16 @@ pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, pass: &Pass<'_>, 
     agent_probes::wrap(container, policy.restarts.as_ref(), pass, notes);
 }
 
+/// The container's startup budget, whether it is set or learned.
+pub fn budget(name: &str, policy: &MergedProbes<'_>, pass: &Pass<'_>) -> Option<u32> {
+    let learned = policy.learn.filter(|learn| learn.mode == Some(LearnMode::Apply)).and(pass.request.learned.get(name));
+    policy.startup_budget_seconds.max(learned.copied()).filter(|budget| *budget > 0)
+}
+
 fn apply_unwrapped(container: &mut Value, policy: &MergedProbes<'_>, pass: &Pass<'_>, notes: &mut Notes) {
     let request = pass.request;
     let name = pod::name(container).to_owned();
-    let learned = policy.learn.filter(|learn| learn.mode == Some(LearnMode::Apply)).and(request.learned.get(&name));
-    let budget = policy.startup_budget_seconds.max(learned.copied()).filter(|budget| *budget > 0);
+    let budget = budget(&name, policy, pass);
     let start_order = StartOrder::of(container, &request.policy.sidecars);
 
     // The most time that the container has had to start in, at any stage below: the budget never goes under it.

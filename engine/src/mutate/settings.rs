@@ -27,6 +27,9 @@ pub struct Settings {
     /// Whether the operator may create Jobs.
     #[serde(skip)]
     pub jobs: bool,
+    /// Whether the operator may resize Pods. The plugin can't know that, and shows what a boost would do.
+    #[serde(skip)]
+    pub boost: bool,
 }
 
 impl Default for Settings {
@@ -51,6 +54,7 @@ impl Default for Settings {
             mesh_validators: list(&["istio-validation", "linkerd-network-validator", "kuma-validation"]),
             unsupported_runtime_classes: list(&["*kata*"]),
             jobs: true,
+            boost: true,
         }
     }
 }

@@ -2,9 +2,22 @@
 
 use serde_json::Value;
 
-use crate::{names, pod, pod::ProbeKind};
+use crate::{boost, names, pod, pod::ProbeKind};
 
-/// What differs between the specs of a Pod and of its mutation, one phrase each.
+/// Whether a mutation does more than record that it was made.
+pub fn is_changed(before: &Value, after: &Value) -> bool {
+    before["spec"] != after["spec"] || !boosts(before, after).is_empty()
+}
+
+fn boosts(before: &Value, after: &Value) -> Vec<String> {
+    let old = boost::plans(before);
+    let new = boost::plans(after).into_iter().filter(|(name, plan)| {
+        old.get(name).is_none_or(|old| (old.cpu_limit, old.extra_seconds) != (plan.cpu_limit, plan.extra_seconds))
+    });
+    new.map(|(name, plan)| format!("raise {name}'s CPU limit to {} while it starts", plan.cpu_limit)).collect()
+}
+
+/// What differs between a Pod and its mutation, one phrase each.
 pub fn changes(before: &Value, after: &Value) -> Vec<String> {
     let mut changes = Vec::new();
     for container in pod::all_containers(after) {
@@ -26,6 +39,7 @@ pub fn changes(before: &Value, after: &Value) -> Vec<String> {
             });
         }
     }
+    changes.extend(boosts(before, after));
     let own: Vec<_> = pod::init_containers(before).iter().map(pod::name).collect();
     let now: Vec<_> = pod::init_containers(after).iter().map(pod::name).filter(|name| own.contains(name)).collect();
     if now.len() == own.len() && now != own {

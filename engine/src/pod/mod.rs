@@ -67,6 +67,12 @@ pub fn is_sidecar(init_container: &Value) -> bool {
     init_container["restartPolicy"] == "Always"
 }
 
+/// Whether the container has a postStart hook that takes time. The one that `markStopping` adds only removes a file.
+pub fn has_post_start(container: &Value) -> bool {
+    let hook = &container["lifecycle"]["postStart"];
+    hook.is_object() && !agent_plan(hook).is_some_and(|plan| plan.is_ok_and(|plan| plan.is_empty()))
+}
+
 /// The container that an Event's `fieldPath`, such as `spec.containers{app}`, names.
 pub fn container_in_field_path(path: &str) -> Option<&str> {
     path.split_once('{')?.1.strip_suffix('}')

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::{Policy, PolicyId};
 use crate::api::{
     Action, ContainerPolicy, Dependency, ExistingHook, ExistingProbe, Hook, HookStep, InitStep, Learn, MaxConcurrent,
-    Probe, ProbeCheck, Probes, Restarts, Sidecar, Termination, Wait,
+    Probe, ProbeCheck, Probes, Restarts, Sidecar, StartupBoost, Termination, Wait,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -44,6 +44,8 @@ pub struct MergedContainer<'a> {
     pub post_start: MergedHook<'a>,
     pub pre_stop: MergedHook<'a>,
     pub probes: MergedProbes<'a>,
+    /// Absent also where a stronger policy has turned it off.
+    pub startup_boost: Option<StartupBoost>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -139,9 +141,15 @@ impl<'a> Merged<'a> {
                     entry.post_start.iter().for_each(|hook| merged.post_start.add(hook));
                     entry.pre_stop.iter().for_each(|hook| merged.pre_stop.add(hook));
                     entry.probes.iter().for_each(|probes| merged.probes.add(probes));
+                    if let Some(stronger) = entry.startup_boost {
+                        let weaker = merged.startup_boost.and_then(|weaker| weaker.extra_seconds);
+                        let extra_seconds = stronger.extra_seconds.or(weaker);
+                        merged.startup_boost = Some(StartupBoost { extra_seconds, ..stronger });
+                    }
                 }
             }
         }
+        merged.startup_boost = merged.startup_boost.filter(|boost| boost.cpu_limit.0 > 0);
         if role == ContainerRole::MeshProxy && !named_exactly {
             // The mesh's own hook knows best how to stop its proxy.
             merged.pre_stop.existing = Some(ExistingHook::Keep);
@@ -157,6 +165,10 @@ impl<'a> Merged<'a> {
     /// Whether a policy gives a preStop hook to the container of exactly this name.
     pub fn sets_pre_stop_of(&self, container: &str) -> bool {
         self.containers.iter().any(|entry| entry.name.as_deref() == Some(container) && entry.pre_stop.is_some())
+    }
+
+    pub fn has_boosts(&self) -> bool {
+        self.containers.iter().any(|entry| entry.startup_boost.is_some())
     }
 
     /// The container names that policies give exactly.

@@ -155,6 +155,10 @@ impl Policy {
         guards.any(|restarts| restarts.max_concurrent.is_some() || restarts.unless_down.is_some())
     }
 
+    pub fn has_boosts(&self) -> bool {
+        self.spec.containers.iter().flatten().any(|entry| entry.startup_boost.is_some())
+    }
+
     fn probes(&self) -> impl Iterator<Item = &Probes> {
         self.spec.containers.iter().flatten().filter_map(|entry| entry.probes.as_ref())
     }
@@ -191,7 +195,7 @@ fn policy_hash(spec: &PolicySpec) -> String {
     let shaping = spec.containers.iter().flatten().filter_map(|entry| {
         let probes = entry.probes.clone().map(|probes| Probes { learn: None, ..probes });
         let entry = ContainerPolicy { probes: probes.filter(|probes| *probes != Probes::default()), ..entry.clone() };
-        (entry.post_start.is_some() || entry.pre_stop.is_some() || entry.probes.is_some()).then_some(entry)
+        (entry != ContainerPolicy { name: entry.name.clone(), ..ContainerPolicy::default() }).then_some(entry)
     });
     digest::of_json(
         json!({"init": spec.init, "containers": shaping.collect::<Vec<_>>(), "termination": spec.termination}),

@@ -22,6 +22,8 @@ pub struct PodStatus {
     pub reason: String,
     pub message: String,
     pub start_time: Option<Moment>,
+    /// 0 from a kubelet before Kubernetes 1.34.
+    pub observed_generation: i64,
     conditions: Vec<Condition>,
     pub init_container_statuses: Vec<ContainerStatus>,
     pub container_statuses: Vec<ContainerStatus>,

@@ -2,6 +2,7 @@
 
 use lifecycle_engine::{
     api::{ContainerPolicy, Dependency, ExistingHook, Hook, Init, InitStep, LearnMode, Probes},
+    boost,
     mutate::Settings,
     names, pod,
     pod::{ProbeKind, Role},
@@ -19,6 +20,7 @@ use crate::{
 pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> String {
     let spec = &policy.spec;
     let mut effects: Vec<String> = spec.init.iter().flat_map(|init| of_init(init, observed)).collect();
+    let boosts = boost::plans(&observed.pod);
     for entry in spec.containers.iter().flatten() {
         let name = entry.name.as_deref().unwrap_or("*");
         let pattern = WildMatch::new(name);
@@ -33,6 +35,10 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
             if probes.is_some_and(|probes| changes_probes(probes, container, observed)) {
                 effects.push(format!("{}'s probes", container.name));
             }
+            let asked = entry.startup_boost.map(|asked| asked.cpu_limit);
+            if let Some(plan) = boosts.get(container.name).filter(|plan| Some(plan.cpu_limit) == asked) {
+                effects.push(format!("{}'s CPU boost to {}", container.name, plan.cpu_limit));
+            }
         }
     }
     if spec.termination.is_some() || effects.iter().any(|effect| effect.contains("'s preStop")) {
@@ -41,7 +47,10 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
     effects.dedup();
     let asks = |entry: &ContainerPolicy| {
         let only_learns = |probes: &Probes| *probes == Probes { learn: probes.learn, ..Probes::default() };
-        entry.post_start.is_some() || entry.pre_stop.is_some() || !entry.probes.as_ref().is_none_or(only_learns)
+        entry.post_start.is_some()
+            || entry.pre_stop.is_some()
+            || entry.startup_boost.is_some()
+            || !entry.probes.as_ref().is_none_or(only_learns)
     };
     if !effects.is_empty() {
         effects.join("; ")

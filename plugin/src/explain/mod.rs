@@ -21,6 +21,7 @@ use serde_json::Value;
 use super::{
     Verdict,
     args::{Explain, Scope},
+    boost,
     cluster::{self, Cluster, Filter, NAMESPACES, NODES, Policies, Reference, Visibility},
     inventory::Inventory,
     liveness,
@@ -69,6 +70,7 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     section(out, "Pod", PLAIN, &[format!("{}/{} ({})", observed.namespace(), observed.name(), about.join(", "))])?;
     print_diagnosis(out, &diagnosis, &log.unwrap_or_default())?;
     section(out, "Liveness", YELLOW, liveness::describe(&observed.pod, std::time::SystemTime::now()).as_slice())?;
+    section(out, "Boost", PLAIN, &boost::describe(&observed))?;
     section(out, "Policies", PLAIN, &summary.lines)?;
     section(out, "Findings", PLAIN, &summary.findings)?;
     print_next(out, &diagnosis)?;

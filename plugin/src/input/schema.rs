@@ -197,7 +197,7 @@ impl Walk<'_> {
 fn wrong_type(schema: &Value, value: &Value) -> Option<String> {
     let (fits, wanted) = match schema["type"].as_str() {
         _ if schema["x-kubernetes-int-or-string"] == true => {
-            (value.is_i64() || value.is_string(), "a number or a name")
+            (value.is_i64() || value.is_string(), "a whole number, or a string (in quotes if it has a decimal point)")
         }
         Some("object") => (value.is_object(), "a mapping of keys to values"),
         Some("array") => (value.is_array(), "a list"),

@@ -2,12 +2,13 @@
 
 use lifecycle_engine::{
     admission::Decision,
-    mutate::says_left_out,
+    mutate::{self, says_left_out},
     pod::{self, ProbeKind},
     rules::Finding,
 };
 
 use super::{
+    boost,
     case::Case,
     findings,
     settings::{Setting, Settings},
@@ -37,7 +38,7 @@ pub fn advise(case: &Case, now: &Decision, decide: impl Fn(&Settings) -> Option<
         let is_changed = after
             .mutated
             .as_ref()
-            .is_some_and(|pod| pod["spec"] != before.mutated.as_ref().unwrap_or(case.pod)["spec"]);
+            .is_some_and(|pod| mutate::is_changed(before.mutated.as_ref().unwrap_or(case.pod), pod));
         let helps = is_changed && is_harmless(before, &after) && (fixes.is_none() || is_fixed(&after));
         if helps {
             best = (settings, Some(after));
@@ -48,7 +49,7 @@ pub fn advise(case: &Case, now: &Decision, decide: impl Fn(&Settings) -> Option<
     for finding in case.findings {
         findings::fix(case, finding).map(|settings| attempt(settings, Some(finding)));
     }
-    for setting in short_budgets(case).chain(stopping::shutdown_time(case)) {
+    for setting in short_budgets(case).chain(boost::settings(case)).chain(stopping::shutdown_time(case)) {
         attempt(vec![setting], None);
     }
 

@@ -1,6 +1,7 @@
 //! `suggest`: policies that fix lint's findings, and suit the programs that the workloads run.
 
 mod advice;
+mod boost;
 mod case;
 mod findings;
 mod group;

@@ -85,12 +85,21 @@ pub fn named(name: &str) -> Option<&'static Runtime> {
     RUNTIMES.iter().find(|runtime| runtime.name == name)
 }
 
+/// Calls `read` with the program that the container keeps running, and its arguments.
+fn with_command<T>(argv: &[&str], read: impl FnOnce(&[&str]) -> T) -> T {
+    // Only the last command of a script keeps running.
+    let script = Script::new(without_launchers(argv));
+    let words: Vec<&str> = script.commands.last().into_iter().flat_map(|it| &it.words).map(String::as_str).collect();
+    read(without_launchers(&words))
+}
+
+pub fn runs(container: &Value, program: &str) -> bool {
+    with_command(&pod::argv(container), |words| words.first().is_some_and(|first| basename(first) == program))
+}
+
 pub fn recognize(container: &Value) -> Option<Recognized> {
     let argv = pod::argv(container);
-    // Only the last command of a script keeps running.
-    let script = Script::new(without_launchers(&argv));
-    let words: Vec<&str> = script.commands.last().into_iter().flat_map(|it| &it.words).map(String::as_str).collect();
-    if let Some(runtime) = RUNTIMES.iter().find(|runtime| runtime.is_run_by(without_launchers(&words))) {
+    if let Some(runtime) = with_command(&argv, |words| RUNTIMES.iter().find(|runtime| runtime.is_run_by(words))) {
         return Some(Recognized { runtime, by: Evidence::Command });
     }
     // With a command, or with arguments that are not options, the image may run anything.

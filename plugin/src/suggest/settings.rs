@@ -24,6 +24,7 @@ pub enum Field {
     StartupBudget,
     Readiness,
     Liveness,
+    BoostLimit,
     Shutdown,
 }
 
@@ -41,6 +42,7 @@ impl Field {
             Self::StartupBudget => ("probes", "startupBudgetSeconds"),
             Self::Readiness => ("probes", "readiness"),
             Self::Liveness => ("probes", "liveness"),
+            Self::BoostLimit => ("startupBoost", "cpuLimit"),
             Self::Shutdown => ("termination", "shutdownSeconds"),
         }
     }

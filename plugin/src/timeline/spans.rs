@@ -8,7 +8,7 @@ use lifecycle_engine::{
 };
 
 use crate::{
-    observed,
+    boost, observed,
     observed::{Container, Deletion, Observed},
     terminal::duration,
 };
@@ -60,6 +60,7 @@ pub fn start(observed: &Observed, deletion: Option<Deletion>) -> Stage {
     for container in observed.containers() {
         spans.extend(pull(observed, container));
         spans.extend(runs(observed, container, deletion));
+        spans.extend(cpu_boost(observed, container, deletion));
     }
     let ready = observed.since("Ready");
     let is_flap = ready.is_some_and(|ready| is_flap(observed, ready));
@@ -127,6 +128,14 @@ fn pull(observed: &Observed, container: Container) -> Option<Span> {
         if has_failed { SpanKind::Failed } else { SpanKind::Waiting },
     );
     Some(Span { note: if has_failed { reason.to_owned() } else { String::new() }, ..pull })
+}
+
+fn cpu_boost(observed: &Observed, container: Container, deletion: Option<Deletion>) -> Option<Span> {
+    let (name, record) = boost::latest(observed).find(|(name, _)| name == container.name)?;
+    let until = record.until.map(jiff::Timestamp::as_second);
+    let until = until.map(|until| deletion.map_or(until, |deletion| until.min(deletion.start)));
+    let boost = span(format!("{name}: CPU boost"), record.since.as_second(), until, SpanKind::Working);
+    Some(Span { note: format!("{} to {}", record.from, record.to), ..boost })
 }
 
 fn runs(observed: &Observed, container: Container, deletion: Option<Deletion>) -> Vec<Span> {

@@ -29,7 +29,10 @@ use super::{
     state::{PodState, Stage},
     tracker::Tracker,
 };
-use crate::shared::{WorkloadKey, cache::WithheldBy};
+use crate::shared::{
+    WorkloadKey,
+    cache::{BoostCounts, WithheldBy},
+};
 
 #[derive(Debug, Default)]
 pub struct Fleet {
@@ -320,6 +323,12 @@ impl Fleet {
             pod: None,
         });
         Some(key)
+    }
+
+    pub(crate) fn count_boosts(&mut self, key: &WorkloadKey, counts: BoostCounts) {
+        if let Some(key) = self.groups.all.get_key_value(key).map(|(key, _)| key.clone()) {
+            self.groups.touch(&key).history.count_boosts(counts.boosted, counts.refused);
+        }
     }
 
     pub fn set_awaited_migration(&mut self, key: WorkloadKey, migration: Option<AwaitedMigration>) {

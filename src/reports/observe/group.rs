@@ -289,7 +289,9 @@ impl Group {
             // A new release of the operator may have new rules.
             let parts =
                 [env!("CARGO_PKG_VERSION"), &pod.origin.template, pod.origin.stamp.as_str(), &policy_match.digest];
-            digest::of_text(&parts.join(" "))
+            // Pods of one template differ in their notes when a boost is refused for one of them.
+            let notes = pod.origin.notes.as_deref();
+            digest::of_text(&parts.into_iter().chain(notes).collect::<Vec<_>>().join(" "))
         });
         Draft {
             exists: self.stored.is_some(),
@@ -412,7 +414,9 @@ pub fn merge_patch(status: &ReportStatus) -> Value {
     {
         fields[field] = fields[field].take();
     }
-    fields["counts"]["withheldRestarts"] = fields["counts"]["withheldRestarts"].take();
+    for count in ["withheldRestarts", "startupBoosts", "refusedBoosts"] {
+        fields["counts"][count] = fields["counts"][count].take();
+    }
     fields["stop"]["cutShort"] = fields["stop"]["cutShort"].take();
     json!({"status": fields})
 }

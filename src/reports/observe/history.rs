@@ -87,6 +87,12 @@ impl History {
         self.counts.withheld_restarts = Some(self.counts.withheld_restarts.unwrap_or(0).saturating_add(count));
     }
 
+    pub fn count_boosts(&mut self, boosted: u32, refused: u32) {
+        for (total, count) in [(&mut self.counts.startup_boosts, boosted), (&mut self.counts.refused_boosts, refused)] {
+            *total = Some(total.unwrap_or(0).saturating_add(count)).filter(|total| *total > 0);
+        }
+    }
+
     fn starts_of(&mut self, container: &ContainerId) -> &mut Attempts {
         let known = self.containers.iter().position(|(known, _)| known.name == container.name);
         let index = known.unwrap_or_else(|| {

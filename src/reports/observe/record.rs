@@ -7,7 +7,7 @@ use std::{
 
 use kube::{ResourceExt, api::ObjectMeta};
 use lifecycle_engine::{
-    names,
+    digest, names,
     pod::Labels,
     policy::Stamp,
     workload::{Workload, owner::controller},
@@ -42,6 +42,8 @@ pub struct Origin {
     pub template: String,
     /// Its controller's name.
     pub controller: String,
+    /// A hash of its notes, if it has any.
+    pub notes: Option<Box<str>>,
 }
 
 /// Labels as `key=value,…`, which is a tenth of the size of a map. Neither character is valid in a label.
@@ -86,6 +88,7 @@ impl Origin {
         let revision = pod.labels().get("controller-revision-hash").map(String::as_str).unwrap_or_default();
         Self {
             stamp: Stamp::read(pod.annotations().get(names::POLICIES).map(String::as_str)),
+            notes: pod.annotations().get(names::NOTES).map(|notes| digest::of_text(notes).into()),
             controller: controller(&pod.metadata).map(|owner| owner.name.clone()).unwrap_or_default(),
             template: controller(&pod.metadata).map(|owner| format!("{}{revision}", owner.uid)).unwrap_or_default(),
         }

@@ -69,6 +69,8 @@ fn slim_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMet
     struct Annotations {
         #[serde(rename = "managed-lifecycle.dev/policies")]
         stamp: Option<String>,
+        #[serde(rename = "managed-lifecycle.dev/notes")]
+        notes: Option<String>,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -85,7 +87,9 @@ fn slim_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMet
         owner_references: Option<Vec<OwnerReference>>,
     }
     let slim = Metadata::deserialize(deserializer)?;
-    let stamp = slim.annotations.unwrap_or_default().stamp;
+    let Annotations { stamp, notes } = slim.annotations.unwrap_or_default();
+    let annotations = [(names::POLICIES, stamp), (names::NOTES, notes)].into_iter();
+    let annotations: BTreeMap<_, _> = annotations.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
     Ok(ObjectMeta {
         name: slim.name,
         namespace: slim.namespace,
@@ -95,7 +99,7 @@ fn slim_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMet
         deletion_timestamp: slim.deletion_timestamp,
         deletion_grace_period_seconds: slim.deletion_grace_period_seconds,
         labels: slim.labels,
-        annotations: stamp.map(|stamp| BTreeMap::from([(names::POLICIES.to_owned(), stamp)])),
+        annotations: Some(annotations),
         owner_references: slim.owner_references,
         ..ObjectMeta::default()
     })

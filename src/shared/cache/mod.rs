@@ -1,6 +1,7 @@
 //! What every replica knows of the cluster: all that the webhook needs to answer without a request of its own.
 
 mod awaited;
+mod boosts;
 mod guard;
 mod services;
 mod table;
@@ -35,6 +36,8 @@ pub use table::{Key, Rows, Table, events, get, list, paged};
 use tokio::sync::watch;
 
 use self::awaited::AwaitedMigrations;
+pub use self::boosts::BoostCounts;
+use self::boosts::Boosts;
 use self::services::PackedService;
 pub use self::withheld::WithheldBy;
 use self::withheld::WithheldRestarts;
@@ -72,6 +75,8 @@ pub struct Caches {
     pub(crate) awaited_migrations: AwaitedMigrations,
     /// Filled only in the leader.
     pub(crate) withheld_restarts: WithheldRestarts,
+    /// Filled only in the leader.
+    pub(crate) boosts: Boosts,
     /// By report.
     budgets: Table<PackedBudgets>,
     services: Table<PackedService>,
@@ -94,6 +99,7 @@ impl Caches {
         Self {
             awaited_migrations: AwaitedMigrations::default(),
             withheld_restarts: WithheldRestarts::default(),
+            boosts: Boosts::default(),
             services: Table::default(),
             limit_ranges: Table::default(),
             minor_version: AtomicU32::new(0),

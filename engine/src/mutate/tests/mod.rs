@@ -1,6 +1,7 @@
 //! The engine as a whole. Every example also checks that mutating its result changes nothing.
 
 mod agent_probes;
+mod boost;
 mod checks;
 mod costs;
 mod hooks;

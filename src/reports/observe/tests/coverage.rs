@@ -96,3 +96,20 @@ fn a_report_says_which_policy_a_running_pod_lacks_a_part_of() {
     let found: Vec<_> = status.findings.iter().map(|it| (&*it.rule, it.policies.join(" "))).collect();
     assert_eq!(found, [("policy-not-applied", "shop/bad".to_owned())]);
 }
+
+#[test]
+fn a_note_that_is_added_to_a_running_pod_is_inspected_and_boosts_are_counted() {
+    let mut fleet = running("{}");
+    store(&mut fleet);
+    assert_eq!(draft(&mut fleet).inspect, None);
+    let mut line = while_alive("scripted").into_iter().rfind(is_pod).unwrap();
+    line["object"]["metadata"]["annotations"][lifecycle_engine::names::NOTES] = "app gets no CPU boost".into();
+    watch(&mut fleet, [&line]);
+    assert!(draft(&mut fleet).inspect.is_some());
+
+    for _ in 0..2 {
+        fleet.count_boosts(&key(), crate::shared::cache::BoostCounts { boosted: 2, refused: 0 });
+    }
+    let counts = status(&mut fleet).counts.unwrap();
+    assert_eq!((counts.startup_boosts, counts.refused_boosts), (Some(4), None));
+}

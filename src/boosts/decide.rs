@@ -1,0 +1,168 @@
+//! The next write for one Pod. It follows from the Pod alone, so a new leader continues wherever the last one stopped.
+//!
+//! A resize cannot change annotations, so a boost takes five writes. Each is made on the version that it was decided on.
+//!
+//! ```text
+//! store Requested ──► raise ──► store Boosted ──► lower ──► store the end
+//! ```
+
+use lifecycle_engine::{
+    api::Cpu,
+    boost::{self, MAX_BOOST_SECONDS, Record, State},
+    moment::Moment,
+    pod,
+    text::one_line,
+};
+use serde_json::Value;
+
+use super::subject::Subject;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub container: String,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Lower(Cpu),
+    Raise(Cpu),
+    Store(Record),
+    /// Stores the record, and a note with the cause.
+    Refuse(Record, String),
+}
+
+/// `allowed` gives the limit that the current policies boost a container to, if they do.
+pub fn next(subject: &Subject, allowed: impl Fn(&str) -> Option<Cpu>, now: Moment) -> Option<Step> {
+    let steps = pod::long_running(&subject.pod).filter_map(|container| {
+        let name = pod::name(container);
+        let case = Case { subject, container, name, allowed: allowed(name), now };
+        let open = subject.records.get(name).filter(|record| record.state.is_open());
+        Some(Step { container: name.to_owned(), action: open.map_or_else(|| case.begin(), |it| case.follow(it))? })
+    });
+    // A limit must go back even if no annotation can be written.
+    steps.min_by_key(|step| match step.action {
+        Action::Lower(_) => 0,
+        Action::Raise(_) => 1,
+        Action::Store(_) | Action::Refuse(..) => 2,
+    })
+}
+
+/// What follows when the API server has refused to raise the container's limit.
+pub fn after_refusal(subject: &Subject, container: &str, message: &str, now: Moment) -> Option<Step> {
+    // The message starts with the Pod's name, and reports are about all Pods of a workload.
+    let cause = [" is forbidden: ", " is invalid: "].iter().find_map(|start| message.split_once(start));
+    let cause = one_line(cause.map_or(message, |(_, cause)| cause));
+    let record = ended(subject.records.get(container)?, State::Refused, now);
+    Some(Step { container: container.to_owned(), action: Action::Refuse(record, cause) })
+}
+
+/// The Pod's notes after this step, if it changes them. Reports find a part that was left out there.
+pub fn notes_after(subject: &Subject, step: &Step) -> Option<String> {
+    let start = boost::refused(&step.container);
+    let new = match &step.action {
+        Action::Refuse(_, cause) => Some(format!("{start}{cause}")),
+        Action::Store(record) if record.state == State::Boosted => None,
+        _ => return None,
+    };
+    let others = subject.notes.lines().filter(|note| !note.starts_with(&start));
+    Some(others.chain(new.as_deref()).collect::<Vec<_>>().join("\n")).filter(|notes| *notes != subject.notes)
+}
+
+fn ended(record: &Record, state: State, now: Moment) -> Record {
+    Record { state, until: Some(now.into()), ..record.clone() }
+}
+
+struct Case<'a> {
+    subject: &'a Subject,
+    container: &'a Value,
+    name: &'a str,
+    allowed: Option<Cpu>,
+    now: Moment,
+}
+
+impl Case<'_> {
+    fn begin(&self) -> Option<Action> {
+        let Subject { plans, records, uid, .. } = self.subject;
+        let record = Record {
+            state: State::Requested,
+            from: boost::cpu_limit(self.container)?,
+            to: plans.get(self.name)?.cpu_limit.min(self.allowed?),
+            since: self.now.into(),
+            until: None,
+            pod_uid: uid.clone(),
+            restart_count: self.subject.run_of(self.container)?.restart_count,
+        };
+        let is_same_start = |last: &Record| last.pod_uid == *uid && last.restart_count == record.restart_count;
+        if record.from >= record.to || records.get(self.name).is_some_and(is_same_start) || self.end(&record).is_some()
+        {
+            return None;
+        }
+        // A later webhook, or a resize, may have set this since the boost was planned.
+        Some(if boost::restarts_on_resize(self.container) {
+            Action::Refuse(ended(&record, State::Refused, self.now), "its resizePolicy would restart it".to_owned())
+        } else {
+            Action::Store(record)
+        })
+    }
+
+    fn follow(&self, record: &Record) -> Option<Action> {
+        let store = |state| Some(Action::Store(ended(record, state, self.now)));
+        let Some(limit) = boost::cpu_limit(self.container).filter(|_| !boost::restarts_on_resize(self.container))
+        else {
+            return store(State::Resized);
+        };
+        let (is_raised, is_requested) = (limit == record.to, record.state == State::Requested);
+        let own = self.limit_after(record);
+        match self.end(record) {
+            Some(_) if is_raised && own < limit => Some(Action::Lower(own)),
+            Some(state) if !is_raised && limit == own => store(state),
+            None if is_raised => {
+                is_requested.then(|| Action::Store(Record { state: State::Boosted, ..record.clone() }))
+            }
+            None if is_requested && limit == record.from && limit < record.to => {
+                if Some(record.to) <= self.allowed {
+                    Some(Action::Raise(record.to))
+                } else {
+                    store(State::Cancelled)
+                }
+            }
+            _ => store(State::Resized),
+        }
+    }
+
+    /// Why the boost is over, if it is.
+    fn end(&self, record: &Record) -> Option<State> {
+        let Some(plan) = self.subject.plans.get(self.name).filter(|_| self.allowed.is_some()) else {
+            return Some(State::Cancelled);
+        };
+        let run = self.subject.run_of(self.container);
+        let Some(run) =
+            run.filter(|run| record.pod_uid == self.subject.uid && record.restart_count == run.restart_count)
+        else {
+            return Some(State::Stopped);
+        };
+        // A status has whole seconds, so the Pod may have become Ready up to a second after the time that it gives.
+        let is_completed = |ready: Moment| plan.extra_seconds == 0 || self.now.since(ready) > plan.extra_seconds;
+        let began = run.since.unwrap_or(self.now).min(record.since.into());
+        if self.subject.ready_since(self.name, run).is_some_and(is_completed) {
+            Some(State::Completed)
+        } else {
+            (self.now.since(began) >= plan.max_seconds.min(MAX_BOOST_SECONDS)).then_some(State::TimedOut)
+        }
+    }
+
+    /// The limit to go back to. If something has raised the requests meanwhile, the API server would refuse a limit
+    /// below them, and one that makes the Pod Guaranteed.
+    fn limit_after(&self, record: &Record) -> Cpu {
+        let request = Cpu::of(&self.container["resources"]["requests"]["cpu"]).unwrap_or_default();
+        // A limit of 0 would be no limit.
+        let limit = record.from.max(request).max(Cpu(1));
+        let mut lowered = self.subject.pod.clone();
+        let lists = lowered["spec"].as_object_mut().into_iter().flat_map(|spec| spec.values_mut());
+        for container in lists.filter_map(Value::as_array_mut).flatten().filter(|it| pod::name(it) == self.name) {
+            container["resources"]["limits"]["cpu"] = limit.to_string().into();
+        }
+        Cpu(limit.0.saturating_add(pod::is_guaranteed(&lowered).into()))
+    }
+}
