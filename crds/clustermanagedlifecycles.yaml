@@ -3306,6 +3306,7 @@ spec:
                       - migration-downtime
                       - release-differs
                       - tcp-wait-for-database
+                      - liveness-checks-dependency
                       type: string
                     type: array
                   ignore:
@@ -3337,6 +3338,7 @@ spec:
                       - migration-downtime
                       - release-differs
                       - tcp-wait-for-database
+                      - liveness-checks-dependency
                       type: string
                     type: array
                 type: object

@@ -3240,6 +3240,7 @@ spec:
                       - migration-downtime
                       - release-differs
                       - tcp-wait-for-database
+                      - liveness-checks-dependency
                       type: string
                     type: array
                   ignore:
@@ -3271,6 +3272,7 @@ spec:
                       - migration-downtime
                       - release-differs
                       - tcp-wait-for-database
+                      - liveness-checks-dependency
                       type: string
                     type: array
                 type: object
