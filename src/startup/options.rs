@@ -41,6 +41,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
 pub struct RunOptions {
     /// The namespace that the operator runs in. The operator ignores the Pods in this namespace.
     #[arg(long, env = "POD_NAMESPACE", default_value = "managed-lifecycle")]
