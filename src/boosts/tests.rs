@@ -280,7 +280,9 @@ fn the_kubelets_event_begins_only_a_first_start_that_is_safe_to_resize() {
         pods.hear(
             &Started::deserialize(json!({"metadata": {"namespace": namespace}, "involvedObject": about})).unwrap(),
         );
-        writes(&mut pods, &world).iter().for_each(|write| world.perform(&write.step));
+        for write in writes(&mut pods, &world) {
+            world.perform(&write.step);
+        }
         world.settle().0 == HIGH
     };
     assert!(begins(|_| (), "shop"));
