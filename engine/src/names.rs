@@ -34,6 +34,10 @@ pub const LIVENESS_PAUSED: &str = lifecycle_agent::pause::ANNOTATION;
 pub const EVICTION: &str = "managed-lifecycle.dev/eviction";
 /// Pod annotation: that eviction, as a [`crate::eviction::Request`].
 pub const EVICTION_REQUEST: &str = "managed-lifecycle.dev/eviction-request";
+/// Pod annotation: the CPU boost that each container gets when it starts, as [`crate::boost::Plans`].
+pub const STARTUP_BOOST: &str = "managed-lifecycle.dev/startup-boost";
+/// Pod annotation: each container's latest CPU boost, as [`crate::boost::Records`].
+pub const BOOSTS: &str = "managed-lifecycle.dev/boosts";
 /// Pod or workload annotation: the rules to ignore, separated by commas.
 pub const IGNORE: &str = "managed-lifecycle.dev/ignore";
 

@@ -45,6 +45,9 @@ pub async fn run(observer: &Observer, mut restarter: impl Restarter) {
         }
         count_withheld(observer);
         follow_evictions(observer, &mut obstacles);
+        for (key, counts) in observer.context.caches.boosts.take() {
+            observer.state().fleet.count_boosts(&key, counts);
+        }
         let mut due = observer.current_state().fleet.take_changed();
         if is_slow {
             due.extend(failed.drain());

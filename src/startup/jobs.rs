@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use crate::{
-    evictions, gates, reports,
+    boosts, evictions, gates, reports,
     rollouts::Rollouts,
     shared::{Context, metrics::Metrics},
     sidecars, waves,
@@ -30,6 +30,7 @@ pub(super) async fn lead(context: Context) {
 pub async fn run(context: Context) {
     let mut jobs = JoinSet::new();
     jobs.spawn(evictions::run(context.clone()));
+    jobs.spawn(boosts::run(context.clone()));
     jobs.spawn(gates::run(context.clone()));
     jobs.spawn(sidecars::run(context.clone()));
     jobs.spawn(waves::run(context.clone()));

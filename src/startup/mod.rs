@@ -19,7 +19,7 @@ use options::{Command, LogFormat, RunOptions};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    evictions, gates, load,
+    boosts, evictions, gates, load,
     shared::{Context, Installation, cache::Caches, events::Events, lease::Candidate, metrics::Metrics},
     webhook,
     webhook::{Issuance, Lifetimes, Webhook},
@@ -36,6 +36,7 @@ pub async fn main(options: Options) -> anyhow::Result<()> {
         Command::Run(options) => run(*options).await,
         Command::ReleaseGates => gates::release_all(connect().await?).await,
         Command::ReturnPods => evictions::return_all().await,
+        Command::EndBoosts => boosts::end_all(connect().await?).await,
         Command::Crds { directory } => write_crds(&directory),
         Command::Load { plan } => tokio::select! {
             () = stop_signal()? => Ok(()),
@@ -75,7 +76,12 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
         replica: options.replica,
     };
     let (caches, metrics) = (Arc::new(Caches::new(options.webhook_selectors)), Arc::new(Metrics::new()?));
-    let settings = Arc::new(Settings { jobs: options.jobs, evictions: options.evictions, ..options.injection });
+    let settings = Arc::new(Settings {
+        jobs: options.jobs,
+        boost: options.boost,
+        evictions: options.evictions,
+        ..options.injection
+    });
     let webhook = Arc::new(Webhook::new(caches.clone(), settings.clone(), metrics.clone()));
     let issuance = (!options.external_certificate).then(|| Issuance {
         names: [format!("{}.{}.svc", installation.name, installation.namespace)]

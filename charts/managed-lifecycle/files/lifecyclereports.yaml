@@ -238,7 +238,7 @@ spec:
                 format: date-time
                 type: string
               counts:
-                description: Counts of failures since the report was created.
+                description: Counts of failures and boosts since the report was created.
                 properties:
                   crashLoops:
                     description: Containers that went into CrashLoopBackOff, each counted once.
@@ -276,6 +276,10 @@ spec:
                     type: integer
                   restarts:
                     description: Container restarts for any reason.
+                    minimum: 0.0
+                    type: integer
+                  startupBoosts:
+                    description: Container starts that got a startup CPU boost. Absent if there were none.
                     minimum: 0.0
                     type: integer
                   withheldRestarts:

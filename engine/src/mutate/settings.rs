@@ -30,6 +30,9 @@ pub struct Settings {
     /// Whether the operator handles evictions. Where that is not known, as offline, it is taken to.
     #[serde(skip)]
     pub evictions: bool,
+    /// Whether the operator may resize Pods. The plugin can't know that, and shows what a boost would do.
+    #[serde(skip)]
+    pub boost: bool,
 }
 
 impl Default for Settings {
@@ -55,6 +58,7 @@ impl Default for Settings {
             unsupported_runtime_classes: list(&["*kata*"]),
             jobs: true,
             evictions: true,
+            boost: true,
         }
     }
 }

@@ -22,6 +22,7 @@ use serde_json::Value;
 use super::{
     Verdict,
     args::{Explain, Scope},
+    boost,
     cluster::{self, Cluster, Filter, NAMESPACES, NODES, Policies, Reference, Visibility},
     inventory::Inventory,
     liveness,
@@ -73,6 +74,7 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     section(out, "Liveness", YELLOW, liveness::describe(&observed.pod, std::time::SystemTime::now()).as_slice())?;
     let eviction = eviction::describe(&cluster, &inventory, &observed.pod, &detached, observed.now).await;
     section(out, "Eviction", if detached.is_empty() { PLAIN } else { YELLOW }, &eviction)?;
+    section(out, "Boost", PLAIN, &boost::describe(&observed))?;
     section(out, "Policies", PLAIN, &summary.lines)?;
     section(out, "Findings", PLAIN, &summary.findings)?;
     print_next(out, &diagnosis)?;

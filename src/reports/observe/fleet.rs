@@ -31,7 +31,7 @@ use super::{
 };
 use crate::shared::{
     WorkloadKey,
-    cache::{Replacement, WithheldBy},
+    cache::{BoostCounts, Replacement, WithheldBy},
 };
 
 #[derive(Debug, Default)]
@@ -339,6 +339,12 @@ impl Fleet {
                 group.mark_for_inspection();
                 self.groups.changed.insert(key.clone());
             }
+        }
+    }
+
+    pub(crate) fn count_boosts(&mut self, key: &WorkloadKey, counts: BoostCounts) {
+        if let Some(key) = self.groups.all.get_key_value(key).map(|(key, _)| key.clone()) {
+            self.groups.touch(&key).history.count_boosts(counts.boosted, counts.refused);
         }
     }
 

@@ -1,6 +1,7 @@
 //! What every replica knows of the cluster: all that the webhook needs to answer without a request of its own.
 
 mod awaited;
+mod boosts;
 mod guard;
 mod replacements;
 mod services;
@@ -36,6 +37,8 @@ pub use table::{Key, Rows, Table, events, get, list, paged};
 use tokio::sync::watch;
 
 use self::awaited::AwaitedMigrations;
+pub use self::boosts::BoostCounts;
+use self::boosts::Boosts;
 pub use self::replacements::Replacement;
 use self::replacements::Replacements;
 use self::services::PackedService;
@@ -77,6 +80,7 @@ pub struct Caches {
     pub(crate) withheld_restarts: WithheldRestarts,
     /// Filled only in the leader.
     pub(crate) replacements: Replacements,
+    pub(crate) boosts: Boosts,
     /// By report.
     budgets: Table<PackedBudgets>,
     services: Table<PackedService>,
@@ -100,6 +104,7 @@ impl Caches {
             awaited_migrations: AwaitedMigrations::default(),
             withheld_restarts: WithheldRestarts::default(),
             replacements: Replacements::default(),
+            boosts: Boosts::default(),
             services: Table::default(),
             limit_ranges: Table::default(),
             minor_version: AtomicU32::new(0),
