@@ -20,9 +20,10 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
  && build -p managed-lifecycle --bin lifecycle-operator --release \
  && build -p lifecycle-agent --bin lifecycle-agent --profile agent \
  && install -D -t /out "target/$target/release/lifecycle-operator" "target/$target/agent/lifecycle-agent" \
+ && ln -s lifecycle-agent /out/lifecycle-probe \
  && rm -r target
 
 FROM scratch
-COPY --from=build /out/lifecycle-operator /out/lifecycle-agent /
+COPY --from=build /out/ /
 USER 65532:65532
 ENTRYPOINT ["/lifecycle-operator"]

@@ -5,7 +5,7 @@ PLATFORMS := linux/amd64,linux/arm64
 HELM_ARGS :=
 # `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL and PROFILE. docs/releasing.md has their defaults.
 
-.PHONY: help demo up down test lint unit distcheck e2e upgrade-test bench generate dist install
+.PHONY: help demo up down test lint unit distcheck e2e upgrade-test image-volume-test bench generate dist install
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -37,6 +37,9 @@ e2e: ## Run the tests on a real kubelet, in a cluster of their own
 
 upgrade-test: ## Upgrade from the latest release and roll back, under load
 	e2e/upgrade
+
+image-volume-test: ## Test agent.imageVolume, with a containerd from Debian's next release
+	e2e/image-volume
 
 bench: ## Measure the figures in docs/performance.md, each beside its peer
 	@[ "$$(uname -s)" = Linux ] || { echo 'make bench needs Linux: it reads /proc and makes namespaces' >&2; exit 1; }

@@ -27,7 +27,7 @@ sha256() { sha256sum <"$1" | cut -d' ' -f1; }
 
 # archive FOLDER: prints a tar of its files, with nothing in it that depends on the machine or the clock.
 archive() {
-  find "$1" -type f -printf '%P\0' | sort -z |
+  find "$1" ! -type d -printf '%P\0' | sort -z |
     tar -C "$1" --format=ustar --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX --mtime="@$SOURCE_DATE_EPOCH" \
       --null -T - -cf -
 }

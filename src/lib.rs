@@ -6,13 +6,14 @@
 //!               └─────────────────── learned budgets ◄──────────────┘
 //! ```
 //!
-//! [`startup`] starts the jobs: [`webhook`], `gates`, `reports`, `rollouts`, `sidecars` and `waves`.
+//! [`startup`] starts the jobs: [`webhook`], `narrowing`, `gates`, `reports`, `rollouts`, `sidecars` and `waves`.
 //! No job imports another. What they have in common is in `shared`, and every decision about a Pod is in
 //! `lifecycle_engine`. `load` is the client of `kubectl lifecycle verify`, which runs from the operator's image.
 
 mod compat;
 mod gates;
 mod load;
+mod narrowing;
 mod reports;
 mod rollouts;
 mod shared;

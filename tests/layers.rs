@@ -40,7 +40,7 @@ fn nested_imports_are_found() {
 
 #[test]
 fn no_job_imports_another_and_nothing_imports_upwards() {
-    for folder in ["shared", "webhook", "gates", "reports", "rollouts", "sidecars", "waves", "load"] {
+    for folder in ["shared", "webhook", "narrowing", "gates", "reports", "rollouts", "sidecars", "waves", "load"] {
         let mut found = imports_below(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(folder));
         found.retain(|name| ![folder, "shared", "testing"].contains(&name.as_str()));
         assert_eq!(found, BTreeSet::new(), "src/{folder} may import only src/shared");

@@ -44,6 +44,9 @@ webhook:
   # requires-policy label or their namespace has the fail-closed label.
   namespaceSelector: {}
   objectSelector: {}
+  # If true, the operator keeps the webhook narrowed to the namespaces that a policy can reach, so Pods elsewhere cost no
+  # call. A new policy then takes effect a moment later, and is Ready once it has.
+  onlyNamespacesWithPolicies: false
 metrics:
   port: 8080
 
@@ -63,6 +66,9 @@ agent:
   # A full image reference. Default: the operator's image.
   image: ""
   imagePullPolicy: IfNotPresent
+  # If true, the agent is mounted as an image volume, and only Pods with network waits get the init container. Every
+  # Linux node must support image volumes.
+  imageVolume: false
   # Names of image pull Secrets to add to those Pods. The Secrets must exist in each Pod's namespace.
   imagePullSecrets: []
   # seccompProfile is set only in Pods that already have one. On OpenShift, runAsUser is the app's.

@@ -8,6 +8,9 @@ TOOLS=${CLUSTER_TOOLS:-/var/cache/throwaway-cluster/$K8S_VERSION}
 NODE_IP=10.200.0.1 POD_CIDR=10.244.0.0/16 SERVICE_CIDR=10.96.0.0/16
 CGROUP=$(basename "$STATE")
 export PATH=$TOOLS/bin:$PATH
+FEATURE_GATES=
+# shellcheck source=e2e/lib/image-volumes.sh
+[[ -z ${CLUSTER_IMAGE_VOLUMES:-} ]] || source "$HERE/lib/image-volumes.sh"
 
 # The cluster's PID 1, as the host numbers it; fails when the cluster is not running.
 leader() {
@@ -25,6 +28,7 @@ install() {
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
   fi
+  [[ -z ${CLUSTER_IMAGE_VOLUMES:-} ]] || install_newer_containerd
   [[ ! -x $TOOLS/bin/kubelet ]] || return 0
   has micromamba || die "install micromamba, which fetches Kubernetes from conda-forge; or Docker, kind, kubectl and helm"
   micromamba create -q -y -p "$TOOLS" -c conda-forge \
@@ -124,7 +128,7 @@ YAML
     --kubelet-client-certificate "$pki/apiserver-kubelet-client.crt" \
     --kubelet-client-key "$pki/apiserver-kubelet-client.key" --kubelet-preferred-address-types InternalIP \
     --service-account-issuer https://kubernetes.default.svc --service-account-key-file "$pki/sa.pub" \
-    --service-account-signing-key-file "$pki/sa.key" ${APISERVER_FLAGS:-}
+    --service-account-signing-key-file "$pki/sa.key" --feature-gates "$FEATURE_GATES" ${APISERVER_FLAGS:-}
   await "the API server" kubectl get --raw /readyz
   kubectl create clusterrolebinding apiserver-to-kubelet --clusterrole system:kubelet-api-admin \
     --user kube-apiserver-kubelet-client
@@ -159,7 +163,7 @@ failSwapOn: false
 maxPods: 250
 imageGCHighThresholdPercent: 100 # no image can be pulled again
 evictionHard: {memory.available: 100Mi}
-featureGates: {KubeletInUserNamespace: true} # tolerate refused rlimits
+featureGates: {KubeletInUserNamespace: true, ${FEATURE_GATES/=/: }} # tolerate refused rlimits
 YAML
   cat >"$STATE/etc/Corefile" <<COREFILE
 cluster.local {

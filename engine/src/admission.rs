@@ -108,11 +108,45 @@ pub fn decide_in(pod: &Value, context: Context<'_>, environment: Environment) ->
         labels: &labels,
         kind: context.kind,
     };
-    let is_mirror = pod::annotation(pod, names::MIRROR).is_some();
-    let selecting = if is_mirror { Matched::default() } else { context.policies.selecting(&target) };
-    let matched = if PolicySet::is_skipped(&labels) { Matched::default() } else { selecting.clone() };
+    decide_selected(pod, Selected::of(pod, context.policies, &target), context, environment)
+}
 
-    let mut denials: Vec<_> = missing_policies(&labels, context).filter(|_| !is_mirror).collect();
+/// What follows from a Pod's metadata alone.
+#[derive(Debug)]
+pub struct Selected {
+    /// The policies that select it, skipped or not.
+    selecting: Matched,
+    matched: Matched,
+    denials: Vec<Denial>,
+}
+
+impl Selected {
+    pub fn of(pod: &Value, policies: &PolicySet, target: &Target<'_>) -> Self {
+        let is_mirror = pod::annotation(pod, names::MIRROR).is_some();
+        let selecting = if is_mirror { Matched::default() } else { policies.selecting(target) };
+        let matched = if PolicySet::is_skipped(target.labels) { Matched::default() } else { selecting.clone() };
+        Self { selecting, matched, denials: missing_policies(policies, target).filter(|_| !is_mirror).collect() }
+    }
+
+    /// Whether the Pod's spec can change the webhook's answer. A skip does not lift a cluster policy's denial.
+    pub fn needs_spec(&self) -> bool {
+        let can_deny = |policy: &Policy| policy.id.namespace.is_none() && !listed(policy, |it| &it.deny).is_empty();
+        !self.matched.is_empty() || self.selecting.enforcing.iter().any(|policy| can_deny(policy))
+    }
+
+    /// The decision, less its findings, unless it [needs the spec](Self::needs_spec).
+    pub fn without_rules(self) -> Decision {
+        Decision { denials: self.denials, ..Decision::default() }
+    }
+}
+
+/// The rest of [`decide_in`].
+pub fn decide_selected(
+    pod: &Value,
+    Selected { selecting, matched, mut denials }: Selected,
+    context: Context<'_>,
+    environment: Environment,
+) -> Result<Decision, Malformed> {
     if !mutate::fits_in_memory(pod, &matched, environment) {
         return if selecting.is_empty() {
             Ok(Decision { denials, ..Decision::default() })
@@ -239,10 +273,10 @@ fn required_policies(labels: &Labels) -> BTreeSet<&str> {
         .collect()
 }
 
-fn missing_policies(labels: &Labels, context: Context<'_>) -> impl Iterator<Item = Denial> {
+fn missing_policies(policies: &PolicySet, target: &Target<'_>) -> impl Iterator<Item = Denial> {
+    let Target { namespace, labels, .. } = *target;
     let is_missing = move |name: &&str| {
-        !context.policies.leaves_alone(context.namespace)
-            && context.policies.reaching(context.namespace).all(|policy| policy.id.name != *name)
+        !policies.leaves_alone(namespace) && policies.reaching(namespace).all(|policy| policy.id.name != *name)
     };
     required_policies(labels).into_iter().filter(is_missing).map(|name| Denial::Missing(name.to_owned()))
 }
@@ -319,7 +353,8 @@ fn changes_own_fields(own: &Value, mutated: &Value) -> bool {
 mod tests {
     use serde_json::json;
 
-    use crate::testing::{Cluster, yaml};
+    use super::{Decision, Selected, Target};
+    use crate::testing::{Cluster, NAMESPACE, yaml};
 
     const DENY: &str = "rules: {deny: [hook-tcp-socket]}";
     const SLEEP: &str = "containers: [{preStop: {steps: [sleep: {seconds: 5}]}}]";
@@ -339,6 +374,29 @@ mod tests {
             assert_eq!(is_denied(&[ignore], "{}"), stands);
             assert_eq!(is_denied(&[], "labels: {managed-lifecycle.dev/skip: 'true'}"), stands);
             assert_eq!(is_denied(&[], "annotations: {managed-lifecycle.dev/ignore: hook-tcp-socket}"), stands);
+        }
+    }
+
+    #[test]
+    fn the_rules_are_left_out_only_where_they_cannot_change_the_answer() {
+        let (skip, other) = ("labels: {managed-lifecycle.dev/skip: 'true'}", "selector: {matchLabels: {app: other}}");
+        for (policy, metadata, needs_spec) in [
+            (("fleet", DENY), skip, true),
+            (("fleet", SLEEP), "{}", true),
+            (("fleet", "mode: Audit"), "{}", true),
+            (("fleet", SLEEP), skip, false),
+            (("shop/strict", DENY), skip, false),
+            (("fleet", &format!("mode: Audit\n{DENY}")), skip, false),
+            (("fleet", &format!("{other}\n{DENY}")), "{}", false),
+            (("fleet", other), "labels: {managed-lifecycle.dev/requires-policy: absent}", false),
+        ] {
+            let (cluster, pod) = (Cluster::new(&[policy]), pod(metadata));
+            let (labels, namespace_labels) = (&crate::pod::labels(&pod), &cluster.namespace_labels);
+            let target = Target { namespace: NAMESPACE, namespace_labels, labels, kind: cluster.kind };
+            let selected = Selected::of(&pod, &cluster.policies, &target);
+            assert_eq!(selected.needs_spec(), needs_spec, "{policy:?} {metadata}");
+            let answer = |it: Decision| (it.warnings(&pod), format!("{:?}", it.denials), it.mutated);
+            assert!(needs_spec || answer(selected.without_rules()) == answer(cluster.decide(&pod)), "{policy:?}");
         }
     }
 

@@ -54,6 +54,8 @@ pub const AGENT_CONTAINER: &str = "lifecycle-agent";
 /// Installs the agent where a container needs it before the waits may run.
 pub const INSTALL_CONTAINER: &str = "lifecycle-install";
 pub const AGENT_VOLUME: &str = "managed-lifecycle";
+/// The agent's image, where it is mounted instead of installed.
+pub const AGENT_IMAGE_VOLUME: &str = "managed-lifecycle-agent";
 /// The downwardAPI volume that shows [`LIVENESS_PAUSED`] to the agent.
 pub const PAUSE_VOLUME: &str = "managed-lifecycle-pause";
 /// Marks an init container as one of our steps, where annotations may be gone. It holds a hash of the step.

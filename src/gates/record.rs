@@ -20,6 +20,7 @@ use super::jobs::MigrationJob;
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = LifecycleReport)]
 pub struct Report {
+    #[serde(deserialize_with = "crate::shared::raw::without_managed_fields")]
     pub metadata: ObjectMeta,
     #[serde(default)]
     pub status: Status,

@@ -24,6 +24,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::jobs::{INTERRUPTED, MigrationJob, RECORDED_ANNOTATION};
+use crate::shared::raw::without_managed_fields;
 
 /// No field selector can ask for gated Pods, but they are all among these.
 pub const UNSCHEDULED: &str = "spec.nodeName=,status.phase=Pending";
@@ -31,6 +32,7 @@ pub const UNSCHEDULED: &str = "spec.nodeName=,status.phase=Pending";
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = Pod)]
 pub struct SlimPod {
+    #[serde(deserialize_with = "without_managed_fields")]
     metadata: ObjectMeta,
     #[serde(default)]
     spec: GatesSpec,
@@ -119,6 +121,7 @@ impl GatedPod {
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = EndpointSlice)]
 pub struct SlimSlice {
+    #[serde(deserialize_with = "without_managed_fields")]
     metadata: ObjectMeta,
     endpoints: Option<Vec<SlimEndpoint>>,
 }
@@ -149,6 +152,7 @@ impl Endpoints {
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = Job)]
 pub struct SlimJob {
+    #[serde(deserialize_with = "without_managed_fields")]
     metadata: ObjectMeta,
     #[serde(default)]
     status: JobStatus,

@@ -1,6 +1,9 @@
 //! Keeps the status of each policy true.
 
-use std::{mem, time::Duration};
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
 
 use futures::{StreamExt, stream};
 use kube::{
@@ -20,7 +23,11 @@ use crate::{
         coverage::Coverage,
         policy_status::{Assessment, Permissions},
     },
-    shared::{cache::StoredPolicy, found, raw::Raw},
+    shared::{
+        cache::{Reach, StoredPolicy},
+        found,
+        raw::Raw,
+    },
 };
 
 /// Pod counts are written this often at most. A changed policy does not wait for it.
@@ -34,8 +41,10 @@ pub async fn run(observer: &Observer) {
     let mut specs = caches.policy_changes();
     let mut tables = [caches.namespaced_policies.subscribe(), caches.cluster_policies.subscribe()];
     let mut have_services_changed = caches.service_changes();
+    let mut obstacle = None;
     loop {
         let mut is_edited = have_services_changed();
+        is_edited |= mem::replace(&mut obstacle, caches.webhook_reach.obstacle()) != obstacle;
         for table in &mut tables {
             is_edited |= table.has_changed().unwrap_or(false);
             table.mark_unchanged();
@@ -63,6 +72,7 @@ fn assess(observer: &Observer, state: &mut State, stored: Vec<StoredPolicy>) -> 
     let mut census = state.fleet.census();
     let coverage = Coverage::of(&state.fleet);
     state.metrics.keep_policies(&stored.iter().map(|stored| &stored.id).collect());
+    let mut is_pending = false;
     let changed = stored.into_iter().filter_map(|stored| {
         let assessment = match &stored.policy {
             Ok(policy) => {
@@ -70,7 +80,17 @@ fn assess(observer: &Observer, state: &mut State, stored: Vec<StoredPolicy>) -> 
                 state.fleet.scope().policies.get(&stored.id).filter(|matched| matched.spec == policy.spec)?;
                 let failed = state.halted.get(&(stored.id.clone(), policy.hash.clone())).map(AsRef::as_ref);
                 let applied = coverage.judge(policy, |namespace| observer.context.caches.service_names(namespace));
-                Assessment::of(policy, &census.remove(&stored.id).unwrap_or_default(), allowed, failed).with(applied)
+                let census = census.remove(&stored.id).unwrap_or_default();
+                let assessment = Assessment::of(policy, &census, allowed, failed).with(applied);
+                match observer.context.caches.webhook_reach.of(policy, Instant::now()) {
+                    Reach::Reached => assessment,
+                    Reach::Blocked(cause) => assessment.unreached(&cause),
+                    // The status stays as it is: a new policy has none, and a new leader must not make it flap.
+                    Reach::Pending => {
+                        is_pending = true;
+                        return None;
+                    }
+                }
             }
             Err(error) => Assessment::invalid(error),
         };
@@ -78,7 +98,9 @@ fn assess(observer: &Observer, state: &mut State, stored: Vec<StoredPolicy>) -> 
         let status = assessment.status(Some(stored.generation), stored.status.as_ref(), now());
         (stored.status.as_ref() != Some(&status)).then_some((stored, status))
     });
-    changed.collect()
+    let changed = changed.collect();
+    state.policies_outdated |= is_pending;
+    changed
 }
 
 async fn write(observer: &Observer, id: &PolicyId, status: &PolicyStatus) -> anyhow::Result<()> {

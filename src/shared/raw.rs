@@ -4,11 +4,12 @@
 use std::{borrow::Cow, marker::PhantomData};
 
 use kube::{Resource, api::ObjectMeta};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::Value;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Raw<K> {
+    #[serde(deserialize_with = "without_managed_fields")]
     pub metadata: ObjectMeta,
     #[serde(default)]
     pub spec: Value,
@@ -16,6 +17,18 @@ pub struct Raw<K> {
     pub status: Value,
     #[serde(skip)]
     kind: PhantomData<fn() -> K>,
+}
+
+/// Decoded, `managedFields` takes many times the memory of the rest of an object, and a list decodes a page at once.
+pub fn without_managed_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        #[serde(rename = "managedFields")]
+        _skipped: Option<IgnoredAny>,
+        #[serde(flatten)]
+        rest: ObjectMeta,
+    }
+    Ok(Metadata::deserialize(deserializer)?.rest)
 }
 
 impl<K: Resource<DynamicType = ()>> Resource for Raw<K> {

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use crate::{
-    gates, reports,
+    gates, narrowing, reports,
     rollouts::Rollouts,
     shared::{Context, metrics::Metrics},
     sidecars, waves,
 };
 
-/// Runs all jobs, and shows in the metrics that this replica is the leader.
-pub(super) async fn lead(context: Context) {
+/// Runs all jobs, and shows in the metrics that this replica is the leader. `narrowed` names the webhook
+/// configuration, if it is to be narrowed.
+pub(super) async fn lead(context: Context, narrowed: Option<String>) {
     struct Leading(Arc<Metrics>);
     impl Drop for Leading {
         fn drop(&mut self) {
@@ -22,12 +23,21 @@ pub(super) async fn lead(context: Context) {
     }
     context.metrics.leader.set(1);
     let _leading = Leading(context.metrics.clone());
-    run(context).await;
+    let mut jobs = JoinSet::new();
+    if let Some(name) = narrowed {
+        // Before any policy's status is written.
+        context.caches.webhook_reach.reset();
+        jobs.spawn(narrowing::run(context.clone(), name));
+    }
+    run_with(jobs, context).await;
+}
+
+pub async fn run(context: Context) {
+    run_with(JoinSet::new(), context).await;
 }
 
 /// Each job has a task of its own, so that a busy one delays neither the others nor the renewal of the Lease.
-pub async fn run(context: Context) {
-    let mut jobs = JoinSet::new();
+async fn run_with(mut jobs: JoinSet<()>, context: Context) {
     jobs.spawn(gates::run(context.clone()));
     jobs.spawn(sidecars::run(context.clone()));
     jobs.spawn(waves::run(context.clone()));

@@ -104,10 +104,11 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
     support.spawn(async move { Box::pin(followed.follow(client, &namespace)).await });
     tracing::info!(version = env!("CARGO_PKG_VERSION"), port = options.port, "started");
 
+    let narrowed = options.only_namespaces_with_policies.then(|| installation.name.clone());
     let mut candidate = Candidate::new(installation);
     let lead = async {
         caches.synced().await;
-        candidate.lead(|| jobs::lead(context.clone())).await;
+        candidate.lead(|| jobs::lead(context.clone(), narrowed.clone())).await;
     };
     tokio::select! {
         () = stop => {}

@@ -39,6 +39,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Args)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct RunOptions {
     /// The namespace that the operator runs in. The operator ignores the Pods in this namespace.
     #[arg(long, env = "POD_NAMESPACE", default_value = "managed-lifecycle")]
@@ -64,6 +65,9 @@ pub struct RunOptions {
     /// The namespaceSelector and objectSelector that narrow the webhook, as JSON. Pods outside them are not reported.
     #[arg(long, default_value = "{}", value_parser = |json: &str| serde_json::from_str::<WebhookScope>(json))]
     pub webhook_selectors: WebhookScope,
+    /// Keep the webhook narrowed to the namespaces that a policy can reach.
+    #[arg(long)]
+    pub only_namespaces_with_policies: bool,
     /// Whether the operator may create migration Jobs.
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     pub jobs: bool,

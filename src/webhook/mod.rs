@@ -13,6 +13,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    thread,
     time::Duration,
 };
 
@@ -29,9 +30,10 @@ use axum_server::{Handle, accept::NoDelayAcceptor, tls_rustls::RustlsConfig};
 pub use certificates::{Issuance, Lifetimes};
 use lifecycle_engine::{
     admission,
-    admission::{Context, Decision},
+    admission::{Context, Decision, Selected},
     mutate::{Environment, Malformed, Settings},
     pod,
+    policy::Target,
     workload::Workload,
 };
 pub use rotation::keep_certificate;
@@ -142,8 +144,15 @@ impl Webhook {
         let answer = review::answer(request, &namespace_labels, |pod| {
             let labels = pod::labels(pod);
             let workload = Workload::of_pod(pod, &labels);
+            let policies = caches.policies();
+            let target =
+                Target { namespace, namespace_labels: &namespace_labels, labels: &labels, kind: &workload.kind };
+            let selected = Selected::of(pod, &policies, &target);
+            if !selected.needs_spec() {
+                return Ok(selected.without_rules());
+            }
             let context = Context {
-                policies: &caches.policies(),
+                policies: &policies,
                 settings: &self.settings,
                 namespace,
                 namespace_labels: &namespace_labels,
@@ -151,7 +160,8 @@ impl Webhook {
                 learned: &caches.learned(namespace, &workload),
                 services: &caches.services_of(namespace, &labels),
             };
-            match admission::decide_in(pod, context, Environment { memory_budget, ..caches.environment(namespace) }) {
+            let environment = Environment { memory_budget, ..caches.environment(namespace) };
+            match admission::decide_selected(pod, selected, context, environment) {
                 Err(error) if error == Malformed::too_large() => {
                     fits = false;
                     Ok(Decision::default())
@@ -169,7 +179,10 @@ impl ResolvesServerCert for Webhook {
     }
 }
 
-/// The server, and the handle that stops it.
+/// Starts the server. Returns the handle that stops it, and its result.
+///
+/// It has a thread of its own. A runtime with several wakes a second thread for each request, and a worker that is busy
+/// with a list would delay it.
 pub fn serve(
     webhook: Arc<Webhook>,
     listener: TcpListener,
@@ -177,11 +190,21 @@ pub fn serve(
     let tls = tls::server_config(webhook.clone()).map_err(io::Error::other)?;
     let routes = Router::new().route("/mutate", post(mutate)).with_state(webhook);
     let handle = Handle::new();
-    let server = axum_server::from_tcp_rustls(listener, RustlsConfig::from_config(Arc::new(tls)))?
-        .map(|tls| tls.acceptor(NoDelayAcceptor::new()))
-        .http1_only()
-        .handle(handle.clone());
-    Ok((handle, server.serve(routes.into_make_service())))
+    let stop = handle.clone();
+    let server = async move {
+        axum_server::from_tcp_rustls(listener, RustlsConfig::from_config(Arc::new(tls)))?
+            .map(|tls| tls.acceptor(NoDelayAcceptor::new()))
+            .http1_only()
+            .handle(handle)
+            .serve(routes.into_make_service())
+            .await
+    };
+    let (end, ended) = tokio::sync::oneshot::channel();
+    thread::Builder::new().name("webhook".to_owned()).spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        drop(end.send(runtime.and_then(|runtime| runtime.block_on(server))));
+    })?;
+    Ok((stop, async { ended.await.map_err(io::Error::other)? }))
 }
 
 async fn mutate(State(webhook): State<Arc<Webhook>>, body: Body) -> Response {

@@ -10,7 +10,7 @@ use lifecycle_engine::{
     names, pod,
     pod::Labels,
 };
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use crate::shared::metrics::Verdict;
@@ -61,7 +61,9 @@ impl Request {
         struct Review {
             request: Request,
         }
-        Ok(serde_json::from_slice::<Review>(body)?.request)
+        // Checking all of it for UTF-8 at once is faster than checking each string.
+        let text = str::from_utf8(body).map_err(<serde_json::Error as serde::de::Error>::custom)?;
+        Ok(serde_json::from_str::<Review>(text)?.request)
     }
 
     /// A Pod's name is often still to be generated.
@@ -83,7 +85,7 @@ pub fn answer(
     namespace_labels: &Labels,
     decide: impl FnOnce(&Value) -> Result<Decision, Malformed>,
 ) -> Answer {
-    let mut response = json!({"uid": request.uid, "allowed": true});
+    let mut response = Response { uid: &request.uid, allowed: true, ..Response::default() };
     let (verdict, skipped) = if request.kind.kind != "Pod" || request.operation != "CREATE" {
         (Verdict::Unchanged, Vec::new())
     } else {
@@ -100,12 +102,41 @@ pub fn answer(
         }
     };
     tracing::debug!(namespace = request.namespace, pod = request.pod_name(), result = verdict.as_str(), "reviewed");
-    let mut review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"});
-    review["response"] = response;
-    Answer { verdict, skipped, body: review.to_string() }
+    Answer { verdict, skipped, body: response.into_review() }
 }
 
-fn write_decision(response: &mut Value, request: &Request, decision: &Decision) -> Verdict {
+#[derive(Default, Serialize)]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    /// As JSON.
+    #[serde(skip)]
+    patch: Option<Vec<u8>>,
+}
+
+impl Response<'_> {
+    /// The patch is most of an answer. Base64 needs no escapes, so it is encoded straight into its place.
+    fn into_review(self) -> String {
+        // Strings, and maps with strings as keys, always serialize.
+        let fields = serde_json::to_string(&self).unwrap_or_default();
+        let mut review =
+            String::with_capacity(128 + fields.len() + self.patch.as_ref().map_or(0, |it| it.len() * 4 / 3));
+        review.push_str(r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":"#);
+        review.push_str(fields.strip_suffix('}').unwrap_or_default());
+        if let Some(patch) = self.patch {
+            review.push_str(r#","patchType":"JSONPatch","patch":""#);
+            BASE64_STANDARD.encode_string(patch, &mut review);
+            review.push('"');
+        }
+        review + "}}"
+    }
+}
+
+fn write_decision(response: &mut Response<'_>, request: &Request, decision: &Decision) -> Verdict {
     if !decision.denials.is_empty() {
         let reasons = decision.denials.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
         tracing::info!(namespace = request.namespace, pod = request.pod_name(), reasons, "denied");
@@ -115,13 +146,12 @@ fn write_decision(response: &mut Value, request: &Request, decision: &Decision) 
     warn(response, &decision.warnings(&request.object));
     let patch = decision.mutated.as_ref().map(|mutated| mutate::patch(&request.object, mutated));
     let Some(patch) = patch.filter(|patch| !patch.is_empty()) else { return Verdict::Unchanged };
-    response["patchType"] = "JSONPatch".into();
-    response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
+    response.patch = serde_json::to_vec(&patch).ok();
     Verdict::Mutated
 }
 
 /// Our fault must not cost anyone a Pod, except where they have asked us to fail closed.
-fn write_fault(response: &mut Value, request: &Request, namespace_labels: &Labels, fault: &str) -> Verdict {
+fn write_fault(response: &mut Response<'_>, request: &Request, namespace_labels: &Labels, fault: &str) -> Verdict {
     tracing::error!(namespace = request.namespace, pod = request.pod_name(), fault, "no policy was applied");
     let message = format!("no policy could be applied: {fault}");
     if admission::fails_closed(&pod::labels(&request.object), namespace_labels) {
@@ -132,16 +162,13 @@ fn write_fault(response: &mut Value, request: &Request, namespace_labels: &Label
     Verdict::Fault
 }
 
-fn deny(response: &mut Value, message: &str) {
-    response["allowed"] = false.into();
-    response["status"] = json!({"code": 403, "reason": "Forbidden", "message": one_line(message)});
+fn deny(response: &mut Response<'_>, message: &str) {
+    response.allowed = false;
+    response.status = Some(json!({"code": 403, "reason": "Forbidden", "message": one_line(message)}));
 }
 
-fn warn(response: &mut Value, warnings: &[String]) {
-    if !warnings.is_empty() {
-        response["warnings"] =
-            warnings.iter().map(|warning| format!("{}: {}", names::MANAGER, one_line(warning))).collect();
-    }
+fn warn(response: &mut Response<'_>, warnings: &[String]) {
+    response.warnings = warnings.iter().map(|warning| format!("{}: {}", names::MANAGER, one_line(warning))).collect();
 }
 
 /// Warnings travel in headers, and the API server drops one with a control character in it.

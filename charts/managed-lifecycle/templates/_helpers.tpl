@@ -70,3 +70,10 @@ egress:
 - {{ toJson . }}
 {{- end }}
 {{- end }}
+
+{{/* One requirement on a Pod's labels, in CEL. */}}
+{{- define "managed-lifecycle.labelCondition" -}}
+{{ if has .operator (list "NotIn" "DoesNotExist") }}!{{ end -}}
+(has(object.metadata.labels) && {{ toJson .key }} in object.metadata.labels
+{{- if has .operator (list "In" "NotIn") }} && object.metadata.labels[{{ toJson .key }}] in {{ toJson .values }}{{ end }})
+{{- end }}

@@ -10,6 +10,8 @@
 {{- $agent := deepCopy .Values.agent }}
 {{- $_ := set $agent "image" ($agent.image | default (include "managed-lifecycle.image" .)) }}
 {{- $_ := set $agent "securityContext" ($agent.securityContext | default dict) }}
+{{- /* An older plugin reads these settings too, and refuses a field that it does not know. */}}
+{{- if not $agent.imageVolume }}{{ $_ := unset $agent "imageVolume" }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -39,6 +41,16 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "managed-lifecycle.selectorLabels" . | nindent 14 }}
+      {{- if $agent.imageVolume }}
+      {{- /* Where the agent cannot run from an image volume, no replica starts that would put it in your Pods that way. */}}
+      volumes:
+        - name: agent
+          image: {reference: {{ $agent.image | quote }}, pullPolicy: {{ $agent.imagePullPolicy | default "IfNotPresent" }}}
+      initContainers:
+        - name: check-image-volume
+          {{- include "managed-lifecycle.container" . | fromYaml | merge (dict "command" (list "/agent/lifecycle-probe" "--version")) | toYaml | nindent 10 }}
+          volumeMounts: [{name: agent, mountPath: /agent, readOnly: true}]
+      {{- end }}
       containers:
         - name: operator
           {{- include "managed-lifecycle.container" . | nindent 10 }}
@@ -58,6 +70,9 @@ spec:
             {{- end }}
             {{- if or .Values.webhook.namespaceSelector .Values.webhook.objectSelector }}
             - {{ printf "--webhook-selectors=%s" (include "managed-lifecycle.webhookSelectors" .) | quote }}
+            {{- end }}
+            {{- if .Values.webhook.onlyNamespacesWithPolicies }}
+            - --only-namespaces-with-policies
             {{- end }}
             - {{ printf "--injection=%s" (toJson $agent) | quote }}
           env:

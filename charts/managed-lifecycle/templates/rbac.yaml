@@ -33,7 +33,7 @@ rules:
   {{- if .Values.rollouts.enabled }}
   - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
   {{- end }}
-  {{- if not .Values.certManager.enabled }}
+  {{- if or (not .Values.certManager.enabled) .Values.webhook.onlyNamespacesWithPolicies }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]

@@ -17,15 +17,26 @@ metadata:
     {{- if .Values.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
     {{- end }}
-webhooks:
-{{- range list
-  (dict "name" "pods" "onFailure" "Ignore" "namespace" $open "pod" (dict "requires" "DoesNotExist" "requires-policy" "DoesNotExist"))
+{{- $unlabelled := dict "requires" "DoesNotExist" "requires-policy" "DoesNotExist" }}
+{{- $entries := list
+  (dict "name" "pods" "onFailure" "Ignore" "namespace" $open "pod" $unlabelled)
   (dict "name" "requires-policy" "onFailure" "Fail" "namespace" $open "pod" (dict "requires" "DoesNotExist" "requires-policy" "Exists"))
   (dict "name" "requires" "onFailure" "Fail" "namespace" $open "pod" (dict "requires" "Exists"))
   (dict "name" "fail-closed" "onFailure" "Fail" "namespace" (dict "required" "NotIn" "fail-closed" "In"))
   (dict "name" "required" "onFailure" "Fail" "namespace" (dict "required" "In")) }}
+{{- /* To narrow the webhook, the operator gives the entries pods-N their rules and namespaceSelector, and turns the entry
+pods off with an objectSelector. So those fields are left out here. Until then, pods takes the same Pods as ever. */}}
+{{- $narrowed := .Values.webhook.onlyNamespacesWithPolicies }}
+{{- if $narrowed }}
+{{- range until 8 }}
+{{- $entries = append $entries (dict "name" (printf "pods-%d" (add1 .)) "onFailure" "Ignore" "pod" $unlabelled) }}
+{{- end }}
+{{- end }}
+webhooks:
+{{- range $entries }}
   - name: {{ .name }}.managed-lifecycle.dev
     failurePolicy: {{ .onFailure }}
+    {{- if .namespace }}
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ $.Release.Namespace | quote }}]}
@@ -35,23 +46,35 @@ webhooks:
         {{- if and (eq .name "pods") $.Values.webhook.namespaceSelector }}
         {{- include "managed-lifecycle.requirements" $.Values.webhook.namespaceSelector | trim | nindent 8 }}
         {{- end }}
-    {{- with .pod }}
+    {{- end }}
+    {{- if and $narrowed (eq .name "pods") }}
+    matchConditions:
+      - name: object-selector
+        expression: >-
+          {{ include "managed-lifecycle.labelCondition" (dict "key" "managed-lifecycle.dev/requires" "operator" "DoesNotExist") }}
+          && {{ include "managed-lifecycle.labelCondition" (dict "key" "managed-lifecycle.dev/requires-policy" "operator" "DoesNotExist") }}
+          {{- range include "managed-lifecycle.requirements" ($.Values.webhook.objectSelector | default dict) | fromYamlArray }}
+          && {{ include "managed-lifecycle.labelCondition" . }}
+          {{- end }}
+    {{- else if .pod }}
     objectSelector:
       matchExpressions:
-        {{- range $label, $operator := . }}
+        {{- range $label, $operator := .pod }}
         - {key: managed-lifecycle.dev/{{ $label }}, operator: {{ $operator }}}
         {{- end }}
-    {{- end }}
-        {{- if and (eq .name "pods") $.Values.webhook.objectSelector }}
+        {{- if and (eq .onFailure "Ignore") $.Values.webhook.objectSelector }}
         {{- include "managed-lifecycle.requirements" $.Values.webhook.objectSelector | trim | nindent 8 }}
         {{- end }}
+    {{- end }}
     {{- if eq .onFailure "Fail" }}
     matchConditions:
       - name: not-a-mirror-pod
         expression: "!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations)"
     {{- end }}
+    {{- if .namespace }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    {{- end }}
     clientConfig:
       service: {namespace: {{ $.Release.Namespace | quote }}, name: {{ $name }}, path: /mutate, port: 443}
     admissionReviewVersions: [v1]

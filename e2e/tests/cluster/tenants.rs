@@ -11,16 +11,15 @@ fn objects_that_cannot_be_decoded_stop_no_watch() {
     let template = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": FIXTURE}]}});
     hostile.apply(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "odd", "labels": {"app": "odd"}}, "spec": {"suspend": true, "template": template}}));
     hostile.kubectl(&["create", "service", "clusterip", "odd", "--tcp=80"]);
-    let count = |kind| operator::metric("managed_lifecycle_undecodable_objects_total", &[("kind", kind)]);
-    for (object, kind) in
-        [("job/odd", "Job"), ("service/odd", "Service"), (&format!("namespace/{}", hostile.name), "Namespace")]
-    {
+    for object in ["job/odd", "service/odd", &format!("namespace/{}", hostile.name)] {
         // The API server ignores a change to the time alone.
         let late = r#"[{"op": "replace", "path": "/metadata/managedFields/0/time", "value": "9999-12-31T23:59:59Z"},
                        {"op": "add", "path": "/metadata/labels/odd", "value": "yes"}]"#;
         hostile.kubectl(&["patch", object, "--type=json", "--patch", late]);
-        until(&format!("the {kind} to be counted"), || count(kind) > 0.0);
     }
+    // The operator does not decode that field of the other two.
+    let count = || operator::metric("managed_lifecycle_undecodable_objects_total", &[("kind", "Namespace")]);
+    until("the Namespace to be counted", || count() > 0.0);
 
     ns.apply(policy("wait", json!({"kinds": ["Pod"], "init": {"waitFor": [{"job": {"name": "seed"}}]}})));
     ns.apply(pod::fixture("web", "web", "serve"));

@@ -4,6 +4,7 @@
 mod certificates;
 mod chart;
 mod migrations;
+mod narrowing;
 mod observer;
 mod operator;
 mod other_webhooks;

@@ -4,7 +4,7 @@ use lifecycle_agent::plan::{self, InitPlan};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use super::{Notes, Pass, Settings, edit, order, pause, resources, waits};
+use super::{Notes, Pass, Settings, edit, image_volume, order, pause, resources, waits};
 use crate::{
     names::{AGENT_CONTAINER, AGENT_VOLUME, INSTALL_CONTAINER},
     pod::{self, ProbeKind},
@@ -25,7 +25,7 @@ pub fn obstacle(pod: &Value, settings: &Settings) -> Option<&'static str> {
         Some("the Pod's ephemeral-storage limit is under 40Mi, and the agent's copy could get the Pod evicted")
     } else if pod::all_containers(pod).any(|container| has_our_name(container) && !is_ours(container)) {
         Some("a container in the Pod uses a name that is reserved for the agent")
-    } else if has_volume(pod) && !pod::init_containers(pod).iter().any(is_ours) {
+    } else if has_volume(pod) && !is_in(pod) {
         Some("a volume in the Pod uses the name that is reserved for the agent")
     } else {
         None
@@ -45,12 +45,18 @@ pub fn is_ours(container: &Value) -> bool {
     [AGENT_CONTAINER, INSTALL_CONTAINER].contains(&pod::name(container)) && container["command"][0] == plan::IMAGE_PATH
 }
 
+/// Whether the Pod has the agent, in either way.
+pub fn is_in(pod: &Value) -> bool {
+    pod::init_containers(pod).iter().any(is_ours) || image_volume::is_mounted(pod)
+}
+
 pub fn is_our_mount(mount: &Value) -> bool {
     is_agent_mount(mount) || pause::is_our_mount(mount)
 }
 
 fn is_agent_mount(mount: &Value) -> bool {
-    pod::name(mount) == AGENT_VOLUME && (mount["mountPath"] == plan::BIN_DIR || mount["mountPath"] == plan::STATE_DIR)
+    let is_at_our_path = || mount["mountPath"] == plan::BIN_DIR || mount["mountPath"] == plan::STATE_DIR;
+    (pod::name(mount) == AGENT_VOLUME && is_at_our_path()) || image_volume::is_our_mount(mount)
 }
 
 fn has_volume(pod: &Value) -> bool {
@@ -67,15 +73,16 @@ fn uses_agent(container: &Value) -> bool {
 /// Gives the Pod what its hooks, probes, steps and waits need of the agent, takes away what they no longer need, and puts the
 /// init containers in order.
 pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
-    let (settings, wanted_order) = (pass.request.settings, pass.request.policy.order);
+    let wanted_order = pass.request.policy.order;
     let waits = waits::usable(pod, pass, notes);
     if pass.no_agent.is_some() {
         edit::list(&mut pod["spec"], "initContainers", |init| order::enforce(init, wanted_order, false));
         return;
     }
-    let install = pod::all_containers(pod).any(uses_agent);
-    let has_waits = !waits.is_empty();
-    let template = template(pod, pass, &waits);
+    let is_used = pod::all_containers(pod).any(uses_agent);
+    let from_image = is_used && image_volume::suits(pod, pass);
+    let (install, has_waits) = (is_used && !from_image, !waits.is_empty());
+    let template = if install || has_waits { template(pod, pass, &waits) } else { Value::Null };
     let wanted = |name, plan: &InitPlan| {
         let mut container =
             json!({"name": name, "command": [plan::IMAGE_PATH, "init", plan::encode(plan).unwrap_or_default()]});
@@ -89,7 +96,7 @@ pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
         }
         let mut at = order::place_agent(init, pass, has_waits);
         let first_user = init.iter().position(uses_agent).unwrap_or(usize::MAX);
-        let split = has_waits && first_user < at;
+        let split = install && has_waits && first_user < at;
         if !has_waits {
             order::move_before(init, at, first_user);
             at = at.min(first_user);
@@ -101,7 +108,7 @@ pub fn deliver(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
             init.insert(init.iter().position(uses_agent).unwrap_or(0), installer);
         }
     });
-    mount(pod, install || has_waits, settings);
+    mount(pod, is_used || has_waits, from_image, pass);
 }
 
 /// A container that is there already keeps what others have added to it, and within one admission also their image.
@@ -153,31 +160,40 @@ fn security_context(pod: &Value, settings: &Settings) -> Value {
     context
 }
 
-fn mount(pod: &mut Value, has_container: bool, settings: &Settings) {
+fn mount(pod: &mut Value, has_agent: bool, from_image: bool, pass: &Pass<'_>) {
+    let (settings, was_delivered) = (pass.request.settings, has_volume(pod));
     let spec = &mut pod["spec"];
     for key in ["initContainers", "containers"] {
-        edit::list(spec, key, |containers| containers.iter_mut().for_each(mount_in));
+        edit::list(spec, key, |containers| containers.iter_mut().for_each(|it| mount_in(it, from_image)));
     }
-    edit::list(spec, "volumes", |volumes| match (edit::position(volumes, AGENT_VOLUME), has_container) {
+    edit::list(spec, "volumes", |volumes| match (edit::position(volumes, AGENT_VOLUME), has_agent) {
         (None, true) => volumes.push(json!({"name": AGENT_VOLUME, "emptyDir": {}})),
         (Some(index), false) => drop(volumes.remove(index)),
         _ => {}
     });
-    if has_container {
+    if has_agent {
         edit::list(spec, "imagePullSecrets", |secrets| {
             settings.image_pull_secrets.iter().for_each(|name| edit::upsert(secrets, json!({"name": name})));
         });
     }
+    if from_image {
+        edit::list(spec, "volumes", |volumes| image_volume::add(volumes, pass));
+    } else if was_delivered {
+        image_volume::remove_if_unused(pod);
+    }
 }
 
-fn mount_in(container: &mut Value) {
+fn mount_in(container: &mut Value, from_image: bool) {
     let needed = uses_agent(container);
     let state = format!("state/{}", pod::name(container));
     edit::list(container, "volumeMounts", |mounts| {
-        if !needed {
+        if !needed || mounts.iter().any(image_volume::is_our_mount) != from_image {
             mounts.retain(|mount| !is_agent_mount(mount));
-        } else if !mounts.iter().any(is_agent_mount) {
-            mounts.push(json!({"name": AGENT_VOLUME, "mountPath": plan::BIN_DIR, "subPath": "bin", "readOnly": true}));
+        }
+        if needed && !mounts.iter().any(is_agent_mount) {
+            let installed =
+                || json!({"name": AGENT_VOLUME, "mountPath": plan::BIN_DIR, "subPath": "bin", "readOnly": true});
+            mounts.push(if from_image { image_volume::mount() } else { installed() });
             mounts.push(json!({"name": AGENT_VOLUME, "mountPath": plan::STATE_DIR, "subPath": state}));
         }
     });

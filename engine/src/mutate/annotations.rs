@@ -26,7 +26,7 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>) {
     if pod::init_containers(pod).iter().any(is_our_doing) && pod::annotation(pod, DEFAULT_CONTAINER).is_none() {
         set(DEFAULT_CONTAINER, pod::name(request.settings.app_container(original)).to_owned());
     }
-    if pod::init_containers(pod).iter().any(agent::is_ours) {
+    if agent::is_in(pod) {
         match pod::annotation(pod, SAFE_TO_EVICT).unwrap_or_default() {
             "" => set(SAFE_TO_EVICT, names::AGENT_VOLUME.to_owned()),
             volumes if volumes.split(',').any(|volume| volume == names::AGENT_VOLUME) => None,

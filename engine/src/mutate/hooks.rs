@@ -64,8 +64,10 @@ fn own_handler(current: &Value) -> Result<Value, PlanError> {
 }
 
 fn marks_stopping(container: &Value) -> bool {
-    let plan = pod::agent_plan(&container["lifecycle"]["preStop"]).and_then(Result::ok);
-    plan.is_some_and(|plan| plan.steps.iter().any(is_mark))
+    let handler = &container["lifecycle"]["preStop"];
+    // Decoding a plan costs more than writing it, and few have this step.
+    handler["exec"]["command"][2].as_str().is_some_and(|text| text.contains("markStopping"))
+        && pod::agent_plan(handler).and_then(Result::ok).is_some_and(|plan| plan.steps.iter().any(is_mark))
 }
 
 fn is_mark(step: &Step) -> bool {

@@ -112,17 +112,16 @@ pub fn migration_pod_in(
         agent::deliver(&mut pod, &pass, &mut Notes::default());
         // Only the agent can tell a step that has ended from one that a node's shutdown has stopped. But a workload
         // that has no other need for the agent may be unable to pull its image.
-        let has_agent = |pod: &Value| pod::init_containers(pod).iter().any(agent::is_ours);
-        let workload_has_agent = || has_agent(&Pass::new(template, request, around).run(template).pod);
+        let workload_has_agent = || agent::is_in(&Pass::new(template, request, around).run(template).pod);
         let fails_if_stopped = InitStep { runs: None, timeout_seconds: Some(deadline_seconds), ..step.clone() };
-        if (has_agent(&pod) || (request.settings.image_pull_secrets.is_empty() && workload_has_agent()))
+        if (agent::is_in(&pod) || (request.settings.image_pull_secrets.is_empty() && workload_has_agent()))
             && steps::supervise(&mut pod["spec"]["containers"][0], &fails_if_stopped, &pass).is_ok()
         {
             agent::deliver(&mut pod, &pass, &mut Notes::default());
         }
     }
     // A list of pull secrets, even with only the agent's, keeps the service account's from being added.
-    if !pod::init_containers(&pod).iter().any(agent::is_ours) {
+    if !agent::is_in(&pod) {
         let own = pod::items(&template["spec"]["imagePullSecrets"]);
         edit::list(&mut pod["spec"], "imagePullSecrets", |secrets| secrets.retain(|secret| own.contains(secret)));
     }

@@ -12,6 +12,7 @@ mod environment;
 mod gate;
 mod grace;
 mod hooks;
+mod image_volume;
 mod mesh;
 mod migration;
 mod notes;

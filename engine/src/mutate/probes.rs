@@ -114,7 +114,7 @@ fn add_startup(container: &mut Value, start_order: StartOrder, has_budget: bool,
 }
 
 fn allowance(container: &Value, key: &str) -> Option<u64> {
-    container.get(key).filter(|probe| !probe.is_null()).map(pod::probe_allowance)
+    Some(pod::field(container, key)).filter(|probe| !probe.is_null()).map(pod::probe_allowance)
 }
 
 /// How long the container may take to start before one of its probes kills it, if one does.

@@ -12,6 +12,8 @@ pub struct Settings {
     /// The image that holds the agent.
     pub image: String,
     pub image_pull_policy: String,
+    /// Whether to mount the image, instead of installing the agent with an init container.
+    pub image_volume: bool,
     /// Added to Pods that get the agent.
     pub image_pull_secrets: Vec<String>,
     pub security_context: Value,
@@ -35,6 +37,7 @@ impl Default for Settings {
         Self {
             image: concat!("managed-lifecycle:", env!("CARGO_PKG_VERSION")).to_owned(),
             image_pull_policy: "IfNotPresent".to_owned(),
+            image_volume: false,
             image_pull_secrets: Vec::new(),
             security_context: json!({
                 "runAsNonRoot": true,

@@ -3,7 +3,7 @@
 use lifecycle_agent::plan;
 use serde_json::Value;
 
-use super::{containers, init_containers, is_sidecar, items};
+use super::{containers, field, init_containers, is_sidecar, items};
 use crate::api::report;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub fn with_roles(pod: &Value) -> impl Iterator<Item = (Role, usize, &Value)> {
 
 /// `command`, then `args`.
 pub fn argv(container: &Value) -> Vec<&str> {
-    items(&container["command"]).iter().chain(items(&container["args"])).filter_map(Value::as_str).collect()
+    items(field(container, "command")).iter().chain(items(field(container, "args"))).filter_map(Value::as_str).collect()
 }
 
 /// What an init container runs. Plans are left encoded, since most readers need only one kind.

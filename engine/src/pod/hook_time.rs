@@ -42,11 +42,16 @@ impl HookTime {
     /// The same, without the commands that cannot run. Only the rules use this. Grace periods are sized by
     /// [`Self::of`], so that a wrong verdict can never shorten one.
     pub fn of_what_runs(handler: &Value, env: &[Value]) -> Self {
-        let Some(Ok(mut plan)) = agent_plan(handler) else {
+        let Some(Ok(plan)) = agent_plan(handler) else {
             let command: Vec<_> = items(&handler["exec"]["command"]).iter().filter_map(Value::as_str).collect();
             let of_part = |fault: Fault| Self::of_command(["sh", "-c", fault.still_runs].into_iter(), env);
             return Fault::of(&command).map_or_else(|| Self::of(handler, env), of_part);
         };
+        Self::of_what_runs_in(plan, env)
+    }
+
+    /// The same for a plan that is decoded already.
+    pub(crate) fn of_what_runs_in(mut plan: HookPlan, env: &[Value]) -> Self {
         plan.steps.retain(|step| step_fault(step).is_none_or(|fault| !fault.still_runs.is_empty()));
         if let Some(OwnHook::Exec { command }) = &plan.own
             && let Some(Fault { still_runs, .. }) = command_fault(command)

@@ -23,6 +23,19 @@ pub type Labels = BTreeMap<String, String>;
 pub const DEFAULT_GRACE_SECONDS: u32 = 30;
 pub const PROBE_ACTIONS: [&str; 4] = ["exec", "httpGet", "tcpSocket", "grpc"];
 
+/// The same as `holder[key]`. A Pod's maps are so small that comparing their keys is several times as fast as hashing
+/// one, and the readers here are called hundreds of times for each Pod.
+#[inline]
+pub fn field<'a>(holder: &'a Value, key: &str) -> &'a Value {
+    const SMALL: usize = 24;
+    match holder {
+        Value::Object(fields) if fields.len() <= SMALL => {
+            fields.iter().find(|(name, _)| *name == key).map_or(&Value::Null, |(_, value)| value)
+        }
+        _ => &holder[key],
+    }
+}
+
 /// The items of a list that may be absent or null.
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
@@ -30,7 +43,7 @@ pub fn items(list: &Value) -> &[Value] {
 
 /// The `name` of a container, volume, port, variable or gate.
 pub fn name(item: &Value) -> &str {
-    item["name"].as_str().unwrap_or_default()
+    field(item, "name").as_str().unwrap_or_default()
 }
 
 /// A count of seconds, held within `u32`.
@@ -40,12 +53,12 @@ pub fn seconds(number: &Value) -> Option<u32> {
 
 /// The ordinary containers.
 pub fn containers(pod: &Value) -> &[Value] {
-    items(&pod["spec"]["containers"])
+    items(field(field(pod, "spec"), "containers"))
 }
 
 /// The init containers, sidecars included.
 pub fn init_containers(pod: &Value) -> &[Value] {
-    items(&pod["spec"]["initContainers"])
+    items(field(field(pod, "spec"), "initContainers"))
 }
 
 /// Init containers, then ordinary ones.
@@ -64,7 +77,7 @@ pub fn long_running(pod: &Value) -> impl Iterator<Item = &Value> {
 
 /// Whether an init container keeps running beside the app.
 pub fn is_sidecar(init_container: &Value) -> bool {
-    init_container["restartPolicy"] == "Always"
+    field(init_container, "restartPolicy") == "Always"
 }
 
 /// The container that an Event's `fieldPath`, such as `spec.containers{app}`, names.
@@ -78,11 +91,11 @@ pub fn labels(pod: &Value) -> Labels {
 }
 
 pub fn annotation<'a>(pod: &'a Value, key: &str) -> Option<&'a str> {
-    pod["metadata"]["annotations"][key].as_str()
+    field(field(field(pod, "metadata"), "annotations"), key).as_str()
 }
 
 pub fn grace_seconds(pod: &Value) -> u32 {
-    let grace = &pod["spec"]["terminationGracePeriodSeconds"];
+    let grace = field(field(pod, "spec"), "terminationGracePeriodSeconds");
     // The API server turns a negative grace period into 1.
     if grace.as_i64().is_some_and(i64::is_negative) { 1 } else { seconds(grace).unwrap_or(DEFAULT_GRACE_SECONDS) }
 }
@@ -104,22 +117,23 @@ pub fn port_number(container: &Value, port: &Value) -> Option<u16> {
 /// Whether clients may depend on a container's or Service's port. Its name can show that only monitoring uses it.
 pub fn serves_clients(port: &Value) -> bool {
     const MONITORING: [&str; 7] = ["metric", "health", "prom", "telemetry", "monitor", "pprof", "debug"];
-    !MONITORING.iter().any(|part| name(port).contains(part))
+    let name = name(port);
+    !MONITORING.iter().any(|part| name.contains(part))
 }
 
 /// A probe's action: its key and its fields.
 pub fn probe_action(probe: &Value) -> Option<(&'static str, &Value)> {
-    PROBE_ACTIONS.into_iter().map(|key| (key, &probe[key])).find(|(_, action)| !action.is_null())
+    PROBE_ACTIONS.into_iter().map(|key| (key, field(probe, key))).find(|(_, action)| !action.is_null())
 }
 
 pub fn probe_period(probe: &Value) -> u32 {
-    seconds(&probe["periodSeconds"]).filter(|period| *period > 0).unwrap_or(10)
+    seconds(field(probe, "periodSeconds")).filter(|period| *period > 0).unwrap_or(10)
 }
 
 /// The most time that a container has from its start until this probe, always failing, gives up on it.
 pub fn probe_allowance(probe: &Value) -> u64 {
-    let failures = seconds(&probe["failureThreshold"]).filter(|failures| *failures > 0).unwrap_or(3);
-    u64::from(seconds(&probe["initialDelaySeconds"]).unwrap_or(0))
+    let failures = seconds(field(probe, "failureThreshold")).filter(|failures| *failures > 0).unwrap_or(3);
+    u64::from(seconds(field(probe, "initialDelaySeconds")).unwrap_or(0))
         + u64::from(failures) * u64::from(probe_period(probe))
 }
 
@@ -153,6 +167,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_field_is_what_indexing_gives() {
+        let map = |size: usize| (0..size).map(|index| (index.to_string(), index)).collect::<Value>();
+        for holder in [map(3), map(100), json!([1]), json!("2"), Value::Null] {
+            assert_eq!([field(&holder, "2"), field(&holder, "absent")], [&holder["2"], &Value::Null]);
+        }
+    }
 
     #[test]
     fn windows_is_told_by_os_selector_affinity_or_host_process() {

@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
+use super::field;
+
 /// The largest `failureThreshold`: 68 years at one probe a second.
 pub const NEVER_KILLS: u64 = i32::MAX as u64;
 
 pub fn never_kills(probe: &Value) -> bool {
-    probe["failureThreshold"] == NEVER_KILLS
+    *field(probe, "failureThreshold") == NEVER_KILLS
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +38,6 @@ impl ProbeKind {
 
     /// The container's probe of this kind, if it has one.
     pub fn of(self, container: &Value) -> Option<&Value> {
-        container.get(self.key()).filter(|probe| probe.is_object())
+        Some(field(container, self.key())).filter(|probe| probe.is_object())
     }
 }

@@ -117,6 +117,11 @@ impl Policy {
             && self.spec.kinds.as_ref().is_none_or(|kinds| kinds.iter().any(has_kind))
     }
 
+    /// Selects every namespace for a policy that is in one.
+    pub fn namespace_selector(&self) -> &Selector {
+        &self.namespace_selector
+    }
+
     pub fn selects_namespaces(&self) -> bool {
         !self.namespace_selector.selects_all()
     }

@@ -47,7 +47,11 @@ pub fn check(pod: &PodView, findings: &mut Findings) {
 
 fn exceeds_grace(pod: &PodView, container: &Container, hook: &Hook) -> Option<String> {
     let grace = pod.grace_seconds();
-    let HookTime { least, most, is_endless: false } = HookTime::of_what_runs(hook.json, container.env()) else {
+    let time = match hook.plan.clone() {
+        Some(plan) => HookTime::of_what_runs_in(plan, container.env()),
+        None => HookTime::of_what_runs(hook.json, container.env()),
+    };
+    let HookTime { least, most, is_endless: false } = time else {
         return Some(format!(
             "preStop never ends, so it uses up the {grace}s grace period and leaves the app only 2s between SIGTERM \
              and SIGKILL; change the hook so that it exits"

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Service, Subject};
 use crate::pod::{
-    self, ProbeKind, ProxyTrait, Role, items,
+    self, ProbeKind, ProxyTrait, Role, field, items,
     shell::{Fault, Script},
 };
 
@@ -70,7 +70,7 @@ impl<'a> PodView<'a> {
 impl<'a> Container<'a> {
     pub fn new(json: &'a Value, index: usize, role: Role) -> Self {
         let hooks = [HookKind::PostStart, HookKind::PreStop].into_iter().filter_map(|kind| {
-            let json = Some(&json["lifecycle"][kind.as_str()]).filter(|hook| hook.is_object())?;
+            let json = Some(field(field(json, "lifecycle"), kind.as_str())).filter(|hook| hook.is_object())?;
             let plan = pod::agent_plan(json).and_then(Result::ok);
             Some(Hook { kind, json, plan })
         });
@@ -93,7 +93,7 @@ impl<'a> Container<'a> {
     }
 
     pub fn env(&self) -> &'a [Value] {
-        items(&self.json["env"])
+        items(field(self.json, "env"))
     }
 
     /// Its command's words and its variables' names: wherever an option of the app can be named.
@@ -102,7 +102,7 @@ impl<'a> Container<'a> {
     }
 
     pub fn ports(&self) -> &'a [Value] {
-        items(&self.json["ports"])
+        items(field(self.json, "ports"))
     }
 
     pub fn declares_port(&self, port: &Value) -> bool {

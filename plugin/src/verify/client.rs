@@ -53,7 +53,9 @@ pub async fn surroundings(cluster: &Cluster, target: &Target, args: &Verify) -> 
     }
     let pods = cluster.pods_of(target.kind, target.object.clone()).await?;
     let agent = pods.iter().flat_map(pod::init_containers).find(|it| pod::name(it) == names::AGENT_CONTAINER);
-    let image = agent.and_then(|agent| agent["image"].as_str()).context(
+    let mut volumes = pods.iter().flat_map(|pod| pod::items(&pod["spec"]["volumes"]));
+    let mounted = volumes.find(|it| pod::name(it) == names::AGENT_IMAGE_VOLUME).map(|it| &it["image"]["reference"]);
+    let image = agent.map(|agent| &agent["image"]).or(mounted).and_then(Value::as_str).context(
         "cannot find the operator's image, which contains the client: the operator is not installed, or you may not \
          read its Deployment. Name the image with --image",
     )?;

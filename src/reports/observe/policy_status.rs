@@ -39,6 +39,12 @@ impl Assessment {
         Self { applied: Some(applied), ..self }
     }
 
+    /// For a policy that a narrowed webhook may not cover.
+    pub(crate) fn unreached(self, cause: &str) -> Self {
+        let message = format!("New Pods may not reach the webhook, because {}", one_line(cause));
+        Self { is_ready: false, reason: "WebhookNotUpdated", message, ..self }
+    }
+
     /// `failed` is a Deployment that did not come back from its automatic restart.
     pub fn of(policy: &Policy, census: &Census, allowed: Permissions, failed: Option<&WorkloadKey>) -> Self {
         let is_enforced = policy.spec.mode == Mode::Enforce;

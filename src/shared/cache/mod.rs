@@ -1,7 +1,9 @@
 //! What every replica knows of the cluster: all that the webhook needs to answer without a request of its own.
 
 mod awaited;
+mod budgets;
 mod guard;
+mod reach;
 mod services;
 mod table;
 mod withheld;
@@ -17,15 +19,12 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::{LimitRange, Namespace};
-use kube::{
-    Api, Client, Resource,
-    api::{ObjectMeta, PartialObjectMeta},
-};
+use kube::{Api, Client, Resource, api::PartialObjectMeta};
 use lifecycle_engine::{
-    api::{ClusterManagedLifecycle, LifecycleReport, ManagedLifecycle, PolicyStatus},
+    api::{ClusterManagedLifecycle, ManagedLifecycle, PolicyStatus},
     mutate::{Budgets, Environment, LimitRanges},
     names,
-    pod::{self, Labels},
+    pod::Labels,
     policy::{Policy, PolicyId, PolicySet, WebhookScope},
     rules::Service,
     workload::Workload,
@@ -35,6 +34,9 @@ pub use table::{Key, Rows, Table, events, get, list, paged};
 use tokio::sync::watch;
 
 use self::awaited::AwaitedMigrations;
+use self::budgets::LearnedBudgets;
+pub(crate) use self::reach::Reach;
+use self::reach::WebhookReach;
 use self::services::PackedService;
 pub use self::withheld::WithheldBy;
 use self::withheld::WithheldRestarts;
@@ -58,9 +60,6 @@ impl PartialEq for StoredPolicy {
     }
 }
 
-/// Every replica keeps these for every workload, and even the smallest map takes over 300 bytes.
-type PackedBudgets = Box<[(String, u32)]>;
-
 #[derive(Debug)]
 pub struct Caches {
     /// Policies of both kinds, usable or not. These wake their subscribers for a change of status too.
@@ -72,8 +71,9 @@ pub struct Caches {
     pub(crate) awaited_migrations: AwaitedMigrations,
     /// Filled only in the leader.
     pub(crate) withheld_restarts: WithheldRestarts,
-    /// By report.
-    budgets: Table<PackedBudgets>,
+    /// Filled only in the leader.
+    pub(crate) webhook_reach: WebhookReach,
+    budgets: LearnedBudgets,
     services: Table<PackedService>,
     limit_ranges: Table<LimitRanges>,
     /// Of Kubernetes. 0 until it is known.
@@ -94,6 +94,7 @@ impl Caches {
         Self {
             awaited_migrations: AwaitedMigrations::default(),
             withheld_restarts: WithheldRestarts::default(),
+            webhook_reach: WebhookReach::default(),
             services: Table::default(),
             limit_ranges: Table::default(),
             minor_version: AtomicU32::new(0),
@@ -101,7 +102,7 @@ impl Caches {
             namespaced_policies: Table::default(),
             cluster_policies: Table::default(),
             namespaces: Table::default(),
-            budgets: Table::default(),
+            budgets: LearnedBudgets::default(),
             policies: watch::Sender::new(None),
         }
     }
@@ -110,12 +111,11 @@ impl Caches {
     pub async fn follow(&self, client: Client, own_namespace: &str) {
         let namespaces = events(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), paged());
         let limit_ranges = events(Api::<Raw<LimitRange>>::all(client.clone()), paged());
-        let reports = events(Api::<Recommendations>::all(client.clone()), paged());
         tokio::join!(
             follow_policies::<ManagedLifecycle>(&self.namespaced_policies, &client),
             follow_policies::<ClusterManagedLifecycle>(&self.cluster_policies, &client),
             self.namespaces.follow(namespaces, |namespace| namespace.metadata.labels.map(Arc::new), |_| ()),
-            self.budgets.follow(reports, Recommendations::budgets, |_| ()),
+            self.budgets.follow(events(Api::all(client.clone()), paged())),
             self.services.follow(events(Api::all(client.clone()), paged()), |it| Some(PackedService::of(it)), |_| ()),
             self.limit_ranges.follow(limit_ranges, |range| Some(LimitRanges::from_spec(&range.spec)), |_| ()),
             self.follow_version(&client),
@@ -164,7 +164,7 @@ impl Caches {
             ("namespaces", self.namespaces.read(|rows| rows.synced)),
             ("services", self.services.read(|rows| rows.synced)),
             ("limitranges", self.limit_ranges.read(|rows| rows.synced)),
-            ("reports", self.budgets.read(|rows| rows.synced)),
+            ("reports", self.budgets.is_synced()),
         ];
         caches.into_iter().filter(|(_, synced)| !synced).map(|(name, _)| name).collect()
     }
@@ -245,7 +245,7 @@ impl Caches {
 
     /// The startup budgets that the workload's report recommends.
     pub fn learned(&self, namespace: &str, workload: &Workload) -> Budgets {
-        self.budgets.get(namespace, &workload.report_name()).into_iter().flatten().collect()
+        self.budgets.get(namespace, &workload.report_name())
     }
 }
 
@@ -269,51 +269,4 @@ where
         Some(StoredPolicy { id, uid, generation, status: PolicyStatus::deserialize(status).ok(), policy })
     };
     table.follow(events(Api::all(client.clone()), paged()), record, |_| ()).await;
-}
-
-/// The one part of a report that admission uses. It stays raw, so that no report can fail the watch.
-#[derive(Clone, Debug, Deserialize, Resource)]
-#[resource(inherit = LifecycleReport)]
-struct Recommendations {
-    metadata: ObjectMeta,
-    #[serde(default)]
-    status: RecommendingStatus,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct RecommendingStatus {
-    containers: serde_json::Value,
-}
-
-impl Recommendations {
-    fn budgets(self) -> Option<PackedBudgets> {
-        let budget = |container| {
-            Some((pod::name(container).to_owned(), pod::seconds(&container["recommendation"]["startupBudgetSeconds"])?))
-        };
-        let budgets: PackedBudgets = pod::items(&self.status.containers).iter().filter_map(budget).collect();
-        (!budgets.is_empty()).then_some(budgets)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use futures::stream;
-    use kube::runtime::watcher::Event;
-    use serde_json::json;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_workload_has_learned_what_its_report_recommends() {
-        let containers = json!([{"name": "init"}, {"name": "app", "recommendation": {"startupBudgetSeconds": 45}}]);
-        let report =
-            json!({"metadata": {"namespace": "shop", "name": "deployment-web"}, "status": {"containers": containers}});
-        let events = stream::iter([Event::Apply(serde_json::from_value(report).unwrap())]);
-        let caches = Caches::default();
-        caches.budgets.follow(events, Recommendations::budgets, |_| ()).await;
-        let learned = |name| caches.learned("shop", &Workload::new("Deployment", name));
-        assert_eq!(learned("web"), Budgets::from([("app".to_owned(), 45)]));
-        assert_eq!(learned("worker"), Budgets::new());
-    }
 }

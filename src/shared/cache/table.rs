@@ -17,6 +17,7 @@ use crate::shared::metrics::WATCHES;
 
 /// A connection that has died in silence is noticed when its watch fails to end in this time.
 const WATCH_SECONDS: u32 = 45;
+const PAGE_SIZE: u32 = 100;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
@@ -48,7 +49,22 @@ where
             }
         },
     );
-    events.filter_map(|event| std::future::ready(Guarded::unwrap_event(event)))
+    let mut listed = 0;
+    events.filter_map(move |event| {
+        if matches!(event, Event::InitApply(_)) {
+            listed = (listed + 1) % PAGE_SIZE;
+            if listed == 0 {
+                release_memory();
+            }
+        }
+        std::future::ready(Guarded::unwrap_event(event))
+    })
+}
+
+/// The allocator keeps freed memory for seconds, which suits the webhook. In that time a list frees many pages' buffers,
+/// and they would be a fifth of the operator's peak.
+fn release_memory() {
+    mimalloc::collect(true);
 }
 
 /// Reads one object, if it exists, and decodes it as a watch would.
@@ -73,6 +89,7 @@ where
         if params.continue_token.is_none() {
             return Ok(records);
         }
+        release_memory();
     }
 }
 
@@ -83,7 +100,7 @@ fn has_expired(error: &watcher::Error) -> bool {
 
 /// Small pages, since a page is decoded whole before anything in it can be dropped.
 pub fn paged() -> watcher::Config {
-    watcher::Config::default().page_size(100)
+    watcher::Config::default().page_size(PAGE_SIZE)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,6 +4,7 @@ mod queue;
 
 use std::{
     collections::HashSet,
+    hash::BuildHasher,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -61,7 +62,7 @@ struct RecentEvents {
     queue: FairQueue<Pending>,
     /// The hashes of those that are queued or written. Repeats are most of what is published, and take no room in the
     /// queue.
-    published: HashSet<String>,
+    published: HashSet<u64>,
     since: Instant,
     last_warning: Option<Instant>,
     metrics: Arc<Metrics>,
@@ -153,12 +154,12 @@ impl RecentEvents {
         if self.since.elapsed() > REPUBLISH_AFTER || self.published.len() > MAX_REMEMBERED {
             (self.published, self.since) = (HashSet::new(), Instant::now());
         }
-        self.published.insert(content.to_owned())
+        self.published.insert(self.published.hasher().hash_one(content))
     }
 
     /// Counts a lost Event, and lets it be published again.
     fn record_loss(&mut self, event: &Pending, loss: EventLoss, cause: &str) {
-        self.published.remove(&event.content);
+        self.published.remove(&self.published.hasher().hash_one(&event.content));
         self.metrics.dropped_events.with_label_values(&[loss.as_str()]).inc();
         if self.last_warning.is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS) {
             self.last_warning = Some(Instant::now());

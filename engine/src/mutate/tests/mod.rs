@@ -4,6 +4,7 @@ mod agent_probes;
 mod checks;
 mod costs;
 mod hooks;
+mod image_volume;
 mod init;
 mod mark_stopping;
 mod neighbours;

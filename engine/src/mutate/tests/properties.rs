@@ -203,7 +203,9 @@ fn assert_valid(pod: &Value) {
 
 /// The agent is installed before anything calls it, and is mounted wherever it is called.
 fn assert_agent_reaches_its_users(pod: &Value) {
-    let mut installed = false;
+    let volumes = pod::items(&pod["spec"]["volumes"]);
+    let mut installed = volumes.iter().any(|volume| pod::name(volume) == names::AGENT_IMAGE_VOLUME);
+    assert_eq!(installed, crate::mutate::image_volume::is_mounted(pod));
     for container in pod::all_containers(pod) {
         let text = container.to_string();
         if text.contains(lifecycle_agent::plan::INSTALLED_PATH) {
@@ -221,16 +223,18 @@ fn qos(pod: &Value) -> (bool, bool) {
     (resources().any(|resources| !resources.is_null()), resources().all(|resources| !resources["limits"].is_null()))
 }
 
-fn cluster(specs: &[Value]) -> Cluster {
-    Cluster::of(specs.iter().zip(["fleet", "shop/team"]).map(|(spec, id)| policy(id, spec.clone())))
+fn cluster(specs: &[Value], image_volume: bool) -> Cluster {
+    let mut cluster = Cluster::of(specs.iter().zip(["fleet", "shop/team"]).map(|(spec, id)| policy(id, spec.clone())));
+    cluster.settings.image_volume = image_volume;
+    cluster
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn the_result_is_valid_keeps_what_it_had_and_is_a_fixed_point(original in any_pod(), specs in vec(any_policy(), 1..=2)) {
-        let cluster = cluster(&specs);
+    fn the_result_is_valid_keeps_what_it_had_and_is_a_fixed_point(original in any_pod(), specs in vec(any_policy(), 1..=2), image_volume: bool) {
+        let cluster = cluster(&specs, image_volume);
         let pod = run(&cluster, &original).pod;
         assert_valid(&pod);
         assert_agent_reaches_its_users(&pod);
@@ -250,9 +254,9 @@ proptest! {
     }
 
     #[test]
-    fn a_pod_restored_under_other_policies_is_still_valid(original in any_pod(), before in any_policy(), after in any_policy()) {
-        let restored = cluster(&[before]).decide(&original).mutated.unwrap();
-        let pod = cluster(&[after]).decide(&restored).mutated.unwrap();
+    fn a_pod_restored_under_other_policies_is_still_valid(original in any_pod(), before in any_policy(), after in any_policy(), image_volume: [bool; 2]) {
+        let restored = cluster(&[before], image_volume[0]).decide(&original).mutated.unwrap();
+        let pod = cluster(&[after], image_volume[1]).decide(&restored).mutated.unwrap();
         assert_valid(&pod);
         assert_agent_reaches_its_users(&pod);
     }

@@ -1,0 +1,70 @@
+//! What to change in the webhook configuration. It sets only fields that the chart leaves out, so no tool sees drift.
+//!
+//! The chart's entry `pods` takes every namespace, as it does without narrowing, and its entries `pods-N` have no rules,
+//! so they take nothing. One write moves the work from the first to the others, and so no Pod falls between them.
+
+use k8s_openapi::{
+    api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
+};
+use lifecycle_engine::policy::PolicySet;
+use serde_json::{Value, json};
+
+use super::selectors;
+
+pub const FIELD_MANAGER: &str = "managed-lifecycle-narrowing";
+const WIDE_ENTRY: &str = "pods.managed-lifecycle.dev";
+const NARROW_PREFIX: &str = "pods-";
+
+/// The operations of a JSON Patch. There are none once the configuration is as it should be.
+pub fn changes(configuration: &MutatingWebhookConfiguration, policies: &PolicySet) -> Vec<Value> {
+    let mut operations = narrow(configuration.webhooks.as_deref().unwrap_or_default(), policies);
+    if operations.is_empty() {
+        // The chart sets the wide entry's objectSelector again when narrowing is turned off, and server-side apply
+        // refuses that while the field has another manager. Only a write that changes nothing else can give it up.
+        let managers = configuration.metadata.managed_fields.iter().flatten();
+        let own = managers.map(|entry| entry.manager.as_deref()).position(|name| name == Some(FIELD_MANAGER));
+        operations.extend(own.map(|at| json!({"op": "remove", "path": format!("/metadata/managedFields/{at}")})));
+    }
+    operations
+}
+
+fn narrow(entries: &[MutatingWebhook], policies: &PolicySet) -> Vec<Value> {
+    let narrow: Vec<_> = entries.iter().enumerate().filter(|(_, it)| it.name.starts_with(NARROW_PREFIX)).collect();
+    let Some((wide_at, wide)) = entries.iter().enumerate().find(|(_, it)| it.name == WIDE_ENTRY) else {
+        return Vec::new();
+    };
+    let set = |at, field, value| json!({"op": "add", "path": format!("/webhooks/{at}/{field}"), "value": value});
+    let mut operations = Vec::new();
+    if wide.object_selector != Some(no_pod()) {
+        let is_trusted = |(_, it): &(_, &MutatingWebhook)| it.client_config.ca_bundle == wide.client_config.ca_bundle;
+        if narrow.is_empty() || !narrow.iter().all(is_trusted) {
+            return Vec::new();
+        }
+        operations.push(set(wide_at, "objectSelector", json!(no_pod())));
+    }
+    let mut wanted = selectors::covering(policies, narrow.len()).into_iter();
+    for (at, entry) in narrow {
+        let (selector, rules) = wanted.next().map_or_else(Default::default, |namespaces| {
+            let mut selector = wide.namespace_selector.clone().unwrap_or_default();
+            selector.match_expressions.get_or_insert_default().extend(namespaces.requirements());
+            (selector, wide.rules.clone().unwrap_or_default())
+        });
+        if entry.namespace_selector.clone().unwrap_or_default() != selector {
+            operations.push(set(at, "namespaceSelector", json!(selector)));
+        }
+        if entry.rules.as_deref().unwrap_or_default() != rules {
+            operations.push(set(at, "rules", json!(rules)));
+        }
+    }
+    operations
+}
+
+fn no_pod() -> LabelSelector {
+    let requirement = |operator: &str| LabelSelectorRequirement {
+        key: "managed-lifecycle.dev/narrowed".to_owned(),
+        operator: operator.to_owned(),
+        values: None,
+    };
+    LabelSelector { match_expressions: Some(["Exists", "DoesNotExist"].map(requirement).into()), match_labels: None }
+}
