@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
+    num::NonZeroU64,
     sync::Arc,
 };
 
@@ -26,7 +27,7 @@ const MAX_NAMES: usize = 3;
 #[derive(Debug, Default, PartialEq)]
 pub struct Inspection {
     /// Of the stamp hash that it is about.
-    revision: Option<u64>,
+    revision: Option<NonZeroU64>,
     left_out: Box<[LeftOut]>,
 }
 
@@ -83,7 +84,10 @@ impl<'a> Coverage<'a> {
     pub fn of(fleet: &'a Fleet) -> Self {
         let mut coverage = Self::default();
         // Many workloads have the same policies, so they are first taken together.
-        let mut by_match: HashMap<*const PolicyMatch, (&PolicyMatch, u64, Reach<'_>)> = HashMap::new();
+        let mut by_match: HashMap<*const PolicyMatch, (&PolicyMatch, NonZeroU64, Reach<'_>)> = HashMap::new();
+        // Only a release names a workload, and there can be very many.
+        let steps = fleet.scope().policies.iter().filter_map(|policy| policy.spec.init.as_ref()?.steps.as_ref());
+        let has_release = steps.flatten().any(|step| step.release.is_some());
         for (key, group) in fleet.groups() {
             if group.pods.is_empty() && !group.has_unmatched_pods {
                 coverage.idle.extend(group.policies());
@@ -99,7 +103,9 @@ impl<'a> Coverage<'a> {
                 let new = || (&**matched, record::hash(digest::of_text(matched.stamp.as_str())), Reach::default());
                 let (_, revision, reach) = by_match.entry(Arc::as_ptr(matched)).or_insert_with(new);
                 reach.selection.add_pod(&key.namespace, record.shape.containers.iter().map(|it| &*it.name));
-                reach.selection.add_workload(&key.workload);
+                if has_release {
+                    reach.selection.add_workload(&key.workload);
+                }
                 if earlier.is_none() && group.inspection.revision == Some(*revision) {
                     reach.is_inspected = true;
                     reach.left_out.extend(group.inspection.left_out.iter().map(|left_out| (key, left_out)));

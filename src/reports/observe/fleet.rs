@@ -13,7 +13,7 @@ use lifecycle_engine::{
         report::{AwaitedMigration, BudgetRestart, RolloutRecord},
     },
     moment::Moment,
-    policy::PolicyId,
+    policy::{PolicyId, Stamp},
     status::ContainerShape,
 };
 
@@ -41,6 +41,7 @@ pub struct Fleet {
     keys: Pool<WorkloadKey>,
     labels: Pool<str>,
     origins: Pool<Origin>,
+    stamps: Pool<Stamp>,
     shapes: Pool<Shape>,
     containers: Pool<ContainerShape>,
     policy_lists: Pool<[PolicyId]>,
@@ -130,7 +131,7 @@ impl Fleet {
         }
         let uid = Uid::of(&pod.metadata);
         let (key, labels) = (self.keys.share(key), PackedLabels::new(pod.labels(), &mut self.labels));
-        let origin = self.origins.share(Origin::of(pod));
+        let origin = self.origins.share(Origin::of(pod, &mut self.stamps));
         let Some(record) = self.pods.get_mut(&uid) else {
             let shape = self.shapes.share(Shape::of(&pod.spec, &mut self.containers));
             let (tracker, transitions) = Tracker::start(&shape, PodState::of(pod, &shape), source);
@@ -376,6 +377,7 @@ impl Fleet {
         self.keys.sweep();
         self.labels.sweep();
         self.origins.sweep();
+        self.stamps.sweep();
         self.shapes.sweep();
         self.containers.sweep();
         self.policy_lists.sweep();

@@ -1,6 +1,6 @@
 //! One workload: its matched Pods, its history, and the report that they add up to.
 
-use std::{collections::BTreeSet, mem, sync::Arc};
+use std::{collections::BTreeSet, mem, num::NonZeroU64, sync::Arc};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{ResourceExt, api::ObjectMeta};
@@ -55,7 +55,7 @@ pub struct Group {
     /// Those that matched when it last had Pods.
     policies: Arc<[PolicyId]>,
     /// The stamp hash for which stale Pods were announced.
-    announced: Option<u64>,
+    announced: Option<NonZeroU64>,
     stored: Option<Stored>,
 }
 
@@ -63,8 +63,8 @@ pub struct Group {
 #[derive(Clone, Copy, Debug)]
 struct Stored {
     uid: Uid,
-    content: Option<u64>,
-    inspected: Option<u64>,
+    content: Option<NonZeroU64>,
+    inspected: Option<NonZeroU64>,
     /// By the workload, which shows that the Pods' names were right about it.
     is_owned: bool,
 }
@@ -388,8 +388,8 @@ fn deployment_state(
         pod.is_stale() && pod.policy_match.as_ref().is_some_and(|it| !it.stamp.asks_the_same_as(&pod.origin.stamp))
     };
     let cohorts = pods.iter().filter(|pod| pod.is_active()).map(|pod| Cohort {
-        replica_set: pod.origin.controller.clone(),
-        replica_set_uid: pod.origin.template.clone(),
+        replica_set: pod.origin.controller.to_string(),
+        replica_set_uid: pod.origin.template.to_string(),
         stamp: pod.origin.stamp.to_string(),
         is_stale: needs_restart(pod),
         is_ready: pod.tracker.state.ready_since().is_some(),
@@ -418,7 +418,7 @@ pub fn merge_patch(status: &ReportStatus) -> Value {
 }
 
 /// Of the fields that a [`Draft`] has.
-fn content_hash(status: &ReportStatus) -> u64 {
+fn content_hash(status: &ReportStatus) -> NonZeroU64 {
     let (findings, audit, skipped) = Default::default();
     let drafted = ReportStatus { findings, audit, skipped, inspected: None, gates: None, ..status.clone() };
     record::hash(json!(drafted).to_string())

@@ -2,6 +2,7 @@
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
+    num::NonZeroU64,
     sync::Arc,
 };
 
@@ -37,11 +38,11 @@ pub struct PodRecord {
 /// What a Pod was made from.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Origin {
-    pub stamp: Stamp,
+    pub stamp: Arc<Stamp>,
     /// The same for Pods of one template.
-    pub template: String,
+    pub template: Box<str>,
     /// Its controller's name.
-    pub controller: String,
+    pub controller: Box<str>,
 }
 
 /// Labels as `key=value,…`, which is a tenth of the size of a map. Neither character is valid in a label.
@@ -61,7 +62,7 @@ impl WorkloadKey {
 impl Uid {
     pub fn parse(text: &str) -> Self {
         let number = u128::from_str_radix(&text.replace('-', ""), 16);
-        Self(number.unwrap_or_else(|_| hash(text).into()).to_be_bytes())
+        Self(number.unwrap_or_else(|_| hash(text).get().into()).to_be_bytes())
     }
 
     pub fn of(metadata: &ObjectMeta) -> Self {
@@ -76,18 +77,18 @@ impl PodRecord {
 
     pub fn is_stale(&self) -> bool {
         self.is_active()
-            && self.policy_match.as_ref().is_some_and(|policy_match| policy_match.stamp != self.origin.stamp)
+            && self.policy_match.as_ref().is_some_and(|policy_match| policy_match.stamp != *self.origin.stamp)
     }
 }
 
 impl Origin {
-    pub fn of(pod: &SlimPod) -> Self {
+    pub fn of(pod: &SlimPod, stamps: &mut Pool<Stamp>) -> Self {
         // A StatefulSet or DaemonSet owns Pods of all its revisions, and labels them apart.
         let revision = pod.labels().get("controller-revision-hash").map(String::as_str).unwrap_or_default();
         Self {
-            stamp: Stamp::read(pod.annotations().get(names::POLICIES).map(String::as_str)),
-            controller: controller(&pod.metadata).map(|owner| owner.name.clone()).unwrap_or_default(),
-            template: controller(&pod.metadata).map(|owner| format!("{}{revision}", owner.uid)).unwrap_or_default(),
+            stamp: stamps.share(Stamp::read(pod.annotations().get(names::POLICIES).map(String::as_str))),
+            controller: controller(&pod.metadata).map(|owner| owner.name.as_str().into()).unwrap_or_default(),
+            template: controller(&pod.metadata).map(|owner| [&owner.uid, revision].concat().into()).unwrap_or_default(),
         }
     }
 }
@@ -104,9 +105,9 @@ impl PackedLabels {
     }
 }
 
-/// For comparisons within this process; never stored.
-pub fn hash(value: impl Hash) -> u64 {
+/// For comparisons within this process; never stored. Never zero, so that an `Option` of it takes no more room.
+pub fn hash(value: impl Hash) -> NonZeroU64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
-    hasher.finish()
+    NonZeroU64::new(hasher.finish()).unwrap_or(NonZeroU64::MIN)
 }

@@ -45,8 +45,8 @@ fn killed(pods: &[&PodRecord], newest: &PodRecord, policy: &Merged<'_>, status: 
             role: container.role,
             had_seconds,
             learned_seconds,
-            replica_set: newest.origin.controller.clone(),
-            replica_set_uid: newest.origin.template.clone(),
+            replica_set: newest.origin.controller.to_string(),
+            replica_set_uid: newest.origin.template.to_string(),
         })
     })
 }
