@@ -15,21 +15,25 @@ use serde_json::{Value, json};
 
 use super::{Api, POLICIES, apply_policy, floor, percentile, pods_of};
 
-const DRAIN: &str = include_str!("../../e2e/manifests/policies/drain.yaml");
+pub const DRAIN: &str = include_str!("../../e2e/manifests/policies/drain.yaml");
 const FULL: &str = include_str!("../../e2e/manifests/policies/full.yaml");
 
 /// Each arm's namespace and title. The first is the baseline.
-const ARMS: [(&str, &str); 7] = [
+const ARMS: [(&str, &str); 8] = [
     ("none", "no admission"),
     ("unmatched", "our webhook, no policy"),
-    ("map", "MutatingAdmissionPolicy, a sleep"),
+    ("map", "built-in policy, as an apply"),
+    ("map-json", "built-in policy, as a JSON patch"),
     ("floor-sleep", "a fixed answer, a sleep"),
     ("drain", "drain.yaml"),
     ("floor-full", "a fixed answer, full.yaml's patch"),
     ("full", "full.yaml"),
 ];
 const MUTATING: Range<usize> = 2..ARMS.len();
-const DRAIN_ARM: usize = 4;
+const BUILT_IN_ARMS: [usize; 2] = [2, 3];
+/// Each comes right after its fixed answer.
+const DRAIN_ARM: usize = 5;
+const FULL_ARM: usize = 7;
 
 type Samples = [Vec<Duration>; ARMS.len()];
 
@@ -46,7 +50,7 @@ struct Load {
 const ONE_CLIENT: Load = Load { clients: 1, batch: 1, rounds: 2000, dry_run: true };
 
 /// A Deployment's Pod of ordinary size.
-fn pod() -> Value {
+pub fn pod() -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Pod",
@@ -81,7 +85,7 @@ pub async fn run(api: &Api) -> Result<()> {
     measure(api, &pods, Load { rounds: 200, ..ONE_CLIENT }).await?;
     let alone = report("One client, 2,000 dry runs an arm", measure(api, &pods, ONE_CLIENT).await?);
     let crowd = Load { clients: 200, batch: 1000, rounds: ARMS.len(), dry_run: true };
-    report("200 clients, 7,000 dry runs an arm", measure(api, &pods, crowd).await?);
+    report("200 clients, 8,000 dry runs an arm", measure(api, &pods, crowd).await?);
     let among = among_many_policies(api, &pods).await?;
     println!(
         "drain.yaml among 1,000 policies costs {:.2} times what it does alone, each relative to no admission\n",
@@ -180,5 +184,14 @@ fn report(title: &str, samples: Samples) -> [f64; ARMS.len()] {
             p99 / base_p99
         );
     }
-    figures.map(|(median, _)| median / base_median)
+    let ratios = figures.map(|(median, _)| median / base_median);
+    let [apply, json] = BUILT_IN_ARMS;
+    let faster = if ratios[json] < ratios[apply] { json } else { apply };
+    println!(
+        "  drain.yaml takes {:.2} times its fixed answer, and full.yaml {:.2} times its own",
+        ratios[DRAIN_ARM] / ratios[DRAIN_ARM - 1],
+        ratios[FULL_ARM] / ratios[FULL_ARM - 1]
+    );
+    println!("  drain.yaml takes {:.2} times the faster {}", ratios[DRAIN_ARM] / ratios[faster], ARMS[faster].1);
+    ratios
 }

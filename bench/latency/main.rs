@@ -2,6 +2,7 @@
 
 mod admission;
 mod floor;
+mod narrowed;
 mod pods;
 
 use std::time::Duration;
@@ -29,6 +30,13 @@ async fn main() -> Result<()> {
     }
     if wanted("start") {
         pods::time_to_ready(&api).await?;
+    }
+    if wanted("agent") {
+        pods::agent_delivery(&api).await?;
+    }
+    // It needs the chart installed with other values, so it runs only by name.
+    if only.iter().any(|chosen| chosen == "narrowed") {
+        narrowed::run(&api).await?;
     }
     Ok(())
 }

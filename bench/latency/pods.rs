@@ -10,7 +10,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{Api, apply_policy, percentile, pods_of};
+use super::{Api, POLICIES, apply_policy, percentile, pods_of};
 
 fn pod(name: &str, app: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": app}}, "spec": {"containers": [{
@@ -100,5 +100,49 @@ pub async fn time_to_ready(api: &Api) -> Result<()> {
     let [plain, managed] = samples.map(|mut samples| percentile(&mut samples, 50) / 1000.0);
     println!("From creation to Ready: listens after 3 s, initialDelaySeconds 20, median of 3");
     println!("  no policy {plain:.1} s, startup-budget.yaml {managed:.1} s: {:.2} of the time\n", managed / plain);
+    Ok(())
+}
+
+/// What delivering the agent adds to a start. Its hook is a preStop hook, so nothing else of it runs.
+pub async fn agent_delivery(api: &Api) -> Result<()> {
+    const NAMESPACE: &str = "agent";
+    const ROUNDS: u32 = 20;
+    let pods = kube::Api::<Pod>::namespaced(api.0.clone(), NAMESPACE);
+    let pod = |name: &str, app: &str| {
+        let container = json!({"name": "app", "image": "localhost/fixture:test", "args": ["serve"]});
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": app}}, "spec": {"containers": [container]}})
+    };
+    let sleep = json!({"sleep": {"seconds": 1}});
+    let arms = [("sleep", json!([sleep])), ("agent", json!([sleep, {"drain": {}}]))];
+    for (app, steps) in &arms {
+        let spec = json!({"selector": {"matchLabels": {"app": app}}, "containers": [{"preStop": {"steps": steps}}]});
+        let policy = json!({"apiVersion": "managed-lifecycle.dev/v1alpha1", "metadata": {"name": app}, "spec": spec});
+        apply_policy(api, NAMESPACE, &policy.to_string()).await?;
+        api.await_mark(NAMESPACE, &pod("probe", app), "preStop").await?;
+    }
+    let has_installer = api.post(&pods_of(NAMESPACE), &pod("probe", "agent"), true).await?.contains("initContainers");
+    let is_ready = |pod: &Pod| json!(pod)["status"]["containerStatuses"][0]["ready"] == true;
+    let mut totals = [Duration::ZERO; 2];
+    for round in 0..ROUNDS {
+        for ((app, _), total) in arms.iter().zip(&mut totals) {
+            // The kubelet looks at its containers once a second, so the rounds are spread over that second.
+            tokio::time::sleep(Duration::from_secs(1) * round / ROUNDS).await;
+            *total += time_until(&pods, app, is_ready, api.create(&pods_of(NAMESPACE), &pod(app, app))).await?;
+            api.delete(&pods_of(NAMESPACE), app).await?;
+            let gone = await_condition(pods.clone(), app, |pod: Option<&Pod>| pod.is_none());
+            tokio::time::timeout(Duration::from_mins(1), gone).await.context("the Pod did not go")??;
+        }
+    }
+    for (app, _) in arms {
+        api.delete(&format!("{POLICIES}/namespaces/{NAMESPACE}/managedlifecycles"), app).await?;
+    }
+    let [native, agent] = totals.map(|total| (total / ROUNDS).as_secs_f64());
+    let delivery = if has_installer { "an init container" } else { "an image volume" };
+    println!("From creation to Ready, mean of {ROUNDS}");
+    println!(
+        "  a native sleep {native:.2} s, the agent from {delivery} {agent:.2} s: {:+.2} s, {:.2} times\n",
+        agent - native,
+        agent / native
+    );
     Ok(())
 }
