@@ -6,7 +6,8 @@
 //!               └─────────────────── learned budgets ◄──────────────┘
 //! ```
 //!
-//! [`startup`] starts the jobs: [`webhook`], `boosts`, `evictions`, `gates`, `reports`, `rollouts`, `sidecars` and `waves`.
+//! [`startup`] starts the jobs: [`webhook`], `boosts`, `evictions`, `gates`, `narrowing`, `reports`, `rollouts`,
+//! `sidecars` and `waves`.
 //! No job imports another. What they have in common is in `shared`, and every decision about a Pod is in
 //! `lifecycle_engine`. `load` is the client of `kubectl lifecycle verify`, which runs from the operator's image.
 
@@ -15,6 +16,7 @@ mod compat;
 mod evictions;
 mod gates;
 mod load;
+mod narrowing;
 mod reports;
 mod rollouts;
 mod shared;

@@ -72,6 +72,9 @@ pub struct RunOptions {
     /// Let the operator resize Pods, for startupBoost.
     #[arg(long)]
     pub boost: bool,
+    /// Keep the webhook narrowed to the namespaces that a policy can reach.
+    #[arg(long)]
+    pub only_namespaces_with_policies: bool,
     /// Whether the operator may create migration Jobs.
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     pub jobs: bool,

@@ -6,6 +6,7 @@ mod certificates;
 mod chart;
 mod evictions;
 mod migrations;
+mod narrowing;
 mod observer;
 mod operator;
 mod other_webhooks;

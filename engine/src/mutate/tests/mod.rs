@@ -5,6 +5,7 @@ mod boost;
 mod checks;
 mod costs;
 mod hooks;
+mod image_volume;
 mod init;
 mod mark_stopping;
 mod neighbours;
