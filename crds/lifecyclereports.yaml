@@ -264,6 +264,12 @@ spec:
                     description: Restarts caused by a failed startup or liveness probe.
                     minimum: 0.0
                     type: integer
+                  refusedBoosts:
+                    description: >-
+                      Container starts whose boost was refused, for example by a quota. Absent if
+                      there were none.
+                    minimum: 0.0
+                    type: integer
                   replaceTimeouts:
                     description: >-
                       Evicted Pods whose replacement was not Ready within replaceTimeoutSeconds.

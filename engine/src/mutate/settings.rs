@@ -8,6 +8,7 @@ use crate::pod::{self, ProxyTrait};
 /// The defaults are the chart's, so that `preview` shows what a default installation does.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a chart value")]
 pub struct Settings {
     /// The image that holds the agent.
     pub image: String,
