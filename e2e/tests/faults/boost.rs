@@ -2,7 +2,7 @@
 
 use e2e::{
     Namespace, assert_contains,
-    boost::{await_limit, is_left_out, limit, make_ready, notes, policy, slow_pod},
+    boost::{await_limit, is_left_out, limit, make_ready, notes, policy, record, slow_pod},
     operator::{self, CHART},
     pod, run, until,
 };
@@ -27,6 +27,15 @@ fn the_next_leader_ends_the_boosts_of_one_that_was_killed() {
     operator::settle();
 }
 
+/// Helm has waited for the Job. To a leader that is still stopping, the Job is another resizer.
+#[track_caller]
+fn assert_lowered(ns: &Namespace, name: &str) {
+    let pod = ns.get(&format!("pod/{name}"));
+    let state = record(&pod, "app")["state"].take();
+    assert!(limit(&pod, "app") == "200m" && (state == "Cancelled" || state == "Resized"), "{pod}");
+    assert_eq!(pod::restarts(&await_limit(ns, name, state.as_str().unwrap(), 200), "app"), 0);
+}
+
 #[test]
 fn turning_boosts_off_or_uninstalling_lowers_every_limit() {
     let Some(ns) = boosted("boost-removed") else { return };
@@ -36,7 +45,7 @@ fn turning_boosts_off_or_uninstalling_lowers_every_limit() {
     };
     assert!(may_resize());
     let restore = operator::upgrade(&["--set", "boost.enabled=false"]);
-    await_limit(&ns, "web", "Cancelled", 200);
+    assert_lowered(&ns, "web");
     assert!(!may_resize());
     assert_contains(notes(&ns.dry_run(slow_pod("new")).unwrap()), "set the chart's boost.enabled");
 
@@ -46,6 +55,5 @@ fn turning_boosts_off_or_uninstalling_lowers_every_limit() {
     ns.apply(slow_pod("new"));
     await_limit(&ns, "new", "Boosted", 2000);
     e2e::helm(&["uninstall", operator::NAMESPACE, "-n", operator::NAMESPACE, "--wait"]);
-    assert_eq!(limit(&ns.get("pod/new"), "app"), "200m");
-    assert_eq!(pod::restarts(&await_limit(&ns, "new", "Cancelled", 200), "app"), 0);
+    assert_lowered(&ns, "new");
 }
