@@ -22,8 +22,8 @@ use super::{
 
 const OPERATOR: &str = "managed-lifecycle";
 const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
-const ROUNDS: usize = 20;
-const BATCH: usize = 100;
+const ROUNDS: usize = 10;
+const BATCH: usize = 200;
 
 /// Leaves the webhook configuration deleted: a copy that this program has created would not be Helm's.
 pub async fn run(api: &Api) -> Result<()> {
@@ -63,7 +63,7 @@ async fn compare(api: &Api, configuration: &Value, title: &str) -> Result<()> {
                 api.create(CONFIGURATIONS, configuration).await?;
             }
             // For the API server to load the change, and for the operator to finish with it.
-            sleep(Duration::from_millis(500)).await;
+            sleep(Duration::from_secs(4)).await;
             for _ in 0..BATCH {
                 let started = Instant::now();
                 api.post(&unreached, &pod, true).await?;
