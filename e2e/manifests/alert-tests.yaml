@@ -23,6 +23,8 @@ tests:
       - {series: 'managed_lifecycle_container_restarts_total{workload="web",cause="liveness_probe"}', values: 0x30 1x30}
       - {series: 'managed_lifecycle_container_restarts_total{workload="web",cause="exited"}', values: 0+1x60}
       - {series: 'managed_lifecycle_withheld_restarts_total{workload="web",cause="unless_down"}', values: 4x60}
+      - {series: 'managed_lifecycle_evictions_total{result="delayed"}', values: 0+5x60}
+      - {series: 'managed_lifecycle_replacements_total{outcome="ready"}', values: 0+1x60}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
 
@@ -40,6 +42,7 @@ tests:
       - {series: managed_lifecycle_leader, values: 0x30}
       - {series: 'managed_lifecycle_certificate_expiry_timestamp_seconds{certificate="serving"}', values: 86400x30}
       - {series: 'managed_lifecycle_admissions_total{result="fault"}', values: 0x25 1x5}
+      - {series: 'managed_lifecycle_evictions_total{result="fault"}', values: 0x25 1x5}
       - {series: 'managed_lifecycle_admission_duration_seconds_bucket{le="0.1"}', values: 0+90x30}
       - {series: 'managed_lifecycle_admission_duration_seconds_bucket{le="0.5"}', values: 0+100x30}
       - {series: 'managed_lifecycle_admission_duration_seconds_bucket{le="+Inf"}', values: 0+100x30}
@@ -55,6 +58,7 @@ tests:
           - {labels: '{alertname="ManagedLifecycleNoLeader"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleCertificateExpiring"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleAdmissionFaults"}', value: 1}
+          - {labels: '{alertname="ManagedLifecycleEvictionFaults"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleAdmissionSlow"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleReconcilesFailing"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleWatchFailing"}', value: 1}
@@ -73,6 +77,7 @@ tests:
       - {series: 'managed_lifecycle_hook_failures_total{workload="web",hook="preStop"}', values: 0x395 1x5}
       - {series: 'managed_lifecycle_container_restarts_total{workload="web",cause="startup_probe"}', values: 0x395 1+1x5}
       - {series: 'managed_lifecycle_withheld_restarts_total{workload="web",cause="max_concurrent"}', values: 0x395 4x5}
+      - {series: 'managed_lifecycle_replacements_total{outcome="timed_out"}', values: 0x395 1x5}
     promql_expr_test:
       - expr: *firing
         eval_time: 400m
@@ -84,6 +89,7 @@ tests:
           - {labels: '{alertname="ManagedLifecycleHooksFailing"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleProbeRestarts"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleRestartsWithheld"}', value: 1}
+          - {labels: '{alertname="ManagedLifecycleReplaceTimedOut"}', value: 1}
           - {labels: '{alertname="ManagedLifecycleStalePods"}', value: 1}
     alert_rule_test:
       - alertname: ManagedLifecycleKilledAtDeadline

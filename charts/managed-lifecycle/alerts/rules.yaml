@@ -28,6 +28,12 @@ groups:
         annotations:
           summary: The webhook had an internal error, so no policy was applied to a Pod.
           description: The operator's log names the workload and the cause.
+      - alert: ManagedLifecycleEvictionFaults
+        expr: sum(increase(managed_lifecycle_evictions_total{result="fault"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook for evictions had an error, so an eviction did not wait for a replacement.
+          description: The operator's log names the Pod and the cause.
       - alert: ManagedLifecycleAdmissionSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(managed_lifecycle_admission_duration_seconds_bucket[5m]))) > 0.1
         for: 15m
@@ -115,6 +121,12 @@ groups:
         annotations:
           summary: Liveness probes of {{ $labels.namespace }}/{{ $labels.workload }} fail, and restarts are withheld ({{ $labels.cause }}).
           description: Either several Pods fail at once, or a dependency is down. Look for a cause that the Pods share.
+      - alert: ManagedLifecycleReplaceTimedOut
+        expr: sum(increase(managed_lifecycle_replacements_total{outcome="timed_out"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The replacement of a Pod that is being evicted was not Ready in time.
+          description: "Find the workload: kubectl get events -A --field-selector reason=ReplaceTimedOut"
       - alert: ManagedLifecycleStalePods
         expr: max by (namespace, policy) (managed_lifecycle_policy_pods{state="stale"}) > 0
         for: 6h
