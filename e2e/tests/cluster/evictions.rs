@@ -1,5 +1,7 @@
 //! `eviction: ReplaceFirst`, through the Eviction API. `tests/nodes` has real drains.
 
+use std::time::Instant;
+
 use e2e::{
     Load, Namespace, assert_contains,
     eviction::{WEB, manifests, name},
@@ -58,14 +60,16 @@ fn after_the_timeout_the_eviction_goes_ahead() {
     let ns = Namespace::new("replace-timeout");
     let old = ns.start_web(1, 600).remove(0);
     ns.hold_new_pods();
+    let began = Instant::now();
     ns.begin_replacement(&old);
     ns.await_gated("web", 1);
     ns.begin_replacement(&old);
     await_status(&ns, "web", "a Pod that waits", |status| status["pods"]["replacing"] == 1);
     assert_contains(&plugin(&ns, &["explain", "deploy/web"]).succeed(), &format!("The eviction of Pod {old} was"));
 
-    let shorter = r#"{"spec": {"termination": {"replaceTimeoutSeconds": 1}}}"#;
-    ns.kubectl(&["patch", "managedlifecycle/replace-first", "--type=merge", "-p", shorter]);
+    // A timeout that ended long ago would return the Pod to its ReplicaSet at once.
+    let ends_now = json!({"spec": {"termination": {"replaceTimeoutSeconds": began.elapsed().as_secs() + 1}}});
+    ns.kubectl(&["patch", "managedlifecycle/replace-first", "--type=merge", "-p", &ends_now.to_string()]);
     ns.await_phase(&old, "TimedOut");
     ns.evict(&old).unwrap();
     ns.await_event("web", "ReplaceTimedOut");
