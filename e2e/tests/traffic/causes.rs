@@ -130,6 +130,15 @@ fn a_safe_rollout_passes_ten_times_in_ten() {
 }
 
 #[test]
+fn requests_that_fail_only_at_the_start_spoil_no_baseline_and_are_not_counted() {
+    let ns = app("early", Some("keep-alive"), |web| web["spec"]["replicas"] = 1.into());
+    ns.await_rollout("deploy/web");
+    let result = verify(&ns, &["deploy/web", "--path=/lose-first"]);
+    let failed = ["new", "keptAlive"].map(|client| result[client]["failed"].as_u64().unwrap());
+    assert_eq!(failed.iter().sum::<u64>(), 1, "only the new Pod's first request counts: {result:#}");
+}
+
+#[test]
 fn a_stateful_set_and_a_daemon_set_can_be_verified() {
     let stateful = app("stateful", Some("keep-alive"), |web| web["kind"] = "StatefulSet".into());
     assert_passed(&verify(&stateful, &["sts/web", SLOW]));

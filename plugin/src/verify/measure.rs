@@ -32,8 +32,8 @@ use crate::{
 
 const POLL: Duration = Duration::from_millis(250);
 const BASELINE: Millis = 3 * SECOND;
-/// The load goes on for this long after the last change, since proxies follow changes late.
-const TAIL: Millis = 2 * SECOND;
+/// Proxies may follow a change of Pods this late.
+const ROUTING_DELAY: Millis = 2 * SECOND;
 /// For a workload that is not ready at the start, and for an eviction that is refused while nothing else happens.
 const SHORT_PATIENCE: Duration = Duration::from_mins(2);
 const EVICT_EVERY: Duration = Duration::from_secs(2);
@@ -178,13 +178,26 @@ impl Experiment<'_> {
         let (phase, old) = self.disrupt().await?;
         let unfinished = self.settle(phase, &old, self.patience).await;
         self.run.borrow_mut().unfinished = unfinished;
-        self.await_responses("Waiting for the last responses", self.now() + TAIL, |_| false).await;
+        self.await_responses("Waiting for the last responses", self.now() + ROUTING_DELAY, |_| false).await;
         Ok(())
     }
 
     async fn baseline(&self) -> Result<()> {
-        self.run.replace_with(|run| Run { first: run.last.clone(), failures: Vec::new(), ..std::mem::take(run) });
-        self.await_responses("Measuring the baseline", self.now() + BASELINE, |run| !run.failures.is_empty()).await;
+        const PHASE: &str = "Measuring the baseline";
+        let measure = async || {
+            self.run.replace_with(|run| Run { first: run.last.clone(), failures: Vec::new(), ..std::mem::take(run) });
+            self.await_responses(PHASE, self.now() + BASELINE, |run| !run.failures.is_empty()).await;
+        };
+        // Just after an earlier rollout, proxies still send requests to Pods that have gone.
+        let routed = self.now() + ROUTING_DELAY;
+        let still_fails = |run: &Run| run.failures.iter().any(|failure| failure.sent >= routed);
+        measure().await;
+        if !self.run.borrow().failures.is_empty() {
+            self.await_responses(PHASE, routed + SECOND, still_fails).await;
+            if !still_fails(&self.run.borrow()) {
+                measure().await;
+            }
+        }
         let Run { first, last, failures, .. } = &*self.run.borrow();
         if let Some(failure) = failures.last() {
             bail!(
