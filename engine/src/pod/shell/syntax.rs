@@ -1,12 +1,14 @@
 //! Finds the syntax errors that dash, bash and BusyBox ash all have. An image's `sh` may be any of them, so this
 //! accepts what any of them accepts, and gives no verdict on what it does not know.
 //!
-//! Admission runs it on every Pod's hooks. It reads each byte once, builds no tree, and limits its depth.
+//! Admission runs it on every Pod's hooks. It reads each byte once, builds no tree, and limits its depth and length.
 
 use std::fmt;
 
-use super::excerpt;
+use super::{MAX_WORDS, excerpt};
 
+/// Words, and an operator after each.
+const MAX_TOKENS: usize = 2 * MAX_WORDS;
 const MAX_DEPTH: usize = 40;
 const MAX_HERE_DOCUMENTS: usize = 16;
 /// Longest first.
@@ -45,7 +47,7 @@ impl fmt::Display for SyntaxError<'_> {
 }
 
 pub fn error(script: &str) -> Option<SyntaxError<'_>> {
-    let mut parser = Parser { script, at: 0, peeked: None, depth: 0, here_documents: Vec::new() };
+    let mut parser = Parser { script, at: 0, peeked: None, tokens: 0, depth: 0, here_documents: Vec::new() };
     loop {
         let start = parser.at;
         match parser.line() {
@@ -96,6 +98,7 @@ struct Parser<'a> {
     script: &'a str,
     at: usize,
     peeked: Option<Token<'a>>,
+    tokens: usize,
     depth: usize,
     /// Those that begin on the next line: the delimiter as written, and whether leading tabs are dropped.
     here_documents: Vec<(&'a str, bool)>,
@@ -325,6 +328,10 @@ impl<'a> Parser<'a> {
     fn next(&mut self) -> Parsed<'a, Token<'a>> {
         if let Some(token) = self.peeked.take() {
             return Ok(token);
+        }
+        self.tokens += 1;
+        if self.tokens > MAX_TOKENS {
+            return Err(Stop::Unsure);
         }
         while self.skip(" ") || self.skip("\t") || self.skip("\\\n") {}
         if self.rest().starts_with('#') {

@@ -112,6 +112,13 @@ fn the_lines_before_an_error_still_run() {
 }
 
 #[test]
+fn a_script_past_the_limit_is_not_read_to_its_end() {
+    let ends_badly = |words: usize| syntax::error(&format!("{}fi", "a;".repeat(words))).is_some();
+    assert!(ends_badly(super::MAX_WORDS - 1));
+    assert!(!ends_badly(super::MAX_WORDS));
+}
+
+#[test]
 fn no_script_takes_much_stack_or_time() {
     let check = || {
         for piece in
