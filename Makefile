@@ -5,11 +5,11 @@ PLATFORMS := linux/amd64,linux/arm64
 HELM_ARGS :=
 # `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL and PROFILE. docs/releasing.md has their defaults.
 
-.PHONY: help demo up down test lint unit distcheck e2e nodes-test upgrade-test image-volume-test bench generate dist install
+.PHONY: help demo up down test lint unit distcheck e2e e2e-full nodes-test upgrade-test image-volume-test bench generate dist install
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
 
 demo: up ## Verify a rollout, apply the suggested policy, and verify it again
 	@e2e/demo
@@ -21,7 +21,7 @@ up: ## Start a cluster and install the chart; `e2e/cluster run kubectl ...` reac
 down: ## Remove that cluster
 	e2e/cluster down
 
-test: lint unit distcheck e2e ## Run every check
+test: lint unit distcheck e2e ## Run the checks that every change must pass
 
 lint: ## Check formatting, lints, licences and the chart
 	.ci/lint
@@ -34,6 +34,9 @@ distcheck: ## Check the agent's size, and the scripts that pack a release
 
 e2e: ## Run the tests on a real kubelet, in a cluster of their own
 	e2e/test
+
+e2e-full: ## The same, with the slowest fault tests too
+	e2e/test --full
 
 nodes-test: ## Drain a node and lose one, in a cluster of two nodes
 	e2e/nodes

@@ -35,7 +35,7 @@ jobs:
       - run: make lint
       - run: make unit
       - run: make distcheck
-      - run: make e2e
+      - run: make e2e-full
 
   # Not part of `make lint`, which must work offline: this downloads the advisory database.
   advisories:

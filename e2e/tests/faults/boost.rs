@@ -37,6 +37,7 @@ fn assert_lowered(ns: &Namespace, name: &str) {
 }
 
 #[test]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn turning_boosts_off_or_uninstalling_lowers_every_limit() {
     let Some(ns) = boosted("boost-removed") else { return };
     let may_resize = || {

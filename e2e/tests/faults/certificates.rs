@@ -42,6 +42,7 @@ fn await_reload(change: impl FnOnce()) {
 }
 
 #[test]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn the_ca_and_the_certificate_rotate_with_no_pod_missed() {
     let ns = managed("rotation");
     let restore = operator::upgrade(&["--set", "certificates.caLifetimeSeconds=45,certificates.lifetimeSeconds=24"]);

@@ -23,6 +23,7 @@ fn a_new_leader_finishes_a_replacement() {
 }
 
 #[test]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn an_uninstall_or_turning_evictions_off_returns_the_pod() {
     let ns = Namespace::new("replace-uninstall");
     let old = ns.start_web(1, 600).remove(0);

@@ -60,6 +60,7 @@ fn assert_nothing_repeated_or_forgotten(ns: &Namespace, before: &Value) {
 }
 
 #[test]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn a_new_leader_repeats_nothing_forgets_nothing_and_then_writes_only_its_lease() {
     let ns = Namespace::new("handover");
     let before = roll_out(&ns);
@@ -85,6 +86,7 @@ fn a_new_leader_repeats_nothing_forgets_nothing_and_then_writes_only_its_lease()
 }
 
 #[test]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn with_pods_being_created_neither_a_lost_leader_nor_a_lost_api_server_repeats_a_restart_or_a_count() {
     let (ns, stream) = (Namespace::new("resume"), managed("stream"));
     let before = roll_out(&ns);
@@ -108,7 +110,7 @@ fn twenty_crashing_replicas_raise_the_budget_no_faster_than_one() {
 }
 
 #[test]
-#[ignore = "takes minutes on two cores"]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn a_hundred_crashing_replicas_raise_the_budget_no_faster_than_one() {
     crash(100);
 }

@@ -12,6 +12,7 @@ use crate::support::*;
 const RESTART_SECONDS: f64 = 16.0;
 
 #[test]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn a_new_leader_continues_the_waves_and_with_none_every_pause_expires() {
     let ns = Namespace::new("waves-faults");
     ns.apply_file("config/restart-in-waves.yaml");
