@@ -181,6 +181,7 @@ fn a_stateful_set_and_a_pod_with_a_read_write_once_claim_are_evicted_at_once() {
     let mut objects = manifests(1, 600);
     let mut stateful = objects[0].clone();
     (stateful["kind"], stateful["metadata"]["name"]) = ("StatefulSet".into(), "db".into());
+    stateful["spec"]["serviceName"] = "db".into();
     objects[0]["spec"]["template"]["spec"]["volumes"] =
         json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
     let (modes, size) = (json!(["ReadWriteOnce"]), json!({"storage": "1Mi"}));

@@ -35,6 +35,7 @@ fn workload(kind: &str, name: &str, release: u32, path: &str) -> Value {
             object["spec"] = json!({"schedule": "0 0 1 1 *", "jobTemplate": {"spec": {"template": template}}});
             return object;
         }
+        "StatefulSet" => object["spec"]["serviceName"] = name.into(),
         "DaemonSet" => drop(object["spec"].as_object_mut().unwrap().remove("replicas")),
         _ => {}
     }

@@ -140,7 +140,10 @@ fn requests_that_fail_only_at_the_start_spoil_no_baseline_and_are_not_counted() 
 
 #[test]
 fn a_stateful_set_and_a_daemon_set_can_be_verified() {
-    let stateful = app("stateful", Some("keep-alive"), |web| web["kind"] = "StatefulSet".into());
+    let stateful = app("stateful", Some("keep-alive"), |web| {
+        web["kind"] = "StatefulSet".into();
+        web["spec"]["serviceName"] = "web".into();
+    });
     assert_passed(&verify(&stateful, &["sts/web", SLOW]));
     let daemon = app("daemon", Some("keep-alive"), |web| {
         web["kind"] = "DaemonSet".into();
