@@ -1,7 +1,8 @@
 //! What a Pod costs where no policy can reach it, with `webhook.onlyNamespacesWithPolicies`.
 //!
 //! The API server reads a webhook's selectors for every Pod, so no namespace is a fair baseline. Here the baseline is
-//! the same namespace with the webhook configuration deleted, and the two take turns.
+//! the same namespace with the webhook configuration deleted, and the two take turns. A virtual machine's speed changes
+//! more between two turns than the webhook costs, so each Pod is timed against a control request sent right after it.
 
 use std::time::{Duration, Instant};
 
@@ -22,7 +23,9 @@ use super::{
 
 const OPERATOR: &str = "managed-lifecycle";
 const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
-const ROUNDS: usize = 10;
+/// The API server consults no webhook about a webhook configuration, so this request is the same in both arms.
+const CONTROLS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+const ROUNDS: usize = 20;
 const BATCH: usize = 200;
 
 /// Leaves the webhook configuration deleted: a copy that this program has created would not be Helm's.
@@ -56,6 +59,11 @@ async fn narrowed_configuration(api: &Api) -> Result<Value> {
 
 async fn compare(api: &Api, configuration: &Value, title: &str) -> Result<()> {
     let (pod, unreached) = (pod(), pods_of("unmatched"));
+    let control = json!({"metadata": {"name": "control"}});
+    let time = async |collection: &str, object: &Value| {
+        let started = Instant::now();
+        api.post(collection, object, true).await.map(|_| started.elapsed())
+    };
     let mut samples = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
         for (is_installed, samples) in [false, true].into_iter().zip(&mut samples) {
@@ -63,24 +71,38 @@ async fn compare(api: &Api, configuration: &Value, title: &str) -> Result<()> {
                 api.create(CONFIGURATIONS, configuration).await?;
             }
             // For the API server to load the change, and for the operator to finish with it.
-            sleep(Duration::from_secs(4)).await;
+            sleep(Duration::from_secs(2)).await;
             for _ in 0..BATCH {
-                let started = Instant::now();
-                api.post(&unreached, &pod, true).await?;
-                samples.push(started.elapsed());
+                samples.push((time(&unreached, &pod).await?, time(CONTROLS, &control).await?));
             }
         }
         api.delete(CONFIGURATIONS, OPERATOR).await?;
     }
-    let [base, ours] = samples.map(|mut samples| [50, 99].map(|percent| percentile(&mut samples, percent)));
-    for (arm, [median, p99]) in [("no webhook configuration", base), (title, ours)] {
+    let [base, ours] = samples.map(Medians::of);
+    for (arm, Medians { pod, control, ratio }) in [("no webhook configuration", base), (title, ours)] {
         println!(
-            "  {arm:34} median {median:7.2} ms {:5.2}x   p99 {p99:8.2} ms {:5.2}x",
-            median / base[0],
-            p99 / base[1]
+            "  {arm:34} median {pod:7.2} ms   control {control:5.2} ms   against the control {:5.2}x",
+            ratio / base.ratio
         );
     }
     Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Medians {
+    pod: f64,
+    control: f64,
+    /// Of each Pod's time to its own control's.
+    ratio: f64,
+}
+
+impl Medians {
+    fn of(pairs: Vec<(Duration, Duration)>) -> Self {
+        let mut ratios: Vec<_> = pairs.iter().map(|(pod, control)| pod.div_duration_f64(*control)).collect();
+        ratios.sort_by(f64::total_cmp);
+        let (mut pods, mut controls): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        Self { pod: percentile(&mut pods, 50), control: percentile(&mut controls, 50), ratio: ratios[ratios.len() / 2] }
+    }
 }
 
 /// Returns the earlier count, once the operator has this many Pods.
