@@ -44,7 +44,7 @@ const QUEUED_WRITES: usize = 8192;
 
 /// Its watches run only while a policy has a boost, or a container is boosted.
 pub async fn run(context: Context) {
-    let metrics = match BoostMetrics::new(&context.metrics.registry) {
+    let metrics = match BoostMetrics::new(&context.metrics.collectors) {
         Ok(metrics) => metrics,
         Err(error) => return tracing::error!(%error, "nothing is boosted, because a metric can't be registered"),
     };

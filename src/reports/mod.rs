@@ -53,7 +53,7 @@ struct State {
 /// Runs until it is dropped, which takes its metrics with it.
 pub async fn run(context: Context, restarter: impl Restarter) {
     context.caches.synced().await;
-    let metrics = match PodMetrics::new(&context.metrics.registry) {
+    let metrics = match PodMetrics::new(&context.metrics.collectors) {
         Ok(metrics) => metrics,
         Err(error) => {
             return tracing::error!(%error, "Pods are not observed, because their metrics cannot be registered");

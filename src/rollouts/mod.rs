@@ -112,7 +112,7 @@ impl Restarter for Rollouts {
 impl Rollouts {
     pub fn new(context: Context) -> prometheus::Result<Self> {
         let (deployments, waiting, unsaved, slow_starts) = Default::default();
-        let metrics = RolloutMetrics::new(&context.metrics.registry)?;
+        let metrics = RolloutMetrics::new(&context.metrics.collectors)?;
         Ok(Self { context, metrics, deployments, waiting, unsaved, slow_starts })
     }
 

@@ -4,9 +4,11 @@ use std::{net::TcpListener, sync::Arc};
 
 use axum::{
     Router,
+    body::Body,
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
+use futures::stream;
 
 use crate::{shared::metrics::Metrics, webhook::Webhook};
 
@@ -15,9 +17,8 @@ pub async fn serve(webhook: Arc<Webhook>, metrics: Arc<Metrics>, listener: TcpLi
         [] => (StatusCode::OK, "ok\n".to_owned()),
         parts => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}\n", parts.join(", "))),
     };
-    let metrics = async move || match metrics.render() {
-        Ok(text) => Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)),
-        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
+    let metrics = async move || {
+        ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], Body::from_stream(stream::iter(metrics.collectors.scrape())))
     };
     let routes =
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(metrics));

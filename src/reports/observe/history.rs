@@ -1,5 +1,7 @@
 //! What a workload's Pods have done so far. The report is its only store.
 
+use std::mem;
+
 use lifecycle_engine::{
     api::{
         Learn,
@@ -29,12 +31,18 @@ pub struct History {
     ready: Series,
     stopped: Series,
     shutdown: Attempts,
-    containers: Vec<(ContainerId, Attempts)>,
-    counts: Counts,
-    incidents: Vec<Incident>,
+    containers: Box<[(ContainerId, Attempts)]>,
+    troubles: Option<Box<Troubles>>,
     /// The latest time among all that was counted. It is stored in the same write as the counts, so whoever reads the
     /// report next knows that anything later is not in them.
     pub counted_through: Option<Moment>,
+}
+
+/// The part of a history that is empty for most workloads, and then takes no room.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Troubles {
+    counts: Counts,
+    incidents: Vec<Incident>,
 }
 
 impl History {
@@ -55,58 +63,66 @@ impl History {
             },
             Change::CameUp { seconds } => self.starts_of(container?).complete(seconds),
             Change::Restarted { cause, budget } => {
-                add(&mut self.counts.restarts, true);
-                add(&mut self.counts.probe_restarts, cause.is_probe());
-                add(&mut self.counts.out_of_memory, cause == Cause::OutOfMemory);
+                add(&mut self.counts().restarts, true);
+                add(&mut self.counts().probe_restarts, cause.is_probe());
+                add(&mut self.counts().out_of_memory, cause == Cause::OutOfMemory);
                 if let Some(budget) = budget {
                     self.starts_of(container?).cut(budget);
                 }
             }
-            Change::CrashLooping => add(&mut self.counts.crash_loops, true),
-            Change::HookFailed { .. } => add(&mut self.counts.hook_failures, true),
+            Change::CrashLooping => add(&mut self.counts().crash_loops, true),
+            Change::HookFailed { .. } => add(&mut self.counts().hook_failures, true),
             Change::KilledAtDeadline { after_sigterm, .. } => {
-                add(&mut self.counts.deadline_kills, true);
+                add(&mut self.counts().deadline_kills, true);
                 // Neither a hook that never ended nor an init container tells how long the app needs.
                 if after_sigterm > 0 && container.is_some_and(|container| container.role != Role::Init) {
                     self.shutdown.cut(after_sigterm);
                 }
             }
             Change::DrainTimedOut { .. } => {}
-            Change::NodeLost => add(&mut self.counts.lost_pods, true),
+            Change::NodeLost => add(&mut self.counts().lost_pods, true),
         }
 
         // One of a kind, so that a crash loop does not push out everything else.
         let incident = messages::incident_in(&pod.name, transition, || Setup::of(pod, container))?;
-        self.incidents
-            .retain(|earlier| (&earlier.reason, &earlier.container) != (&incident.reason, &incident.container));
-        push_within(&mut self.incidents, incident, MAX_INCIDENTS);
-        self.incidents.last()
+        let incidents = &mut self.troubles.get_or_insert_default().incidents;
+        incidents.retain(|earlier| (&earlier.reason, &earlier.container) != (&incident.reason, &incident.container));
+        push_within(incidents, incident, MAX_INCIDENTS);
+        incidents.last()
     }
 
     pub fn count_withheld(&mut self, count: u32) {
-        self.counts.withheld_restarts = Some(self.counts.withheld_restarts.unwrap_or(0).saturating_add(count));
+        let total = &mut self.counts().withheld_restarts;
+        *total = Some(total.unwrap_or(0).saturating_add(count));
     }
 
     pub fn count_replacement(&mut self, outcome: crate::shared::cache::Replacement) {
         use crate::shared::cache::Replacement;
         let count = match outcome {
-            Replacement::Ready => &mut self.counts.replaced_first,
-            Replacement::TimedOut => &mut self.counts.replace_timeouts,
+            Replacement::Ready => &mut self.counts().replaced_first,
+            Replacement::TimedOut => &mut self.counts().replace_timeouts,
             Replacement::Returned => return,
         };
         *count = Some(count.unwrap_or(0).saturating_add(1));
     }
 
     pub fn count_boosts(&mut self, boosted: u32, refused: u32) {
-        for (total, count) in [(&mut self.counts.startup_boosts, boosted), (&mut self.counts.refused_boosts, refused)] {
+        let counts = self.counts();
+        for (total, count) in [(&mut counts.startup_boosts, boosted), (&mut counts.refused_boosts, refused)] {
             *total = Some(total.unwrap_or(0).saturating_add(count)).filter(|total| *total > 0);
         }
+    }
+
+    fn counts(&mut self) -> &mut Counts {
+        &mut self.troubles.get_or_insert_default().counts
     }
 
     fn starts_of(&mut self, container: &ContainerId) -> &mut Attempts {
         let known = self.containers.iter().position(|(known, _)| known.name == container.name);
         let index = known.unwrap_or_else(|| {
-            push_within(&mut self.containers, (container.clone(), Attempts::default()), MAX_CONTAINERS);
+            let mut containers = mem::take(&mut self.containers).into_vec();
+            push_within(&mut containers, (container.clone(), Attempts::default()), MAX_CONTAINERS);
+            self.containers = containers.into();
             self.containers.len() - 1
         });
         let (known, starts) = &mut self.containers[index];
@@ -123,6 +139,7 @@ impl History {
             cut_short: starts.cut_short,
             recommendation: learning(container).and_then(|learn| starts.startup_budget(learn)),
         });
+        let Troubles { counts, incidents } = self.troubles.as_deref().cloned().unwrap_or_default();
         ReportStatus {
             start: Some(StartTimes {
                 gated: self.gated.timing(),
@@ -136,10 +153,10 @@ impl History {
                 shutdown: self.shutdown.completed.timing(),
                 cut_short: self.shutdown.cut_short,
             }),
-            counts: Some(self.counts),
+            counts: Some(counts),
             containers: containers.collect(),
             recommendation: self.shutdown.shutdown_time(),
-            incidents: self.incidents.clone(),
+            incidents,
             counted_through: self.counted_through.map(Into::into),
             ..ReportStatus::default()
         }
@@ -152,6 +169,10 @@ impl History {
             let id = ContainerId { name: container.name.as_str().into(), role: container.role };
             (id, Attempts { completed, cut_short: container.cut_short })
         });
+        let troubles = Troubles {
+            counts: status.counts.unwrap_or_default(),
+            incidents: status.incidents.iter().take(MAX_INCIDENTS).cloned().collect(),
+        };
         Self {
             gated: Series::restore(start.gated.as_ref()),
             scheduled: Series::restore(start.scheduled.as_ref()),
@@ -161,8 +182,7 @@ impl History {
             stopped: Series::restore(stop.stopped.as_ref()),
             shutdown: Attempts { completed: Series::restore(stop.shutdown.as_ref()), cut_short: stop.cut_short },
             containers: containers.collect(),
-            counts: status.counts.unwrap_or_default(),
-            incidents: status.incidents.iter().take(MAX_INCIDENTS).cloned().collect(),
+            troubles: (troubles != Troubles::default()).then(|| Box::new(troubles)),
             counted_through: status.counted_through.as_ref().map(Moment::from),
         }
     }

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use super::guard::{Guarded, guarded};
-use crate::shared::metrics::WATCHES;
+use crate::shared::{metrics::WATCHES, release_memory};
 
 /// A connection that has died in silence is noticed when its watch fails to end in this time.
 const WATCH_SECONDS: u32 = 45;
@@ -59,12 +59,6 @@ where
         }
         std::future::ready(Guarded::unwrap_event(event))
     })
-}
-
-/// The allocator keeps freed memory for seconds, which suits the webhook. In that time a list frees many pages' buffers,
-/// and they would be a fifth of the operator's peak.
-fn release_memory() {
-    mimalloc::collect(true);
 }
 
 /// Reads one object, if it exists, and decodes it as a watch would.

@@ -1,5 +1,7 @@
 //! The metrics of observed Pods. Their number is bounded, and a series is removed with its object.
 
+mod by_workload;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -10,11 +12,16 @@ use lifecycle_engine::{
     api::report::{AwaitedState, ReportStatus, WorkloadPods},
     policy::PolicyId,
 };
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Registry, core::Collector};
+use prometheus::{HistogramOpts, HistogramVec, IntGaugeVec, core::Collector};
 
+use self::by_workload::{ByWorkload, WorkloadLabels};
 use crate::{
     reports::observe::{Cause, Change, Hook, Phase, Seen, policy_status::Assessment},
-    shared::{WorkloadKey, cache::WithheldBy, metrics::opts},
+    shared::{
+        WorkloadKey,
+        cache::WithheldBy,
+        metrics::{Collectors, Registration, opts},
+    },
 };
 
 const MAX_NAMESPACES: usize = 200;
@@ -28,34 +35,27 @@ const POD_STATES: [&str; 7] = ["matched", "ready", "stale", "gated", "crash_loop
 const POLICY_STATES: [&str; 2] = ["current", "stale"];
 
 pub struct PodMetrics {
-    registry: Registry,
     families: Families,
     workloads: HashMap<Arc<WorkloadKey>, Member>,
     namespaces: HashMap<String, Namespace>,
     /// How many workloads have series of their own.
     named: usize,
     policies: HashSet<PolicyId>,
+    _registration: Registration,
 }
 
 struct Families {
     start: HistogramVec,
     stop: HistogramVec,
-    deadline_kills: IntCounterVec,
-    drain_timeouts: IntCounterVec,
-    hook_failures: IntCounterVec,
-    restarts: IntCounterVec,
-    withheld_restarts: IntCounterVec,
-    workload_pods: IntGaugeVec,
-    workload_p95: IntGaugeVec,
+    deadline_kills: ByWorkload,
+    drain_timeouts: ByWorkload,
+    hook_failures: ByWorkload,
+    restarts: ByWorkload,
+    withheld_restarts: ByWorkload,
+    workload_pods: ByWorkload,
+    workload_p95: ByWorkload,
     policy_pods: IntGaugeVec,
     policy_ready: IntGaugeVec,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-struct WorkloadLabels {
-    namespace: String,
-    kind: String,
-    workload: String,
 }
 
 type PodsByState = [u32; POD_STATES.len()];
@@ -77,11 +77,11 @@ struct Namespace {
 }
 
 impl PodMetrics {
-    pub fn new(registry: &Registry) -> prometheus::Result<Self> {
+    pub fn new(collectors: &Collectors) -> prometheus::Result<Self> {
         let families = Families::new()?;
-        families.collectors().into_iter().try_for_each(|collector| registry.register(collector))?;
+        let registration = collectors.register(families.collectors())?;
         let (workloads, namespaces, policies) = Default::default();
-        Ok(Self { registry: registry.clone(), families, workloads, namespaces, named: 0, policies })
+        Ok(Self { families, workloads, namespaces, named: 0, policies, _registration: registration })
     }
 
     pub fn count(&mut self, seen: &Seen) {
@@ -99,14 +99,10 @@ impl PodMetrics {
                         .with_label_values(&[labels.namespace.as_str(), phase.as_str()])
                         .observe(seconds.into());
                 }
-                Change::Restarted { cause, .. } => {
-                    families.restarts.with_label_values(&labels.and(cause.as_str())).inc();
-                }
-                Change::HookFailed { hook, .. } => {
-                    families.hook_failures.with_label_values(&labels.and(hook.as_str())).inc();
-                }
-                Change::KilledAtDeadline { .. } => families.deadline_kills.with_label_values(&labels.alone()).inc(),
-                Change::DrainTimedOut { .. } => families.drain_timeouts.with_label_values(&labels.alone()).inc(),
+                Change::Restarted { cause, .. } => families.restarts.add(&labels, Some(cause.as_str()), 1.0),
+                Change::HookFailed { hook, .. } => families.hook_failures.add(&labels, Some(hook.as_str()), 1.0),
+                Change::KilledAtDeadline { .. } => families.deadline_kills.add(&labels, None, 1.0),
+                Change::DrainTimedOut { .. } => families.drain_timeouts.add(&labels, None, 1.0),
                 Change::CameUp { .. } | Change::CrashLooping | Change::NodeLost => {}
             }
         }
@@ -116,7 +112,7 @@ impl PodMetrics {
         let member = self.member(key);
         member.last_trouble = Some(Instant::now());
         let labels = member.labels.clone();
-        self.families.withheld_restarts.with_label_values(&labels.and(cause.as_label())).inc_by(count.into());
+        self.families.withheld_restarts.add(&labels, Some(cause.as_label()), count.into());
     }
 
     pub fn set_workload(&mut self, key: &Arc<WorkloadKey>, status: &ReportStatus) {
@@ -131,12 +127,11 @@ impl PodMetrics {
         self.families.move_pods(&labels, before, pods);
         let ready = status.start.as_ref().and_then(|start| start.ready.as_ref());
         let stopped = status.stop.as_ref().and_then(|stop| stop.stopped.as_ref());
-        for (phase, timing) in [(Phase::Ready, ready), (Phase::Stopped, stopped)] {
-            let (gauges, labels) = (&self.families.workload_p95, labels.and(phase.as_str()));
-            match timing.filter(|_| is_named) {
-                Some(timing) => gauges.with_label_values(&labels).set(timing.p95_seconds.into()),
-                None => _ = gauges.remove_label_values(&labels),
-            }
+        if is_named {
+            let p95 = [(Phase::Ready, ready), (Phase::Stopped, stopped)]
+                .into_iter()
+                .filter_map(|(phase, timing)| Some((Some(phase.as_str()), timing?.p95_seconds.into())));
+            self.families.workload_p95.set(&labels, p95.collect());
         }
     }
 
@@ -217,50 +212,36 @@ impl PodMetrics {
     }
 }
 
-impl Drop for PodMetrics {
-    fn drop(&mut self) {
-        for collector in self.families.collectors() {
-            let _ = self.registry.unregister(collector);
-        }
-    }
-}
-
 impl Families {
     fn new() -> prometheus::Result<Self> {
         let histogram = |name, help| {
             HistogramVec::new(HistogramOpts::from(opts(name, help)).buckets(BUCKETS.to_vec()), &["namespace", "phase"])
         };
-        let by_workload = |label| ["namespace", "kind", "workload", label];
         Ok(Self {
             start: histogram("pod_start_seconds", "Time from a Pod's creation to each phase of its start.")?,
             stop: histogram("pod_stop_seconds", "Time that a Pod took to stop, in total and after SIGTERM.")?,
-            deadline_kills: IntCounterVec::new(
-                opts("deadline_kills_total", "Containers that got SIGKILL at the end of the grace period."),
-                &["namespace", "kind", "workload"],
+            deadline_kills: ByWorkload::counter(
+                "deadline_kills_total",
+                "Containers that got SIGKILL at the end of the grace period.",
+                None,
             )?,
-            drain_timeouts: IntCounterVec::new(
-                opts("drain_timeouts_total", "Drain steps that reached their timeout with connections still open."),
-                &["namespace", "kind", "workload"],
+            drain_timeouts: ByWorkload::counter(
+                "drain_timeouts_total",
+                "Drain steps that reached their timeout with connections still open.",
+                None,
             )?,
-            hook_failures: IntCounterVec::new(
-                opts("hook_failures_total", "Failed hooks and steps."),
-                &by_workload("hook"),
+            hook_failures: ByWorkload::counter("hook_failures_total", "Failed hooks and steps.", Some("hook"))?,
+            restarts: ByWorkload::counter("container_restarts_total", "Container restarts, by cause.", Some("cause"))?,
+            withheld_restarts: ByWorkload::counter(
+                "withheld_restarts_total",
+                "Liveness restarts that are known to have been withheld, by cause.",
+                Some("cause"),
             )?,
-            restarts: IntCounterVec::new(
-                opts("container_restarts_total", "Container restarts, by cause."),
-                &by_workload("cause"),
-            )?,
-            withheld_restarts: IntCounterVec::new(
-                opts("withheld_restarts_total", "Liveness restarts that are known to have been withheld, by cause."),
-                &by_workload("cause"),
-            )?,
-            workload_pods: IntGaugeVec::new(
-                opts("workload_pods", "A workload's matched Pods, by state."),
-                &by_workload("state"),
-            )?,
-            workload_p95: IntGaugeVec::new(
-                opts("workload_p95_seconds", "The 95th percentile of a workload's recent start and stop times."),
-                &by_workload("phase"),
+            workload_pods: ByWorkload::gauge("workload_pods", "A workload's matched Pods, by state.", Some("state"))?,
+            workload_p95: ByWorkload::gauge(
+                "workload_p95_seconds",
+                "The 95th percentile of a workload's recent start and stop times.",
+                Some("phase"),
             )?,
             policy_pods: IntGaugeVec::new(
                 opts("policy_pods", "A policy's Pods, by state."),
@@ -273,20 +254,27 @@ impl Families {
         })
     }
 
-    fn collectors(&self) -> [Box<dyn Collector>; 11] {
+    fn by_workload(&self) -> [&ByWorkload; 7] {
         [
+            &self.deadline_kills,
+            &self.drain_timeouts,
+            &self.hook_failures,
+            &self.restarts,
+            &self.withheld_restarts,
+            &self.workload_pods,
+            &self.workload_p95,
+        ]
+    }
+
+    fn collectors(&self) -> Vec<Box<dyn Collector>> {
+        let mut all: Vec<Box<dyn Collector>> = vec![
             Box::new(self.start.clone()),
             Box::new(self.stop.clone()),
-            Box::new(self.deadline_kills.clone()),
-            Box::new(self.drain_timeouts.clone()),
-            Box::new(self.hook_failures.clone()),
-            Box::new(self.restarts.clone()),
-            Box::new(self.withheld_restarts.clone()),
-            Box::new(self.workload_pods.clone()),
-            Box::new(self.workload_p95.clone()),
             Box::new(self.policy_pods.clone()),
             Box::new(self.policy_ready.clone()),
-        ]
+        ];
+        all.extend(self.by_workload().map(|family| Box::new(family.clone()) as _));
+        all
     }
 
     fn of(&self, phase: Phase) -> &HistogramVec {
@@ -294,17 +282,17 @@ impl Families {
     }
 
     /// Creates its counters at zero, since a rate can't see the increase that creates a series.
-    fn add_workload(&self, labels: &WorkloadLabels) {
-        self.deadline_kills.with_label_values(&labels.alone());
-        self.drain_timeouts.with_label_values(&labels.alone());
+    fn add_workload(&self, labels: &Arc<WorkloadLabels>) {
+        self.deadline_kills.add(labels, None, 0.0);
+        self.drain_timeouts.add(labels, None, 0.0);
         for hook in Hook::ALL {
-            self.hook_failures.with_label_values(&labels.and(hook.as_str()));
+            self.hook_failures.add(labels, Some(hook.as_str()), 0.0);
         }
         for cause in Cause::ALL {
-            self.restarts.with_label_values(&labels.and(cause.as_str()));
+            self.restarts.add(labels, Some(cause.as_str()), 0.0);
         }
         for cause in WithheldBy::ALL {
-            self.withheld_restarts.with_label_values(&labels.and(cause.as_label()));
+            self.withheld_restarts.add(labels, Some(cause.as_label()), 0.0);
         }
         for phase in Phase::ALL {
             self.of(phase).with_label_values(&[labels.namespace.as_str(), phase.as_str()]);
@@ -312,40 +300,14 @@ impl Families {
     }
 
     fn remove_workload(&self, labels: &WorkloadLabels) {
-        let _ = self.deadline_kills.remove_label_values(&labels.alone());
-        let _ = self.drain_timeouts.remove_label_values(&labels.alone());
-        for hook in Hook::ALL {
-            let _ = self.hook_failures.remove_label_values(&labels.and(hook.as_str()));
-        }
-        for cause in Cause::ALL {
-            let _ = self.restarts.remove_label_values(&labels.and(cause.as_str()));
-        }
-        for cause in WithheldBy::ALL {
-            let _ = self.withheld_restarts.remove_label_values(&labels.and(cause.as_label()));
-        }
-        for state in POD_STATES {
-            let _ = self.workload_pods.remove_label_values(&labels.and(state));
-        }
-        for phase in Phase::ALL {
-            let _ = self.workload_p95.remove_label_values(&labels.and(phase.as_str()));
-        }
+        self.by_workload().iter().for_each(|family| family.remove(labels));
     }
 
     /// Adds the difference, since other workloads may share the gauges.
-    fn move_pods(&self, labels: &WorkloadLabels, from: PodsByState, to: PodsByState) {
+    fn move_pods(&self, labels: &Arc<WorkloadLabels>, from: PodsByState, to: PodsByState) {
         for ((state, from), to) in POD_STATES.into_iter().zip(from).zip(to) {
-            self.workload_pods.with_label_values(&labels.and(state)).add(i64::from(to) - i64::from(from));
+            self.workload_pods.add(labels, Some(state), f64::from(to) - f64::from(from));
         }
-    }
-}
-
-impl WorkloadLabels {
-    fn alone(&self) -> [&str; 3] {
-        [&self.namespace, &self.kind, &self.workload]
-    }
-
-    fn and<'a>(&'a self, last: &'a str) -> [&'a str; 4] {
-        [&self.namespace, &self.kind, &self.workload, last]
     }
 }
 
@@ -356,7 +318,6 @@ fn policy_labels(id: &PolicyId) -> [&str; 2] {
 #[cfg(test)]
 mod tests {
     use lifecycle_engine::{moment::Moment, workload::Workload};
-    use prometheus::TextEncoder;
 
     use super::*;
     use crate::reports::observe::Transition;
@@ -368,18 +329,18 @@ mod tests {
         key
     }
 
-    fn series(registry: &Registry) -> Vec<String> {
-        let text = TextEncoder::new().encode_to_string(&registry.gather()).unwrap();
+    fn series(collectors: &Collectors) -> Vec<String> {
+        let text: String = collectors.scrape().map(Result::unwrap).collect();
         text.lines().filter(|line| line.contains("namespace=")).map(str::to_owned).collect()
     }
 
     #[test]
     fn workloads_beyond_the_limits_add_to_totals_but_no_series() {
-        let registry = Registry::new();
-        let mut metrics = PodMetrics::new(&registry).unwrap();
+        let collectors = Collectors::default();
+        let mut metrics = PodMetrics::new(&collectors).unwrap();
         let mut grow = |range: std::ops::Range<u32>| {
             range.for_each(|index| _ = add(&mut metrics, &format!("n{}", index % 300), "Job", &format!("j{index}")));
-            series(&registry)
+            series(&collectors)
         };
         let (before, after) = (grow(0..1200), grow(1200..2400));
         assert_eq!(before.len(), after.len());
@@ -389,11 +350,11 @@ mod tests {
 
     #[test]
     fn series_go_with_their_objects_and_with_the_lease() {
-        let registry = Registry::new();
-        let mut metrics = PodMetrics::new(&registry).unwrap();
+        let collectors = Collectors::default();
+        let mut metrics = PodMetrics::new(&collectors).unwrap();
         let keys = [add(&mut metrics, "shop", "Deployment", "web"), add(&mut metrics, "shop", "Pod", "debug-x7")];
         metrics.set_policy(&"shop/all".into(), &Assessment::invalid(""));
-        let mentions = |text| series(&registry).iter().any(|line| line.contains(text));
+        let mentions = |text| series(&collectors).iter().any(|line| line.contains(text));
         assert!(mentions("web") && mentions(r#"policy="all""#) && !mentions("debug-x7"));
 
         let changes = [
@@ -413,8 +374,8 @@ mod tests {
         assert!(!mentions("web"));
         metrics.keep_policies(&HashSet::new());
         metrics.keep_namespaces(|_| false);
-        assert_eq!(series(&registry), [""; 0]);
+        assert_eq!(series(&collectors), [""; 0]);
         drop(metrics);
-        assert!(registry.gather().is_empty());
+        assert_eq!(collectors.scrape().count(), 0);
     }
 }

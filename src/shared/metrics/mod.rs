@@ -1,5 +1,7 @@
 //! The operator's own metrics. The metrics of Pods are in `reports`.
 
+mod collectors;
+
 use std::sync::LazyLock;
 
 use lifecycle_engine::{api::record::MigrationState, mutate::Topic};
@@ -8,6 +10,7 @@ use prometheus::{
     core::Collector,
 };
 
+pub(crate) use self::collectors::{Collectors, Registration};
 use super::cache::Replacement;
 
 /// How an admission ended.
@@ -82,6 +85,8 @@ impl EventLoss {
 pub struct Metrics {
     /// Has no prefix of its own: give each metric its full name.
     pub registry: Registry,
+    /// The way into `registry` for the operator's own metrics, which its endpoint serves.
+    pub(crate) collectors: Collectors,
     pub admission_seconds: Histogram,
     pub admissions: IntCounterVec,
     pub skipped_steps: IntCounterVec,
@@ -150,20 +155,20 @@ fn counters(name: &str, help: &str, label: &str, values: &[&str]) -> prometheus:
 }
 
 fn registered<C: Collector + Clone + 'static>(
-    registry: &Registry,
+    collectors: &Collectors,
     collector: prometheus::Result<C>,
 ) -> prometheus::Result<C> {
     let collector = collector?;
-    registry.register(Box::new(collector.clone()))?;
+    collectors.add(Box::new(collector.clone()))?;
     Ok(collector)
 }
 
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
-        let registry = Registry::new();
+        let collectors = Collectors::default();
         #[cfg(target_os = "linux")]
-        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-        WATCHES.all().try_for_each(|counters| registry.register(Box::new(counters.clone())))?;
+        collectors.add(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        WATCHES.all().try_for_each(|counters| collectors.add(Box::new(counters.clone())))?;
         let admission_seconds = histogram(
             "admission_duration_seconds",
             "Time from receiving an admission request to answering it.",
@@ -227,21 +232,22 @@ impl Metrics {
             &["certificate"],
         );
         Ok(Self {
-            admission_seconds: registered(&registry, admission_seconds)?,
-            admissions: registered(&registry, admissions)?,
-            skipped_steps: registered(&registry, skipped_steps)?,
-            gated_pods: registered(&registry, gated_pods)?,
-            gate_seconds: registered(&registry, gate_seconds)?,
-            migrations: registered(&registry, migrations)?,
-            evictions: registered(&registry, evictions)?,
-            replacements: registered(&registry, replacements)?,
-            replacing_pods: registered(&registry, replacing_pods)?,
-            unreadable_reports: registered(&registry, unreadable_reports)?,
-            reconciles: registered(&registry, reconciles)?,
-            dropped_events: registered(&registry, dropped_events)?,
-            leader: registered(&registry, leader)?,
-            certificate_expiry: registered(&registry, certificate_expiry)?,
-            registry,
+            admission_seconds: registered(&collectors, admission_seconds)?,
+            admissions: registered(&collectors, admissions)?,
+            skipped_steps: registered(&collectors, skipped_steps)?,
+            gated_pods: registered(&collectors, gated_pods)?,
+            gate_seconds: registered(&collectors, gate_seconds)?,
+            migrations: registered(&collectors, migrations)?,
+            evictions: registered(&collectors, evictions)?,
+            replacements: registered(&collectors, replacements)?,
+            replacing_pods: registered(&collectors, replacing_pods)?,
+            unreadable_reports: registered(&collectors, unreadable_reports)?,
+            reconciles: registered(&collectors, reconciles)?,
+            dropped_events: registered(&collectors, dropped_events)?,
+            leader: registered(&collectors, leader)?,
+            certificate_expiry: registered(&collectors, certificate_expiry)?,
+            registry: collectors.all.clone(),
+            collectors,
         })
     }
 
