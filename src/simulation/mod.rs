@@ -3,7 +3,7 @@
 //! A seed chooses the features in use, what users do, and the faults: of requests, of watches and of replicas. The
 //! [`promises`] are checked at every write. Then the faults end, and all work must come to an end too.
 //!
-//! `SEEDS=1000` runs that many seeds, and `SEED=7` runs one and prints its history.
+//! `SEEDS=1000` runs that many seeds, from `FIRST_SEED` or 0. `SEED=7` runs one and prints its history.
 
 mod api;
 mod kubelet;
@@ -28,6 +28,8 @@ use self::{replica::Replicas, users::Users, world::Shared};
 use crate::runtime::clock;
 
 const SEEDS_IN_CI: u64 = 200;
+/// A long run goes on after a failure, so that one run finds several faults.
+const MOST_FAILURES: u64 = 20;
 const FAULTS_LAST: Duration = Duration::from_mins(1);
 /// Longer than any back-off, and than the timeout of a request.
 const QUIET: Duration = Duration::from_secs(35);
@@ -82,24 +84,28 @@ fn every_promise_holds() {
         println!("{}", history.join("\n"));
         return result.unwrap();
     }
-    let (next, end) = (AtomicU64::new(0), number("SEEDS").unwrap_or(SEEDS_IN_CI));
-    let first_failure = || {
-        let mut seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end);
-        seeds.find_map(|seed| {
+    let first = number("FIRST_SEED").unwrap_or(0);
+    let (next, end) = (AtomicU64::new(first), first + number("SEEDS").unwrap_or(SEEDS_IN_CI));
+    let failures = AtomicU64::new(0);
+    let work = || {
+        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in seeds.take_while(|seed| *seed < end && failures.load(Ordering::Relaxed) < MOST_FAILURES) {
             let result = std::panic::catch_unwind(|| simulate(seed, false).1);
-            let broken = result.unwrap_or_else(|_| Err("the simulation has panicked".to_owned())).err()?;
-            next.store(end, Ordering::Relaxed);
-            Some((seed, broken))
-        })
+            if let Err(broken) = result.unwrap_or_else(|_| Err("the simulation has panicked".to_owned())) {
+                failures.fetch_add(1, Ordering::Relaxed);
+                println!("seed {seed}: {broken}");
+            }
+            if (seed + 1) % 5000 == 0 {
+                println!("reached seed {seed}");
+            }
+        }
     };
-    let failure = std::thread::scope(|scope| {
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(first_failure)).collect();
-        threads.into_iter().filter_map(|thread| thread.join().unwrap()).min()
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, NonZeroUsize::get) {
+            scope.spawn(work);
+        }
     });
-    if let Some((seed, broken)) = failure {
-        panic!("seed {seed}: {broken}\nTo see its history, run: make simulate SEED={seed}");
-    }
+    assert_eq!(failures.into_inner(), 0, "seeds have failed. To see the history of one, run: make simulate SEED=N");
 }
 
 #[test]
