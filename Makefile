@@ -58,10 +58,10 @@ bench: ## Measure the figures in docs/performance.md, each beside its peer
 	@[ "$$(uname -s)" = Linux ] || { echo 'make bench needs Linux: it reads /proc and makes namespaces' >&2; exit 1; }
 	bench/all
 
-generate: ## Write the CRDs and docs/rules.md from the Rust code
+generate: ## Write the CRDs, the chart's list of their fields and docs/rules.md from the Rust code
 	cargo run --locked --bin lifecycle-operator -- crds crds
 	cp crds/*.yaml $(CHART)/files/
-	UPDATE=1 cargo test --locked --lib rules
+	UPDATE=1 cargo test --locked --lib -- rules known_fields
 
 dist: ## Write a release's files to dist/, without Docker
 	release/dist

@@ -3,7 +3,7 @@ apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: shop}
 spec:
-  selector: {matchLabels: {app.kubernetes.io/part-of: shop}}
+  selector: {matchLabels: {example.com/schema: shop}}   # a label of your own, on the Pods that use the schema
   init:
     steps:
       - name: migrate
@@ -12,6 +12,4 @@ spec:
         runs: OncePerRevision
         release:
           deployment: web
-          label: app.kubernetes.io/version   # without this, the image names the release
-        jobPod:
-          labels: {app: web}                 # so that the NetworkPolicies of web select the Job's Pod
+          label: app.kubernetes.io/version   # without this, the image alone names the release

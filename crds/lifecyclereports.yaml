@@ -82,6 +82,7 @@ spec:
             - kind
             - name
             type: object
+            x-kubernetes-preserve-unknown-fields: true
           status:
             description: What the operator has observed, learned and done for the workload.
             properties:
@@ -101,19 +102,24 @@ spec:
                       description: "The policy: NAMESPACE/NAME, or NAME for a cluster policy."
                       type: string
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               awaitedMigration:
                 description: >-
-                  The migration that gated Pods of the workload wait for. If there are several,
-                  this is the one in the worst state.
+                  The migration that gated Pods of the workload wait for, or else a step of its
+                  current revision that has not succeeded. If there are several, this is the one in
+                  the worst state.
                 properties:
                   deployment:
                     description: >-
-                      The Deployment that the Job is made from. Its report has the details, in
-                      status.gates.
+                      The name of the workload that the Job is made from. Its report has the details,
+                      in status.gates.
                     type: string
                   job:
-                    description: The Job that runs the step.
+                    description: The Job that runs the step. Empty if none can be made.
+                    type: string
+                  kind:
+                    description: That workload's kind.
                     type: string
                   pods:
                     description: How many of the workload's Pods wait for it.
@@ -130,6 +136,7 @@ spec:
                     description: The step's name.
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               budgetRestart:
                 description: The latest restart for probes.learn.restartWhenKilled.
                 properties:
@@ -161,6 +168,59 @@ spec:
                     - Restarted
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+              conditions:
+                description: "Migrated says whether the migrations of the workload's current revision have succeeded. RolledOut says whether the workload and its followers have rolled out, and the steps after that have succeeded. Check workloadGeneration first: until it is the workload's, they are about an earlier release."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               containers:
                 description: How long each container takes to start, and the startup budget that it needs.
                 items:
@@ -179,6 +239,7 @@ spec:
                           minimum: 0.0
                           type: integer
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: The container's name.
                       type: string
@@ -199,6 +260,7 @@ spec:
                           minimum: 0.0
                           type: integer
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     role:
                       description: Init, Sidecar or App.
                       enum:
@@ -232,7 +294,9 @@ spec:
                           description: The latest 50 samples in seconds, oldest first.
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               countedThrough:
                 description: >-
@@ -298,6 +362,7 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               findings:
                 description: >-
                   The lint rules that the newest Pod breaks after the current policies are
@@ -324,10 +389,42 @@ spec:
                       description: error, warning or info.
                       type: string
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
+              followers:
+                description: The workloads whose rollouts belong to this one's release, as KIND/NAME.
+                items:
+                  type: string
+                type: array
+              follows:
+                description: The workload whose migrations this one waits for, as KIND/NAME.
+                type: string
+              formatVersion:
+                description: The version of the report's format. Absent before version 3.
+                minimum: 0.0
+                type: integer
               gates:
                 description: The record of migrations, and of the Jobs that Pods wait for.
                 properties:
+                  afterSteps:
+                    description: >-
+                      When each step of rollout.after first applied as it is now. It does not run for
+                      a revision from before that.
+                    items:
+                      properties:
+                        hash:
+                          description: A hash of what the step runs.
+                          type: string
+                        since:
+                          description: When the operator first saw it.
+                          format: date-time
+                          type: string
+                        step:
+                          description: POLICY:STEP.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
                   completedJobs:
                     description: >-
                       The Jobs that Pods wait for and that have completed. A wait for one still
@@ -337,15 +434,28 @@ spec:
                     type: array
                   migrations:
                     description: >-
-                      The runs of OncePerRevision steps, oldest first. A revision that has succeeded
-                      does not run again.
+                      The runs of OncePerRevision steps and of steps after a rollout, oldest first.
+                      One that has succeeded is not repeated.
                     items:
                       properties:
+                        afterRollout:
+                          description: True for a step of rollout.after.
+                          type: boolean
+                        contents:
+                          description: >-
+                            Hashes of the signs that an image, ConfigMap or Secret has changed under the
+                            same name, or "none". With other signs, the revision runs again. Absent in a record
+                            from a version that did not look at them.
+                          items:
+                            type: string
+                          type: array
                         image:
                           description: The image that ran it.
                           type: string
                         job:
-                          description: The Job that runs it.
+                          description: >-
+                            The Job that runs it. Empty if the revision was serving before an upgrade of
+                            the operator, and needed none.
                           type: string
                         message:
                           description: Why it is blocked or failed, and what to do.
@@ -355,10 +465,14 @@ spec:
                           type: string
                         replicaSetCreated:
                           description: >-
-                            When the ReplicaSet that it ran for was created. An older ReplicaSet does not
-                            migrate after it.
+                            When the ReplicaSet or ControllerRevision that it ran for was created. An older
+                            one does not migrate after it.
                           format: date-time
                           type: string
+                        reruns:
+                          description: How often `kubectl lifecycle rerun` has run it again.
+                          minimum: 0.0
+                          type: integer
                         revision:
                           description: A hash of the step's image, command, args and environment.
                           type: string
@@ -366,10 +480,16 @@ spec:
                           description: When it entered this state.
                           format: date-time
                           type: string
+                        startedEarly:
+                          description: >-
+                            How many Pods had started before it had succeeded, because they were created
+                            before the step applied.
+                          minimum: 0.0
+                          type: integer
                         state:
                           description: >-
-                            Blocked (its Job or the Job's Pod can't be created), Running, Succeeded or
-                            Failed.
+                            Blocked (its Job or the Job's Pod can't be created or started), Running,
+                            Succeeded or Failed.
                           enum:
                           - Blocked
                           - Running
@@ -388,10 +508,11 @@ spec:
                             type: string
                           type: array
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     type: array
                   releases:
                     description: >-
-                      For each step with a release that this Deployment migrates, the releases whose
+                      For each step with a release that this workload migrates, the releases whose
                       Pods no longer wait.
                     items:
                       properties:
@@ -410,8 +531,10 @@ spec:
                           description: The step's name.
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     type: array
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               incidents:
                 description: The latest incident of each kind, oldest first.
                 items:
@@ -430,6 +553,7 @@ spec:
                       format: date-time
                       type: string
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               inspected:
                 description: The Pod that findings, audit and skipped are about.
@@ -445,6 +569,7 @@ spec:
                     description: "The inspection key: a hash of the workload's Pod template and its policies. When it changes, a Pod is read again."
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               message:
                 description: A description of that state, and what to do about it.
                 type: string
@@ -482,6 +607,7 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               policies:
                 description: "The policies that match the workload's Pods: NAMESPACE/NAME, or NAME for a cluster policy."
                 items:
@@ -518,6 +644,7 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               revision:
                 description: "The stamp hash: a hash of the policies, with their contents, that a new Pod gets."
                 type: string
@@ -549,6 +676,7 @@ spec:
                     - Skipped
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               skipped:
                 description: >-
                   The parts of the policies that were not applied to the newest Pod, each with
@@ -582,6 +710,7 @@ spec:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   initialized:
                     description: Until its init containers had completed and its sidecars had started.
                     properties:
@@ -605,6 +734,7 @@ spec:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   ready:
                     description: Until it was first Ready.
                     properties:
@@ -628,6 +758,7 @@ spec:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   scheduled:
                     description: Until it was assigned to a node.
                     properties:
@@ -651,6 +782,7 @@ spec:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   started:
                     description: >-
                       Until every regular container was running and had passed its postStart hook and
@@ -676,7 +808,9 @@ spec:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               state:
                 description: >-
                   The current state of the workload's Pods. If several states apply, this is the
@@ -691,6 +825,30 @@ spec:
                 - Ready
                 - Idle
                 type: string
+              steps:
+                description: The steps of that revision that run as Jobs, in their order.
+                items:
+                  properties:
+                    afterRollout:
+                      description: True for a step of rollout.after.
+                      type: boolean
+                    job:
+                      description: The Job that runs it, if there has been one.
+                      type: string
+                    name:
+                      description: The step's name.
+                      type: string
+                    state:
+                      description: Blocked, Running, Succeeded or Failed. Absent if it has not begun.
+                      enum:
+                      - Blocked
+                      - Running
+                      - Succeeded
+                      - Failed
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               stop:
                 description: How long deleted Pods took to stop.
                 properties:
@@ -710,6 +868,7 @@ spec:
                         minimum: 0.0
                         type: integer
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   shutdown:
                     description: >-
                       From SIGTERM, which follows the preStop hook, to the exit of the last regular
@@ -735,6 +894,7 @@ spec:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   stopped:
                     description: From the deletion to the exit of the last container.
                     properties:
@@ -758,6 +918,7 @@ spec:
                         description: The latest 50 samples in seconds, oldest first.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   unexplainedKill:
                     description: >-
                       The latest kill of a Pod whose template has not been seen to exit on SIGTERM.
@@ -771,8 +932,20 @@ spec:
                         description: A hash of the Pod's template and policies.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+              templateHash:
+                description: "The revision that the conditions are about: its pod-template-hash, rollouts-pod-template-hash or controller-revision-hash."
+                type: string
+              workloadGeneration:
+                description: >-
+                  The workload's metadata.generation that the conditions are about. Absent for a
+                  custom kind of workload.
+                format: int64
+                type: integer
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         required:
         - spec
         title: LifecycleReport

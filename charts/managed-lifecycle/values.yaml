@@ -110,10 +110,11 @@ crds:
   # Set to false if you install the CRDs separately. `helm uninstall` never deletes them.
   enabled: true
 rbac:
-  # Allow the admin and edit roles to write policies in their namespace, and the view role to read policies and reports.
+  # Allow the admin and edit roles to write policies and request reruns in their namespace, and the view role to read
+  # policies, reports and records.
   aggregate: true
 uninstall:
-  # After an uninstall, run a Job that removes the operator's scheduling gate from every Pod.
+  # After an uninstall, run a Job that removes the operator's scheduling gate from the Pods that need no migration.
   releaseGates: true
 
 networkPolicy:

@@ -23,6 +23,17 @@ pub fn deployment(name: &str, replicas: u32) -> Value {
     }})
 }
 
+/// A policy for every Pod, whose migration has these fixture actions and any further fields.
+pub fn migrating(actions: &str, fields: &str) -> Value {
+    let args = json!(actions.split_whitespace().collect::<Vec<_>>());
+    policy(
+        "web",
+        &format!(
+            "{{selector: {{}}, init: {{steps: [{{name: migrate, from: web, args: {args}, runs: OncePerRevision, {fields}}}]}}}}"
+        ),
+    )
+}
+
 /// The sample `migration`, whose step calls the stand-in database.
 pub fn migration() -> String {
     crate::sample("migration", &[("command: [/app, migrate]", r#"args: [get, "http://db/migrate"]"#)])

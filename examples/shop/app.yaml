@@ -7,7 +7,7 @@ spec:
   selector: {matchLabels: {app: web}}
   template:
     metadata:
-      labels: {app: web, app.kubernetes.io/part-of: shop, managed-lifecycle.dev/requires-policy: shop}
+      labels: {app: web, example.com/schema: shop, managed-lifecycle.dev/requires-policy: shop}
     spec:
       containers:
         - name: web
@@ -32,7 +32,7 @@ spec:
   selector: {matchLabels: {app: worker}}
   template:
     metadata:
-      labels: {app: worker, app.kubernetes.io/part-of: shop, managed-lifecycle.dev/requires-policy: shop}
+      labels: {app: worker, example.com/schema: shop, managed-lifecycle.dev/requires-policy: shop}
     spec:
       containers:
         - name: worker
@@ -50,7 +50,7 @@ spec:
     spec:
       template:
         metadata:
-          labels: {app: report, app.kubernetes.io/part-of: shop, managed-lifecycle.dev/requires-policy: shop}
+          labels: {app: report, example.com/schema: shop, managed-lifecycle.dev/requires-policy: shop}
         spec:
           restartPolicy: Never
           containers:

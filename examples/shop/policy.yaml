@@ -2,7 +2,7 @@ apiVersion: managed-lifecycle.dev/v1alpha1
 kind: ManagedLifecycle
 metadata: {name: shop}
 spec:
-  selector: {matchLabels: {app.kubernetes.io/part-of: shop}}
+  selector: {matchLabels: {example.com/schema: shop}}
   init:
     waitFor:
       - postgres: {host: postgres}

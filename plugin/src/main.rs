@@ -1,4 +1,4 @@
-//! `kubectl lifecycle`: suggest, verify, preview, lint, explain, timeline and liveness.
+//! `kubectl lifecycle`: suggest, verify, preview, lint, explain, timeline, wait, rerun and liveness.
 
 mod args;
 mod cluster;
@@ -25,7 +25,7 @@ use self::{
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Exits 0, or 1 for a denial, finding or failed request, or 2 where the command could not be carried out.
+/// Exits 0, or 1 for a denial, finding, failed request or failed release, or 2 where the command could not be carried out.
 fn main() -> ExitCode {
     let mut out = Output::new();
     let outcome = match complete::request() {

@@ -81,6 +81,21 @@ pub fn warn(message: &str) {
     report(YELLOW, "warning", message);
 }
 
+/// Says on standard error what a command is about to change, and asks unless `is_confirmed`.
+pub fn confirm(lines: &[String], risk: &str, is_confirmed: bool) -> anyhow::Result<()> {
+    let mut stderr = io::stderr();
+    lines.iter().try_for_each(|line| writeln!(stderr, "{}", escape_controls(line)))?;
+    if is_confirmed {
+        return Ok(());
+    }
+    anyhow::ensure!(io::stdin().is_terminal(), "there is no terminal to ask for confirmation; pass --yes to continue");
+    write!(stderr, "{risk}Continue? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    anyhow::ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "cancelled. Nothing was changed");
+    Ok(())
+}
+
 pub fn note(message: &str) {
     report(CYAN, "note", message);
 }

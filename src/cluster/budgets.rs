@@ -46,6 +46,7 @@ pub struct Recommendations {
 #[serde(default)]
 struct RecommendingStatus {
     containers: serde_json::Value,
+    state: Option<serde::de::IgnoredAny>,
 }
 
 impl LearnedBudgets {
@@ -86,7 +87,8 @@ impl Recommendations {
     pub fn version(&self) -> ReportVersion {
         let workload = Workload::new(self.spec["kind"].as_str().unwrap_or_default(), pod::name(&self.spec));
         let key = WorkloadKey { namespace: self.namespace().unwrap_or_default(), workload };
-        ReportVersion { key, uid: Uid::of(&self.metadata), version: version_number(&self.metadata) }
+        let (uid, version) = (Uid::of(&self.metadata), version_number(&self.metadata));
+        ReportVersion { key, uid, version, has_state: self.status.state.is_some() }
     }
 
     fn key(&self) -> Box<str> {

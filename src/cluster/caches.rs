@@ -33,7 +33,7 @@ use super::{
     report::ReportVersion,
     services::PackedService,
     table::Table,
-    watch::{Change, changes, named},
+    watch::{Change, changes, get, named},
 };
 use crate::runtime::{installation::Installation, recovery::lock};
 
@@ -53,6 +53,25 @@ pub struct StoredPolicy {
 impl PartialEq for StoredPolicy {
     fn eq(&self, other: &Self) -> bool {
         (&self.uid, self.generation, &self.status) == (&other.uid, other.generation, &other.status)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PolicyVersion {
+    pub uid: String,
+    pub generation: i64,
+}
+
+impl PolicyVersion {
+    pub async fn read(client: &Client, id: &PolicyId) -> anyhow::Result<Option<Self>> {
+        let metadata = if let Some(namespace) = &id.namespace {
+            get(Api::<Raw<ManagedLifecycle>>::namespaced(client.clone(), namespace), &id.name)
+                .await?
+                .map(|it| it.metadata)
+        } else {
+            get(Api::<Raw<ClusterManagedLifecycle>>::all(client.clone()), &id.name).await?.map(|it| it.metadata)
+        };
+        Ok(metadata.map(|it| Self { uid: it.uid.unwrap_or_default(), generation: it.generation.unwrap_or_default() }))
     }
 }
 
@@ -209,6 +228,13 @@ impl Caches {
         }
     }
 
+    /// Whether the policy is on the API server as it is here, or is absent from both. A watch can lag for minutes.
+    pub async fn has_current(&self, client: &Client, id: &PolicyId) -> anyhow::Result<bool> {
+        let cached =
+            self.stored_policy(id).map(|stored| PolicyVersion { uid: stored.uid, generation: stored.generation });
+        Ok(PolicyVersion::read(client, id).await? == cached)
+    }
+
     /// A namespace's labels. One that the watch has not brought yet has the label that every namespace has.
     pub fn namespace_labels(&self, namespace: &str) -> Arc<Labels> {
         let name_only = || Arc::new([(names::NAMESPACE_NAME.to_owned(), namespace.to_owned())].into());
@@ -229,8 +255,8 @@ impl Caches {
         self.services.pick(namespace, |service| service.if_selects(pod))
     }
 
-    pub fn services_publishing_unready(&self, namespace: &str) -> Vec<Service> {
-        self.services.pick(namespace, PackedService::if_publishes_unready)
+    pub fn services(&self, namespace: &str) -> Vec<Service> {
+        self.services.pick(namespace, |service| Some(service.unpack()))
     }
 
     /// The namespace of each Service that selects on `pod-template-hash`, and its name and selector as text.

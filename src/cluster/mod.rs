@@ -17,7 +17,7 @@ pub mod watch;
 pub mod webhook_entries;
 
 pub use self::{
-    caches::{Caches, StoredPolicy},
+    caches::{Caches, PolicyVersion, StoredPolicy},
     keys::{Key, Uid, WorkloadKey, hash},
     pod::{Pod, PodEvent},
     table::{Rows, Table},

@@ -1,4 +1,4 @@
-//! The few fields that the leader reads of the other kinds that it watches.
+//! The few fields that the leader reads of other kinds.
 
 use k8s_openapi::api::{
     apps,
@@ -32,6 +32,17 @@ pub struct EndpointSlice {
 pub struct Endpoint {
     #[serde(default)]
     pub conditions: EndpointConditions,
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = apps::v1::ControllerRevision)]
+pub struct ControllerRevision {
+    #[serde(deserialize_with = "without_managed_fields")]
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    pub data: Value,
+    #[serde(default)]
+    pub revision: u64,
 }
 
 #[derive(Clone, Debug, Deserialize, Resource)]

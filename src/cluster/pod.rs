@@ -27,7 +27,7 @@ use super::keys::{Key, WorkloadKey};
 #[resource(inherit = v1::Pod)]
 #[serde(default)]
 pub struct Pod {
-    /// With only the operator's own annotations.
+    /// With only the operator's own annotations, and those that mark a hook.
     #[serde(deserialize_with = "slim_metadata")]
     pub metadata: ObjectMeta,
     /// As text, since most changes to most Pods need none of it.
@@ -61,6 +61,10 @@ impl Pod {
             Some(owner) => Workload::of_controller(&owner.kind, &owner.name, self.labels()),
             None => Workload::new("Pod", self.name()),
         }
+    }
+
+    pub fn creator_uid(&self) -> Option<&str> {
+        owner::creator(&self.metadata).map(|owner| owner.uid.as_str())
     }
 
     pub fn workload_key(&self) -> WorkloadKey {
@@ -185,7 +189,7 @@ impl<'de> Visitor<'de> for OwnAnnotations {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            if key.starts_with(names::GROUP) {
+            if key.starts_with(names::GROUP) || key == names::HELM_HOOK || key == names::ARGO_HOOK {
                 self.0.insert(key, map.next_value()?);
             } else {
                 map.next_value::<IgnoredAny>()?;

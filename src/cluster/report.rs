@@ -16,6 +16,8 @@ pub struct ReportVersion {
     pub key: WorkloadKey,
     pub uid: Uid,
     pub version: u64,
+    /// Whether it has the part of the status that follows from Pods.
+    pub has_state: bool,
 }
 
 /// The versions of one kind of object are rising numbers. This is 0, which no object has, for any other text.

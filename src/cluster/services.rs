@@ -34,11 +34,7 @@ impl PackedService {
         self.selector.iter().any(|(key, _)| key == lifecycle_engine::base::names::TEMPLATE_HASH)
     }
 
-    pub fn if_publishes_unready(&self) -> Option<Service> {
-        self.rest.has_other_endpoints.then(|| self.unpack())
-    }
-
-    fn unpack(&self) -> Service {
+    pub fn unpack(&self) -> Service {
         Service { selector: self.selector.iter().cloned().collect(), ..self.rest.clone() }
     }
 }

@@ -9,10 +9,12 @@ use std::{
 };
 
 use futures::StreamExt;
-use kube::{Api, Client, Resource};
+use k8s_openapi::api::apps::v1::{DaemonSet, StatefulSet};
+use kube::{Api, Client, Resource, api::PartialObjectMeta};
 use lifecycle_engine::{
-    api::{LifecycleReport, Wait},
+    api::{LifecycleReport, guard::MigrationGuard},
     base::names,
+    k8s::workload::Workload,
     mutate::Settings,
     policy::Policy,
 };
@@ -24,6 +26,7 @@ use tokio::{
 
 use super::{
     caches::Caches,
+    keys::{Key, WorkloadKey},
     objects::{Deployment, EndpointSlice, Job},
     pod::{Pod, PodEvent},
     raw::Raw,
@@ -56,6 +59,9 @@ pub trait View: Send + Sync {
     fn job(&self, change: &Change<Job>) {}
     fn endpoint_slice(&self, change: &Change<EndpointSlice>) {}
     fn deployment(&self, change: &Change<Deployment>) {}
+    /// A Deployment, StatefulSet or DaemonSet has come, changed or gone.
+    fn workload(&self, key: &WorkloadKey) {}
+    fn guard(&self, change: &Change<Raw<MigrationGuard>>) {}
 
     /// Whether it has work to finish even if there is no policy.
     fn needs_pods(&self) -> bool {
@@ -68,15 +74,11 @@ pub trait View: Send + Sync {
 }
 
 pub fn reads_jobs(policy: &Policy) -> bool {
-    policy.needs_jobs() || waits(policy).any(|wait| wait.job.is_some())
+    policy.needs_jobs() || policy.waits().any(|wait| wait.job.is_some())
 }
 
 pub fn reads_endpoints(policy: &Policy) -> bool {
-    waits(policy).any(|wait| wait.service.is_some())
-}
-
-fn waits(policy: &Policy) -> impl Iterator<Item = &Wait> {
-    policy.spec.init.iter().flat_map(|init| init.wait_for.iter().flatten())
+    policy.waits().any(|wait| wait.service.is_some())
 }
 
 pub struct Watches {
@@ -126,13 +128,21 @@ impl Watches {
         };
         let jobs = || all_if(any_policy(reads_jobs) || any_view(|view| view.needs_jobs()));
         let slices = || all_if(any_policy(reads_endpoints));
-        let deployments = || all_if(self.settings.evictions && any_policy(Policy::replaces_first));
+        let guards = || all_if(any_policy(Policy::needs_jobs) || any_view(|view| view.needs_jobs()));
+        let workloads = || all_if(any_policy(Policy::needs_jobs));
+        let deployments = || workloads().or(all_if(self.settings.evictions && any_policy(Policy::replaces_first)));
         let unscheduled = || Some(UNSCHEDULED.to_owned());
         tokio::join!(
             self.follow(Start::WhenNeeded, unscheduled, |change| self.tell(|view| view.unscheduled_pod(change))),
             self.follow(Start::AtOnce, jobs, |change| self.tell(|view| view.job(change))),
             self.follow(Start::WhenNeeded, slices, |change| self.tell(|view| view.endpoint_slice(change))),
-            self.follow(Start::WhenNeeded, deployments, |change| self.tell(|view| view.deployment(change))),
+            self.follow(Start::AtOnce, guards, |change| self.tell(|view| view.guard(change))),
+            self.follow(Start::WhenNeeded, deployments, |change| {
+                self.tell(|view| view.deployment(change));
+                self.tell_of_workload(change);
+            }),
+            self.follow::<PartialObjectMeta<StatefulSet>>(Start::WhenNeeded, workloads, |it| self.tell_of_workload(it)),
+            self.follow::<PartialObjectMeta<DaemonSet>>(Start::WhenNeeded, workloads, |it| self.tell_of_workload(it)),
             self.follow(Start::WhenNeeded, events, |change| self.tell(|view| view.pod_event(change))),
             pods,
             self.follow_reports(&reports_read),
@@ -144,6 +154,13 @@ impl Watches {
     fn tell(&self, news: impl Fn(&dyn View)) {
         for view in &self.views {
             drop(catch_unwind(AssertUnwindSafe(|| news(&**view))));
+        }
+    }
+
+    fn tell_of_workload<K: Resource<DynamicType = ()>>(&self, change: &Change<K>) {
+        if let Some(Key { namespace, name }) = change.object().map(Key::of) {
+            let key = WorkloadKey { namespace, workload: Workload { kind: K::kind(&()).into(), name } };
+            self.tell(|view| view.workload(&key));
         }
     }
 

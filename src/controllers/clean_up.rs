@@ -6,13 +6,17 @@ use anyhow::{Context as _, ensure};
 use backon::Retryable;
 use clap::ValueEnum;
 use futures::{StreamExt, stream};
+use k8s_openapi::api::apps::v1::Deployment;
 use kube::{Api, Client, api::ListParams};
 use lifecycle_engine::base::names;
 
-use super::{boosts, evictions, gates};
+use super::{
+    boosts, evictions,
+    gates::{self, Leftover},
+};
 use crate::{
     cluster::{Key, Pod, views::UNSCHEDULED, watch},
-    runtime::{client::is_transient, recovery::BACK_OFF, writer::Writer},
+    runtime::{client::is_transient, events, recovery::BACK_OFF, writer::Writer},
 };
 
 const CONCURRENT_REQUESTS: usize = 8;
@@ -21,12 +25,19 @@ const RETRIES: backon::ExponentialBuilder = BACK_OFF.with_min_delay(Duration::fr
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Part {
-    /// Remove the operator's scheduling gate from every Pod.
+    /// Remove the operator's scheduling gate from every Pod that needs no migration and requires no policy.
     Gates,
     /// End the wait of each Pod for its replacement, and remove the extra Pods.
     Evictions,
     /// Lower every CPU limit that a startup boost has raised.
     Boosts,
+}
+
+/// Whether the operator's Deployment exists, in the client's namespace, and is not being deleted.
+pub async fn is_installed(client: &Client, name: &str) -> kube::Result<bool> {
+    let api = Api::<Deployment>::default_namespaced(client.clone());
+    let found = (|| api.get_metadata_opt(name)).retry(RETRIES).when(is_transient).await?;
+    Ok(found.is_some_and(|deployment| deployment.metadata.deletion_timestamp.is_none()))
 }
 
 /// Does every part if none is named. A part or a Pod that fails does not stop the others.
@@ -44,8 +55,12 @@ async fn clean(client: &Client, writer: &Writer, part: Part) -> anyhow::Result<(
     let all = ListParams::default();
     match part {
         Part::Gates => {
-            let gated = pods(client, all.fields(UNSCHEDULED), |pod| Some((Key::of(&pod), gates::force_release(&pod)?)));
-            each(part, gated.await?, async |_, write| Ok(writer.write_unless_gone(write).await.map(drop)?)).await
+            let gated = pods(client, all.fields(UNSCHEDULED), |pod| Some((Key::of(&pod), gates::leftover(&pod)?)));
+            each(part, gated.await?, async |_, leftover| match leftover {
+                Leftover::Release(write) => Ok(writer.write_unless_gone(write).await.map(drop)?),
+                Leftover::Keep(pod, notice) => Ok(events::write_now(client, pod.clone(), notice).await?),
+            })
+            .await
         }
         Part::Evictions => {
             let labelled = pods(client, all.labels(names::EVICTION), |pod| Some((pod.workload_key(), Key::of(&pod))));

@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 use super::{
     reach::WebhookReach,
     restarts::{RestartNeed, Version},
+    roster::Sighting,
 };
 use crate::{
     cluster::WorkloadKey,
@@ -21,6 +22,7 @@ use crate::{
 #[derive(Default)]
 pub struct Mail {
     pub to_reports: Mailbox<(WorkloadKey, Activity)>,
+    pub to_gates: Mailbox<Sighting>,
     pub to_rollouts: Mailbox<Drafted>,
     /// For each policy whose automatic rollout has stopped, the Deployment that stopped it.
     pub halted: Mutex<BTreeMap<Version, Arc<WorkloadKey>>>,

@@ -12,6 +12,7 @@ mod reach;
 pub mod reports;
 mod restarts;
 mod rollouts;
+mod roster;
 mod sidecars;
 mod waves;
 

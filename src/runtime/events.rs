@@ -111,13 +111,10 @@ impl Events {
 
     /// The same, for a reason that is known only at run time.
     pub fn publish_as(&self, regarding: ObjectReference, event_type: EventType, reason: &str, note: &str) {
-        let content = digest::of_text(&format!("{}/{reason}/{note}", regarding.uid.as_deref().unwrap_or_default()));
-        let mut recent = lock(&self.recent);
-        if !recent.insert_if_new(&content) {
+        let (pending, mut recent) = (Pending::new(regarding, event_type, reason, note), lock(&self.recent));
+        if !recent.insert_if_new(&pending.content) {
             return;
         }
-        let note = note[..note.floor_char_boundary(MAX_NOTE_BYTES)].to_owned();
-        let pending = Pending { content, regarding, event_type, reason: reason.to_owned(), note, time: clock::now() };
         let namespace = pending.namespace().to_owned();
         if let Some(dropped) = recent.queue.push(&namespace, pending) {
             recent.record_loss(&dropped, EventLoss::QueueFull, "the queue is full");
@@ -131,18 +128,34 @@ impl Events {
                 self.queued.notified().await;
                 continue;
             };
-            let (api, event) = (Api::namespaced(client.clone(), pending.namespace()), pending.to_event(&instance));
-            let create = async || api.create(&PostParams::default(), &event).await;
-            match create.retry(BACK_OFF.with_max_times(RETRIES)).when(is_transient).await {
-                Ok(_) => {}
-                Err(kube::Error::Api(status)) if status.is_already_exists() || is_gone(&status) => {}
-                Err(error) => lock(&self.recent).record_loss(&pending, EventLoss::WriteFailed, &error.to_string()),
+            if let Err(error) = pending.write(&client, &instance).await {
+                lock(&self.recent).record_loss(&pending, EventLoss::WriteFailed, &error.to_string());
             }
         }
     }
 }
 
+/// For a program that ends when it has done its work.
+pub async fn write_now(client: &Client, regarding: ObjectReference, notice: &Notice) -> kube::Result<()> {
+    Pending::new(regarding, notice.event_type, notice.reason, &notice.note).write(client, names::MANAGER).await
+}
+
 impl Pending {
+    fn new(regarding: ObjectReference, event_type: EventType, reason: &str, note: &str) -> Self {
+        let content = digest::of_text(&format!("{}/{reason}/{note}", regarding.uid.as_deref().unwrap_or_default()));
+        let note = note[..note.floor_char_boundary(MAX_NOTE_BYTES)].to_owned();
+        Self { content, regarding, event_type, reason: reason.to_owned(), note, time: clock::now() }
+    }
+
+    async fn write(&self, client: &Client, instance: &str) -> kube::Result<()> {
+        let (api, event) = (Api::namespaced(client.clone(), self.namespace()), self.to_event(instance));
+        let create = async || api.create(&PostParams::default(), &event).await;
+        match create.retry(BACK_OFF.with_max_times(RETRIES)).when(is_transient).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() || is_gone(&status) => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
     fn namespace(&self) -> &str {
         self.regarding.namespace.as_deref().unwrap_or("default")
     }

@@ -106,6 +106,7 @@ pub struct Metrics {
     pub gated_pods: IntGauge,
     pub gate_seconds: Histogram,
     pub migrations: IntCounterVec,
+    pub early_starts: IntCounter,
     pub evictions: IntCounterVec,
     pub replacements: IntCounterVec,
     pub replacing_pods: IntGauge,
@@ -183,9 +184,13 @@ impl Metrics {
             )?,
             migrations: own.counters(
                 "migrations_total",
-                "Migration Jobs that entered each state.",
+                "Jobs of migrations and of post-rollout steps that entered each state.",
                 "state",
                 &MigrationState::ALL.map(MigrationState::as_label),
+            )?,
+            early_starts: own.counter(
+                "migration_early_starts_total",
+                "Pods that started before their migration, because they were created before its step applied.",
             )?,
             evictions: own.counters(
                 "evictions_total",

@@ -142,6 +142,11 @@ impl Write {
         &self.subject.name
     }
 
+    #[cfg(test)]
+    pub fn body(&self) -> Option<&Value> {
+        if let Verb::Post(body) | Verb::Patch(Patch::Merge(body)) = &self.verb { Some(body) } else { None }
+    }
+
     pub(super) fn request(&self) -> kube::Result<Request<Vec<u8>>> {
         let Subject { collection, name, precondition } = &self.subject;
         let (collection, field_manager) = (kube::core::Request::new(collection), Some(self.manager.to_owned()));

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
+    releases::{AFTER, app_of},
     store::{is_deleted, is_gated, is_ready, name, now, release},
     world::World,
 };
@@ -51,6 +52,7 @@ fn running(pod: &Value, ready: bool, changes: &Value) -> Value {
     status["resources"] = spec["resources"].clone();
     let mut patch =
         json!({"spec": {"nodeName": "node"}, "status": {"phase": "Running", "containerStatuses": [status]}});
+    patch["status"]["startTime"] = pod["metadata"]["creationTimestamp"].clone();
     if ready != is_ready(pod) || container(pod).is_null() {
         let condition = |kind, holds| json!({"type": kind, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now()});
         patch["status"]["conditions"] = json!([condition("Initialized", true), condition("Ready", ready)]);
@@ -69,8 +71,12 @@ fn start(world: &mut World, pod: &Value, last_end: &Value) -> Value {
 /// A step that is evicted may exit with 0, with its work half done.
 fn end_migration(world: &mut World, pod: &Value) -> Value {
     let was_stopped = world.fault_rate.is_some() && world.chance(0.1);
-    let app = pod["spec"]["containers"][0]["image"].as_str().unwrap().split(':').next().unwrap();
-    world.truth.migrated.extend((!was_stopped).then(|| (app.to_owned(), release(pod))));
+    if world.fault_rate.is_some() && world.chance(0.08) {
+        return json!({"status": {"phase": "Failed"}});
+    }
+    let is_after = pod::name(&pod["spec"]["containers"][0]) == AFTER;
+    let done = if is_after { &mut world.truth.contracted } else { &mut world.truth.migrated };
+    done.extend((!was_stopped).then(|| (app_of(pod).to_owned(), release(pod))));
     let conditions = Vec::from_iter(was_stopped.then(|| json!({"type": "DisruptionTarget", "status": "True"})));
     json!({"status": {"phase": "Succeeded", "conditions": conditions}})
 }

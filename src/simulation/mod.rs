@@ -10,6 +10,7 @@ mod kubelet;
 mod network;
 mod patch;
 mod promises;
+mod releases;
 mod replica;
 mod store;
 mod users;
@@ -30,15 +31,18 @@ use crate::runtime::clock;
 const SEEDS_IN_CI: u64 = 200;
 /// A long run goes on after a failure, so that one run finds several faults.
 const MOST_FAILURES: u64 = 20;
+/// One seed in this many has fifty workloads that release at once. It takes as long as a hundred others.
+const CROWDED_EVERY: u64 = 1000;
 const FAULTS_LAST: Duration = Duration::from_mins(1);
 /// Longer than any back-off, and than the timeout of a request.
 const QUIET: Duration = Duration::from_secs(35);
-const MUST_SETTLE_IN: Duration = Duration::from_mins(8);
+/// Fifty workloads take turns, some with several releases.
+const MUST_SETTLE_IN: Duration = Duration::from_mins(20);
 /// No timer of the operator is a multiple of this, so the two meet in every order.
 const TICK: Duration = Duration::from_millis(930);
 
-async fn run(world: &Shared) -> Result<(), String> {
-    let mut users = Users::new(world);
+async fn run(world: &Shared, is_crowded: bool) -> Result<(), String> {
+    let mut users = Users::new(world, is_crowded);
     let mut replicas = Replicas::new(world, users.narrows());
     let began = Instant::now();
     loop {
@@ -70,7 +74,7 @@ fn simulate(seed: u64, keeps_history: bool) -> (Vec<String>, Result<(), String>)
     runtime.block_on(async {
         clock::set("2030-01-01T00:00:00Z".parse().unwrap());
         let world = Shared::new(seed, keeps_history);
-        let result = run(&world).await;
+        let result = run(&world, seed % CROWDED_EVERY == 100).await;
         let history = world.lock().history.take();
         (history.unwrap_or_default(), result)
     })

@@ -129,7 +129,13 @@ fn later(shared: &Shared, call: Call, most_seconds: u64) -> impl Future<Output =
     let longest = if world.chance(0.5) { most_seconds.min(4) } else { most_seconds };
     let due = Instant::now() + world.delay(1..longest);
     let replica = if call.is_leaders { call.replica.clone() } else { String::new() };
-    world.late_writes.push(LateWrite { replica, due, awaited: Arc::downgrade(&awaited), precedes_stop: false });
+    world.late_writes.push(LateWrite {
+        replica,
+        sent: Instant::now(),
+        due,
+        awaited: Arc::downgrade(&awaited),
+        precedes_stop: false,
+    });
     let task = tokio::spawn(async move {
         sleep_until(due).await;
         shared.lock().log(|| format!("arrives late: {call}"));

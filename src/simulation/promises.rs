@@ -8,10 +8,11 @@ use tokio::time::Instant;
 
 use super::{
     api::Call,
+    releases,
     replica::INSTALLATION,
-    store::{Revision, is_deleted, is_gated, is_ready, label, name, release},
-    workloads::{admitted, is_finished},
-    world::World,
+    store::{Revision, is_deleted, is_gated, is_ready, label, name},
+    workloads::admitted,
+    world::{LateWrite, World},
 };
 
 /// Of both kinds of policy, namespaces, Services, LimitRanges, reports, the webhook configuration and unscheduled Pods.
@@ -25,6 +26,7 @@ macro_rules! promise {
         }
     };
 }
+pub(super) use promise;
 
 fn holder(world: &World) -> Value {
     world.store.get("leases", INSTALLATION).unwrap_or_default()["spec"]["holderIdentity"].clone()
@@ -47,13 +49,14 @@ pub fn after_write(world: &mut World, call: &Call, Revision { old, new, .. }: &R
         promise!(version <= call.sent_at, "a write replaces a version that it was not decided on: {call}");
     }
     match (call.resource.as_str(), old, new) {
-        ("pods", Some(old), Some(new)) if world.store.has_policies() => pod_changed(world, old, new)?,
-        ("jobs", None, Some(job)) => job_created(world, job)?,
+        ("pods", Some(old), Some(new)) => pod_changed(world, old, new)?,
+        ("jobs", None, Some(job)) => releases::job_created(world, job)?,
+        ("migrationguards", _, Some(guard)) => releases::guard_written(world, guard)?,
         ("leases", _, Some(_)) if holder(world).is_null() => {
             let mut own = world.late_writes.iter().filter(|it| it.replica == call.replica && it.precedes_stop);
             // It may have given up on a write after the request's timeout.
-            let is_early = |due| Instant::now() < due && due < Instant::now() + Duration::from_secs(4);
-            promise!(!own.any(|write| is_early(write.due)), "{} resigns before its writes have ended", call.replica);
+            let is_early = |it: &LateWrite| Instant::now() < it.due && it.sent.elapsed() < Duration::from_secs(30);
+            promise!(!own.any(is_early), "{} resigns before its writes have ended", call.replica);
         }
         ("deployments", _, Some(deployment)) => {
             let restarts = world.truth.restarts.entry(name(deployment).to_owned()).or_default();
@@ -72,25 +75,21 @@ pub fn after_write(world: &mut World, call: &Call, Revision { old, new, .. }: &R
 fn pod_changed(world: &World, old: &Value, new: &Value) -> Result<(), String> {
     let (pod, app, feature) = (name(new), label(new, "app").unwrap_or_default(), label(new, "feature"));
     if is_gated(old) && !is_gated(new) {
-        // A newer release's migration covers an older one.
-        let is_migrated = world.truth.migrated.iter().any(|(it, number)| it == app && *number >= release(new));
-        promise!(feature != Some("migrations") || is_migrated, "{pod} is released before its migration");
+        releases::pod_released(world, new)?;
         let is_up = world.store.get("endpointslices", "db").is_some();
-        promise!(feature != Some("waits") || is_up, "{pod} is released before its wait is over");
+        promise!(
+            feature != Some("waits") || is_up || !has_policy(world, new),
+            "{pod} is released before its wait is over"
+        );
     }
-    if is_ready(old) && is_deleted(new) {
+    if is_ready(old) && is_deleted(new) && has_policy(world, new) {
         promise!(world.store.pods_of(app).iter().any(|it| is_ready(it)), "{pod} goes, and nothing else serves");
     }
     Ok(())
 }
 
-fn job_created(world: &World, job: &Value) -> Result<(), String> {
-    let running = world.store.all("jobs").into_iter().filter(|it| !is_finished(it)).count();
-    promise!(running == 1, "{} runs beside another migration", name(job));
-    let (app, number) = (pod::name(&job["metadata"]["ownerReferences"][0]), release(&job["spec"]["template"]));
-    let latest = world.truth.migrated.iter().filter(|(it, _)| it == app).map(|(_, number)| *number).max();
-    promise!(latest < Some(number), "release {number} of {app} migrates again, or after a newer one");
-    Ok(())
+fn has_policy(world: &World, pod: &Value) -> bool {
+    label(pod, "feature").is_some_and(|feature| world.store.get("managedlifecycles", feature).is_some())
 }
 
 /// What must come to hold once the faults have ended.
@@ -100,7 +99,11 @@ pub fn at_rest(world: &World) -> Result<(), String> {
     promise!(world.truth.broken.is_empty(), "{:?} are never restarted", world.truth.broken);
     for pod in store.all("pods") {
         let name = name(&pod);
-        promise!(pod["status"]["phase"] != "Pending", "{name} never starts or fails");
+        let is_explained = || releases::has_migration(&pod) && releases::is_told_why(store, &pod);
+        promise!(
+            pod["status"]["phase"] != "Pending" || is_explained(),
+            "{name} never starts or fails, and is not told why"
+        );
         let is_boosted = boost::records(&pod).values().any(|record| record.state.is_open());
         let limit = pod["spec"]["containers"][0]["resources"]["limits"]["cpu"].as_str();
         promise!(!is_boosted && limit.is_none_or(|limit| limit == "200m"), "{name} is left boosted");
@@ -111,10 +114,15 @@ pub fn at_rest(world: &World) -> Result<(), String> {
     for deployment in store.all("deployments") {
         let (app, wanted) = (name(&deployment), &deployment["spec"]["replicas"]);
         let status = &deployment["status"];
-        promise!([&status["replicas"], &status["readyReplicas"]] == [wanted; 2], "{app} does not finish its rollout");
+        let (template, is_held) = (&deployment["spec"]["template"], store.pods_of(app).iter().any(|pod| is_gated(pod)));
+        let is_complete = [&status["replicas"], &status["readyReplicas"]] == [wanted; 2];
+        promise!(is_complete || is_held, "{app} does not finish its rollout");
         let report = store.get("lifecyclereports", &format!("deployment-{app}")).unwrap_or_default();
         let (state, ready) = (&report["status"]["state"], &report["status"]["pods"]["ready"]);
-        if has_policies {
+        if has_policy(world, template) && releases::has_migration(template) {
+            releases::at_rest(world, &deployment)?;
+            promise!(is_held == (state == "Gated") && !state.is_null(), "the report of {app} says {state}");
+        } else if has_policy(world, template) {
             let stamp = |pod: &Value| pod::annotation(pod, names::POLICIES).map(str::to_owned);
             let current = stamp(&admitted(store, deployment["spec"]["template"].clone()));
             let mut pods = store.pods_of(app).into_iter().filter(|pod| is_ready(pod));

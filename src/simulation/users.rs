@@ -15,6 +15,7 @@ use tower::ServiceExt;
 use super::{
     api,
     kubelet::CRASHING_SIDECAR,
+    releases::{self, deploy},
     replica::{EVICTION_PATH, INSTALLATION, Replicas},
     store::{NAMESPACE, is_deleted, name, now},
     world::{Shared, World},
@@ -24,6 +25,7 @@ use crate::testing::yaml;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Feature {
     Migrations,
+    Releases,
     Waits,
     Boosts,
     Waves,
@@ -38,11 +40,17 @@ type Deployments = &'static [(&'static str, u32)];
 
 impl Feature {
     /// Each with its policy.
-    const ALL: [(Self, &str, Deployments); 8] = [
+    const ALL: [(Self, &str, Deployments); 9] = [
         (
             Self::Migrations,
             "init: {steps: [{name: migrate, from: app, command: [migrate], runs: OncePerRevision}]}",
             &[("orders", 1), ("billing", 1)],
+        ),
+        (
+            Self::Releases,
+            "{init: {steps: [{name: migrate, from: app, command: [a], runs: OncePerRevision, release: {deployment: web}}]},
+              rollout: {after: [{name: contract, from: app, command: [b]}]}}",
+            &[("web", 1), ("worker", 1)],
         ),
         (Self::Waits, "init: {waitFor: [{service: {name: db}, timeoutSeconds: 3600}]}", &[("waiting", 1)]),
         (Self::Boosts, "containers: [{startupBoost: {cpuLimit: '2', extraSeconds: 3}}]", &[("boosted", 2)]),
@@ -60,16 +68,24 @@ impl Feature {
     fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
+
+    fn policy(self) -> Value {
+        let mut spec = yaml(Self::ALL.into_iter().find(|it| it.0 == self).unwrap().1);
+        spec["selector"] = json!({"matchLabels": {"feature": self.name()}});
+        json!({"metadata": {"name": self.name()}, "spec": spec})
+    }
 }
 
 pub struct Users {
     world: Shared,
     features: Vec<Feature>,
+    /// More Deployments with a migration, which all release at once.
+    crowd: Vec<String>,
     evictors: JoinSet<()>,
 }
 
 impl Users {
-    pub fn new(shared: &Shared) -> Self {
+    pub fn new(shared: &Shared, is_crowded: bool) -> Self {
         let mut world = shared.lock();
         world.create(
             "namespaces",
@@ -77,11 +93,11 @@ impl Users {
         );
         let mut chosen = Feature::ALL;
         world.random.shuffle(&mut chosen);
-        let chosen = &chosen[..world.random.usize(1..4)];
-        for (feature, spec, deployments) in chosen {
-            let mut spec = yaml(spec);
-            spec["selector"] = json!({"matchLabels": {"feature": feature.name()}});
-            world.create("managedlifecycles", json!({"metadata": {"name": feature.name()}, "spec": spec}));
+        let chosen = if is_crowded { &Feature::ALL[..2] } else { &chosen[..world.random.usize(1..4)] };
+        let crowd: Vec<_> = (0..if is_crowded { 46 } else { 0 }).map(|number| format!("app{number}")).collect();
+        crowd.iter().for_each(|app| world.create("deployments", deployment(Feature::Migrations, app, 1)));
+        for (feature, _, deployments) in chosen {
+            world.create("managedlifecycles", feature.policy());
             for (app, replicas) in *deployments {
                 world.create("deployments", deployment(*feature, app, *replicas));
             }
@@ -99,7 +115,12 @@ impl Users {
                 _ => {}
             }
         }
-        Self { world: shared.clone(), features: chosen.iter().map(|it| it.0).collect(), evictors: JoinSet::new() }
+        Self {
+            world: shared.clone(),
+            features: chosen.iter().map(|it| it.0).collect(),
+            crowd,
+            evictors: JoinSet::new(),
+        }
     }
 
     pub fn narrows(&self) -> bool {
@@ -108,6 +129,9 @@ impl Users {
 
     pub fn act(&mut self, replicas: &Replicas) {
         let (webhook, mut world) = (replicas.any_webhook(), self.world.lock());
+        if let Some(app) = world.random.choice(&self.crowd).filter(|_| world.chance(0.5)) {
+            releases::disturb(&mut world, app, &Feature::Migrations.policy());
+        }
         for feature in &self.features {
             if !world.chance(0.1) {
                 continue;
@@ -117,7 +141,9 @@ impl Users {
             let pods = world.store.pods_of(app);
             let pod = world.random.choice(&pods).map(|pod| name(pod).to_owned()).unwrap_or_default();
             match feature {
-                Feature::Migrations | Feature::Boosts => deploy(&mut world, app),
+                Feature::Migrations => releases::disturb(&mut world, app, &feature.policy()),
+                Feature::Releases => releases::deploy_one_of(&mut world, ["web", "worker"], false),
+                Feature::Boosts => deploy(&mut world, app),
                 Feature::Waits if world.chance(0.3) => start_database(&mut world),
                 Feature::Waves => world.truth.broken.extend(pods.iter().map(|pod| name(pod).to_owned())),
                 Feature::Evictions => {
@@ -153,12 +179,22 @@ impl Users {
         }
     }
 
-    /// Nothing that users do holds a Pod back after this. Some delete every policy, with all its work half done.
+    /// After this, only a failed or deleted migration holds a Pod back. Some users delete every policy, with all its work half done.
     pub fn finish(&mut self) {
         self.evictors.abort_all();
         let mut world = self.world.lock();
         start_database(&mut world);
-        if world.chance(0.25) {
+        if self.features.contains(&Feature::Releases) {
+            releases::deploy_one_of(&mut world, ["web", "worker"], true);
+        }
+        if self.features.contains(&Feature::Migrations) && world.store.get("managedlifecycles", "migrations").is_none()
+        {
+            world.create("managedlifecycles", Feature::Migrations.policy());
+        }
+        if world.chance(0.7) {
+            releases::retry_failed_jobs(&mut world);
+        }
+        if world.chance(0.25) && self.crowd.is_empty() {
             self.features.iter().for_each(|it| _ = world.put("cluster", "managedlifecycles", &it.name(), None));
         }
     }
@@ -167,7 +203,7 @@ impl Users {
 fn deployment(feature: Feature, app: &str, replicas: u32) -> Value {
     let container = json!({
         "name": "app",
-        "image": format!("{app}:1"),
+        "image": format!("{}:1", app.replace("worker", "web")),
         "resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "200m"}},
         "livenessProbe": {"tcpSocket": {"port": 80}, "periodSeconds": 1},
     });
@@ -191,12 +227,6 @@ fn webhook_configuration() -> Value {
         entry("pods-1.managed-lifecycle.dev", json!([])),
     ];
     json!({"metadata": {"name": INSTALLATION}, "webhooks": webhooks})
-}
-
-fn deploy(world: &mut World, app: &str) {
-    let mut template = world.store.get("deployments", app).unwrap()["spec"]["template"].clone();
-    template["spec"]["containers"][0]["image"] = format!("{app}:{}", super::store::release(&template) + 1).into();
-    world.edit("deployments", app, &json!({"spec": {"template": template}}));
 }
 
 fn start_database(world: &mut World) {

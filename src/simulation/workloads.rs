@@ -1,10 +1,13 @@
-//! Kubernetes's controllers of Deployments, ReplicaSets and Jobs, as far as the operator depends on them.
+//! Kubernetes's controllers of Deployments, ReplicaSets and Jobs, and its garbage collector, as far as the operator depends on them.
 
 use lifecycle_engine::{base::digest, k8s::pod};
 use serde_json::{Value, json};
 
 use super::{
-    store::{NAMESPACE, Object, Store, is_controlled_by, is_deleted, is_gated, is_ready, is_true, name, now},
+    releases::app_of,
+    store::{
+        NAMESPACE, Object, Store, is_controlled_by, is_deleted, is_gated, is_ready, is_true, label, name, now, release,
+    },
     world::World,
 };
 use crate::testing::{Cluster, policy};
@@ -15,6 +18,27 @@ pub fn tick(world: &mut World) {
     world.store.all("deployments").iter().for_each(|deployment| roll_out(world, deployment));
     world.store.all("replicasets").iter().for_each(|replica_set| scale(world, replica_set));
     world.store.all("jobs").iter().for_each(|job| run_job(world, job));
+    collect_garbage(world);
+}
+
+fn collect_garbage(world: &mut World) {
+    for (resource, of_owner) in
+        [("pods", "jobs"), ("migrationrecords", "managedlifecycles"), ("migrationguards", "managedlifecycles")]
+    {
+        for object in world.store.all(resource) {
+            let is_gone = |owner: &Value| {
+                ["Job", "ManagedLifecycle"].iter().any(|kind| owner["kind"] == *kind)
+                    && world
+                        .store
+                        .get(of_owner, pod::name(owner))
+                        .is_none_or(|it| it["metadata"]["uid"] != owner["uid"])
+            };
+            let owners = pod::items(&object["metadata"]["ownerReferences"]);
+            if !owners.is_empty() && owners.iter().all(is_gone) {
+                world.put("cluster", resource, name(&object), None);
+            }
+        }
+    }
 }
 
 /// The Pod as the webhook leaves it, with the status that the API server gives it.
@@ -53,8 +77,16 @@ fn roll_out(world: &mut World, deployment: &Value) {
     let (spec, app) = (&deployment["spec"], name(deployment));
     let (hash, wanted) = (digest::of_json(spec["template"].clone()), number(&spec["replicas"]));
     let (current, mut sets) = (format!("{app}-{hash}"), owned(&world.store, "replicasets", deployment));
-    if sets.iter().all(|it| name(it) != current) {
-        let (mut spec, revision) = (spec.clone(), json!({REVISION: (sets.len() + 1).to_string()}));
+    let latest = pod::annotation(deployment, REVISION).map_or(0, |number| number.parse().unwrap());
+    let revision = json!({REVISION: (latest + 1u32).to_string()});
+    if sets
+        .iter()
+        .any(|it| name(it) == current && pod::annotation(it, REVISION) != pod::annotation(deployment, REVISION))
+    {
+        world.edit("replicasets", &current, &json!({"metadata": {"annotations": revision}}));
+        return world.edit("deployments", app, &json!({"metadata": {"annotations": revision}}));
+    } else if sets.iter().all(|it| name(it) != current) {
+        let mut spec = spec.clone();
         spec["template"]["metadata"]["labels"]["pod-template-hash"] = hash.into();
         let (labels, owners) = (&spec["template"]["metadata"]["labels"], owner("apps/v1", "Deployment", deployment));
         let metadata = json!({"name": current, "labels": labels, "annotations": revision, "ownerReferences": owners});
@@ -87,7 +119,11 @@ fn scale(world: &mut World, replica_set: &Value) {
     let wanted = usize::try_from(number(&replica_set["spec"]["replicas"])).unwrap();
     for _ in pods.len()..wanted {
         let pod = pod_of(world, replica_set, owner("apps/v1", "ReplicaSet", replica_set));
-        world.create("pods", admitted(&world.store, pod));
+        let pod = admitted(&world.store, pod);
+        if world.store.get("managedlifecycles", label(&pod, "feature").unwrap()).is_none() {
+            world.truth.started_without_policy.insert((app_of(&pod).to_owned(), release(&pod)));
+        }
+        world.create("pods", pod);
     }
     for surplus in pods.drain(wanted.min(pods.len())..) {
         world.edit("pods", name(&surplus), &json!({"metadata": {"deletionTimestamp": now()}}));
@@ -108,11 +144,10 @@ fn run_job(world: &mut World, job: &Value) {
         _ if is_finished(job) => {
             if job["spec"]["ttlSecondsAfterFinished"] == 0 {
                 world.put("cluster", "jobs", name(job), None);
-                if let Some(pod) = &pod {
-                    world.put("cluster", "pods", name(pod), None);
-                }
             }
         }
+        // Its Pod has been deleted, and the next one comes only when that has gone.
+        None if world.store.all("pods").iter().any(|pod| is_controlled_by(pod, job)) => {}
         None => {
             let mut pod = pod_of(world, job, owner("batch/v1", "Job", job));
             pod["metadata"]["labels"]["job-name"] = name(job).into();
@@ -126,6 +161,10 @@ fn run_job(world: &mut World, job: &Value) {
             let conditions = json!([{"type": "Complete", "status": "True"}]);
             let status = json!({"active": 0, "succeeded": 1, "completionTime": now(), "conditions": conditions});
             world.edit("jobs", name(job), &json!({"status": status}));
+        }
+        Some("Failed") => {
+            let conditions = json!([{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]);
+            world.edit("jobs", name(job), &json!({"status": {"active": 0, "failed": 1, "conditions": conditions}}));
         }
         Some(_) => {}
     }

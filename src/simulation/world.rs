@@ -36,6 +36,7 @@ pub struct World {
 
 pub struct LateWrite {
     pub replica: String,
+    pub sent: Instant,
     pub due: Instant,
     /// Lasts while the replica waits for the answer.
     pub awaited: std::sync::Weak<()>,
@@ -48,6 +49,12 @@ pub struct LateWrite {
 pub struct Truth {
     /// The app and release of each migration that has run to its end.
     pub migrated: BTreeSet<(String, u32)>,
+    /// Likewise, for the step after a rollout.
+    pub contracted: BTreeSet<(String, u32)>,
+    /// Likewise, for the Pods that were admitted while their policy was deleted.
+    pub started_without_policy: BTreeSet<(String, u32)>,
+    /// A user has done something after which a step may run again.
+    pub may_repeat: bool,
     /// The Pods whose liveness probe fails until they restart.
     pub broken: BTreeSet<String>,
     /// When each Pod's kubelet takes its next step.

@@ -37,7 +37,16 @@ pub async fn main(options: Options) -> anyhow::Result<()> {
     }
     match options.command {
         Command::Run(options) => run(*options).await,
-        Command::CleanUp { parts } => clean_up::run(&connect().await?, &parts).await,
+        Command::CleanUp { parts, unless_installed } => {
+            let client = connect().await?;
+            if let Some(name) = unless_installed
+                && clean_up::is_installed(&client, &name).await?
+            {
+                tracing::info!(name, "the operator is still installed, so nothing is cleaned up");
+                return Ok(());
+            }
+            clean_up::run(&client, &parts).await
+        }
         Command::Crds { directory } => write_crds(&directory),
         Command::Load { plan, plan_file } => {
             let plan = plan.map_or_else(|| verify_client::read_plan(&plan_file.unwrap_or_default()), Ok)?;

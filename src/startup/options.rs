@@ -32,6 +32,9 @@ pub enum Command {
     CleanUp {
         /// What to undo. Default: all of these.
         parts: Vec<Part>,
+        /// Do nothing if the operator's Deployment, which has this name, still exists in the current namespace.
+        #[arg(long, value_name = "NAME")]
+        unless_installed: Option<String>,
     },
     /// Write each CustomResourceDefinition to its own file in a directory.
     Crds { directory: PathBuf },

@@ -124,6 +124,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: "quietSeconds needs `until: Idle`: add that, or remove quietSeconds"
                                   rule: "!has(self.quietSeconds) || (has(self.until) && self.until == 'Idle')"
+                                x-kubernetes-preserve-unknown-fields: true
                               exec:
                                 description: >-
                                   Run a command in the container. $(VAR) is expanded using the container's
@@ -138,6 +139,7 @@ spec:
                                 required:
                                 - command
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               httpGet:
                                 description: >-
                                   Send a GET request. It succeeds if the status code is from 200 to 399. A
@@ -165,6 +167,7 @@ spec:
                                       - name
                                       - value
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     type: array
                                   path:
                                     description: "The URL path, including any query string. Default: /."
@@ -184,6 +187,7 @@ spec:
                                 required:
                                 - port
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               httpPost:
                                 description: >-
                                   Send a POST request. It succeeds if the status code is from 200 to 399. A
@@ -214,6 +218,7 @@ spec:
                                       - name
                                       - value
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     type: array
                                   path:
                                     description: "The URL path, including any query string. Default: /."
@@ -233,10 +238,12 @@ spec:
                                 required:
                                 - port
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               markStopping:
                                 description: "Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can answer with `Connection: close`. The file is removed when the container starts again. Only for preStop."
                                 maxProperties: 0
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               name:
                                 description: >-
                                   The step's name, which is shown in logs. This step replaces a step with the
@@ -286,6 +293,7 @@ spec:
                                 required:
                                 - name
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               sleep:
                                 description: >-
                                   Wait for a fixed time. In preStop, this gives proxies and load balancers time
@@ -301,6 +309,7 @@ spec:
                                 required:
                                 - seconds
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               timeoutSeconds:
                                 description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
                                 maximum: 86400.0
@@ -323,6 +332,7 @@ spec:
                                     required:
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   exec:
                                     description: >-
                                       Wait until this command exits with code 0 in the container. Not allowed in
@@ -337,6 +347,7 @@ spec:
                                     required:
                                     - command
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   file:
                                     description: Wait until this file exists in the container. Not allowed in init.waitFor.
                                     properties:
@@ -355,6 +366,7 @@ spec:
                                     required:
                                     - path
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   grpc:
                                     description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                     properties:
@@ -377,6 +389,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   httpGet:
                                     description: >-
                                       Wait until this request returns a status code from 200 to 399, or the response
@@ -405,6 +418,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: set statuses or bodyContains, or remove expect
                                           rule: has(self.statuses) || has(self.bodyContains)
+                                        x-kubernetes-preserve-unknown-fields: true
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
                                         maxLength: 254
@@ -427,6 +441,7 @@ spec:
                                           - name
                                           - value
                                           type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                         type: array
                                       path:
                                         description: "The URL path, including any query string. Default: /."
@@ -446,6 +461,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -465,6 +481,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   postgres:
                                     description: >-
                                       Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
@@ -484,6 +501,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
                                       Wait until this Redis server answers PING, or asks for a password. The default
@@ -503,6 +521,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
                                     description: Wait until this port accepts a connection.
                                     properties:
@@ -522,10 +541,12 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
                                 - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-validations:
                             - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
@@ -534,6 +555,7 @@ spec:
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
                             - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
                               rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
+                            x-kubernetes-preserve-unknown-fields: true
                           maxItems: 16
                           type: array
                           x-kubernetes-validations:
@@ -551,6 +573,7 @@ spec:
                       x-kubernetes-validations:
                       - message: "move markStopping to preStop: it tells the app that its container is stopping"
                         rule: "!has(self.steps) || self.steps.all(step, !has(step.markStopping))"
+                      x-kubernetes-preserve-unknown-fields: true
                     preStop:
                       description: Runs before the container gets SIGTERM.
                       properties:
@@ -603,6 +626,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: "quietSeconds needs `until: Idle`: add that, or remove quietSeconds"
                                   rule: "!has(self.quietSeconds) || (has(self.until) && self.until == 'Idle')"
+                                x-kubernetes-preserve-unknown-fields: true
                               exec:
                                 description: >-
                                   Run a command in the container. $(VAR) is expanded using the container's
@@ -617,6 +641,7 @@ spec:
                                 required:
                                 - command
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               httpGet:
                                 description: >-
                                   Send a GET request. It succeeds if the status code is from 200 to 399. A
@@ -644,6 +669,7 @@ spec:
                                       - name
                                       - value
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     type: array
                                   path:
                                     description: "The URL path, including any query string. Default: /."
@@ -663,6 +689,7 @@ spec:
                                 required:
                                 - port
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               httpPost:
                                 description: >-
                                   Send a POST request. It succeeds if the status code is from 200 to 399. A
@@ -693,6 +720,7 @@ spec:
                                       - name
                                       - value
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     type: array
                                   path:
                                     description: "The URL path, including any query string. Default: /."
@@ -712,10 +740,12 @@ spec:
                                 required:
                                 - port
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               markStopping:
                                 description: "Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can answer with `Connection: close`. The file is removed when the container starts again. Only for preStop."
                                 maxProperties: 0
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               name:
                                 description: >-
                                   The step's name, which is shown in logs. This step replaces a step with the
@@ -765,6 +795,7 @@ spec:
                                 required:
                                 - name
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               sleep:
                                 description: >-
                                   Wait for a fixed time. In preStop, this gives proxies and load balancers time
@@ -780,6 +811,7 @@ spec:
                                 required:
                                 - seconds
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               timeoutSeconds:
                                 description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
                                 maximum: 86400.0
@@ -802,6 +834,7 @@ spec:
                                     required:
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   exec:
                                     description: >-
                                       Wait until this command exits with code 0 in the container. Not allowed in
@@ -816,6 +849,7 @@ spec:
                                     required:
                                     - command
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   file:
                                     description: Wait until this file exists in the container. Not allowed in init.waitFor.
                                     properties:
@@ -834,6 +868,7 @@ spec:
                                     required:
                                     - path
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   grpc:
                                     description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                     properties:
@@ -856,6 +891,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   httpGet:
                                     description: >-
                                       Wait until this request returns a status code from 200 to 399, or the response
@@ -884,6 +920,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: set statuses or bodyContains, or remove expect
                                           rule: has(self.statuses) || has(self.bodyContains)
+                                        x-kubernetes-preserve-unknown-fields: true
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
                                         maxLength: 254
@@ -906,6 +943,7 @@ spec:
                                           - name
                                           - value
                                           type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                         type: array
                                       path:
                                         description: "The URL path, including any query string. Default: /."
@@ -925,6 +963,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -944,6 +983,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   postgres:
                                     description: >-
                                       Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
@@ -963,6 +1003,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
                                       Wait until this Redis server answers PING, or asks for a password. The default
@@ -982,6 +1023,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
                                     description: Wait until this port accepts a connection.
                                     properties:
@@ -1001,10 +1043,12 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
                                 - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-validations:
                             - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
@@ -1013,6 +1057,7 @@ spec:
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
                             - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
                               rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
+                            x-kubernetes-preserve-unknown-fields: true
                           maxItems: 16
                           type: array
                           x-kubernetes-validations:
@@ -1027,6 +1072,7 @@ spec:
                           minimum: 1.0
                           type: integer
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     probes:
                       description: Probes to add or change, and the startup budget.
                       properties:
@@ -1072,6 +1118,7 @@ spec:
                             rule: "!has(self.minSeconds) || !has(self.maxSeconds) || self.minSeconds <= self.maxSeconds"
                           - message: "restartWhenKilled needs mode: Apply, because only then do new Pods get the learned budget"
                             rule: "!has(self.restartWhenKilled) || !self.restartWhenKilled || (has(self.mode) && self.mode == 'Apply')"
+                          x-kubernetes-preserve-unknown-fields: true
                         liveness:
                           description: >-
                             Fields of the liveness probe. If no action (exec, httpGet, tcpSocket, grpc or
@@ -1097,6 +1144,7 @@ spec:
                                     required:
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   exec:
                                     description: >-
                                       Wait until this command exits with code 0 in the container. Not allowed in
@@ -1111,6 +1159,7 @@ spec:
                                     required:
                                     - command
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   file:
                                     description: Wait until this file exists in the container. Not allowed in init.waitFor.
                                     properties:
@@ -1129,6 +1178,7 @@ spec:
                                     required:
                                     - path
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   grpc:
                                     description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                     properties:
@@ -1151,6 +1201,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   httpGet:
                                     description: >-
                                       Wait until this request returns a status code from 200 to 399, or the response
@@ -1179,6 +1230,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: set statuses or bodyContains, or remove expect
                                           rule: has(self.statuses) || has(self.bodyContains)
+                                        x-kubernetes-preserve-unknown-fields: true
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
                                         maxLength: 254
@@ -1201,6 +1253,7 @@ spec:
                                           - name
                                           - value
                                           type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                         type: array
                                       path:
                                         description: "The URL path, including any query string. Default: /."
@@ -1220,6 +1273,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -1239,6 +1293,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   postgres:
                                     description: >-
                                       Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
@@ -1258,6 +1313,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
                                       Wait until this Redis server answers PING, or asks for a password. The default
@@ -1277,6 +1333,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
                                     description: Wait until this port accepts a connection.
                                     properties:
@@ -1296,10 +1353,12 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
                                 - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               minItems: 1
                               type: array
@@ -1315,6 +1374,7 @@ spec:
                               required:
                               - command
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             failureThreshold:
                               description: Number of consecutive failures for the probe to be considered failed.
                               maximum: 2147483647.0
@@ -1334,6 +1394,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             httpGet:
                               description: Send a GET request.
                               properties:
@@ -1359,6 +1420,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   type: array
                                 path:
                                   description: "The URL path, including any query string. Default: /."
@@ -1378,6 +1440,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             initialDelaySeconds:
                               description: Number of seconds after the container has started before the first probe runs.
                               maximum: 86400.0
@@ -1414,6 +1477,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             terminationGracePeriodSeconds:
                               description: >-
                                 The grace period when this probe kills the container. If a policy adds preStop
@@ -1432,6 +1496,7 @@ spec:
                             rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.checks) ? 1 : 0) <= 1"
                           - message: "successThreshold must be 1 on liveness and startup probes: remove it"
                             rule: "!has(self.successThreshold) || self.successThreshold == 1"
+                          x-kubernetes-preserve-unknown-fields: true
                         readiness:
                           description: >-
                             Fields of the readiness probe. If no action (exec, httpGet, tcpSocket, grpc or
@@ -1457,6 +1522,7 @@ spec:
                                     required:
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   exec:
                                     description: >-
                                       Wait until this command exits with code 0 in the container. Not allowed in
@@ -1471,6 +1537,7 @@ spec:
                                     required:
                                     - command
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   file:
                                     description: Wait until this file exists in the container. Not allowed in init.waitFor.
                                     properties:
@@ -1489,6 +1556,7 @@ spec:
                                     required:
                                     - path
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   grpc:
                                     description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                     properties:
@@ -1511,6 +1579,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   httpGet:
                                     description: >-
                                       Wait until this request returns a status code from 200 to 399, or the response
@@ -1539,6 +1608,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: set statuses or bodyContains, or remove expect
                                           rule: has(self.statuses) || has(self.bodyContains)
+                                        x-kubernetes-preserve-unknown-fields: true
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
                                         maxLength: 254
@@ -1561,6 +1631,7 @@ spec:
                                           - name
                                           - value
                                           type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                         type: array
                                       path:
                                         description: "The URL path, including any query string. Default: /."
@@ -1580,6 +1651,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -1599,6 +1671,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   postgres:
                                     description: >-
                                       Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
@@ -1618,6 +1691,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
                                       Wait until this Redis server answers PING, or asks for a password. The default
@@ -1637,6 +1711,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
                                     description: Wait until this port accepts a connection.
                                     properties:
@@ -1656,10 +1731,12 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
                                 - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               minItems: 1
                               type: array
@@ -1675,6 +1752,7 @@ spec:
                               required:
                               - command
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             failureThreshold:
                               description: Number of consecutive failures for the probe to be considered failed.
                               maximum: 2147483647.0
@@ -1694,6 +1772,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             httpGet:
                               description: Send a GET request.
                               properties:
@@ -1719,6 +1798,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   type: array
                                 path:
                                   description: "The URL path, including any query string. Default: /."
@@ -1738,6 +1818,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             initialDelaySeconds:
                               description: Number of seconds after the container has started before the first probe runs.
                               maximum: 86400.0
@@ -1774,6 +1855,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             terminationGracePeriodSeconds:
                               description: >-
                                 The grace period when this probe kills the container. If a policy adds preStop
@@ -1792,6 +1874,7 @@ spec:
                             rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.checks) ? 1 : 0) <= 1"
                           - message: "a readiness probe never stops a container: remove terminationGracePeriodSeconds"
                             rule: "!has(self.terminationGracePeriodSeconds)"
+                          x-kubernetes-preserve-unknown-fields: true
                         restarts:
                           description: >-
                             Guards the liveness probe, whether it is the container's own or a policy's. The
@@ -1838,6 +1921,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: "quietSeconds needs `until: Idle`: add that, or remove quietSeconds"
                                       rule: "!has(self.quietSeconds) || (has(self.until) && self.until == 'Idle')"
+                                    x-kubernetes-preserve-unknown-fields: true
                                   exec:
                                     description: >-
                                       Run a command in the container. $(VAR) is expanded using the container's
@@ -1852,6 +1936,7 @@ spec:
                                     required:
                                     - command
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   httpGet:
                                     description: >-
                                       Send a GET request. It succeeds if the status code is from 200 to 399. A
@@ -1879,6 +1964,7 @@ spec:
                                           - name
                                           - value
                                           type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                         type: array
                                       path:
                                         description: "The URL path, including any query string. Default: /."
@@ -1898,6 +1984,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   httpPost:
                                     description: >-
                                       Send a POST request. It succeeds if the status code is from 200 to 399. A
@@ -1928,6 +2015,7 @@ spec:
                                           - name
                                           - value
                                           type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                         type: array
                                       path:
                                         description: "The URL path, including any query string. Default: /."
@@ -1947,10 +2035,12 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   markStopping:
                                     description: "Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can answer with `Connection: close`. The file is removed when the container starts again. Only for preStop."
                                     maxProperties: 0
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   name:
                                     description: >-
                                       The step's name, which is shown in logs. This step replaces a step with the
@@ -2000,6 +2090,7 @@ spec:
                                     required:
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   sleep:
                                     description: >-
                                       Wait for a fixed time. In preStop, this gives proxies and load balancers time
@@ -2015,6 +2106,7 @@ spec:
                                     required:
                                     - seconds
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   timeoutSeconds:
                                     description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
                                     maximum: 86400.0
@@ -2037,6 +2129,7 @@ spec:
                                         required:
                                         - name
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       exec:
                                         description: >-
                                           Wait until this command exits with code 0 in the container. Not allowed in
@@ -2051,6 +2144,7 @@ spec:
                                         required:
                                         - command
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       file:
                                         description: Wait until this file exists in the container. Not allowed in init.waitFor.
                                         properties:
@@ -2069,6 +2163,7 @@ spec:
                                         required:
                                         - path
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       grpc:
                                         description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                         properties:
@@ -2091,6 +2186,7 @@ spec:
                                         required:
                                         - port
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       httpGet:
                                         description: >-
                                           Wait until this request returns a status code from 200 to 399, or the response
@@ -2119,6 +2215,7 @@ spec:
                                             x-kubernetes-validations:
                                             - message: set statuses or bodyContains, or remove expect
                                               rule: has(self.statuses) || has(self.bodyContains)
+                                            x-kubernetes-preserve-unknown-fields: true
                                           host:
                                             description: "The host name or IP address to connect to. Default: this Pod."
                                             maxLength: 254
@@ -2141,6 +2238,7 @@ spec:
                                               - name
                                               - value
                                               type: object
+                                              x-kubernetes-preserve-unknown-fields: true
                                             type: array
                                           path:
                                             description: "The URL path, including any query string. Default: /."
@@ -2160,6 +2258,7 @@ spec:
                                         required:
                                         - port
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       mysql:
                                         description: >-
                                           Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -2179,6 +2278,7 @@ spec:
                                             pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                             x-kubernetes-int-or-string: true
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       postgres:
                                         description: >-
                                           Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
@@ -2198,6 +2298,7 @@ spec:
                                             pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                             x-kubernetes-int-or-string: true
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       redis:
                                         description: >-
                                           Wait until this Redis server answers PING, or asks for a password. The default
@@ -2217,6 +2318,7 @@ spec:
                                             pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                             x-kubernetes-int-or-string: true
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       tcpSocket:
                                         description: Wait until this port accepts a connection.
                                         properties:
@@ -2236,10 +2338,12 @@ spec:
                                         required:
                                         - port
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                     type: object
                                     x-kubernetes-validations:
                                     - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
                                       rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
                                 - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
@@ -2248,6 +2352,7 @@ spec:
                                   rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
                                 - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
                                   rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
+                                x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               type: array
                               x-kubernetes-validations:
@@ -2283,6 +2388,7 @@ spec:
                                     required:
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   exec:
                                     description: >-
                                       Wait until this command exits with code 0 in the container. Not allowed in
@@ -2297,6 +2403,7 @@ spec:
                                     required:
                                     - command
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   file:
                                     description: Wait until this file exists in the container. Not allowed in init.waitFor.
                                     properties:
@@ -2315,6 +2422,7 @@ spec:
                                     required:
                                     - path
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   grpc:
                                     description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                     properties:
@@ -2337,6 +2445,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   httpGet:
                                     description: >-
                                       Wait until this request returns a status code from 200 to 399, or the response
@@ -2365,6 +2474,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: set statuses or bodyContains, or remove expect
                                           rule: has(self.statuses) || has(self.bodyContains)
+                                        x-kubernetes-preserve-unknown-fields: true
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
                                         maxLength: 254
@@ -2387,6 +2497,7 @@ spec:
                                           - name
                                           - value
                                           type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                         type: array
                                       path:
                                         description: "The URL path, including any query string. Default: /."
@@ -2406,6 +2517,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -2425,6 +2537,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   postgres:
                                     description: >-
                                       Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
@@ -2444,6 +2557,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
                                       Wait until this Redis server answers PING, or asks for a password. The default
@@ -2463,6 +2577,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
                                     description: Wait until this port accepts a connection.
                                     properties:
@@ -2482,13 +2597,16 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
                                 - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               type: array
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         startup:
                           description: >-
                             Fields of the startup probe. If no action (exec, httpGet, tcpSocket, grpc or
@@ -2514,6 +2632,7 @@ spec:
                                     required:
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   exec:
                                     description: >-
                                       Wait until this command exits with code 0 in the container. Not allowed in
@@ -2528,6 +2647,7 @@ spec:
                                     required:
                                     - command
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   file:
                                     description: Wait until this file exists in the container. Not allowed in init.waitFor.
                                     properties:
@@ -2546,6 +2666,7 @@ spec:
                                     required:
                                     - path
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   grpc:
                                     description: Wait until this gRPC health service returns SERVING. TLS is not used.
                                     properties:
@@ -2568,6 +2689,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   httpGet:
                                     description: >-
                                       Wait until this request returns a status code from 200 to 399, or the response
@@ -2596,6 +2718,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: set statuses or bodyContains, or remove expect
                                           rule: has(self.statuses) || has(self.bodyContains)
+                                        x-kubernetes-preserve-unknown-fields: true
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
                                         maxLength: 254
@@ -2618,6 +2741,7 @@ spec:
                                           - name
                                           - value
                                           type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                         type: array
                                       path:
                                         description: "The URL path, including any query string. Default: /."
@@ -2637,6 +2761,7 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -2656,6 +2781,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   postgres:
                                     description: >-
                                       Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
@@ -2675,6 +2801,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
                                       Wait until this Redis server answers PING, or asks for a password. The default
@@ -2694,6 +2821,7 @@ spec:
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
                                     description: Wait until this port accepts a connection.
                                     properties:
@@ -2713,10 +2841,12 @@ spec:
                                     required:
                                     - port
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
                                 - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
                                   rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               minItems: 1
                               type: array
@@ -2732,6 +2862,7 @@ spec:
                               required:
                               - command
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             failureThreshold:
                               description: Number of consecutive failures for the probe to be considered failed.
                               maximum: 2147483647.0
@@ -2751,6 +2882,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             httpGet:
                               description: Send a GET request.
                               properties:
@@ -2776,6 +2908,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   type: array
                                 path:
                                   description: "The URL path, including any query string. Default: /."
@@ -2795,6 +2928,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             initialDelaySeconds:
                               description: Number of seconds after the container has started before the first probe runs.
                               maximum: 86400.0
@@ -2831,6 +2965,7 @@ spec:
                               required:
                               - port
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             terminationGracePeriodSeconds:
                               description: >-
                                 The grace period when this probe kills the container. If a policy adds preStop
@@ -2849,6 +2984,7 @@ spec:
                             rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.checks) ? 1 : 0) <= 1"
                           - message: "successThreshold must be 1 on liveness and startup probes: remove it"
                             rule: "!has(self.successThreshold) || self.successThreshold == 1"
+                          x-kubernetes-preserve-unknown-fields: true
                         startupBudgetSeconds:
                           description: >-
                             Number of seconds that the container may take to start. The container gets a
@@ -2860,6 +2996,7 @@ spec:
                           minimum: 0.0
                           type: integer
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     startupBoost:
                       description: >-
                         Raises the container's CPU limit each time it starts, until the Pod is Ready. A
@@ -2882,7 +3019,9 @@ spec:
                       required:
                       - cpuLimit
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 32
                 type: array
               init:
@@ -2917,6 +3056,7 @@ spec:
                       required:
                       - name
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 16
                     type: array
                     x-kubernetes-list-map-keys:
@@ -2977,6 +3117,7 @@ spec:
                                     - key
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   fieldRef:
                                     description: A field of the Pod.
                                     properties:
@@ -2994,6 +3135,7 @@ spec:
                                     required:
                                     - fieldPath
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   resourceFieldRef:
                                     description: A request or limit of a container.
                                     properties:
@@ -3020,6 +3162,7 @@ spec:
                                         the divisor for cpu must be '1m' or '1'; for memory and storage it must be '1',
                                         '1k', '1Mi' and so on
                                       rule: "!has(self.divisor) || self.divisor == '1' || (self.divisor == '1m') == self.resource.endsWith('cpu')"
+                                    x-kubernetes-preserve-unknown-fields: true
                                   secretKeyRef:
                                     description: A key of a Secret in the Pod's namespace.
                                     properties:
@@ -3040,16 +3183,19 @@ spec:
                                     - key
                                     - name
                                     type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
                                 - message: "set exactly one of secretKeyRef, configMapKeyRef, fieldRef, resourceFieldRef: a variable can have only one source"
                                   rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.fieldRef) ? 1 : 0) + (has(self.resourceFieldRef) ? 1 : 0) == 1"
+                                x-kubernetes-preserve-unknown-fields: true
                             required:
                             - name
                             type: object
                             x-kubernetes-validations:
                             - message: "a variable has either value or valueFrom: remove one"
                               rule: "!(has(self.value) && has(self.valueFrom))"
+                            x-kubernetes-preserve-unknown-fields: true
                           maxItems: 128
                           type: array
                         from:
@@ -3070,7 +3216,7 @@ spec:
                               additionalProperties:
                                 type: string
                               description: >-
-                                Annotations. They override those that are copied from the Deployment's Pod
+                                Annotations. They override those that are copied from the workload's Pod
                                 template.
                               maxProperties: 32
                               type: object
@@ -3091,8 +3237,9 @@ spec:
                                 - message: "a label value has only letters, digits, '-', '_' and '.', and no wildcards: to match any value, use matchExpressions with the operator Exists"
                                   rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
                               description: >-
-                                Labels, for example so that a NetworkPolicy selects the Pod. The Pod never
-                                becomes Ready, so it gets no traffic from a Service that selects these labels.
+                                Labels, in addition to those of the workload that a NetworkPolicy selects. The
+                                Pod never becomes Ready, so it gets no traffic from a Service that selects these
+                                labels.
                               maxProperties: 32
                               type: object
                               x-kubernetes-validations:
@@ -3105,6 +3252,7 @@ spec:
                               - message: "keys that start with managed-lifecycle.dev/ are set by the operator: use another key"
                                 rule: self.all(key, !key.startsWith('managed-lifecycle.dev/'))
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         name:
                           description: >-
                             The init container's name. This step replaces a step with the same name from a
@@ -3115,19 +3263,30 @@ spec:
                         release:
                           description: >-
                             Run the migration once for all workloads that the policy selects. The Job is
-                            made from one Deployment, and the new Pods of the other workloads wait until the
+                            made from one workload, and the new Pods of the other workloads wait until the
                             migration of their release has succeeded.
                           properties:
                             deployment:
-                              description: The name of the Deployment that the Job is made from, in the Pod's namespace.
+                              description: The name of that workload, in the Pod's namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
+                            kind:
+                              description: "The kind of the workload that the Job is made from: Deployment (the default), StatefulSet, DaemonSet, or another kind that owns ReplicaSets, such as Rollout."
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  use Deployment, StatefulSet, DaemonSet, or the kind of another owner of
+                                  ReplicaSets, such as Rollout
+                                rule: >-
+                                  self.matches('^[A-Z][A-Za-z0-9]*$') && !(self in ['Pod', 'Job', 'CronJob',
+                                  'ReplicationController'])
                             label:
                               description: >-
                                 The Pod label whose value names the release, such as app.kubernetes.io/version.
-                                Without it, a Pod's release is its image from the same repository as the step's
-                                image.
+                                A Pod's image from the same repository as the step's image is always a part of
+                                its release.
                               maxLength: 317
                               pattern: >-
                                 ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -3135,11 +3294,12 @@ spec:
                           required:
                           - deployment
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         runs:
                           description: >-
                             When the step runs. EveryStart (the default) runs it whenever the Pod's init
                             containers run. OncePerPod does not run it again when the Pod's sandbox is
-                            recreated. OncePerRevision runs it as one Job while a Deployment's new Pods wait at a
+                            recreated. OncePerRevision runs it as one Job while a workload's new Pods wait at a
                             scheduling gate.
                           enum:
                           - EveryStart
@@ -3159,15 +3319,16 @@ spec:
                         rule: has(self.from) || has(self.image)
                       - message: "set `command`: without it the step would run the app itself"
                         rule: has(self.command) || has(self.args) || has(self.image)
+                      - message: "this name is reserved for the agent's container: choose another name"
+                        rule: "!(self.name in ['lifecycle-agent', 'lifecycle-install'])"
                       - message: "set `command`: timeoutSeconds and OncePerPod need it, because the agent runs the command and the webhook cannot read an image's entrypoint"
                         rule: >-
                           has(self.command) || !has(self.image) || (has(self.runs) && self.runs ==
                           'OncePerRevision') || (!has(self.timeoutSeconds) && (!has(self.runs) || self.runs ==
                           'EveryStart'))
-                      - message: "this name is reserved for the agent's container: choose another name"
-                        rule: "!(self.name in ['lifecycle-agent', 'lifecycle-install'])"
                       - message: "release and jobPod are only for a migration: add `runs: OncePerRevision`, or remove them"
                         rule: "!(has(self.release) || has(self.jobPod)) || (has(self.runs) && self.runs == 'OncePerRevision')"
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 16
                     type: array
                     x-kubernetes-list-map-keys:
@@ -3194,6 +3355,7 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         exec:
                           description: >-
                             Wait until this command exits with code 0 in the container. Not allowed in
@@ -3208,6 +3370,7 @@ spec:
                           required:
                           - command
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         file:
                           description: Wait until this file exists in the container. Not allowed in init.waitFor.
                           properties:
@@ -3226,6 +3389,7 @@ spec:
                           required:
                           - path
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         grpc:
                           description: Wait until this gRPC health service returns SERVING. TLS is not used.
                           properties:
@@ -3248,6 +3412,7 @@ spec:
                           required:
                           - port
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         httpGet:
                           description: >-
                             Wait until this request returns a status code from 200 to 399, or the response
@@ -3276,6 +3441,7 @@ spec:
                               x-kubernetes-validations:
                               - message: set statuses or bodyContains, or remove expect
                                 rule: has(self.statuses) || has(self.bodyContains)
+                              x-kubernetes-preserve-unknown-fields: true
                             host:
                               description: "The host name or IP address to connect to. Default: this Pod."
                               maxLength: 254
@@ -3298,6 +3464,7 @@ spec:
                                 - name
                                 - value
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               type: array
                             path:
                               description: "The URL path, including any query string. Default: /."
@@ -3317,6 +3484,7 @@ spec:
                           required:
                           - port
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         job:
                           description: Wait until this Job is Complete. The Pod waits at a scheduling gate.
                           properties:
@@ -3328,6 +3496,7 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         mysql:
                           description: >-
                             Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -3347,6 +3516,7 @@ spec:
                               pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                               x-kubernetes-int-or-string: true
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         onFailure:
                           description: >-
                             What happens when the wait times out. Fail (the default) reports the timeout
@@ -3374,6 +3544,7 @@ spec:
                               pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                               x-kubernetes-int-or-string: true
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         redis:
                           description: >-
                             Wait until this Redis server answers PING, or asks for a password. The default
@@ -3393,6 +3564,7 @@ spec:
                               pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                               x-kubernetes-int-or-string: true
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         service:
                           description: >-
                             Wait until this Service has a ready endpoint. The Pod waits at a scheduling
@@ -3406,6 +3578,7 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         tcpSocket:
                           description: Wait until this port accepts a connection.
                           properties:
@@ -3425,6 +3598,7 @@ spec:
                           required:
                           - port
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         timeoutSeconds:
                           description: "Number of seconds to wait. Default: 300."
                           maximum: 86400.0
@@ -3436,9 +3610,11 @@ spec:
                         rule: "(has(self.service) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
                       - message: "file and exec are not allowed in init.waitFor, whose container has only the agent: use a waitFor step in postStart, or a command in init.steps"
                         rule: "(has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 0"
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 32
                     type: array
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               kinds:
                 description: "Selects only the Pods of these kinds of workload, such as Deployment, StatefulSet, DaemonSet, Job or CronJob. Use Pod for Pods that have no owner. Job includes the Jobs of CronJobs. Default: all kinds."
                 items:
@@ -3472,8 +3648,260 @@ spec:
               rollout:
                 description: >-
                   What happens to running Pods that were created before this policy was applied
-                  or changed.
+                  or changed, and the steps that run after a rollout.
                 properties:
+                  after:
+                    description: >-
+                      Steps that each run once for a revision, in this order, as Jobs. They run when
+                      the workload and its followers have rolled out, and no Pod of an older release is
+                      left. A failure holds no Pod.
+                    items:
+                      properties:
+                        args:
+                          description: Additional arguments for the command.
+                          items:
+                            type: string
+                          type: array
+                        command:
+                          description: The program and its first arguments. The command is not run in a shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        env:
+                          description: >-
+                            Environment variables. They override variables with the same name that are
+                            copied from the `from` container.
+                          items:
+                            properties:
+                              name:
+                                description: The variable's name.
+                                pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                                type: string
+                              value:
+                                description: >-
+                                  The variable's value. $(NAME) is expanded to the value of a variable that is
+                                  defined earlier.
+                                type: string
+                              valueFrom:
+                                description: The source of the variable's value.
+                                properties:
+                                  configMapKeyRef:
+                                    description: A key of a ConfigMap in the Pod's namespace.
+                                    properties:
+                                      key:
+                                        description: The key.
+                                        maxLength: 253
+                                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                        type: string
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                      optional:
+                                        description: Start without the variable if the object or key is missing.
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  fieldRef:
+                                    description: A field of the Pod.
+                                    properties:
+                                      apiVersion:
+                                        description: The API version of the field path. Must be v1.
+                                        pattern: ^v1$
+                                        type: string
+                                      fieldPath:
+                                        description: >-
+                                          The path of the field, such as metadata.name, `metadata.labels['KEY']`,
+                                          spec.nodeName or status.podIP.
+                                        pattern: >-
+                                          ^(metadata\.(name|namespace|uid)|spec\.(nodeName|serviceAccountName)|status\.(hostIP|podIP)s?|metadata\.(labels|annotations)\['([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?'\])$
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  resourceFieldRef:
+                                    description: A request or limit of a container.
+                                    properties:
+                                      containerName:
+                                        description: "The name of the container. Default: the step's own container."
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      divisor:
+                                        description: "The unit of the value, as a string. Default: '1'."
+                                        maxLength: 3
+                                        pattern: ^1(m|k|Ki|[MGTPE]i?)?$
+                                        type: string
+                                      resource:
+                                        description: The resource to select, such as limits.memory or requests.cpu.
+                                        maxLength: 32
+                                        pattern: ^(limits|requests)\.(cpu|memory|ephemeral-storage)$
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        the divisor for cpu must be '1m' or '1'; for memory and storage it must be '1',
+                                        '1k', '1Mi' and so on
+                                      rule: "!has(self.divisor) || self.divisor == '1' || (self.divisor == '1m') == self.resource.endsWith('cpu')"
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  secretKeyRef:
+                                    description: A key of a Secret in the Pod's namespace.
+                                    properties:
+                                      key:
+                                        description: The key.
+                                        maxLength: 253
+                                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                        type: string
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                      optional:
+                                        description: Start without the variable if the object or key is missing.
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "set exactly one of secretKeyRef, configMapKeyRef, fieldRef, resourceFieldRef: a variable can have only one source"
+                                  rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.fieldRef) ? 1 : 0) + (has(self.resourceFieldRef) ? 1 : 0) == 1"
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "a variable has either value or valueFrom: remove one"
+                              rule: "!(has(self.value) && has(self.valueFrom))"
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 128
+                          type: array
+                        from:
+                          description: >-
+                            The name of a container in the workload's Pods. The step copies its image,
+                            environment variables, volume mounts, resources and security context.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        image:
+                          description: The image to run. It overrides the image of the `from` container.
+                          pattern: ^\S+$
+                          type: string
+                        jobPod:
+                          description: Labels and annotations for the Pod of the step's Job.
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                Annotations. They override those that are copied from the workload's Pod
+                                template.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a label key is an optional DNS prefix and a slash, then up to 63 letters,
+                                  digits, '-', '_' or '.'
+                                rule: >-
+                                  self.all(key,
+                                  key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                              - message: "keys that start with managed-lifecycle.dev/ are set by the operator: use another key"
+                                rule: self.all(key, !key.startsWith('managed-lifecycle.dev/'))
+                            labels:
+                              additionalProperties:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "a label value has only letters, digits, '-', '_' and '.', and no wildcards: to match any value, use matchExpressions with the operator Exists"
+                                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                              description: >-
+                                Labels, in addition to those of the workload that a NetworkPolicy selects. The
+                                Pod never becomes Ready, so it gets no traffic from a Service that selects these
+                                labels.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a label key is an optional DNS prefix and a slash, then up to 63 letters,
+                                  digits, '-', '_' or '.'
+                                rule: >-
+                                  self.all(key,
+                                  key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                              - message: "keys that start with managed-lifecycle.dev/ are set by the operator: use another key"
+                                rule: self.all(key, !key.startsWith('managed-lifecycle.dev/'))
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: >-
+                            The name of the Job's container. This step replaces a step with the same name
+                            from a policy with lower precedence.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        release:
+                          description: "Run the step once for all workloads that the policy selects, when all of them have rolled out. Default: the release of the policy's first migration that has one. With none, the step runs for each workload."
+                          properties:
+                            deployment:
+                              description: The name of that workload, in the Pod's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            kind:
+                              description: "The kind of the workload that the Job is made from: Deployment (the default), StatefulSet, DaemonSet, or another kind that owns ReplicaSets, such as Rollout."
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  use Deployment, StatefulSet, DaemonSet, or the kind of another owner of
+                                  ReplicaSets, such as Rollout
+                                rule: >-
+                                  self.matches('^[A-Z][A-Za-z0-9]*$') && !(self in ['Pod', 'Job', 'CronJob',
+                                  'ReplicationController'])
+                            label:
+                              description: >-
+                                The Pod label whose value names the release, such as app.kubernetes.io/version.
+                                A Pod's image from the same repository as the step's image is always a part of
+                                its release.
+                              maxLength: 317
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                          required:
+                          - deployment
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeoutSeconds:
+                          description: "Number of seconds after which the step times out. Default: 600."
+                          maximum: 86400.0
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "a step needs an image: set `from` to one of the Pod's containers, or set `image`"
+                        rule: has(self.from) || has(self.image)
+                      - message: "set `command`: without it the step would run the app itself"
+                        rule: has(self.command) || has(self.args) || has(self.image)
+                      - message: "this name is reserved for the agent's container: choose another name"
+                        rule: "!(self.name in ['lifecycle-agent', 'lifecycle-install'])"
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   mode:
                     default: Manual
                     description: >-
@@ -3489,6 +3917,7 @@ spec:
                       Restarts that have begun continue, and new Pods still get the policy.
                     type: boolean
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               rules:
                 description: Lint rules to enforce or to ignore.
                 properties:
@@ -3525,6 +3954,9 @@ spec:
                       - tcp-wait-for-database
                       - liveness-checks-dependency
                       - disruption-budget-blocks-drain
+                      - migration-cannot-run
+                      - migration-image-can-move
+                      - release-missing
                       type: string
                     type: array
                   ignore:
@@ -3558,9 +3990,13 @@ spec:
                       - tcp-wait-for-database
                       - liveness-checks-dependency
                       - disruption-budget-blocks-drain
+                      - migration-cannot-run
+                      - migration-image-can-move
+                      - release-missing
                       type: string
                     type: array
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               selector:
                 description: Selects Pods by their labels. {} selects every Pod.
                 properties:
@@ -3607,6 +4043,7 @@ spec:
                         rule: >-
                           (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
                           0)
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                     type: array
                   matchLabels:
@@ -3627,6 +4064,7 @@ spec:
                         self.all(key,
                         key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               termination:
                 description: >-
                   How the grace period is calculated, and what an eviction does. By default the
@@ -3658,9 +4096,14 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
             required:
             - selector
             type: object
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: "!has(self.rollout) || !has(self.rollout.after) || !has(self.init) || !has(self.init.steps) || self.rollout.after.all(a, self.init.steps.all(b, a.name != b.name))"
+              message: "a step in rollout.after has the name of an init step: rename one"
           status:
             default:
               observedGeneration: -1
@@ -3716,6 +4159,7 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -3744,7 +4188,9 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         required:
         - spec
         title: ManagedLifecycle

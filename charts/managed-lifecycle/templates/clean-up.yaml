@@ -3,6 +3,7 @@
 {{- $name := printf "%s-%s" (include "managed-lifecycle.name" (index . 0)) (index . 1) }}
 {{- $hook := dict "helm.sh/hook" (index . 2) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $parts := index . 3 }}
+{{- $isUninstall := eq (index . 2) "post-delete" }}
 {{- with index . 0 }}
 ---
 apiVersion: v1
@@ -19,6 +20,10 @@ metadata:
   annotations: {{ toJson $hook }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [{{ include "managed-lifecycle.name" . }}], verbs: [get]}
+  {{- if has "gates" $parts }}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  {{- end }}
   {{- if has "evictions" $parts }}
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get]}
@@ -57,6 +62,8 @@ metadata:
   annotations: {{ merge (dict "helm.sh/hook-weight" "1") $hook | toJson }}
 spec:
   backoffLimit: 3
+  # `helm template | kubectl apply` creates this Job too. It must then do nothing, and be gone before the next upgrade.
+  ttlSecondsAfterFinished: 60
   template:
     metadata:
       {{- include "managed-lifecycle.podMetadata" (list . (dict "app.kubernetes.io/name" $name)) | nindent 6 }}
@@ -67,7 +74,7 @@ spec:
       containers:
         - name: clean-up
           {{- include "managed-lifecycle.container" . | nindent 10 }}
-          args: [clean-up, {{ join ", " $parts }}, --log-format={{ .Values.log.format }}]
+          args: [clean-up, {{ join ", " $parts }}, --log-format={{ .Values.log.format }}{{ if $isUninstall }}, --unless-installed={{ include "managed-lifecycle.name" . }}{{ end }}]
 {{- end }}
 {{- end }}
 

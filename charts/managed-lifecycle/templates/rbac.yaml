@@ -15,10 +15,12 @@ rules:
   - {apiGroups: [managed-lifecycle.dev], resources: [managedlifecycles/status, clustermanagedlifecycles/status], verbs: [patch]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports/status], verbs: [patch]}
+  - {apiGroups: [managed-lifecycle.dev], resources: [migrationrecords], verbs: [get, create, patch]}
+  - {apiGroups: [managed-lifecycle.dev], resources: [migrationguards], verbs: [list, watch, create, patch, delete]}
   # The operator needs patch to remove its scheduling gate, to fail a Job's Pod whose sidecar cannot start, and to
   # pause liveness probes.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
-  # To fail a Job's Pod whose wait has timed out. It has no node, so no kubelet would do that.
+  # To fail a gated Pod whose wait can never end. It has no node, so no kubelet would do that.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
@@ -26,11 +28,14 @@ rules:
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get]}
-  - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get, list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
   {{- if .Values.jobs.enabled }}
   - {apiGroups: [batch], resources: [jobs], verbs: [create, patch]}
+  # A migration's Pod gets the labels that NetworkPolicies select, and the image pull Secrets of its service account.
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   {{- end }}
   {{- if .Values.rollouts.enabled }}
   - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
@@ -78,6 +83,8 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - {apiGroups: [managed-lifecycle.dev], resources: [managedlifecycles], verbs: [create, update, patch, delete, deletecollection]}
+  # For `kubectl lifecycle rerun`, which sets an annotation. This gives no right to a report's status.
+  - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -88,6 +95,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [managed-lifecycle.dev]
-    resources: [managedlifecycles, clustermanagedlifecycles, lifecyclereports]
+    resources: [managedlifecycles, clustermanagedlifecycles, lifecyclereports, migrationrecords, migrationguards]
     verbs: [get, list, watch]
 {{- end }}

@@ -1,22 +1,11 @@
 //! `OncePerRevision`. Each migration calls a stand-in database, whose log is the count of its runs.
 
 use e2e::{
-    BUSYBOX, FIXTURE, Namespace, assert_contains, eventually,
-    gated::{GATE, deployment, gates, migration, policy},
-    items, pod, seconds, until,
+    BUSYBOX, FIXTURE, Namespace, assert_contains,
+    gated::{GATE, deployment, gates, migrating, migration, policy},
+    pod, seconds, until,
 };
 use serde_json::{Value, json};
-
-/// A policy for every Pod, whose migration has these fixture actions and any further fields.
-fn migrating(actions: &str, fields: &str) -> Value {
-    let args = json!(actions.split_whitespace().collect::<Vec<_>>());
-    policy(
-        "web",
-        &format!(
-            "{{selector: {{}}, init: {{steps: [{{name: migrate, from: web, args: {args}, runs: OncePerRevision, {fields}}}]}}}}"
-        ),
-    )
-}
 
 fn release(ns: &Namespace, release: &str) {
     ns.kubectl(&["set", "env", "deployment/web", &format!("RELEASE={release}")]);
@@ -98,9 +87,9 @@ fn a_failed_migration_leaves_old_pods_serving_and_is_retried_by_deleting_its_job
 }
 
 #[test]
-fn a_migration_that_hangs_is_cut_at_its_deadline_and_blocks_no_rollback() {
+fn a_migration_that_hangs_is_cut_at_its_deadline_keeps_its_log_and_blocks_no_rollback() {
     let ns = Namespace::new("migrate-hang");
-    ns.apply(migrating("sleep $(RELEASE)", "timeoutSeconds: 20"));
+    ns.apply(migrating("say locking then sleep $(RELEASE)", "timeoutSeconds: 20"));
     let mut web = deployment("web", 1);
     web["spec"]["strategy"] = json!({"type": "Recreate"});
     ns.apply(web);
@@ -113,6 +102,7 @@ fn a_migration_that_hangs_is_cut_at_its_deadline_and_blocks_no_rollback() {
     let failed = ns.await_migration("web", "Failed");
     assert_eq!(failed["job"], hanging["job"]);
     assert_contains(&failed["message"].to_string(), "did not end within its deadline");
+    assert_contains(&ns.kubectl(&["logs", &job_of(&failed)]), "locking");
 }
 
 #[test]
@@ -173,23 +163,6 @@ fn a_pod_with_a_forged_owner_gets_no_job() {
 }
 
 #[test]
-fn other_kinds_run_the_step_as_an_init_container_and_are_told() {
-    let ns = Namespace::new("migrate-statefulset");
-    ns.apply(migrating("say migrated", "command: [/fixture]"));
-    let mut set = deployment("web", 1);
-    set["kind"] = "StatefulSet".into();
-    set["spec"]["serviceName"] = "web".into();
-    ns.apply(set);
-    ns.await_ready("web-0");
-    ns.await_log("web-0", "migrate", "migrated");
-    eventually("the note in an Event", || {
-        let events = ns.list("events", "");
-        events.iter().find(|event| event["message"].to_string().contains("not once per revision")).cloned()
-    });
-    assert!(items(&ns.get("pod/web-0")["spec"]["schedulingGates"]).is_empty());
-}
-
-#[test]
 fn a_migration_that_exits_with_0_when_it_is_evicted_or_deleted_runs_again() {
     let ns = Namespace::new("migrate-evicted");
     ns.start_db();
@@ -242,8 +215,11 @@ fn a_replica_set_from_before_the_policy_does_not_migrate_after_a_newer_one() {
     ns.start_db();
     ns.apply(deployment("web", 1));
     ns.await_rollout("deployment/web");
+    // A young ReplicaSet would otherwise be migrated as soon as the policy comes.
+    ns.kubectl(&["rollout", "pause", "deployment/web"]);
     ns.apply(migrating("get http://db/release-$(RELEASE)", ""));
     release(&ns, "2");
+    ns.kubectl(&["rollout", "resume", "deployment/web"]);
     ns.await_rollout("deployment/web");
     ns.kubectl(&["rollout", "undo", "deployment/web"]);
     ns.await_rollout("deployment/web");

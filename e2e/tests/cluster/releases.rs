@@ -19,7 +19,7 @@ fn start(hint: &str) -> Namespace {
 fn workload(kind: &str, name: &str, release: u32, path: &str) -> Value {
     let mut object = deployment(name, 1);
     let mut template = object["spec"]["template"].take();
-    template["metadata"]["labels"]["app.kubernetes.io/part-of"] = "shop".into();
+    template["metadata"]["labels"]["example.com/schema"] = "shop".into();
     template["metadata"]["labels"]["app.kubernetes.io/version"] = release.to_string().into();
     template["spec"]["containers"][0]["env"][0]["value"] = path.into();
     template["spec"]["containers"][0]["name"] = name.into();
@@ -69,6 +69,8 @@ fn followers_of_every_kind_wait_for_one_job_whose_pod_gets_no_traffic() {
     ns.apply_all(followers.iter().map(|(kind, name)| workload(kind, name, 1, "")));
     ns.kubectl(&["create", "job", "run", "--from=cronjob/cronjob"]);
     ns.kubectl(&["create", "service", "clusterip", "web", "--tcp=80:8080"]);
+    let selects_web = json!({"podSelector": {"matchLabels": {"app": "web"}}, "ingress": [{}]});
+    ns.apply(json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "web"}, "spec": selects_web}));
     ns.await_event("pod", "the Deployment web, which does not exist");
 
     ns.apply(web(1, "slow/0/held"));
@@ -91,6 +93,9 @@ fn followers_of_every_kind_wait_for_one_job_whose_pod_gets_no_traffic() {
     }
     assert_eq!(ns.db_requests(), ["slow/0/held", "release"]);
     assert!(ns.list("pods", "").iter().all(|it| pod::init_names(it).is_empty()));
+    until("the Job's Pod to lose web's label", || {
+        ns.list("pods", "app=web,managed-lifecycle.dev/migration").is_empty()
+    });
 }
 
 #[test]
@@ -148,6 +153,8 @@ fn quick_releases_migrate_in_order_also_with_the_deployment_at_zero_or_gone() {
     ns.kubectl(&["delete", "deployment/web"]);
     ns.await_event("early", "does not exist. Create it, or remove `release`");
     assert_eq!(gates(&ns.get("pod/early")), [GATE]);
+    ns.apply(workload("Pod", "late", 3, ""));
+    ns.await_ready("late");
 }
 
 #[test]
@@ -156,6 +163,8 @@ fn the_release_that_is_served_when_the_policy_comes_needs_no_job() {
     ns.start_db();
     ns.apply(web(1, "one"));
     ns.await_rollout("deployment/web");
+    // This stands for a ReplicaSet that is older than the policy. A young one would be migrated at once.
+    ns.kubectl(&["rollout", "pause", "deployment/web"]);
     let by_image =
         [("label: app.kubernetes.io/version", ""), ("command: [/app, migrate]", r#"args: [get, "http://db/next"]"#)];
     ns.apply(sample("release", &by_image));
@@ -163,6 +172,7 @@ fn the_release_that_is_served_when_the_policy_comes_needs_no_job() {
         report["status"]["gates"]["releases"][0]["migrated"] == json!([FIXTURE])
     });
     ns.kubectl(&["scale", "deployment/web", "--replicas=0"]);
+    ns.kubectl(&["rollout", "resume", "deployment/web"]);
     ns.apply(worker(1));
     ns.await_rollout("deployment/worker");
     assert_eq!(ns.db_requests(), [""; 0]);

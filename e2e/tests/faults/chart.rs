@@ -78,7 +78,10 @@ fn editors_write_their_own_namespaces_policies_and_nothing_else() {
         may("edit", &here("create managedlifecycles")) && may("view", &here("list lifecyclereports"))
     });
     assert!(!may("view", &here("create managedlifecycles")));
-    assert!(!may("edit", &here("patch lifecyclereports")));
+    assert!(may("edit", &here("patch lifecyclereports")), "for a rerun");
+    for request in ["patch lifecyclereports --subresource=status", "patch migrationrecords", "delete migrationguards"] {
+        assert!(!may("edit", &here(request)), "{request}");
+    }
     assert!(!may("edit", "create managedlifecycles -n default"));
     assert!(!may("edit", "create clustermanagedlifecycles"));
 }
@@ -92,7 +95,7 @@ fn belongings() -> Vec<String> {
     ]);
     let outside = kubectl(&[
         "get",
-        "clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingwebhookconfigurations",
+        "clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies",
         "-o=name",
     ]);
     let inside = inside.lines().filter(|name| !["serviceaccount/default", "configmap/kube-root-ca.crt"].contains(name));

@@ -10,6 +10,7 @@ mod narrowing;
 mod observer;
 mod operator;
 mod other_webhooks;
+mod shop_chart;
 mod support;
 mod versions;
 mod waves;

@@ -2,12 +2,12 @@
 
 use e2e::{
     Creations, Namespace, assert_contains,
-    gated::{GATE, deployment, gates, migration, policy},
-    operator, pod, run, until,
+    gated::{GATE, deployment, gates, migrating, migration, policy},
+    helm, operator, pod, run, until,
 };
 use serde_json::json;
 
-use crate::support::managed;
+use crate::support::{managed, own};
 
 #[test]
 fn a_migration_runs_once_whenever_the_leader_or_the_api_server_dies() {
@@ -56,14 +56,27 @@ fn a_migration_runs_once_whenever_the_leader_or_the_api_server_dies() {
 }
 
 #[test]
-fn an_uninstall_releases_our_gate_and_no_other() {
+fn an_uninstall_releases_only_our_gate_and_only_where_no_migration_is_missing() {
     let ns = Namespace::new("uninstall-gates");
     ns.apply_file("config/wait-for-service.yaml");
     let mut doubly = pod::fixture("doubly", "web", "serve");
     doubly["spec"]["schedulingGates"] = json!([{"name": "example.com/other"}]);
     ns.apply_all([doubly, pod::fixture("singly", "web", "serve")]);
     assert_eq!(gates(&ns.get("pod/doubly")), ["example.com/other", GATE]);
+    let failing = Namespace::new("uninstall-migration");
+    failing.apply(migrating("exit 1", ""));
+    failing.apply(deployment("web", 1));
+    failing.await_migration("web", "Failed");
+
+    // As `helm template | kubectl apply` does.
+    let hooks = helm(&["get", "hooks", operator::NAMESPACE, "-n", operator::NAMESPACE]);
+    run("kubectl", &["apply", "-f", "-"]).input(&hooks).succeed();
+    own(&["wait", "--for=condition=Complete", "job/managed-lifecycle-uninstall", "--timeout=2m"]);
+    assert_eq!(gates(&ns.get("pod/singly")), [GATE]);
+
     let _reinstall = operator::uninstall();
+    let held = &failing.await_gated("web", 1)[0];
+    assert_contains(&failing.await_event(held, "MigrationRemoved"), "delete the Pod");
     assert_eq!(gates(&ns.get("pod/doubly")), ["example.com/other"]);
     ns.await_ready("singly");
 }

@@ -40,6 +40,30 @@ impl Drop for NewerSchema {
     }
 }
 
+/// Turns off the check for unknown fields, which a newer chart would extend, until it is dropped.
+struct NewerFields;
+
+impl NewerFields {
+    fn allow() -> Self {
+        Self::set_action("Audit");
+        Self
+    }
+
+    fn set_action(action: &str) {
+        let (binding, patch) = (
+            "validatingadmissionpolicybinding/managed-lifecycle-fields",
+            json!({"spec": {"validationActions": [action]}}),
+        );
+        kubectl(&["patch", binding, "--type=merge", "--field-manager=helm", "--patch", &patch.to_string()]);
+    }
+}
+
+impl Drop for NewerFields {
+    fn drop(&mut self) {
+        Self::set_action("Deny");
+    }
+}
+
 fn add_choice(schema: &mut Value, choice: &str) {
     schema["enum"].as_array_mut().unwrap().push(choice.into());
 }
@@ -53,7 +77,7 @@ fn a_newer_policy_applies_in_part_and_no_pod_passes_an_unknown_wait() {
         wait["properties"]["invented"] = json!({"type": "string"});
         wait["x-kubernetes-validations"] = json!([]);
     });
-    let ns = managed("newer-policy");
+    let (ns, _fields) = (managed("newer-policy"), NewerFields::allow());
     let change = |spec: Value, message: &str| {
         let patch = json!({"spec": spec}).to_string();
         until(message, || {
@@ -75,6 +99,29 @@ fn a_newer_policy_applies_in_part_and_no_pod_passes_an_unknown_wait() {
 
     ns.kubectl(&["patch", POLICY, "--type=merge", "--patch", r#"{"spec": {"init": null}}"#]);
     ns.await_ready("held");
+}
+
+#[test]
+fn a_rollback_of_the_crds_deletes_no_newer_field() {
+    let ns = managed("rolled-back");
+    let newer = json!({"spec": {"termination": {"invented": 1}}}).to_string();
+    let patch = || ns.try_kubectl(&["patch", POLICY, "--type=merge", "--patch", &newer]);
+    until("a misspelt field to be refused", || {
+        let typo = ns.try_kubectl(&["patch", POLICY, "--dry-run=server", "--type=merge", "--patch", &newer]);
+        typo.is_err_and(|error| error.contains(r#"unknown field "spec.termination.invented""#))
+    });
+    {
+        let _fields = NewerFields::allow();
+        let _schema = NewerSchema::new("managedlifecycles", |schema| {
+            schema["spec"]["properties"]["termination"]["properties"]["invented"] = json!({"type": "integer"});
+        });
+        until("the newer chart", || patch().is_ok());
+    }
+    ns.kubectl(&["annotate", POLICY, "written=again"]);
+    ns.apply(pod::fixture("counted", "web", "serve"));
+    let policy = ns.await_object(POLICY, "a new status", |policy| policy["status"]["pods"]["matched"] == 1);
+    assert_eq!(policy["spec"]["termination"]["invented"], 1);
+    assert_eq!(pod::condition(&policy, "Ready")["reason"], "NotUnderstood");
 }
 
 #[test]

@@ -4,8 +4,11 @@ use kube_core::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::{
+    guard::MigrationGuard,
     policy::{ClusterManagedLifecycle, ManagedLifecycle},
+    record::MigrationRecord,
     report::LifecycleReport,
+    validation::cel,
 };
 
 /// The CustomResourceDefinition of a kind, as `crds/` holds it.
@@ -14,7 +17,29 @@ fn crd<K: CustomResourceExt>() -> Value {
     tidy(&mut crd);
     let status = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status/properties");
     status.and_then(Value::as_object_mut).into_iter().flat_map(|fields| fields.values_mut()).for_each(make_optional);
+    let parts = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties").and_then(Value::as_object_mut);
+    parts.into_iter().flat_map(|parts| parts.values_mut()).for_each(keep_unknown_fields);
+    if let Some(spec) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec") {
+        let has_distinct_names = cel(
+            "!has(self.rollout) || !has(self.rollout.after) || !has(self.init) || !has(self.init.steps) \
+             || self.rollout.after.all(a, self.init.steps.all(b, a.name != b.name))",
+            "a step in rollout.after has the name of an init step: rename one",
+        );
+        if spec["properties"].get("rollout").is_some() {
+            spec["x-kubernetes-validations"] = json!([has_distinct_names]);
+        }
+    }
     crd
+}
+
+/// `helm rollback` installs older CRDs, which would otherwise delete the fields that a newer version has stored.
+fn keep_unknown_fields(schema: &mut Value) {
+    schema.get_mut("items").into_iter().for_each(keep_unknown_fields);
+    if schema["type"] == "object" && schema.get("additionalProperties").is_none() {
+        schema["x-kubernetes-preserve-unknown-fields"] = true.into();
+    }
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(keep_unknown_fields);
 }
 
 /// The name and text of each file in `crds/`.
@@ -23,10 +48,10 @@ pub fn crd_files() -> anyhow::Result<Vec<(String, String)>> {
         let name = format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().unwrap_or_default());
         Ok((name, format!("# Generated from engine/src/api by `make generate`.\n{}", serde_saphyr::to_string(&crd)?)))
     };
-    [crd::<ManagedLifecycle>(), crd::<ClusterManagedLifecycle>(), crd::<LifecycleReport>()]
-        .into_iter()
-        .map(file)
-        .collect()
+    let mut record = crd::<MigrationRecord>();
+    record.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec").into_iter().for_each(make_optional);
+    let policies = [crd::<ManagedLifecycle>(), crd::<ClusterManagedLifecycle>()];
+    policies.into_iter().chain([crd::<LifecycleReport>(), record, crd::<MigrationGuard>()]).map(file).collect()
 }
 
 /// Different versions of the operator write different fields of a status. So the API server must not require any, nor
@@ -82,7 +107,9 @@ mod tests {
     #[test]
     fn no_field_of_a_reports_status_is_required() {
         let crd = super::crd::<crate::api::LifecycleReport>();
-        let status = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
+        let mut status = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"].clone();
+        // Each condition is written whole.
+        status["properties"]["conditions"].take();
         assert!(status["properties"]["counts"].is_object() && !status.to_string().contains("\"required\""));
     }
 }

@@ -111,24 +111,7 @@ impl Wait {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    cel("has(self.from) || has(self.image)", "a step needs an image: set `from` to one of the Pod's containers, or set `image`"),
-    cel("has(self.command) || has(self.args) || has(self.image)", "set `command`: without it the step would run the app itself"),
-    cel(
-        "has(self.command) || !has(self.image) || (has(self.runs) && self.runs == 'OncePerRevision') \
-         || (!has(self.timeoutSeconds) && (!has(self.runs) || self.runs == 'EveryStart'))",
-        "set `command`: timeoutSeconds and OncePerPod need it, because the agent runs the command and the webhook \
-         cannot read an image's entrypoint",
-    ),
-    cel(
-        "!(self.name in ['lifecycle-agent', 'lifecycle-install'])",
-        "this name is reserved for the agent's container: choose another name",
-    ),
-    cel(
-        "!(has(self.release) || has(self.jobPod)) || (has(self.runs) && self.runs == 'OncePerRevision')",
-        "release and jobPod are only for a migration: add `runs: OncePerRevision`, or remove them",
-    ),
-]))]
+#[schemars(extend("x-kubernetes-validations" = init_step_rules()))]
 pub struct InitStep {
     /// The init container's name. This step replaces a step with the same name from a policy with lower precedence.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
@@ -149,27 +132,67 @@ pub struct InitStep {
     #[schemars(length(max = 128))]
     pub env: Option<Vec<EnvVar>>,
     /// When the step runs. EveryStart (the default) runs it whenever the Pod's init containers run. OncePerPod does not
-    /// run it again when the Pod's sandbox is recreated. OncePerRevision runs it as one Job while a Deployment's new
+    /// run it again when the Pod's sandbox is recreated. OncePerRevision runs it as one Job while a workload's new
     /// Pods wait at a scheduling gate.
     pub runs: Option<InitRuns>,
     /// Number of seconds after which the step times out. Default: 600.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
-    /// Run the migration once for all workloads that the policy selects. The Job is made from one Deployment, and the
+    /// Run the migration once for all workloads that the policy selects. The Job is made from one workload, and the
     /// new Pods of the other workloads wait until the migration of their release has succeeded.
     pub release: Option<Release>,
     /// Labels and annotations for the Pod of the migration's Job.
     pub job_pod: Option<JobPod>,
 }
 
+pub(super) fn step_rules() -> Vec<Value> {
+    vec![
+        cel(
+            "has(self.from) || has(self.image)",
+            "a step needs an image: set `from` to one of the Pod's containers, or set `image`",
+        ),
+        cel(
+            "has(self.command) || has(self.args) || has(self.image)",
+            "set `command`: without it the step would run the app itself",
+        ),
+        cel(
+            "!(self.name in ['lifecycle-agent', 'lifecycle-install'])",
+            "this name is reserved for the agent's container: choose another name",
+        ),
+    ]
+}
+
+fn init_step_rules() -> Vec<Value> {
+    let own = vec![
+        cel(
+            "has(self.command) || !has(self.image) || (has(self.runs) && self.runs == 'OncePerRevision') \
+             || (!has(self.timeoutSeconds) && (!has(self.runs) || self.runs == 'EveryStart'))",
+            "set `command`: timeoutSeconds and OncePerPod need it, because the agent runs the command and the webhook \
+             cannot read an image's entrypoint",
+        ),
+        cel(
+            "!(has(self.release) || has(self.jobPod)) || (has(self.runs) && self.runs == 'OncePerRevision')",
+            "release and jobPod are only for a migration: add `runs: OncePerRevision`, or remove them",
+        ),
+    ];
+    [step_rules(), own].concat()
+}
+
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Release {
-    /// The name of the Deployment that the Job is made from, in the Pod's namespace.
+    /// The kind of the workload that the Job is made from: Deployment (the default), StatefulSet, DaemonSet, or another
+    /// kind that owns ReplicaSets, such as Rollout.
+    #[schemars(length(max = 63), extend("x-kubernetes-validations" = [cel(
+        "self.matches('^[A-Z][A-Za-z0-9]*$') && !(self in ['Pod', 'Job', 'CronJob', 'ReplicationController'])",
+        "use Deployment, StatefulSet, DaemonSet, or the kind of another owner of ReplicaSets, such as Rollout",
+    )]))]
+    pub kind: Option<String>,
+    /// The name of that workload, in the Pod's namespace.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub deployment: String,
-    /// The Pod label whose value names the release, such as app.kubernetes.io/version. Without it, a Pod's release is
-    /// its image from the same repository as the step's image.
+    /// The Pod label whose value names the release, such as app.kubernetes.io/version. A Pod's image from the same
+    /// repository as the step's image is always a part of its release.
     #[schemars(length(max = 317), pattern(LABEL_KEY))]
     pub label: Option<String>,
 }
@@ -187,11 +210,11 @@ fn own_keys() -> Value {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct JobPod {
-    /// Labels, for example so that a NetworkPolicy selects the Pod. The Pod never becomes Ready, so it gets no traffic
-    /// from a Service that selects these labels.
+    /// Labels, in addition to those of the workload that a NetworkPolicy selects. The Pod never becomes Ready, so it gets
+    /// no traffic from a Service that selects these labels.
     #[schemars(extend("maxProperties" = 32, "x-kubernetes-validations" = own_keys()))]
     pub labels: Option<BTreeMap<String, LabelValue>>,
-    /// Annotations. They override those that are copied from the Deployment's Pod template.
+    /// Annotations. They override those that are copied from the workload's Pod template.
     #[schemars(extend("maxProperties" = 32, "x-kubernetes-validations" = own_keys()))]
     pub annotations: Option<BTreeMap<String, String>>,
 }
@@ -199,8 +222,7 @@ pub struct JobPod {
 impl InitStep {
     /// The release that the workload's Pods wait for, if they do not run this step themselves.
     pub fn followed_by(&self, workload: &Workload) -> Option<&Release> {
-        let is_source = |release: &&Release| workload.kind == "Deployment" && workload.name == release.deployment;
-        self.release.as_ref().filter(|release| self.is_migration() && !is_source(release))
+        self.release.as_ref().filter(|release| self.is_migration() && release.source() != *workload)
     }
 
     pub fn timeout(&self) -> u32 {

@@ -1,16 +1,20 @@
 //! The custom resources. Doc comments on their fields are what `kubectl explain` prints.
 
 mod actions;
+mod after;
 mod boost;
 mod crd;
 mod env;
+pub mod guard;
 mod hooks;
 mod init;
+#[cfg(test)]
+mod known_fields;
 pub mod load;
 mod policy;
 mod probes;
 pub mod record;
-mod release;
+pub mod release;
 pub mod report;
 mod rule;
 mod selector;
@@ -19,6 +23,6 @@ mod validation;
 pub use lifecycle_plan::check::*;
 
 pub use self::{
-    actions::*, boost::*, crd::crd_files, env::*, hooks::*, init::*, policy::*, probes::*, report::LifecycleReport,
-    rule::*, selector::*, validation::MAX_SECONDS,
+    actions::*, after::*, boost::*, crd::crd_files, env::*, hooks::*, init::*, policy::*, probes::*,
+    report::LifecycleReport, rule::*, selector::*, validation::MAX_SECONDS,
 };

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
+    after::AfterStep,
     boost::StartupBoost,
     hooks::Hook,
     init::Init,
@@ -74,7 +75,8 @@ policy_resource! {
         #[serde(default)]
         #[schemars(range(min = i32::MIN, max = i32::MAX))]
         pub priority: i32,
-        /// What happens to running Pods that were created before this policy was applied or changed.
+        /// What happens to running Pods that were created before this policy was applied or changed, and the steps that
+        /// run after a rollout.
         pub rollout: Option<Rollout>,
         /// Waits, init steps, sidecars and their order.
         pub init: Option<Init>,
@@ -113,7 +115,7 @@ pub enum Mode {
     Audit,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Rollout {
     /// Manual only reports stale Pods. Automatic also restarts their Deployments, a few at a time.
     #[serde(default)]
@@ -122,6 +124,11 @@ pub struct Rollout {
     /// continue, and new Pods still get the policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
+    /// Steps that each run once for a revision, in this order, as Jobs. They run when the workload and its followers have
+    /// rolled out, and no Pod of an older release is left. A failure holds no Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub after: Option<Vec<AfterStep>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -1,31 +1,32 @@
 //! Which release a Pod belongs to: the value of a label, or an image.
 
 use super::init::Release;
-use crate::k8s::pod::Labels;
+use crate::k8s::{image::Image, pod::Labels, workload::Workload};
 
 impl Release {
-    /// The release of the Deployment's Pod template, which has these labels and gives the step this image.
+    /// The workload that the Job is made from.
+    pub fn source(&self) -> Workload {
+        Workload::new(self.kind.as_deref().unwrap_or("Deployment"), &self.deployment)
+    }
+
+    /// The release of the source's Pod template, which has these labels and gives the step this image.
     pub fn of_source(&self, labels: &Labels, step_image: &str) -> Option<String> {
         self.label.as_ref().map_or_else(|| Some(step_image.to_owned()), |label| labels.get(label).cloned())
     }
 
-    /// The releases that a follower needs. `known` are some of the Deployment's, which give the image repository.
+    /// The releases that a follower needs. `known` are some of the source's, which give the image repository.
     pub fn of_follower<'a>(&self, labels: &'a Labels, images: &'a [String], known: &[&str]) -> Vec<&'a str> {
-        if let Some(label) = &self.label {
-            return labels.get(label).map(String::as_str).into_iter().collect();
+        match &self.label {
+            Some(label) => labels.get(label).map(String::as_str).into_iter().collect(),
+            None => from_repositories_of(known, images),
         }
-        let is_ours = |image: &&str| known.iter().any(|it| Image::of(it).repository == Image::of(image).repository);
-        let mut own: Vec<&str> = images.iter().map(String::as_str).filter(is_ours).collect();
-        own.sort_unstable();
-        own.dedup();
-        own
     }
 
     pub fn are_same(&self, one: &str, other: &str) -> bool {
         if self.label.is_some() { one == other } else { Image::of(one).is_same(&Image::of(other)) }
     }
 
-    /// Why a Pod has no release. `example` is one of the Deployment's.
+    /// Why a Pod has no release. `example` is one of the source's.
     pub fn why_none(&self, example: &str) -> String {
         match &self.label {
             Some(label) => format!("the Pod has no label {label}"),
@@ -34,52 +35,26 @@ impl Release {
     }
 }
 
-struct Image<'a> {
-    repository: &'a str,
-    tag: Option<&'a str>,
-    digest: Option<&'a str>,
+/// Those of `images` that come from the repository of one of `known`, each once.
+pub fn from_repositories_of<'a>(known: &[&str], images: &'a [String]) -> Vec<&'a str> {
+    let is_ours = |image: &&str| known.iter().any(|it| Image::of(it).repository == Image::of(image).repository);
+    let mut own: Vec<&str> = images.iter().map(String::as_str).filter(is_ours).collect();
+    own.sort_unstable();
+    own.dedup();
+    own
 }
 
-impl<'a> Image<'a> {
-    fn of(reference: &'a str) -> Self {
-        let (name, digest) = reference.split_once('@').map_or((reference, None), |(name, digest)| (name, Some(digest)));
-        // A colon before the last slash belongs to the registry's port.
-        let (repository, tag) = match name.rsplit_once(':') {
-            Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
-            _ => (name, digest.is_none().then_some("latest")),
-        };
-        let on_hub = ["docker.io/", "index.docker.io/"].iter().find_map(|hub| repository.strip_prefix(hub));
-        let repository = on_hub.unwrap_or(repository);
-        Self { repository: repository.strip_prefix("library/").unwrap_or(repository), tag, digest }
-    }
-
-    /// A webhook may have added a digest to the Pod's image, and not to the template's.
-    fn is_same(&self, other: &Self) -> bool {
-        self.repository == other.repository
-            && self.digest.zip(other.digest).map_or(self.tag == other.tag, |(own, other)| own == other)
-    }
+/// The first of a follower's images that comes from the repository of the step's image, but is another build than any
+/// that the source has. A label alone does not show such a change.
+pub fn other_build<'a>(step_image: &str, of_source: &[String], of_follower: &'a [String]) -> Option<&'a str> {
+    let known = || of_source.iter().map(String::as_str).chain([step_image]).map(Image::of);
+    let own = from_repositories_of(&[step_image], of_follower);
+    own.into_iter().find(|own| !known().any(|known| known.is_same_build(&Image::of(own))))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn images_are_the_same_release_however_they_are_written() {
-        for (one, other, expected) in [
-            ("shop:1", "docker.io/library/shop:1", true),
-            ("shop", "shop:latest", true),
-            ("registry:5000/shop", "registry:5000/shop:latest", true),
-            ("shop:1", "shop:1@sha256:a", true),
-            ("shop:1@sha256:a", "shop@sha256:a", true),
-            ("shop:1@sha256:a", "shop:1@sha256:b", false),
-            ("shop", "shop@sha256:a", false),
-            ("shop:1", "shop:2", false),
-            ("shop:1", "example.com/shop:1", false),
-        ] {
-            assert_eq!(Release::default().are_same(one, other), expected, "{one} {other}");
-        }
-    }
 
     #[test]
     fn a_follower_needs_each_of_its_images_from_the_repository() {

@@ -2,13 +2,13 @@
 //!
 //! Every struct in the status has `#[serde(default)]`, so that a report stored before a field existed can be read.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::record::{GateRecord, long_ago};
+use super::record::{GateRecord, MigrationState, long_ago};
 use crate::k8s::pod::Role;
 
 /// The workload that the report is about.
@@ -47,6 +47,8 @@ pub struct ReportSpec {
 }
 
 impl LifecycleReport {
+    pub const FORMAT_VERSION: u32 = 3;
+
     pub fn is_owned_by_workload(&self) -> bool {
         self.metadata.owner_references.iter().flatten().any(|owner| owner.kind == self.spec.kind)
     }
@@ -64,7 +66,8 @@ pub struct ReportStatus {
     pub reason: Option<PodReason>,
     /// A description of that state, and what to do about it.
     pub message: Option<String>,
-    /// The migration that gated Pods of the workload wait for. If there are several, this is the one in the worst state.
+    /// The migration that gated Pods of the workload wait for, or else a step of its current revision that has not
+    /// succeeded. If there are several, this is the one in the worst state.
     pub awaited_migration: Option<AwaitedMigration>,
     /// The policies that match the workload's Pods: NAMESPACE/NAME, or NAME for a cluster policy.
     pub policies: Option<Vec<String>>,
@@ -105,8 +108,87 @@ pub struct ReportStatus {
     pub gates: Option<GateRecord>,
     /// The time of the latest event that was counted. A new leader does not count anything earlier.
     pub counted_through: Option<Time>,
+    /// The version of the report's format. Absent before version 3.
+    pub format_version: Option<u32>,
+    #[serde(flatten)]
+    pub release: ReleaseStatus,
 }
 
+/// A report has this only if a policy gives its workload a migration, or a step after the rollout.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ReleaseStatus {
+    /// Migrated says whether the migrations of the workload's current revision have succeeded. RolledOut says whether
+    /// the workload and its followers have rolled out, and the steps after that have succeeded. Check workloadGeneration
+    /// first: until it is the workload's, they are about an earlier release.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Option<Vec<Condition>>,
+    /// The workload's metadata.generation that the conditions are about. Absent for a custom kind of workload.
+    pub workload_generation: Option<i64>,
+    /// The revision that the conditions are about: its pod-template-hash, rollouts-pod-template-hash or
+    /// controller-revision-hash.
+    pub template_hash: Option<String>,
+    /// The steps of that revision that run as Jobs, in their order.
+    pub steps: Option<Vec<StepStatus>>,
+    /// The workload whose migrations this one waits for, as KIND/NAME.
+    pub follows: Option<String>,
+    /// The workloads whose rollouts belong to this one's release, as KIND/NAME.
+    pub followers: Option<Vec<String>>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StepStatus {
+    /// The step's name.
+    pub name: String,
+    /// True for a step of rollout.after.
+    pub after_rollout: Option<bool>,
+    /// Blocked, Running, Succeeded or Failed. Absent if it has not begun.
+    pub state: Option<MigrationState>,
+    /// The Job that runs it, if there has been one.
+    pub job: Option<String>,
+}
+
+impl StepStatus {
+    /// Asks for this step of this revision to run again. The request names the last Job, so it works only once.
+    pub fn rerun_request(&self, template_hash: &str) -> String {
+        format!("{template_hash}/{}/{}", self.name, self.job.as_deref().unwrap_or_default())
+    }
+}
+
+/// The reasons of the conditions `Migrated` and `RolledOut`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum ReleaseReason {
+    Succeeded,
+    /// The revision is older than the step, or has no Pods. The step runs when a new Pod needs it.
+    NotRun,
+    Waiting,
+    Running,
+    Blocked,
+    Failed,
+    Progressing,
+    Stalled,
+    AfterStepWaiting,
+    AfterStepRunning,
+    AfterStepBlocked,
+    AfterStepFailed,
+}
+
+impl ReleaseStatus {
+    pub const MIGRATED: &str = "Migrated";
+    pub const ROLLED_OUT: &str = "RolledOut";
+
+    /// The reason and message of a condition. A newer version's reason reads as `Waiting`.
+    pub fn condition(&self, name: &str) -> Option<(ReleaseReason, &str)> {
+        let condition = self.conditions.iter().flatten().find(|condition| condition.type_ == name)?;
+        let reason = serde_json::from_value(condition.reason.as_str().into()).unwrap_or(ReleaseReason::Waiting);
+        Some((reason, &condition.message))
+    }
+}
+
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct AwaitedMigration {
@@ -114,9 +196,11 @@ pub struct AwaitedMigration {
     pub state: AwaitedState,
     /// The step's name.
     pub step: String,
-    /// The Deployment that the Job is made from. Its report has the details, in status.gates.
+    /// The name of the workload that the Job is made from. Its report has the details, in status.gates.
     pub deployment: String,
-    /// The Job that runs the step.
+    /// That workload's kind.
+    pub kind: Option<String>,
+    /// The Job that runs the step. Empty if none can be made.
     pub job: String,
     /// How many of the workload's Pods wait for it.
     pub pods: u32,

@@ -36,6 +36,9 @@ pub enum Rule {
     TcpWaitForDatabase,
     LivenessChecksDependency,
     DisruptionBudgetBlocksDrain,
+    MigrationCannotRun,
+    MigrationImageCanMove,
+    ReleaseMissing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -59,7 +62,7 @@ impl UnknownRule {
 
 impl Rule {
     /// Most severe first.
-    pub const ALL: [Self; 27] = [
+    pub const ALL: [Self; 30] = [
         Self::PrestopExceedsGrace,
         Self::HookTcpSocket,
         Self::ProbePortUnknown,
@@ -67,6 +70,7 @@ impl Rule {
         Self::WaitForOwnService,
         Self::JobNeverCompletes,
         Self::HookCannotRun,
+        Self::MigrationCannotRun,
         Self::PoststartHttpRace,
         Self::HookVariableNotExpanded,
         Self::LivenessBeforeReadiness,
@@ -83,6 +87,8 @@ impl Rule {
         Self::ReleaseDiffers,
         Self::LivenessChecksDependency,
         Self::DisruptionBudgetBlocksDrain,
+        Self::MigrationImageCanMove,
+        Self::ReleaseMissing,
         Self::SleepNeedsBinary,
         Self::InitialDelay,
         Self::ProbeTimeoutOverPeriod,
@@ -359,11 +365,42 @@ impl Rule {
             Self::ReleaseDiffers => Entry {
                 name: "release-differs",
                 severity: Warning,
-                summary: "A workload has another release than the Deployment that runs its migration.",
-                why: "Its new Pods wait until that Deployment has migrated their release. If the Deployment never had \
-                      that release and never gets it, they wait forever. Only `lint` reports it, because the webhook \
+                summary: "A workload has another release than the workload that runs its migration.",
+                why: "Its new Pods wait until their release has been migrated. If the other workload never had that \
+                      release and never gets it, they wait forever. With `release.label`, an image from the step's \
+                      repository is a part of the release too. The rule skips what the migration waits for or connects \
+                      to. Only `lint` reports it, because the webhook sees one workload at a time.",
+                fix: "Give all workloads of the app the same image and the same value of the step's `release.label`. If \
+                      the workload is not a part of the app, select by a label that it does not have.",
+            },
+            Self::ReleaseMissing => Entry {
+                name: "release-missing",
+                severity: Warning,
+                summary: "A workload waits for another one's migration, but nothing shows which release it belongs to.",
+                why: "Each new revision of it waits for the migration of the other workload's current revision. If it is \
+                      applied more than 5 seconds before that workload, it starts on the old schema. Only `lint` reports \
+                      it, because the webhook sees one workload at a time.",
+                fix: "Set the step's `release.label`, and put that label on every Pod template. If the workload does not \
+                      use the schema, select by a label that it does not have.",
+            },
+            Self::MigrationCannotRun => Entry {
+                name: "migration-cannot-run",
+                severity: Error,
+                summary: "No Job can be made for a migration, or for a step after the rollout.",
+                why: "The step's `from` names a container that the workload does not have, or the workload has a container \
+                      with the step's name. New Pods then wait, with `MigrationBlocked`. Without `release`, `from` need \
+                      only fit one of the workloads that the policy selects. Only `lint` reports it, because the webhook \
                       sees one workload at a time.",
-                fix: "Give all workloads of the app the same image, or the same value of the step's `release.label`.",
+                fix: "Correct `from`, or rename the step. If the step replaces an init container, remove that container.",
+            },
+            Self::MigrationImageCanMove => Entry {
+                name: "migration-image-can-move",
+                severity: Warning,
+                summary: "The image of a migration has no digest, and is pulled for every Pod.",
+                why: "Each rollout runs the migration. But if new code is pushed under the same tag, a scale-up or a \
+                      restarted container pulls it with no rollout, and starts it on the old schema. Only `lint` reports \
+                      it.",
+                fix: "Add the image's digest. Or use a new tag for each release, with `imagePullPolicy: IfNotPresent`.",
             },
             Self::DisruptionBudgetBlocksDrain => Entry {
                 name: "disruption-budget-blocks-drain",

@@ -28,6 +28,13 @@ pub const SIDECARS: &str = "managed-lifecycle.dev/sidecars";
 pub const NOTES: &str = "managed-lifecycle.dev/notes";
 /// Pod annotation: the hashes of the waits and init steps that the webhook did not understand, separated by commas.
 pub const NOT_UNDERSTOOD: &str = "managed-lifecycle.dev/not-understood";
+/// Pod annotation: the migrations that it was gated for, as `POLICY:STEP`, separated by commas.
+pub const AWAITS: &str = "managed-lifecycle.dev/awaits";
+/// Pod annotation: the labels that a migration's Pod has only while it runs, separated by commas.
+pub const BORROWED_LABELS: &str = "managed-lifecycle.dev/borrowed-labels";
+/// Report annotation: the steps to run again, each as [`crate::api::report::StepStatus::rerun_request`] gives it,
+/// separated by commas.
+pub const RERUN: &str = "managed-lifecycle.dev/rerun";
 /// Pod annotation: its liveness probes restart nothing for a time, as a [`lifecycle_plan::pause::Pause`].
 pub const LIVENESS_PAUSED: &str = lifecycle_plan::pause::ANNOTATION;
 /// Pod annotation: the seconds for which a liveness restart waits, under `maxConcurrent`.
@@ -51,6 +58,9 @@ pub const WEBHOOK_SELECTORS: &str = "managed-lifecycle.dev/selectors";
 
 /// Kubernetes' annotation on the API's copy of a static Pod, which the node runs from a file whatever the copy says.
 pub const MIRROR: &str = "kubernetes.io/config.mirror";
+/// Helm's and Argo CD's annotations on a hook.
+pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 /// Kubernetes' label on every namespace, which holds its name.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
@@ -76,6 +86,8 @@ pub const STEP_ENV: &str = "MANAGED_LIFECYCLE_STEP";
 
 /// The label by which a Deployment tells its revisions apart.
 pub const TEMPLATE_HASH: &str = "pod-template-hash";
+/// The same for a Deployment, an Argo Rollout, and a StatefulSet or DaemonSet. The chart's guard has this order too.
+pub const TEMPLATE_HASHES: [&str; 3] = [TEMPLATE_HASH, "rollouts-pod-template-hash", "controller-revision-hash"];
 
 /// Where the chart installs the operator, which leaves its own namespace alone.
 pub const OPERATOR_NAMESPACE: &str = "managed-lifecycle";

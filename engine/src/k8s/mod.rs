@@ -1,6 +1,7 @@
 //! Readers for Kubernetes's own objects.
 
 pub mod cpu;
+pub mod image;
 pub mod pod;
 pub mod service;
 pub mod status;

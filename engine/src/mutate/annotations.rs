@@ -73,6 +73,11 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>, bo
         entries => annotations.insert(names::NOT_UNDERSTOOD.to_owned(), entries.into()),
     };
 
+    match mutation.awaits.join(",") {
+        steps if steps.is_empty() => annotations.shift_remove(names::AWAITS),
+        steps => annotations.insert(names::AWAITS.to_owned(), steps.into()),
+    };
+
     if boosts.is_empty() {
         annotations.shift_remove(names::STARTUP_BOOST);
     } else {

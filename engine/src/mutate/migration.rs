@@ -2,16 +2,17 @@
 
 use kube_core::{Selector, SelectorExt};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{
-    agent, edit, env_files, environment::PodEnvironment, injected, notes::Notes, pass::Pass, pause, request::Request,
-    settings::Settings, shape, steps,
+    agent, claims, edit, env_files, environment::PodEnvironment, injected, notes::Notes, pass::Pass, pause,
+    request::Request, shape, steps,
 };
 use crate::{
-    api::{Dependency, InitStep, JobPod, LabelSelector},
-    base::{digest, names},
+    api::{Dependency, InitStep, JobPod, LabelSelector, Release},
+    base::names,
     k8s::{pod, workload::Workload},
+    policy::MergedStep,
 };
 
 /// Labels that say how a Pod is injected, not what it serves.
@@ -23,68 +24,35 @@ const NATIVE_PROXY: [&str; 2] =
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MigrationPod {
-    /// A hash of the step's image, command, args and environment.
-    pub revision: String,
-    pub image: String,
     /// For the step and the network waits before it.
     pub deadline_seconds: u32,
     pub template: Value,
 }
 
-/// The image that the step runs in a Pod of this template.
-pub fn migration_image(template: &Value, step: &InitStep, settings: &Settings) -> Option<String> {
-    steps::container(template, step, settings).ok()?["image"].as_str().map(str::to_owned)
-}
-
-/// A hash of the volumes that the step mounts. Scripts often come in a ConfigMap whose name changes with them. `None`
-/// where it mounts nothing that could hold any.
-pub fn migration_volumes(template: &Value, step: &InitStep, settings: &Settings) -> Option<String> {
-    let container = steps::container(template, step, settings).ok()?;
-    let mut sources = mounted_sources(template, &container);
-    // The Pod's own init containers may copy scripts into a volume that the step reads.
-    let is_shared = |mount: &Value| edit::position(pod::items(&container["volumeMounts"]), pod::name(mount)).is_some();
-    for writer in pod::init_containers(template).iter().filter(|it| !pod::is_sidecar(it)) {
-        if pod::items(&writer["volumeMounts"]).iter().any(|mount| is_shared(mount) && mount["readOnly"] != true) {
-            let program = edit::pick(writer, &["image", "command", "args"]);
-            sources.insert(pod::name(writer).to_owned(), json!([program, mounted_sources(template, writer)]));
-        }
-    }
-    (!sources.is_empty()).then(|| digest::of_json(sources.into()))
-}
-
-/// The source of each volume that has contents of its own, by the hash of where it is mounted.
-fn mounted_sources(template: &Value, container: &Value) -> Map<String, Value> {
-    let volumes = pod::items(&template["spec"]["volumes"]);
-    let sources = pod::items(&container["volumeMounts"]).iter().filter_map(|mount| {
-        let mut source = volumes[edit::position(volumes, pod::name(mount))?].clone();
-        edit::remove(&mut source, "name");
-        let starts_empty = ["emptyDir", "ephemeral", "downwardAPI"].iter().any(|kind| source.get(kind).is_some());
-        let place = edit::pick(mount, &["mountPath", "subPath", "subPathExpr"]);
-        (!starts_empty).then(|| (digest::of_json(place), source))
-    });
-    sources.collect()
-}
-
-/// The workload's Pod up to the step, as if that were an init container, with the step as its only container. `None`
-/// where the step can't be added to this template.
+/// The workload's Pod up to the step, as if that were an init container, with the step as its only container. A step
+/// that is not an init step comes after all of those. `None` where the step can't be added to this template.
 pub fn migration_pod(
     template: &Value,
-    step: &InitStep,
+    merged: MergedStep<'_>,
     request: Request<'_>,
     around: PodEnvironment<'_>,
 ) -> Option<MigrationPod> {
+    let step = merged.step;
     shape::check_shape(template).ok()?;
     let mut container = steps::container(template, step, request.settings).ok()?;
-    let revision = digest::of_json(edit::pick(&container, &["image", "command", "args", "env", "envFrom"]));
-    let image = container["image"].as_str()?.to_owned();
     container["terminationMessagePolicy"] = "FallbackToLogsOnError".into();
 
     let mut policy = request.policy.clone();
-    policy.steps.retain(|merged| !merged.step.is_migration() || merged.step.name == step.name);
+    policy
+        .steps
+        .retain(|other| other.id() == merged.id() || (!other.step.is_migration() && other.step.name != step.name));
+    if policy.steps.iter().all(|other| other.step.name != step.name) {
+        policy.steps.push(merged);
+    }
     let pass = Pass {
         settled: Vec::new(),
         no_jobs: Some("this is the Job"),
-        workload: Workload::new("Deployment", step.release.as_ref().map_or("", |release| &release.deployment)),
+        workload: step.release.as_ref().map_or_else(|| Workload::new(request.kind, ""), Release::source),
         ..Pass::new(template, Request { policy: &policy, ..request }, around)
     };
     let mut pod = pass.run(template).pod;
@@ -108,11 +76,10 @@ pub fn migration_pod(
     if pass.no_agent.is_none() {
         let pass = Pass { no_agent: None, ..Pass::new(template, Request { policy: &remaining, ..request }, around) };
         agent::deliver(&mut pod, &pass, &mut Notes::default());
-        // Only the agent can tell a step that has ended from one that a node's shutdown has stopped. But a workload
-        // that has no other need for the agent may be unable to pull its image.
-        let workload_has_agent = || agent::is_in(&Pass::new(template, request, around).run(template).pod);
+        // Only the agent can tell a step that has ended from one that has exited with 0 on SIGTERM.
         let fails_if_stopped = InitStep { runs: None, timeout_seconds: Some(deadline_seconds), ..step.clone() };
-        if (agent::is_in(&pod) || (request.settings.image_pull_secrets.is_empty() && workload_has_agent()))
+        let workload_has_agent = || agent::is_in(&Pass::new(template, request, around).run(template).pod);
+        if (!pass.avoids_agent() || agent::is_in(&pod) || workload_has_agent())
             && steps::supervise(&mut pod["spec"]["containers"][0], &fails_if_stopped, &pass).is_ok()
         {
             agent::deliver(&mut pod, &pass, &mut Notes::default());
@@ -124,8 +91,13 @@ pub fn migration_pod(
         edit::list(&mut pod["spec"], "imagePullSecrets", |secrets| secrets.retain(|secret| own.contains(secret)));
     }
     relax_affinity_to_itself(&mut pod);
+    if request.kind == "StatefulSet" {
+        claims::replace_with_empty(&mut pod);
+    }
+    // The kubelet keeps a Pod that passes its own deadline, with its log. A Job's deadline would delete it.
+    pod["spec"]["activeDeadlineSeconds"] = deadline_seconds.into();
 
-    Some(MigrationPod { revision, image, deadline_seconds, template: as_job_template(pod, step.job_pod.as_ref()) })
+    Some(MigrationPod { deadline_seconds, template: as_job_template(pod, step.job_pod.as_ref()) })
 }
 
 /// Redirects each `resourceFieldRef` to a container that the Job's Pod lacks. It then refers to the step, which has a

@@ -7,6 +7,7 @@ mod agent;
 mod agent_probes;
 mod annotations;
 mod boost;
+mod claims;
 mod edit;
 mod env_files;
 mod environment;
@@ -30,6 +31,7 @@ mod proxies;
 mod pull;
 mod request;
 mod resources;
+mod revision;
 mod settings;
 mod shape;
 mod shell_sleep;
@@ -42,16 +44,20 @@ mod tests;
 mod waits;
 
 pub use self::{
+    claims::own_claim,
     environment::{Environment, LimitRanges, PodEnvironment},
     grace::GraceLimit,
-    migration::{MigrationPod, migration_image, migration_pod, migration_volumes},
+    injected::is_step,
+    migration::{MigrationPod, migration_pod},
     mutation::Mutation,
     notes::{Note, Topic},
     patch::patch,
     pipeline::mutate,
     request::{Budgets, Request},
+    revision::StepRevision,
     settings::Settings,
     shape::Malformed,
     size::fits_in_memory,
+    steps::Unusable,
     summary::{changes, is_changed},
 };

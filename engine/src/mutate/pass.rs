@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::{environment::PodEnvironment, mesh::Mesh, pull, request::Request};
+use super::{claims::own_claim, environment::PodEnvironment, mesh::Mesh, pull, request::Request};
 use crate::{
     k8s::{pod, workload::Workload},
     policy::{ContainerRole, MergedContainer},
 };
 
 #[derive(Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact about the Pod")]
 pub(super) struct Pass<'a> {
     pub request: Request<'a>,
     pub around: PodEnvironment<'a>,
@@ -22,6 +23,10 @@ pub(super) struct Pass<'a> {
     /// Why its migrations can't run as Jobs, if they can't.
     pub no_jobs: Option<&'static str>,
     pub workload: Workload,
+    /// It would be a follower, but the migration may need it.
+    pub is_needed: bool,
+    /// The same, and a wait of the policy is for it.
+    pub is_awaited: bool,
     /// Whether it can pull the agent's image.
     pub image_access: pull::Access,
     pub host_pid: bool,
@@ -49,6 +54,11 @@ impl<'a> Pass<'a> {
     /// A Pod that may be unable to pull the agent does not get it only for a sleep.
     pub fn avoids_agent(&self) -> bool {
         self.image_access != pull::Access::Likely
+    }
+
+    /// Why the migration that is this container can't run as a Job, if it can't.
+    pub fn no_job_for(&self, pod: &Value, container: &Value) -> Option<&'static str> {
+        self.no_jobs.or_else(|| own_claim(pod, self.request.kind, container))
     }
 
     pub fn is_settled(&self, container: &Value) -> bool {

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     base::names,
     k8s::{pod, workload::Workload},
-    policy::Merged,
+    policy::{Member, Merged},
     stored::notes::{NoteKind, Remark},
 };
 
@@ -85,6 +85,9 @@ fn workload_of(pod: &Value, request: Request<'_>) -> Workload {
 impl<'a> Pass<'a> {
     pub(super) fn new(original: &'a Value, request: Request<'a>, around: PodEnvironment<'a>) -> Self {
         let settled = pod::annotation(original, names::CONTAINERS).filter(|_| is_reinvocation(original, request));
+        let workload = workload_of(original, request);
+        let follows = request.policy.migrations().any(|merged| merged.step.followed_by(&workload).is_some());
+        let member = (follows && !around.services.is_empty()).then(|| Member::of(original));
         Self {
             request,
             around,
@@ -93,7 +96,9 @@ impl<'a> Pass<'a> {
             no_agent: agent::obstacle(original, request.settings),
             no_pause: pause::obstacle(original),
             no_jobs: gate::migrations_run_as_jobs(original, request).err(),
-            workload: workload_of(original, request),
+            workload,
+            is_needed: member.as_ref().is_some_and(|it| it.is_needed(request.policy, around.services)),
+            is_awaited: member.is_some_and(|it| it.is_awaited(request.policy, around.services)),
             image_access: pull::access(original, request.settings),
             host_pid: original["spec"]["hostPID"] == true,
             host_network: original["spec"]["hostNetwork"] == true,
@@ -144,8 +149,11 @@ impl<'a> Pass<'a> {
         agent::deliver(&mut pod, self, &mut notes);
         pause::deliver(&mut pod);
         steps::check_places(&mut pod, self, &mut notes);
-        gate::apply(&mut pod, self, &mut notes);
-        Mutation { pod, notes: notes.into(), grace_limit }
+        if self.is_awaited {
+            notes.info(Topic::Wait, Remark::AwaitedByPolicy.to_string());
+        }
+        let awaits = gate::apply(&mut pod, self, &mut notes);
+        Mutation { pod, notes: notes.into(), awaits, grace_limit }
     }
 
     fn note_unknown_parts(&self, notes: &mut Notes) {

@@ -37,16 +37,19 @@ pub fn apply(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
     let steps = pass.request.policy.steps.iter().map(|merged| merged.step);
     for step in steps.filter(|step| step.followed_by(&pass.workload).is_none()) {
         let mut note = |kind, what: String| notes.add(Topic::Step, kind, format!("init step {} {what}", step.name));
-        match (container(pod, step, pass.request.settings), pass.no_jobs) {
+        let fate = if step.is_migration() && !pod::has_node(pod) { "cannot run" } else { "is skipped" };
+        let container = container(pod, step, pass.request.settings);
+        let no_jobs = container.as_ref().ok().and_then(|container| pass.no_job_for(pod, container));
+        match (container, no_jobs) {
             (Err(Unusable::NoSource(from)), _) => {
                 let own = pod::all_containers(pod).filter(|it| !is_step(it) && !injected::is_agent(it));
                 let similar = text::most_similar(&from, own.map(pod::name)).unwrap_or_default();
                 note(
                     NoteKind::LeftOut,
-                    format!("is skipped: {}; the most similar name is {similar}", Unusable::NoSource(from)),
+                    format!("{fate}: {}; the most similar name is {similar}", Unusable::NoSource(from)),
                 );
             }
-            (Err(reason), _) => note(NoteKind::LeftOut, format!("is skipped: {reason}")),
+            (Err(reason), _) => note(NoteKind::LeftOut, format!("{fate}: {reason}")),
             (Ok(_), None) if step.is_migration() => {}
             (Ok(mut container), no_jobs) => {
                 if let Some(reason) = no_jobs.filter(|_| step.is_migration()) {
@@ -120,7 +123,7 @@ pub fn check_places(pod: &mut Value, pass: &Pass<'_>, notes: &mut Notes) {
 }
 
 /// Why a step can't be added to a Pod.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Unusable {
     #[error("the Pod already has a container with that name")]
     NameTaken,

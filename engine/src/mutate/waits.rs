@@ -20,7 +20,7 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
         _ => None,
     });
     let asked: Vec<_> = asked.collect();
-    if asked.is_empty() {
+    if asked.is_empty() || pass.is_awaited {
         return Vec::new();
     }
     let mut note = |message| notes.left_out(Topic::Wait, message);

@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::{id::PolicyId, size::PolicySize};
 use crate::{
-    api::{ContainerPolicy, LabelSelector, PolicySpec, Probes, RolloutMode},
+    api::{ContainerPolicy, InitStep, LabelSelector, PolicySpec, Probes, RolloutMode, Wait},
     base::digest,
     k8s::pod::Labels,
 };
@@ -41,6 +41,8 @@ pub struct Policy {
     pub hash: String,
     /// What the stored policy has besides `spec`.
     pub not_understood: NotUnderstood,
+    /// The steps of `rollout.after`, in the form of migrations.
+    pub after: Vec<InitStep>,
     pub(crate) size: PolicySize,
     pub(super) selector: Selector,
     pub(super) namespace_selector: Selector,
@@ -55,8 +57,11 @@ impl Policy {
         if spec.init.iter().flat_map(|init| init.wait_for.iter().flatten()).any(|wait| wait.dependency().is_none()) {
             return Err(InvalidPolicy::Wait);
         }
+        let release = spec.init.iter().flat_map(|init| init.steps.iter().flatten()).find_map(|it| it.release.as_ref());
+        let after = spec.rollout.iter().flat_map(|rollout| rollout.after.iter().flatten());
         Ok(Self {
             id,
+            after: after.map(|step| step.as_migration(release)).collect(),
             hash: policy_hash(&spec),
             not_understood: NotUnderstood::default(),
             size: PolicySize::of(&spec),
@@ -94,7 +99,19 @@ impl Policy {
 
     /// Whether it has a step that runs as a Job.
     pub fn needs_jobs(&self) -> bool {
-        self.spec.init.iter().flat_map(|init| init.steps.iter().flatten()).any(crate::api::InitStep::is_migration)
+        self.migrations().next().is_some() || !self.after.is_empty()
+    }
+
+    pub fn migrations(&self) -> impl Iterator<Item = &InitStep> {
+        self.spec.init.iter().flat_map(|init| init.steps.iter().flatten()).filter(|step| step.is_migration())
+    }
+
+    pub fn waits(&self) -> impl Iterator<Item = &Wait> {
+        self.spec.init.iter().flat_map(|init| init.wait_for.iter().flatten())
+    }
+
+    pub fn selector(&self) -> &Selector {
+        &self.selector
     }
 
     pub fn is_understood(&self) -> bool {
@@ -103,7 +120,7 @@ impl Policy {
 
     /// Whether it restarts Deployments. A version that understands only a part of it can't tell which Pods are stale.
     pub fn rolls_out(&self) -> bool {
-        self.is_understood() && self.spec.rollout.is_some_and(|rollout| rollout.mode == RolloutMode::Automatic)
+        self.is_understood() && self.spec.rollout.as_ref().is_some_and(|rollout| rollout.mode == RolloutMode::Automatic)
     }
 
     /// Whether it restarts Deployments to give them a learned startup budget.
@@ -130,7 +147,7 @@ impl Policy {
     }
 
     pub fn is_suspended(&self) -> bool {
-        self.spec.rollout.is_some_and(|rollout| rollout.suspend == Some(true))
+        self.spec.rollout.as_ref().is_some_and(|rollout| rollout.suspend == Some(true))
     }
 
     /// Sorts the strongest first.

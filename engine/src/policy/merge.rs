@@ -15,6 +15,7 @@ use crate::api::{
 pub struct Merged<'a> {
     pub waits: Vec<(Dependency<'a>, &'a Wait)>,
     pub steps: Vec<MergedStep<'a>>,
+    pub after: Vec<MergedStep<'a>>,
     pub sidecars: Vec<Sidecar>,
     pub order: &'a [String],
     pub termination: Termination,
@@ -28,6 +29,13 @@ pub struct Merged<'a> {
 pub struct MergedStep<'a> {
     pub policy: &'a PolicyId,
     pub step: &'a InitStep,
+}
+
+impl MergedStep<'_> {
+    /// `POLICY:STEP`, as Pods and records store it.
+    pub fn id(&self) -> String {
+        format!("{}:{}", self.policy, self.step.name)
+    }
 }
 
 /// How far a name pattern reaches into a container.
@@ -115,6 +123,10 @@ impl<'a> Merged<'a> {
             }
             self.order = init.order.as_deref().unwrap_or(self.order);
         }
+        for step in &stronger.after {
+            let merged = MergedStep { policy: &stronger.id, step };
+            replace_or_push(&mut self.after, merged, |weaker| weaker.step.name == step.name);
+        }
         if let Some(termination) = spec.termination {
             prefer(&mut self.termination.shutdown_seconds, termination.shutdown_seconds);
             prefer(&mut self.termination.max_grace_period_seconds, termination.max_grace_period_seconds);
@@ -158,6 +170,10 @@ impl<'a> Merged<'a> {
             merged.pre_stop.existing = Some(ExistingHook::Keep);
         }
         merged
+    }
+
+    pub fn migrations(&self) -> impl Iterator<Item = MergedStep<'a>> {
+        self.steps.iter().copied().filter(|merged| merged.step.is_migration())
     }
 
     /// A policy with a wait or init step that is not understood. No Pod may start without it.

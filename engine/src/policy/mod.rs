@@ -3,6 +3,7 @@
 mod id;
 mod loaded;
 mod merge;
+mod needed;
 mod set;
 pub(crate) mod size;
 mod stamp;
@@ -16,6 +17,7 @@ pub use self::{
     id::PolicyId,
     loaded::{InvalidPolicy, NotUnderstood, Policy, Target},
     merge::{ContainerRole, Merged, MergedContainer, MergedHook, MergedProbes, MergedRestarts, MergedStep, NamedStep},
+    needed::{Connection, Member, has_database_port},
     set::{Matched, PolicySet},
     stamp::Stamp,
     stored::UnusablePolicy,

@@ -23,7 +23,8 @@ pub struct Selection {
     /// Of all their policies. A stale Pod lacks these, and a migration is never in the Pod.
     steps: BTreeSet<String>,
     namespaces: BTreeSet<String>,
-    deployments: BTreeSet<String>,
+    /// As `KIND/NAME`.
+    workloads: BTreeSet<String>,
 }
 
 impl Selection {
@@ -33,7 +34,9 @@ impl Selection {
     }
 
     pub fn add_workload(&mut self, workload: &Workload) {
-        insert_all(&mut self.deployments, (workload.kind == "Deployment").then_some(workload.name.as_str()));
+        if !["Pod", "Job", "CronJob"].contains(&workload.kind.as_str()) {
+            self.workloads.insert(workload.to_string());
+        }
     }
 
     pub fn add_steps_of(&mut self, matched: &Matched) {
@@ -45,7 +48,7 @@ impl Selection {
         insert_all(&mut self.containers, other.containers.iter().map(String::as_str));
         insert_all(&mut self.steps, other.steps.iter().map(String::as_str));
         insert_all(&mut self.namespaces, other.namespaces.iter().map(String::as_str));
-        insert_all(&mut self.deployments, other.deployments.iter().map(String::as_str));
+        insert_all(&mut self.workloads, other.workloads.iter().map(String::as_str));
     }
 }
 
@@ -71,20 +74,34 @@ pub struct Unmatched<'a> {
 enum Place {
     Container(usize),
     Sidecar(usize),
-    From(usize),
-    Release(usize),
+    From(StepAt),
+    Release(StepAt),
     Order(usize),
     Service(usize),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct StepAt {
+    list: &'static str,
+    at: usize,
+    is_job: bool,
+}
+
 impl Unmatched<'_> {
+    pub fn rule(&self) -> Rule {
+        match self.place {
+            Place::From(StepAt { is_job: true, .. }) => Rule::MigrationCannotRun,
+            _ => Rule::PolicyMatchesNothing,
+        }
+    }
+
     /// A JSON pointer into the policy.
     pub fn pointer(&self) -> String {
         match self.place {
             Place::Container(at) => format!("/spec/containers/{at}/name"),
             Place::Sidecar(at) => format!("/spec/init/sidecars/{at}/name"),
-            Place::From(at) => format!("/spec/init/steps/{at}/from"),
-            Place::Release(at) => format!("/spec/init/steps/{at}/release/deployment"),
+            Place::From(StepAt { list, at, .. }) => format!("/spec/{list}/{at}/from"),
+            Place::Release(StepAt { list, at, .. }) => format!("/spec/{list}/{at}/release/deployment"),
             Place::Order(at) => format!("/spec/init/order/{at}"),
             Place::Service(at) => format!("/spec/init/waitFor/{at}/service"),
         }
@@ -98,8 +115,11 @@ impl fmt::Display for Unmatched<'_> {
             Place::Container(_) | Place::Sidecar(_) => {
                 write!(f, "names the container {name}, which none of its Pods has")
             }
+            Place::From(StepAt { is_job: true, .. }) => {
+                write!(f, "copies a Job from the container {name}, which none of its Pods has")
+            }
             Place::From(_) => write!(f, "copies an init step from the container {name}, which none of its Pods has"),
-            Place::Release(_) => write!(f, "takes its release from the Deployment {name}, but selects no Pod of it"),
+            Place::Release(_) => write!(f, "takes its release from the workload {name}, but selects no Pod of it"),
             Place::Order(_) => {
                 write!(f, "lists {name} in init.order, but none of its Pods has such a container or step")
             }
@@ -117,15 +137,19 @@ impl Policy {
         services: impl Fn(&str) -> Option<Vec<String>> + 'a,
     ) -> impl Iterator<Item = Unmatched<'a>> {
         static NO_INIT: Init = Init { wait_for: None, steps: None, sidecars: None, order: None };
-        let (init, Selection { containers, steps, namespaces, deployments }) =
+        let (init, Selection { containers, steps, namespaces, workloads }) =
             (self.spec.init.as_ref().unwrap_or(&NO_INIT), selection);
 
         let entries = self.spec.containers.iter().flatten().enumerate();
         let entries = entries.filter(|(_, entry)| !containers.iter().any(|name| loaded::names_container(entry, name)));
         let entries = entries.filter_map(|(at, entry)| Some((Place::Container(at), entry.name.as_ref()?)));
         let sidecars = init.sidecars.iter().flatten().enumerate().map(|(at, it)| (Place::Sidecar(at), &it.name));
-        let sources = init.steps.iter().flatten().enumerate();
-        let sources = sources.filter_map(|(at, step)| Some((Place::From(at), step.from.as_ref()?)));
+        let all_steps = || {
+            let before = init.steps.iter().flatten().enumerate().map(|(at, step)| ("init/steps", at, step));
+            let after = self.after.iter().enumerate().map(|(at, step)| ("rollout/after", at, step));
+            before.chain(after).map(|(list, at, step)| (StepAt { list, at, is_job: step.is_migration() }, step))
+        };
+        let sources = all_steps().filter_map(|(at, step)| Some((Place::From(at), step.from.as_ref()?)));
         let order = init.order.iter().flatten().enumerate().map(|(at, name)| (Place::Order(at), name));
         let order = order.filter(|(_, name)| *name != "waitFor" && !steps.contains(*name));
         let others = sidecars.chain(sources).chain(order).filter(|(_, name)| !containers.contains(*name));
@@ -145,10 +169,15 @@ impl Policy {
             let similar = most_similar(name, others.iter().map(String::as_str)).map(str::to_owned);
             Some(Unmatched { name, place: Place::Service(at), similar })
         });
-        let releases = init.steps.iter().flatten().enumerate().filter_map(|(at, step)| {
-            let name = Some(&step.release.as_ref()?.deployment).filter(|name| !deployments.contains(*name))?;
-            let similar = most_similar(name, deployments.iter().map(String::as_str)).map(str::to_owned);
-            Some(Unmatched { name, place: Place::Release(at), similar })
+        let is_inherited = |release| self.migrations().any(|step| step.release.as_ref() == Some(release));
+        let releases = all_steps().filter_map(move |(at, step)| {
+            let release = step.release.as_ref().filter(|it| at.list == "init/steps" || !is_inherited(it))?;
+            let source = release.source();
+            // The Pods of an unknown owner of ReplicaSets show only their ReplicaSet.
+            let may_be_it = |known: &String| *known == source.to_string() || known.starts_with("ReplicaSet/");
+            let similar = most_similar(&source.to_string(), workloads.iter().map(String::as_str)).map(str::to_owned);
+            let unmatched = Unmatched { name: &release.deployment, place: Place::Release(at), similar };
+            (!workloads.iter().any(may_be_it)).then_some(unmatched)
         });
         in_pods.chain(awaited).chain(releases)
     }

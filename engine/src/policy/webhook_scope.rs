@@ -38,6 +38,14 @@ impl WebhookScope {
             || fails_closed(target.labels, target.namespace_labels)
     }
 
+    /// What a Pod's labels must meet in a namespace with these labels. `None` if that is outside the scope.
+    pub fn pods_in(&self, namespace_labels: &Labels) -> Option<Selector> {
+        if fails_closed(&Labels::new(), namespace_labels) {
+            return Some(Selector::default());
+        }
+        self.namespaces.matches(namespace_labels).then(|| self.pods.clone())
+    }
+
     pub fn selects_namespaces(&self) -> bool {
         !self.namespaces.selects_all()
     }

@@ -44,6 +44,9 @@ fn breaking(rule: Rule) -> Option<(&'static str, &'static str, String)> {
         Rule::PolicyMatchesNothing
         | Rule::MigrationDowntime
         | Rule::ReleaseDiffers
+        | Rule::MigrationCannotRun
+        | Rule::MigrationImageCanMove
+        | Rule::ReleaseMissing
         | Rule::DisruptionBudgetBlocksDrain => return None,
         Rule::TcpWaitForDatabase => ("Deployment", "init: {waitFor: [tcpSocket: {host: db, port: 5432}]}", app("").2),
         Rule::InitialDelay => app("readinessProbe: {grpc: {port: 1}, initialDelaySeconds: 60}"),

@@ -31,10 +31,12 @@ pub(crate) enum Remark {
     LimitIsHighEnough,
     ReadyAtOnce,
     BoostAfterPostStart,
+    NeededByMigration,
+    AwaitedByPolicy,
 }
 
 impl Remark {
-    const ALL: [Self; 13] = [
+    const ALL: [Self; 15] = [
         Self::HigherRequests,
         Self::NoStamp,
         Self::OwnHookMayNotRun,
@@ -48,6 +50,8 @@ impl Remark {
         Self::LimitIsHighEnough,
         Self::ReadyAtOnce,
         Self::BoostAfterPostStart,
+        Self::NeededByMigration,
+        Self::AwaitedByPolicy,
     ];
 
     fn phrase(self) -> &'static str {
@@ -67,6 +71,8 @@ impl Remark {
             }
             Self::ProxyMayExit => "keeps its existing preStop hook, so it may exit during the app's preStop hook",
             Self::NothingToAwait => "has no readiness probe, so nothing waits for it to be ready",
+            Self::NeededByMigration => "does not hold this Pod, because the migration may need its Service",
+            Self::AwaitedByPolicy => "the waits do not hold this Pod, because one of them is for its own Service",
             Self::NoNetwork => "has no network, because the service mesh proxy starts after it",
             Self::RunsEntrypoint => "has no timeout, because it has no command for the agent to run",
             Self::LimitIsHighEnough => {

@@ -28,11 +28,13 @@ Examples:
   kubectl lifecycle lint -A                             Find problems in hooks, probes and grace periods
   kubectl lifecycle explain deploy/web                  Show why a Pod is stuck, and how to fix it
   kubectl lifecycle timeline deploy/web                 Show how long each part of a Pod's startup took
+  kubectl lifecycle wait deploy/web                     Wait for a release, and fail as soon as it does
+  kubectl lifecycle rerun deploy/web                    Run a migration again
   kubectl lifecycle liveness pause web-0 --for 15m      Keep a hung container from being restarted
 
 Exit status:
   0  Success
-  1  A Pod would be denied, a request failed, or lint has a finding at or above the --fail-on severity
+  1  A Pod would be denied, a request or a release failed, or lint has a finding at or above the --fail-on severity
   2  The input cannot be read, or another error occurred"
 )]
 pub struct Args {
@@ -120,6 +122,27 @@ Examples:
   kubectl lifecycle timeline deploy/web
   kubectl lifecycle timeline -w web-7d9c6b5f4-x2x8k")]
     Timeline(Timeline),
+    /// Wait until a workload's migrations, its rollout, its followers and the steps after the rollout have succeeded
+    #[command(after_help = "\
+Examples:
+  helm upgrade shop ./chart && kubectl lifecycle wait deploy/web
+  kubectl lifecycle wait sts/ledger --timeout 1h -o json
+
+It also works for a workload that has no policy.
+
+Exit status:
+  0  The release is complete
+  1  A step has failed, or a new Pod cannot start. The cause and the end of the log are printed
+  2  There is no verdict, for example because the time is up")]
+    Wait(Wait),
+    /// Run a failed or recorded step again, for a workload's current revision
+    #[command(after_help = "\
+Examples:
+  kubectl lifecycle rerun deploy/web
+  kubectl lifecycle rerun deploy/web --step drop-old-columns --yes
+
+This command changes the cluster, and asks first. It ends when the operator has accepted the request.")]
+    Rerun(Rerun),
     /// Pause or resume the restarts by a Pod's liveness probes, so that you can debug a hung process
     #[command(
         subcommand,
@@ -246,6 +269,32 @@ pub struct Timeline {
     pub watch: bool,
 }
 
+#[derive(clap::Args)]
+pub struct Wait {
+    /// A Deployment, StatefulSet, DaemonSet or Argo Rollout, such as deploy/web
+    #[arg(value_name = "WORKLOAD", required = true, num_args = 1..=2)]
+    pub workload: Vec<String>,
+    /// How long to wait, such as 90s or 1h. 0 waits for ever
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = timeout)]
+    pub timeout: Duration,
+    /// The output format. With json, there is no progress, only the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: TextOrJson,
+}
+
+#[derive(clap::Args)]
+pub struct Rerun {
+    /// A Deployment, StatefulSet, DaemonSet or Argo Rollout, such as deploy/web
+    #[arg(value_name = "WORKLOAD", required = true, num_args = 1..=2)]
+    pub workload: Vec<String>,
+    /// The step to run [default: the step that has failed, or else every migration]
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
 #[derive(Subcommand)]
 pub enum Liveness {
     /// Keep the Pod's liveness probes from restarting its containers for a time
@@ -326,7 +375,7 @@ pub struct Verify {
     pub yes: bool,
     /// The output format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    pub output: VerifyFormat,
+    pub output: TextOrJson,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -336,8 +385,8 @@ pub enum Connections {
     KeptAlive,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum VerifyFormat {
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum TextOrJson {
     Text,
     Json,
 }

@@ -61,6 +61,18 @@ impl Reference {
         Ok(Self { kind, name: checked_name(name)?.to_owned() })
     }
 
+    /// The same, for a workload that rolls out its changes.
+    pub fn parse_rolling(words: &[String]) -> Result<Self> {
+        let (text, kinds) = (words.join("/"), KINDS[..3].iter().chain([&manifest::ROLLOUT]));
+        let found =
+            text.split_once('/').and_then(|(word, name)| Some((kinds.clone().find(|it| it.is_named(word))?, name)));
+        let (kind, name) = found.with_context(|| {
+            let known: Vec<&str> = kinds.map(|kind| kind.short).collect();
+            format!("{text:?} is not a workload that rolls out; write TYPE/NAME with {}", known.join(", "))
+        })?;
+        Ok(Self { kind, name: checked_name(name)?.to_owned() })
+    }
+
     pub fn parse_all(words: &[String]) -> Result<Vec<Self>> {
         match words {
             [kind, names @ ..] if !names.is_empty() && Kind::named(kind).is_some() && !kind.contains('/') => {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
-    apps::v1::Deployment,
+    apps::v1::{Deployment, ReplicaSet},
     batch::v1::Job,
     core::v1::{Event, LimitRange, Namespace, Node, PersistentVolumeClaim, Pod, Secret, Service},
     discovery::v1::EndpointSlice,
@@ -30,6 +30,7 @@ pub static NAMESPACES: LazyLock<ApiResource> = of::<Namespace>();
 pub static NODES: LazyLock<ApiResource> = of::<Node>();
 pub static PODS: LazyLock<ApiResource> = of::<Pod>();
 pub static POLICIES: LazyLock<ApiResource> = of::<ManagedLifecycle>();
+pub static REPLICA_SETS: LazyLock<ApiResource> = of::<ReplicaSet>();
 pub static REPORTS: LazyLock<ApiResource> = of::<LifecycleReport>();
 pub static SECRETS: LazyLock<ApiResource> = of::<Secret>();
 pub static SERVICES: LazyLock<ApiResource> = of::<Service>();

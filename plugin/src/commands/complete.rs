@@ -55,13 +55,15 @@ pub fn answer(words: &[String], out: &mut Output) -> Result<Verdict> {
         None => match command.get_name() {
             _ if command.has_subcommands() => command.get_subcommands().map(|it| it.get_name().to_owned()).collect(),
             "pause" | "resume" => names(command, before, &POD.resource(), true),
-            "explain" | "timeline" | "lint" | "suggest" | "verify" => match current.split_once('/') {
-                None => names(command, before, &POD.resource(), true),
-                Some((word, _)) => {
-                    let names = Kind::named(word).map(|kind| names(command, before, &kind.resource(), true));
-                    names.into_iter().flatten().map(|name| format!("{word}/{name}")).collect()
+            "explain" | "timeline" | "lint" | "suggest" | "verify" | "wait" | "rerun" => {
+                match current.split_once('/') {
+                    None => names(command, before, &POD.resource(), true),
+                    Some((word, _)) => {
+                        let names = Kind::named(word).map(|kind| names(command, before, &kind.resource(), true));
+                        names.into_iter().flatten().map(|name| format!("{word}/{name}")).collect()
+                    }
                 }
-            },
+            }
             _ => command.get_positionals().flat_map(choices).collect(),
         },
     };

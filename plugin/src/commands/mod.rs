@@ -5,10 +5,12 @@ mod explain;
 mod lint;
 mod liveness;
 mod preview;
+mod rerun;
 mod suggest;
 mod timeline;
 pub mod verdict;
 mod verify;
+mod wait;
 
 use anyhow::Result;
 
@@ -27,6 +29,8 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Verdict> {
         Command::Lint(lint) => lint::run(lint, &args.scope, out),
         Command::Explain(explain) => block_on(explain::run(explain, &args.scope, out)),
         Command::Timeline(timeline) => block_on(timeline::run(timeline, &args.scope, out)),
+        Command::Wait(wait) => block_on(wait::run(wait, &args.scope, out)),
+        Command::Rerun(rerun) => block_on(rerun::run(rerun, &args.scope, out)),
         Command::Liveness(liveness) => block_on(liveness::run(liveness, &args.scope, out)),
         Command::Completion { shell } => complete::script(*shell, out),
     }

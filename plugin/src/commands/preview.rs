@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anstyle::Style;
 use anyhow::Result;
-use lifecycle_engine::{admission::Decision, mutate};
+use lifecycle_engine::{admission::Decision, k8s::pod, mutate};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
@@ -87,8 +87,14 @@ fn show(entry: &Entry, evaluated: Option<(&Pods, Evaluated)>, format: PreviewFor
     if let Some(before) = before {
         lines = diff(&heading, &decision, &before, pods.kind.template(&object))?;
     }
-    if let Some(timeout) = replace_timeout.filter(|_| decision.denials.is_empty()) {
-        let effect = format!("an eviction would wait up to {timeout} s for a replacement");
+    let eviction = replace_timeout.map(|timeout| format!("an eviction would wait up to {timeout} s for a replacement"));
+    let policy = decision.matched.merged();
+    let after = policy.after.iter().filter(|it| it.step.followed_by(&pods.workload).is_none());
+    let after = after.filter(|it| {
+        it.step.from.as_ref().is_none_or(|from| pod::all_containers(&pod).any(|it| pod::name(it) == from))
+    });
+    let after = after.map(|it| format!("{} would run as a Job after each rollout", it.step.name));
+    for effect in eviction.into_iter().chain(after).filter(|_| decision.denials.is_empty()) {
         match lines.as_mut_slice() {
             [(_, line)] if format == PreviewFormat::Summary => *line = format!("{line}; {effect}"),
             _ => lines.push((CYAN, format!("# {heading}: {effect}"))),

@@ -151,7 +151,6 @@ impl Walk<'_> {
             match known {
                 None => self.value(&schema["additionalProperties"], field, &pointer),
                 Some(known) if known.contains_key(key) => self.value(&known[key], field, &pointer),
-                Some(_) if schema["x-kubernetes-preserve-unknown-fields"] == true => {}
                 Some(known) => {
                     let names = || known.keys().map(String::as_str);
                     let near = nearest(key, names());

@@ -51,7 +51,7 @@ impl Inventory {
             .filter(|_| Obstacle::of_pod(&pod, context.kind, context.services, context.settings).is_none());
         if let Some(mutated) = &decision.mutated {
             let ignored = admission::ignored(&pod, &decision.matched);
-            let mut found = self.migration_findings(pods, &object, mutated, &decision.matched);
+            let mut found = self.migration_findings(pods, &object, (&pod, mutated), &decision.matched);
             if let Some(obstacle) = replace_timeout.and_then(|_| self.eviction_obstacle(pods, &object, &pod)) {
                 found.push(obstacle.finding());
                 replace_timeout = None;

@@ -22,6 +22,7 @@ use crate::{manifest::Kind, parallel, terminal};
 
 pub struct Unmatched {
     pub policy: Arc<Policy>,
+    pub rule: Rule,
     /// The file and line, for a policy from a file.
     pub place: Option<(Arc<str>, usize)>,
     pub message: String,
@@ -127,7 +128,6 @@ impl Inventory {
 
     pub(super) fn unmatched(&self, mut selections: Selections) -> Vec<Unmatched> {
         let is_judged = |policy: &&Arc<Policy>| match self.extent {
-            _ if policy.ignores(Rule::PolicyMatchesNothing) => false,
             Extent::Files | Extent::Cluster => true,
             Extent::Namespace => policy.id.namespace.is_some(),
             Extent::NamedWorkloads => policy.id.namespace.is_some() && selections.0.contains_key(&policy.id),
@@ -145,12 +145,14 @@ impl Inventory {
                 containers.iter().map(String::as_str),
             ));
         }
-        judged.into_iter().flat_map(|policy| self.unmatched_in(policy, selections.0.get(&policy.id))).collect()
+        let found = judged.into_iter().flat_map(|policy| self.unmatched_in(policy, selections.0.get(&policy.id)));
+        found.filter(|it| !it.policy.ignores(it.rule)).collect()
     }
 
     fn unmatched_in(&self, policy: &Arc<Policy>, selection: Option<&Selection>) -> Vec<Unmatched> {
         let at = |pointer: &str, what: String| Unmatched {
             policy: policy.clone(),
+            rule: Rule::PolicyMatchesNothing,
             place: self
                 .written
                 .get(&policy.id)
@@ -168,7 +170,10 @@ impl Inventory {
         let may_be_injected =
             |name: &str| self.extent == Extent::Files && injected.into_iter().flatten().any(|it| it == name);
         let unmatched = policy.unmatched(selection, |namespace| self.services.names(namespace));
-        unmatched.filter(|it| !may_be_injected(it.name)).map(|it| at(&it.pointer(), it.to_string())).collect()
+        unmatched
+            .filter(|it| !may_be_injected(it.name))
+            .map(|it| Unmatched { rule: it.rule(), ..at(&it.pointer(), it.to_string()) })
+            .collect()
     }
 
     fn workloads(&self) -> impl Iterator<Item = &Pods> {

@@ -24,6 +24,8 @@ pub struct Kind {
     pub template: &'static str,
 }
 pub const POD: Kind = Kind { name: "Pod", api_version: "v1", plural: "pods", short: "po", template: "" };
+pub static ROLLOUT: Kind =
+    Kind { name: "Rollout", api_version: "argoproj.io/v1alpha1", plural: "rollouts", short: "ro", template: TEMPLATE };
 /// Owners come before what they own.
 pub static KINDS: [Kind; 8] = [
     Kind { name: "Deployment", api_version: "apps/v1", plural: "deployments", short: "deploy", template: TEMPLATE },
@@ -60,10 +62,12 @@ impl Kind {
 
     /// As kubectl takes it: `deploy`, `Deployment` or `deployments.apps`.
     pub fn named(word: &str) -> Option<&'static Self> {
-        let word = word.split('.').next()?;
-        KINDS
-            .iter()
-            .find(|kind| [kind.name, kind.plural, kind.short].iter().any(|name| name.eq_ignore_ascii_case(word)))
+        KINDS.iter().find(|kind| kind.is_named(word))
+    }
+
+    pub fn is_named(&self, word: &str) -> bool {
+        let word = word.split('.').next().unwrap_or_default();
+        [self.name, self.plural, self.short].iter().any(|name| name.eq_ignore_ascii_case(word))
     }
 
     pub fn resource(&self) -> ApiResource {
@@ -112,7 +116,8 @@ impl Kind {
         pod["metadata"]["namespace"] = namespace.into();
         if self.name != POD.name {
             pod["metadata"]["labels"] = json!(self.pod_labels(object));
-            pod["metadata"]["ownerReferences"] = json!([{"kind": self.name, "name": name(object), "controller": true}]);
+            pod["metadata"]["ownerReferences"] =
+                json!([{"apiVersion": self.api_version, "kind": self.name, "name": name(object), "controller": true}]);
         }
         pod
     }

@@ -1,6 +1,6 @@
 //! What becomes of an eviction, of the Pods that wait for a replacement, and of the replacements.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use lifecycle_engine::{
     base::moment::Moment,
@@ -94,7 +94,7 @@ impl<'a> Scene<'a> {
         let mut waiting: Vec<_> = self.own().filter(|pod| pod.is_labelled() && !pod.is_deleted()).collect();
         // Those that have been let go come first, since the evictor may be removing them at this moment.
         waiting.sort_by_key(|pod| (pod.phase() != Some(Phase::Replaced), pod.request(self.now).time, pod.name()));
-        let mut surplus = self.available().saturating_sub(self.wanted.map_or(0, |it| it.replicas as usize));
+        let mut surplus = self.surplus();
         let mut room = self.surge().saturating_sub(self.extra().filter(|pod| pod.is_live()).count());
 
         let mut steps = Vec::new();
@@ -208,6 +208,16 @@ impl<'a> Scene<'a> {
     /// Of the ReplicaSets' own Pods.
     fn available(&self) -> usize {
         self.own().filter(|pod| self.is_available(pod)).count()
+    }
+
+    /// How many available Pods the Deployment can do without. A ReplicaSet with too many is about to delete some itself.
+    fn surplus(&self) -> usize {
+        let Some(replicas) = self.wanted.map(|it| it.replicas as usize) else { return self.available() };
+        let mut by_replica_set = HashMap::new();
+        for pod in self.own().filter(|pod| self.is_available(pod)) {
+            *by_replica_set.entry(pod.replica_set().map(|it| &it.uid)).or_insert(0) += 1;
+        }
+        by_replica_set.into_values().map(|count| replicas.min(count)).sum::<usize>().saturating_sub(replicas)
     }
 
     /// Whether fewer Pods are available than a rollout has to leave.

@@ -1,24 +1,22 @@
 //! Carries out a decision. A request that fails does not stop the others.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, mem, time::Duration};
 
 use futures::{StreamExt, stream};
-use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use k8s_openapi::api::core::v1::ObjectReference;
 use lifecycle_engine::{
-    api::{
-        record::{Migration, Releases},
-        report::AwaitedMigration,
-    },
+    api::report::{AwaitedMigration, ReleaseStatus},
     k8s::workload::Workload,
 };
+use serde_json::{Value, json};
 
 use super::{
-    decide::{AwaitedUpdate, Decision, Outcome, Start, set_completed, set_releases},
+    decide::{AwaitedUpdate, Decision, Outcome, Start, set_completed},
+    files::{Files, RecordFile},
     gather::CONCURRENT_REQUESTS,
     jobs::{MigrationJob, Progress, lock_set},
+    objects::GatedPod,
     record::Report,
-    records::GatedPod,
-    reports::Reports,
     view::Gates,
 };
 use crate::{
@@ -40,31 +38,30 @@ struct Turn<'a> {
     gates: &'a Gates,
     context: &'a Context,
     namespace: &'a str,
-    reports: Reports<'a>,
+    files: Files<'a>,
 }
 
 impl Gates {
-    pub(super) async fn apply(&self, namespace: &str, decision: &Decision) -> Vec<anyhow::Error> {
+    pub(super) async fn apply(&self, namespace: &str, decision: &mut Decision) -> Vec<anyhow::Error> {
         let context = &self.context;
-        let turn = Turn { gates: self, context, namespace, reports: Reports { context, namespace } };
+        let turn = Turn { gates: self, context, namespace, files: Files { context, namespace } };
         decision.events.iter().for_each(|(object, notice)| turn.publish(object, notice));
         decision.recheck.iter().for_each(|delay| turn.look_again(*delay));
-        // A Pod that could not be judged may still be waiting.
-        if decision.undecided.is_empty() {
-            turn.report_awaited(&decision.awaited_migrations);
-        }
-        let mut results = Vec::new();
-        for outcome in decision.outcomes.values() {
-            results.push(turn.record_outcome(outcome).await);
-        }
-        for (deployment, entries) in decision.completed_records.values() {
-            results.push(turn.complete_records(deployment, entries).await);
-        }
-        for (deployment, releases) in &decision.migrated_releases {
-            results.push(turn.record_releases(deployment, releases).await);
+        turn.report_awaited(decision);
+        let (mut results, mut saved) = (Vec::new(), BTreeMap::new());
+        for (workload, mut file) in mem::take(&mut decision.records) {
+            let outcomes: Vec<_> = decision.outcomes.values().filter(|it| it.job.workload() == workload).collect();
+            let result = turn.record(&mut file, outcomes.iter().map(|it| (&it.job, &it.progress)), false).await;
+            if result.is_ok() {
+                for outcome in outcomes {
+                    results.push(turn.finish(outcome).await);
+                }
+                saved.insert(workload, file);
+            }
+            results.push(result);
         }
         for queue in decision.starts.values() {
-            results.push(turn.start_first(queue).await);
+            results.push(turn.start_first(queue, &mut saved).await);
         }
         for update in &decision.awaited {
             results.push(turn.record_awaited(update).await);
@@ -72,19 +69,24 @@ impl Gates {
         for job in &decision.orphaned_jobs {
             lock(&self.memory).unrecorded.remove(&Key::new(namespace, job));
         }
-        if results.iter().all(Result::is_ok) {
-            for deployment in &decision.checked_records {
-                lock(&self.memory).with_old_records.remove(&Key::new(namespace, deployment));
-            }
-        }
         for job in &decision.passed_jobs {
             lock(&self.memory).awaited.entry(Key::new(namespace, job)).or_insert(true);
         }
-        for (pod, why) in decision.fail.values() {
-            results.push(context.writer.write_unless_gone(&pod.fail(why)).await.map(drop).map_err(Into::into));
-        }
         let releases: Vec<_> = decision.release.iter().map(|pod| turn.release(pod)).collect();
         results.extend(stream::iter(releases).buffer_unordered(CONCURRENT_REQUESTS).collect::<Vec<_>>().await);
+        let failures = decision.fail.values().map(|(pod, why)| pod.fail(why));
+        for write in failures
+            .chain(decision.writes.clone())
+            .chain(self.ended_pods.pick::<_, Vec<_>>(namespace, |it| Some(it.clone())))
+        {
+            results.push(context.writer.write_unless_gone(&write).await.map(drop).map_err(Into::into));
+        }
+        for file in saved.values() {
+            results.push(turn.files.copy_to_report(file).await);
+        }
+        for (report, status) in &decision.statuses {
+            results.push(turn.set_status(report, status).await);
+        }
         results.into_iter().filter_map(Result::err).collect()
     }
 }
@@ -98,14 +100,20 @@ impl Turn<'_> {
         self.gates.queue.add_after(self.namespace.to_owned(), delay);
     }
 
-    fn report_awaited(&self, now: &BTreeMap<Workload, AwaitedMigration>) {
+    fn report_awaited(&self, decision: &Decision) {
+        // A Pod that could not be judged may still be waiting.
+        if !decision.undecided.is_empty() {
+            return;
+        }
+        let unfinished = decision.unfinished.iter().filter_map(|(workload, it)| Some((workload.clone(), it.clone()?)));
+        let now: BTreeMap<Workload, AwaitedMigration> = unfinished.chain(decision.awaited_migrations.clone()).collect();
         let reported = &mut lock(&self.gates.memory).awaited_migrations;
         let before = reported.remove(self.namespace).unwrap_or_default();
         for workload in before.keys().chain(now.keys()).filter(|it| before.get(it) != now.get(it)) {
             let key = WorkloadKey { namespace: self.namespace.to_owned(), workload: workload.clone() };
             self.context.mail.report(&key, Activity::Awaits(now.get(workload).cloned()));
         }
-        reported.extend((!now.is_empty()).then(|| (self.namespace.to_owned(), now.clone())));
+        reported.extend((!now.is_empty()).then(|| (self.namespace.to_owned(), now)));
     }
 
     async fn release(&self, pod: &GatedPod) -> anyhow::Result<()> {
@@ -126,59 +134,82 @@ impl Turn<'_> {
         }
     }
 
-    async fn record_outcome(&self, Outcome { job, progress, job_patch, has_ended }: &Outcome) -> anyhow::Result<()> {
-        self.record(job, self.reports.of(&job.deployment).await?, progress).await?;
-        if *has_ended {
-            lock(&self.gates.memory).unrecorded.remove(&Key::new(self.namespace, &job.name()));
+    /// Writes the record with this news, and then tells of it.
+    async fn record<'n>(
+        &self,
+        file: &mut RecordFile,
+        news: impl IntoIterator<Item = (&'n MigrationJob, &'n Progress)>,
+        is_needed: bool,
+    ) -> anyhow::Result<()> {
+        let (workload, metrics) = (events::reference(&file.owner, self.namespace), &self.context.metrics);
+        let early = |runs: &[lifecycle_engine::api::record::Migration]| {
+            runs.iter().filter_map(|it| it.started_early).sum::<u32>()
+        };
+        let early = early(&file.runs.migrations).saturating_sub(early(&file.stored.runs().migrations));
+        let mut entered = Vec::new();
+        for (job, progress) in news {
+            let was = job.entry(&file.runs.migrations).map(|entry| entry.state);
+            if job.note(&mut file.runs.migrations, progress, clock::now()) {
+                file.notices.push(job.notice(progress));
+                entered.extend((was != Some(progress.state)).then_some(progress.state));
+            }
         }
-        if let Some(patch) = job_patch {
-            let uid = patch["metadata"]["uid"].as_str().unwrap_or_default();
-            let write = Subject::uid::<Job>(self.namespace, &job.name(), uid).merge(patch.clone());
-            self.context.writer.write_unless_gone(&write).await?;
+        self.files.save(file, is_needed).await.inspect_err(|error| {
+            if matches!(error, WriteError::Refused(_) | WriteError::Gone) {
+                let note = format!("No migration can run, because the MigrationRecord cannot be written: {error}. Check that its CRD is installed.");
+                self.publish(&workload, &Notice::warning("MigrationBlocked", note));
+            }
+        })?;
+        file.stored.edit(|record| record.runs.clone_from(&file.runs));
+        metrics.early_starts.inc_by(early.into());
+        mem::take(&mut file.notices).iter().for_each(|notice| self.publish(&workload, notice));
+        for state in entered {
+            metrics.migrations.with_label_values(&[state.as_label()]).inc();
+            // Pods are judged by what is recorded, so the next pass is the one that releases them.
+            self.gates.look_at(&WorkloadKey {
+                namespace: self.namespace.to_owned(),
+                workload: Workload::new(&file.owner.kind, &file.owner.name),
+            });
+            self.look_again(Duration::ZERO);
         }
         Ok(())
     }
 
-    /// Gives each entry that has no volumes those of its completed copy.
-    async fn complete_records(&self, deployment: &OwnerReference, completed: &[Migration]) -> anyhow::Result<()> {
-        let edited = self.reports.edit(self.reports.of(deployment).await?, |record| {
-            for entry in &mut record.migrations {
-                let copy = completed.iter().find(|copy| Migration { volumes: None, ..(*copy).clone() } == *entry);
-                if let Some(copy) = copy {
-                    entry.clone_from(copy);
-                }
-            }
+    /// For an outcome that has been recorded.
+    async fn finish(&self, Outcome { job, job_patch, then, has_ended, .. }: &Outcome) -> anyhow::Result<()> {
+        if *has_ended {
+            lock(&self.gates.memory).unrecorded.remove(&Key::new(self.namespace, &job.name));
+        }
+        let patch = job_patch.as_ref().map(|patch| {
+            let uid = patch["metadata"]["uid"].as_str().unwrap_or_default();
+            Subject::uid::<Job>(self.namespace, &job.name, uid).merge(patch.clone())
         });
-        Ok(edited.await.map(drop)?)
-    }
-
-    async fn record_releases(&self, deployment: &OwnerReference, releases: &Releases) -> anyhow::Result<()> {
-        let report = self.reports.of(deployment).await?;
-        Ok(self.reports.edit(report, |record| set_releases(record, releases)).await.map(drop)?)
+        for write in patch.iter().chain(then) {
+            self.context.writer.write_unless_gone(write).await?;
+        }
+        Ok(())
     }
 
     /// Creates at most one of these Jobs. One that the API server rejects does not block those behind it.
-    async fn start_first(&self, queue: &[Start]) -> anyhow::Result<()> {
+    async fn start_first(&self, queue: &[Start], saved: &mut BTreeMap<Workload, RecordFile>) -> anyhow::Result<()> {
         let mut outcome = Ok(());
-        for Start { job, manifest, warning } in queue {
+        for Start { job, manifest, warnings } in queue {
             // The outcome needs a place to be recorded before the Job starts.
-            let report = self.reports.of(&job.deployment).await?;
+            let Some(file) = saved.get_mut(&job.workload()) else { continue };
+            self.record(file, [], true).await?;
             let create = Write::create::<Job>(self.namespace, manifest.clone());
             match self.context.writer.create_exclusive(&lock_set(self.namespace, &job.lock()), &create).await {
                 Ok(_) => {
-                    tracing::info!(namespace = self.namespace, job = job.name(), "started a migration");
-                    let deployment = events::reference(&job.deployment, self.namespace);
-                    if let Some(notice) = &warning {
-                        self.publish(&deployment, notice);
-                    }
-                    return self.record(job, report, &Progress::RUNNING).await;
+                    tracing::info!(namespace = self.namespace, job = job.name, "started a migration");
+                    file.notices.extend_from_slice(warnings);
+                    return self.record(file, [(job, &Progress::RUNNING)], true).await;
                 }
                 // The Job that may be on its way can be further back in the queue.
                 Err(WriteError::Claimed) => outcome = Err(WriteError::Claimed.into()),
                 Err(WriteError::Refused(status)) => {
                     self.look_again(REJECTED_JOB_RETRY);
-                    self.record(job, report, &Progress::blocked(format!("its Job was rejected: {}", status.message)))
-                        .await?;
+                    let blocked = Progress::blocked(format!("its Job was rejected: {}", status.message));
+                    self.record(file, [(job, &blocked)], true).await?;
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -186,26 +217,24 @@ impl Turn<'_> {
         outcome
     }
 
-    async fn record(&self, job: &MigrationJob, report: Report, progress: &Progress) -> anyhow::Result<()> {
-        let was = report.status.gates.entry(job).ok().flatten().map(|entry| entry.state);
-        if self.reports.edit(report, |record| job.note(record, progress, clock::now())).await? {
-            self.publish(&events::reference(&job.deployment, self.namespace), &job.notice(progress));
-            if was != Some(progress.state) {
-                self.context.metrics.migrations.with_label_values(&[progress.state.as_label()]).inc();
-                // Pods are judged by what is recorded, so the next pass is the one that releases them.
-                self.look_again(Duration::ZERO);
+    async fn set_status(&self, report: &Report, status: &ReleaseStatus) -> anyhow::Result<()> {
+        let patch = |report: &Report| {
+            let (stored, mut patch) = (report.release(), json!(status));
+            for (field, _) in json!(stored).as_object()? {
+                patch.as_object_mut()?.entry(field).or_insert(Value::Null);
             }
-        }
-        Ok(())
+            (stored != *status).then_some(patch)
+        };
+        Ok(unless_gone(self.files.patch_status(report.clone(), patch).await).map(drop)?)
     }
 
     async fn record_awaited(&self, update: &AwaitedUpdate) -> anyhow::Result<()> {
+        let patch = |report: &Report| {
+            let gates = report.gates().patch(|record| set_completed(record, &update.job, update.is_complete))?;
+            Some(json!({"gates": gates}))
+        };
         for report in &update.reports {
-            unless_gone(
-                self.reports
-                    .edit(report.clone(), |record| set_completed(record, &update.job, update.is_complete))
-                    .await,
-            )?;
+            unless_gone(self.files.patch_status(report.clone(), patch).await)?;
         }
         if update.then_forget {
             let job = Key::new(self.namespace, &update.job);

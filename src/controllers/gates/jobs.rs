@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use kube::api::ObjectMeta;
 use lifecycle_engine::{
-    api::record::{GateRecord, Migration, MigrationState},
+    api::record::{Migration, MigrationState},
     base::{digest, names},
-    k8s::workload::owner::is_object_name,
+    k8s::workload::{Workload, owner::is_object_name},
     mutate::MigrationPod,
 };
 use serde::{Deserialize, Serialize};
@@ -17,18 +17,20 @@ use crate::runtime::events::Notice;
 pub const LOCK_LABEL: &str = names::MIGRATION;
 /// On a Job: the [`Run`] that it is for, as JSON.
 const RUN_ANNOTATION: &str = "managed-lifecycle.dev/run";
-/// On a Job that has ended: its outcome is in the report.
+/// On a Job: the seconds within which its Pod must be on a node. From there on, the Pod has a deadline of its own.
+pub const DEADLINE_ANNOTATION: &str = "managed-lifecycle.dev/deadline-seconds";
+/// On a Job that has ended: its outcome is in the record.
 pub const RECORDED_ANNOTATION: &str = "managed-lifecycle.dev/recorded";
 /// The value of that annotation on a Job that is Complete only because its Pod was stopped.
 pub const INTERRUPTED: &str = "interrupted";
-/// Stands for the hash of the volumes of a step that mounts none.
-pub const NO_VOLUMES: &str = "none";
+/// Stands for the hash of volumes or contents, where there is nothing to hash.
+pub const NONE: &str = "none";
 /// A rollback to a revision older than these runs its step again.
 const KEPT_SUCCESSES_PER_STEP: usize = 50;
 const KEPT_OTHERS_PER_STEP: usize = 5;
 const KEPT_IN_ALL: usize = 250;
 
-/// One revision of one step, with one set of volumes.
+/// One revision of one step, with one set of volumes and contents.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
@@ -38,16 +40,48 @@ pub struct Run {
     pub image: String,
     /// Absent for a run that the first release began.
     pub volumes: Option<String>,
+    /// Absent for a run that the first or second release began.
+    pub contents: Option<String>,
+    pub after_rollout: Option<bool>,
+    pub reruns: Option<u32>,
     pub replica_set_created: Option<Time>,
 }
 
 impl Run {
-    fn has_step_of(&self, entry: &Migration) -> bool {
+    pub fn has_step_of(&self, entry: &Migration) -> bool {
         entry.policy == self.policy && entry.step == self.step
     }
 
     pub fn has_revision_of(&self, entry: &Migration) -> bool {
         self.has_step_of(entry) && entry.revision == self.revision
+    }
+
+    pub fn is_covered_by(&self, entry: &Migration) -> bool {
+        let covers = |all: &Option<Vec<String>>, own: &Option<String>| {
+            own.as_ref().is_some_and(|own| all.as_ref().map_or(own == NONE, |all| all.contains(own)))
+        };
+        self.has_revision_of(entry) && covers(&entry.volumes, &self.volumes) && covers(&entry.contents, &self.contents)
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        let key = |it: &'_ Self| (it.policy.clone(), it.step.clone(), it.revision.clone());
+        key(self) == key(other) && (&self.volumes, &self.contents) == (&other.volumes, &other.contents)
+    }
+
+    /// The names that its Job can have: that of a revision's first run, of a run with other volumes, and of any other.
+    /// They are the same on every leader, so that the API server refuses a second Job for one run.
+    pub fn job_names(&self, workload: &OwnerReference) -> [String; 3] {
+        let Self { policy, step, revision, .. } = self;
+        let [volumes, contents] = [&self.volumes, &self.contents].map(|it| it.as_deref().unwrap_or_default());
+        ["", volumes, &format!("/{volumes}/{contents}/{}", self.reruns.unwrap_or(0))].map(|rest| {
+            let hash = digest::of_text(&format!("{}/{policy}/{step}/{revision}{rest}", workload.uid));
+            digest::suffixed(&format!("{}-{step}", workload.name.replace('.', "-")), &hash, 63)
+        })
+    }
+
+    /// What messages call it.
+    pub fn title(&self) -> String {
+        format!("{} {}", if self.after_rollout.is_some() { "post-rollout step" } else { "migration" }, self.step)
     }
 }
 
@@ -61,68 +95,65 @@ pub struct Progress {
 
 impl Progress {
     pub const RUNNING: Self = Self { state: MigrationState::Running, message: None };
+    pub const SUCCEEDED: Self = Self { state: MigrationState::Succeeded, message: None };
 
     pub fn blocked(why: String) -> Self {
         Self { state: MigrationState::Blocked, message: Some(why) }
     }
+
+    /// With the time in it, a retry that fails in the same way gets an Event of its own.
+    pub fn failed(cause: &str, now: Timestamp) -> Self {
+        Self { state: MigrationState::Failed, message: Some(format!("at {now:.0}: {cause}")) }
+    }
 }
 
-impl From<Migration> for Progress {
-    fn from(Migration { state, message, .. }: Migration) -> Self {
-        Self { state, message }
+impl From<&Migration> for Progress {
+    fn from(entry: &Migration) -> Self {
+        Self { state: entry.state, message: entry.message.clone() }
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MigrationJob {
-    pub deployment: OwnerReference,
+    pub owner: OwnerReference,
     pub run: Run,
-    /// The revision has run before with other volumes, so the Job's name depends on the volumes too.
-    pub shares_revision: bool,
+    pub name: String,
 }
 
 impl MigrationJob {
     pub fn read(job: &ObjectMeta) -> Option<Self> {
-        let mut owners = job.owner_references.iter().flatten();
-        let deployment = owners.find(|owner| owner.kind == "Deployment" && is_object_name(&owner.name))?.clone();
         let run: Run = serde_json::from_str(job.annotations.as_ref()?.get(RUN_ANNOTATION)?).ok()?;
-        let candidates = [false, true].map(|shares_revision| Self {
-            deployment: deployment.clone(),
-            run: run.clone(),
-            shares_revision,
-        });
+        let name = job.name.clone()?;
         // A copy made by hand is not ours.
-        candidates.into_iter().find(|found| job.name == Some(found.name()))
+        let is_ours = |owner: &&OwnerReference| is_object_name(&owner.name) && run.job_names(owner).contains(&name);
+        Some(Self { owner: job.owner_references.iter().flatten().find(is_ours)?.clone(), run, name })
     }
 
-    /// The same on every leader, so that the API server refuses a second Job for one run.
-    pub fn name(&self) -> String {
-        let Run { policy, step, revision, volumes, .. } = &self.run;
-        let volumes = volumes.as_deref().filter(|_| self.shares_revision).unwrap_or_default();
-        let hash = digest::of_text(&format!("{}/{policy}/{step}/{revision}{volumes}", self.deployment.uid));
-        digest::suffixed(&format!("{}-{step}", self.deployment.name.replace('.', "-")), &hash, 63)
+    pub fn workload(&self) -> Workload {
+        Workload::new(&self.owner.kind, &self.owner.name)
     }
 
-    /// One for all of a policy's steps: they are likely to work on one database.
     pub fn lock(&self) -> String {
-        digest::of_text(&self.run.policy)
+        lock_of(&self.run.policy)
     }
 
-    pub fn manifest(&self, pod: &MigrationPod) -> Value {
-        let mut template = pod.template.clone();
+    pub fn manifest(&self, pod: MigrationPod) -> Value {
+        let mut template = pod.template;
         template["metadata"]["labels"][LOCK_LABEL] = self.lock().into();
         json!({
             "apiVersion": "batch/v1",
             "kind": "Job",
             "metadata": {
-                "name": self.name(),
+                "name": self.name,
                 "labels": {LOCK_LABEL: self.lock(), "app.kubernetes.io/managed-by": names::MANAGER},
-                "annotations": {RUN_ANNOTATION: json!(self.run).to_string()},
-                "ownerReferences": [self.deployment],
+                "annotations": {
+                    RUN_ANNOTATION: json!(self.run).to_string(),
+                    DEADLINE_ANNOTATION: pod.deadline_seconds.to_string(),
+                },
+                "ownerReferences": [self.owner],
             },
             "spec": {
                 "backoffLimit": 0,
-                "activeDeadlineSeconds": pod.deadline_seconds,
                 // A drained or lost node is not the step's failure. With this, the next Pod waits until the last has gone.
                 "podFailurePolicy": {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]},
                 "template": template,
@@ -131,89 +162,89 @@ impl MigrationJob {
     }
 
     pub fn notice(&self, progress: &Progress) -> Notice {
-        let (step, name, why) = (&self.run.step, self.name(), progress.message.as_deref().unwrap_or_default());
+        let (step, name, why) = (self.run.title(), &self.name, progress.message.as_deref().unwrap_or_default());
+        let is_after = self.run.after_rollout.is_some();
         match progress.state {
             MigrationState::Running if progress.message.is_some() => {
-                Notice::warning("MigrationInterrupted", format!("The migration {step} runs again, because {why}."))
+                Notice::warning("MigrationInterrupted", format!("The {step} runs again, because {why}."))
+            }
+            MigrationState::Running if is_after => {
+                Notice::normal("Migrating", format!("The {step} runs as the Job {name}."))
             }
             MigrationState::Running => {
-                Notice::normal("Migrating", format!("Waiting for the migration {step}, which runs as the Job {name}."))
+                Notice::normal("Migrating", format!("Waiting for the {step}, which runs as the Job {name}."))
             }
             MigrationState::Succeeded => {
-                Notice::normal("Migrated", format!("The migration {step} succeeded. It ran as the Job {name}."))
+                Notice::normal("Migrated", format!("The {step} succeeded. It ran as the Job {name}."))
             }
-            MigrationState::Blocked => {
-                Notice::warning("MigrationBlocked", format!("The migration {step} cannot start: {why}"))
+            MigrationState::Blocked => Notice::warning("MigrationBlocked", format!("The {step} cannot start: {why}")),
+            MigrationState::Failed => {
+                let effect = if is_after {
+                    "It holds no Pod. Deploy a fix"
+                } else {
+                    "New Pods stay gated. Deploy a fix, roll back"
+                };
+                let note = format!("The {step} failed {why}. {effect}, or retry with `kubectl delete job {name}`.");
+                Notice::warning("MigrationFailed", note)
             }
-            MigrationState::Failed => Notice::warning(
-                "MigrationFailed",
-                format!(
-                    "The migration {step} failed {why}. New Pods stay gated. Deploy a fix, roll back, or retry with \
-                     `kubectl delete job {name}`."
-                ),
-            ),
         }
     }
 
-    fn entry<'a>(&self, record: &'a GateRecord) -> Option<&'a Migration> {
-        record.migrations.iter().find(|entry| self.is_recorded_in(entry))
+    fn is_recorded_in(&self, entry: &Migration) -> bool {
+        self.run.is_covered_by(entry) || (self.run.has_revision_of(entry) && entry.job == self.name)
     }
 
-    pub fn is_recorded_in(&self, entry: &Migration) -> bool {
-        self.run.has_revision_of(entry)
-            && match (&self.run.volumes, &entry.volumes) {
-                (Some(own), Some(covered)) => covered.contains(own),
-                (None, None) => true,
-                // The entry has been given its volumes since, or an older CRD has removed them.
-                _ => entry.job == self.name(),
-            }
+    /// Its entry, or that of the latest rerun.
+    pub fn entry<'a>(&self, entries: &'a [Migration]) -> Option<&'a Migration> {
+        let own = entries.iter().filter(|entry| self.is_recorded_in(entry));
+        own.max_by_key(|entry| (entry.reruns, entry.state == MigrationState::Succeeded))
     }
 
-    pub fn has_revision_of(&self, other: &Self) -> bool {
-        let key =
-            |job: &'_ Self| [&job.deployment.uid, &job.run.policy, &job.run.step, &job.run.revision].map(String::clone);
-        key(self) == key(other)
-    }
-
-    pub fn is_same_run(&self, other: &Self) -> bool {
-        self.has_revision_of(other) && self.run.volumes == other.run.volumes
-    }
-
-    /// Puts this run's state in the record. A success is final.
-    pub fn note(&self, record: &mut GateRecord, progress: &Progress, now: Timestamp) {
-        let known = self.entry(record).cloned().map(Progress::from);
-        if known.is_some_and(|known| known.state == MigrationState::Succeeded || known == *progress) {
-            return;
+    /// Puts this run's state in the record, and says whether that has changed it. Only a rerun replaces a success.
+    pub fn note(&self, entries: &mut Vec<Migration>, progress: &Progress, now: Timestamp) -> bool {
+        let known = self.entry(entries).cloned();
+        if let Some(known) = known.as_ref().filter(|known| known.reruns >= self.run.reruns)
+            && (known.reruns > self.run.reruns
+                || known.state == MigrationState::Succeeded
+                || (known.job == self.name && Progress::from(known) == *progress))
+        {
+            return false;
         }
-        let Run { policy, step, revision, image, volumes, replica_set_created } = self.run.clone();
+        let Run { policy, step, revision, image, volumes, contents, after_rollout, reruns, replica_set_created } =
+            self.run.clone();
+        let (volumes, contents) = (volumes.map(|hash| vec![hash]), contents.map(|hash| vec![hash]));
+        let first = Migration { policy, step, revision, volumes, contents, after_rollout, ..Migration::default() };
+        let Progress { state, message } = progress.clone();
+        let (job, since) = (self.name.clone(), Time(now));
         // After a rollback, the first release reads only the first entry of a revision.
         let hides_success = |entry: &Migration| {
-            progress.state == MigrationState::Succeeded
-                && self.run.has_revision_of(entry)
-                && entry.state != progress.state
+            state == MigrationState::Succeeded && self.run.has_revision_of(entry) && entry.state != state
         };
-        record.migrations.retain(|entry| !self.is_recorded_in(entry) && !hides_success(entry));
-        let Progress { state, message } = progress.clone();
-        record.migrations.push(Migration {
-            policy,
-            step,
-            revision,
-            volumes: volumes.map(|hash| vec![hash]),
+        entries.retain(|entry| !self.is_recorded_in(entry) && !hides_success(entry));
+        entries.push(Migration {
+            reruns,
             replica_set_created,
             image,
-            job: self.name(),
+            job,
             state,
             message,
-            since: Time(now),
+            since,
+            ..known.unwrap_or(first)
         });
         for (succeeded, kept) in [(true, KEPT_SUCCESSES_PER_STEP), (false, KEPT_OTHERS_PER_STEP)] {
             let is_alike = |entry: &Migration| {
                 self.run.has_step_of(entry) && (entry.state == MigrationState::Succeeded) == succeeded
             };
-            keep_newest(&mut record.migrations, kept, is_alike);
+            keep_newest(entries, kept, is_alike);
         }
-        keep_newest(&mut record.migrations, KEPT_IN_ALL, |_| true);
+        keep_newest(entries, KEPT_IN_ALL, |_| true);
+        true
     }
+}
+
+/// One for all of a policy's steps: they are likely to work on one database.
+pub fn lock_of(policy: &str) -> String {
+    digest::of_text(policy)
 }
 
 /// The Jobs that exclude each other.
@@ -235,59 +266,40 @@ pub fn keep_newest<T>(items: &mut Vec<T>, kept: usize, counts: impl Fn(&T) -> bo
 mod tests {
     use super::*;
 
-    fn job(revision: usize) -> MigrationJob {
-        MigrationJob {
-            deployment: OwnerReference {
-                kind: "Deployment".into(),
-                name: "web".into(),
-                uid: "u".into(),
-                ..OwnerReference::default()
-            },
-            run: Run {
-                policy: "shop/web".into(),
-                step: "migrate".into(),
-                revision: revision.to_string(),
-                image: "web:1".into(),
-                ..Run::default()
-            },
-            shares_revision: false,
-        }
+    fn job(workload: &str, revision: usize) -> MigrationJob {
+        let owner = OwnerReference { kind: "Deployment".into(), name: workload.into(), ..OwnerReference::default() };
+        let run = Run { policy: "p".into(), step: "s".into(), revision: revision.to_string(), ..Run::default() };
+        let [name, ..] = run.job_names(&owner);
+        MigrationJob { owner, run, name }
     }
 
     fn metadata(job: &MigrationJob) -> ObjectMeta {
-        let pod =
-            MigrationPod { revision: "1".into(), image: "web:1".into(), deadline_seconds: 9, template: json!({}) };
-        serde_json::from_value(job.manifest(&pod)["metadata"].take()).unwrap()
+        let pod = MigrationPod { deadline_seconds: 9, template: json!({}) };
+        serde_json::from_value(job.manifest(pod)["metadata"].take()).unwrap()
     }
 
     #[test]
     fn a_job_is_read_back_from_its_manifest_but_not_from_a_copy() {
-        let mut metadata = metadata(&job(1));
-        assert_eq!(MigrationJob::read(&metadata), Some(job(1)));
+        let mut metadata = metadata(&job("web", 1));
+        assert_eq!(MigrationJob::read(&metadata), Some(job("web", 1)));
         metadata.name = Some("copy".into());
         assert_eq!(MigrationJob::read(&metadata), None);
     }
 
     #[test]
     fn a_job_whose_owner_can_not_exist_is_not_ours() {
-        let mut odd = job(1);
-        odd.deployment.name = format!("{}/b", "a".repeat(63));
-        assert_eq!(MigrationJob::read(&metadata(&odd)), None);
+        assert_eq!(MigrationJob::read(&metadata(&job(&format!("{}/b", "a".repeat(63)), 1))), None);
     }
 
     #[test]
     fn a_success_is_final_and_failures_never_push_it_out() {
-        let mut record = GateRecord::default();
-        job(0).note(&mut record, &Progress { state: MigrationState::Succeeded, message: None }, Timestamp::UNIX_EPOCH);
+        let (mut entries, now) = (Vec::new(), Timestamp::UNIX_EPOCH);
+        job("web", 0).note(&mut entries, &Progress::SUCCEEDED, now);
         for revision in 0..100 {
-            job(revision).note(
-                &mut record,
-                &Progress { state: MigrationState::Failed, message: None },
-                Timestamp::UNIX_EPOCH,
-            );
+            job("web", revision).note(&mut entries, &Progress::failed("", now), now);
         }
-        assert_eq!(job(0).entry(&record).unwrap().state, MigrationState::Succeeded);
-        assert_eq!(job(99).entry(&record).unwrap().state, MigrationState::Failed);
-        assert_eq!(record.migrations.len(), 1 + KEPT_OTHERS_PER_STEP);
+        assert_eq!(job("web", 0).entry(&entries).unwrap().state, MigrationState::Succeeded);
+        assert_eq!(job("web", 99).entry(&entries).unwrap().state, MigrationState::Failed);
+        assert_eq!(entries.len(), 1 + KEPT_OTHERS_PER_STEP);
     }
 }

@@ -1,4 +1,5 @@
-//! `status.gates` of a report, as it is stored.
+//! The two copies of a workload's record, as they are stored: its `MigrationRecord`, and `status.gates` of its report.
+//! Older versions know only the second.
 //!
 //! Losing an entry would run a migration again. So an entry that this version can't read is kept as it is, and so are
 //! the unknown fields of the others.
@@ -7,53 +8,56 @@ use kube::{Resource, api::ObjectMeta};
 use lifecycle_engine::{
     api::{
         LifecycleReport,
-        record::{GateRecord, Migration, MigrationState, Releases},
+        record::{GateRecord, Migration, MigrationRecord, Releases, Runs, SeenStep},
+        report::ReleaseStatus,
     },
     k8s::pod::items,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::jobs::MigrationJob;
+use super::jobs::Run;
+use crate::cluster::raw::without_managed_fields;
 
 /// The parts of a report that gates use.
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = LifecycleReport)]
 pub struct Report {
-    #[serde(deserialize_with = "crate::cluster::raw::without_managed_fields")]
+    #[serde(deserialize_with = "without_managed_fields")]
     pub metadata: ObjectMeta,
     #[serde(default)]
-    pub status: Status,
+    pub status: Value,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Status {
-    policies: Value,
-    pub gates: StoredRecord,
-}
+impl Report {
+    pub fn gates(&self) -> StoredRecord {
+        StoredRecord(self.status["gates"].clone())
+    }
 
-impl Status {
     pub fn has_policy(&self, id: &str) -> bool {
-        items(&self.policies).iter().any(|policy| policy == id)
+        items(&self.status["policies"]).iter().any(|policy| policy == id)
     }
+
+    pub fn release(&self) -> ReleaseStatus {
+        ReleaseStatus::deserialize(&self.status).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = MigrationRecord)]
+pub struct RecordObject {
+    #[serde(deserialize_with = "without_managed_fields")]
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    pub spec: StoredRecord,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-pub struct StoredRecord(Value);
-
-impl From<Value> for StoredRecord {
-    fn from(stored: Value) -> Self {
-        Self(stored)
-    }
-}
-
-/// The record may have an entry for a run, but this version can't read it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct UnreadableEntry;
+pub struct StoredRecord(pub Value);
 
 const MIGRATIONS: &str = "migrations";
 const RELEASES: &str = "releases";
+const AFTER_STEPS: &str = "afterSteps";
 const COMPLETED_JOBS: &str = "completedJobs";
 
 impl StoredRecord {
@@ -67,88 +71,122 @@ impl StoredRecord {
         self.list(MIGRATIONS).is_some_and(|entries| entries.iter().all(|entry| read_migration(entry).is_some()))
     }
 
-    /// The entries that can be read.
-    pub fn migrations(&self) -> Vec<Migration> {
-        self.list(MIGRATIONS).unwrap_or_default().iter().filter_map(read_migration).collect()
-    }
-
-    pub fn entry(&self, job: &MigrationJob) -> Result<Option<Migration>, UnreadableEntry> {
-        let run = &job.run;
+    /// Whether there is an entry that this version can't read, and that may be about this run.
+    pub fn may_hide(&self, run: &Run) -> bool {
         let key = [("policy", &run.policy), ("step", &run.step), ("revision", &run.revision)];
         let may_be_it =
-            |entry: &&Value| key.iter().all(|(field, own)| entry[field].as_str().is_none_or(|it| it == *own));
-        let mut entries: Vec<_> =
-            self.list(MIGRATIONS).ok_or(UnreadableEntry)?.iter().filter(may_be_it).map(read_migration).collect();
-        entries.retain(|entry| entry.as_ref().is_none_or(|entry| job.is_recorded_in(entry)));
-        let success = entries.iter().flatten().find(|entry| entry.state == MigrationState::Succeeded);
-        match success {
-            None if entries.contains(&None) => Err(UnreadableEntry),
-            _ => Ok(success.or(entries.iter().flatten().next()).cloned()),
+            |entry: &Value| key.iter().all(|(field, own)| entry[field].as_str().is_none_or(|it| it == *own));
+        self.list(MIGRATIONS)
+            .is_none_or(|all| all.iter().any(|entry| may_be_it(entry) && read_migration(entry).is_none()))
+    }
+
+    /// The entries that can be read.
+    pub fn runs(&self) -> Runs {
+        Runs {
+            migrations: self.read(MIGRATIONS, read_migration),
+            releases: self.read(RELEASES, read),
+            after_steps: self.read(AFTER_STEPS, read),
         }
     }
 
-    pub fn releases(&self) -> Vec<Releases> {
-        self.list(RELEASES).unwrap_or_default().iter().filter_map(read_releases).collect()
+    fn read<T>(&self, field: &str, read: fn(&Value) -> Option<T>) -> Vec<T> {
+        self.list(field).unwrap_or_default().iter().filter_map(read).collect()
     }
 
     pub fn has_completed(&self, job: &str) -> bool {
         self.list(COMPLETED_JOBS).is_some_and(|jobs| jobs.iter().any(|name| name == job))
     }
 
-    /// The merge patch for `status.gates` that makes this edit, unless it changes nothing. The edit sees only the
-    /// entries that can be read.
-    pub fn patch(&self, edit: impl FnOnce(&mut GateRecord)) -> Option<Value> {
-        let read_name = |name: &Value| name.as_str().map(str::to_owned);
-        let (migrations, jobs) = (self.list(MIGRATIONS), self.list(COMPLETED_JOBS));
-        let mut record = GateRecord {
-            migrations: self.migrations(),
-            completed_jobs: jobs.unwrap_or_default().iter().filter_map(read_name).collect(),
-            releases: self.releases(),
-        };
+    /// Takes from the report's copy what another version has written there since, as during a rollback.
+    pub fn absorb(&mut self, report: &Self) {
+        let theirs = report.runs();
+        let is_unknown =
+            |it: &&Value| read_migration(it).is_none() && self.list(MIGRATIONS).is_some_and(|own| !own.contains(it));
+        let unknown: Vec<_> = report.list(MIGRATIONS).unwrap_or_default().iter().filter(is_unknown).cloned().collect();
+        if !unknown.is_empty() {
+            self.0[MIGRATIONS] = [items(&self.0[MIGRATIONS]), &unknown].concat().into();
+        }
+        self.edit(|GateRecord { runs: own, .. }| {
+            for entry in theirs.migrations.into_iter().filter(|entry| entry.contents.is_none()) {
+                let key = |it: &'_ Migration| [&it.policy, &it.step, &it.revision, &it.job].map(String::clone);
+                match own.migrations.iter_mut().find(|known| key(known) == key(&entry)) {
+                    Some(known) if known.since < entry.since && known.reruns.is_none() => *known = entry,
+                    Some(_) => {}
+                    None => own.migrations.push(entry),
+                }
+            }
+            for entry in theirs.releases {
+                if let Some(known) =
+                    own.releases.iter_mut().find(|it| (&it.policy, &it.step) == (&entry.policy, &entry.step))
+                {
+                    let is_new = |name: &String| known.label == entry.label && !known.migrated.contains(name);
+                    let missing: Vec<_> = entry.migrated.into_iter().filter(is_new).collect();
+                    known.migrated.splice(..0, missing);
+                }
+            }
+        });
+    }
+
+    pub fn edit(&mut self, edit: impl FnOnce(&mut GateRecord)) {
+        for (field, list) in self.patch(edit).into_iter().flatten() {
+            self.0[field] = list;
+        }
+    }
+
+    /// The merge patch that makes this edit, unless it changes nothing. The edit sees only the entries that can be read.
+    pub fn patch(&self, edit: impl FnOnce(&mut GateRecord)) -> Option<Map<String, Value>> {
+        let mut record = GateRecord { completed_jobs: self.read(COMPLETED_JOBS, read), runs: self.runs() };
         edit(&mut record);
         let lists = [
-            (MIGRATIONS, migrations.map(|stored| rewritten(stored, read_migration, &record.migrations))),
-            (COMPLETED_JOBS, jobs.map(|stored| rewritten(stored, read_name, &record.completed_jobs))),
-            (RELEASES, self.list(RELEASES).map(|stored| rewritten(stored, read_releases, &record.releases))),
+            self.rewritten(MIGRATIONS, read_migration, &record.runs.migrations),
+            self.rewritten(RELEASES, read::<Releases>, &record.runs.releases),
+            self.rewritten(AFTER_STEPS, read::<SeenStep>, &record.runs.after_steps),
+            self.rewritten(COMPLETED_JOBS, read::<String>, &record.completed_jobs),
         ];
-        let is_changed = lists.iter().any(|(field, list)| list.as_deref() != self.list(field));
-        // An older CRD would warn about this field at every write.
-        let lists = lists.into_iter().filter(|(field, list)| *field != RELEASES || list.as_deref() != self.list(field));
-        let patch = lists.filter_map(|(field, list)| Some((field.to_owned(), list?.into())));
-        is_changed.then(|| patch.collect::<Map<_, _>>().into())
+        Some(lists.into_iter().flatten().collect::<Map<_, _>>()).filter(|patch| !patch.is_empty())
+    }
+
+    /// The field with its new list, if that differs.
+    fn rewritten<T: PartialEq + Serialize>(
+        &self,
+        field: &str,
+        read: fn(&Value) -> Option<T>,
+        wanted: &[T],
+    ) -> Option<(String, Value)> {
+        let stored = self.list(field)?;
+        let before: Vec<_> = stored.iter().map(read).collect();
+        let as_stored = |item| before.iter().position(|old| old.as_ref() == Some(item)).map(|at| stored[at].clone());
+        let mut list: Vec<_> = wanted.iter().map(|item| as_stored(item).unwrap_or_else(|| json!(item))).collect();
+        for (at, unreadable) in stored.iter().enumerate().filter(|(at, _)| before[*at].is_none()) {
+            list.insert(at.min(list.len()), unreadable.clone());
+        }
+        (list != stored).then(|| (field.to_owned(), list.into()))
+    }
+
+    /// The fields that the two copies share.
+    pub fn shared(&self) -> Map<String, Value> {
+        let lists = [MIGRATIONS, RELEASES, AFTER_STEPS].into_iter().filter(|field| !self.0[field].is_null());
+        lists.map(|field| (field.to_owned(), self.0[field].clone())).collect()
     }
 }
 
 /// The defaults of these fields would be guesses about whether a migration has run.
 fn read_migration(entry: &Value) -> Option<Migration> {
     let is_complete = ["policy", "step", "revision", "state"].iter().all(|field| entry[field].is_string());
-    Migration::deserialize(entry).ok().filter(|_| is_complete)
+    read(entry).filter(|_| is_complete)
 }
 
-fn read_releases(entry: &Value) -> Option<Releases> {
-    Releases::deserialize(entry).ok()
-}
-
-fn rewritten<T: PartialEq + Serialize>(stored: &[Value], read: fn(&Value) -> Option<T>, wanted: &[T]) -> Vec<Value> {
-    let before: Vec<_> = stored.iter().map(read).collect();
-    let as_stored = |item| before.iter().position(|old| old.as_ref() == Some(item)).map(|at| stored[at].clone());
-    let mut list: Vec<_> = wanted.iter().map(|item| as_stored(item).unwrap_or_else(|| json!(item))).collect();
-    for (at, unreadable) in stored.iter().enumerate().filter(|(at, _)| before[*at].is_none()) {
-        list.insert(at.min(list.len()), unreadable.clone());
-    }
-    list
+fn read<T: for<'a> Deserialize<'a>>(entry: &Value) -> Option<T> {
+    T::deserialize(entry).ok()
 }
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-
     use super::*;
-    use crate::{controllers::gates::jobs::Run, testing::yaml};
+    use crate::testing::yaml;
 
-    fn run(revision: &str) -> MigrationJob {
-        let run = Run { policy: "p".into(), step: "s".into(), revision: revision.into(), ..Run::default() };
-        MigrationJob { deployment: OwnerReference::default(), run, shares_revision: false }
+    fn run(revision: &str) -> Run {
+        Run { policy: "p".into(), step: "s".into(), revision: revision.into(), ..Run::default() }
     }
 
     #[test]
@@ -161,32 +199,46 @@ mod tests {
         let record = StoredRecord(json!({"migrations": [kept[0], removed, kept[1]], "completedJobs": [{"name": "x"}]}));
         assert_eq!(record.patch(|_| ()), None);
         let patch = record.patch(|record| {
-            record.migrations.retain(|entry| entry.revision != "c");
+            record.runs.migrations.retain(|entry| entry.revision != "c");
             record.completed_jobs.push("seed".to_owned());
         });
-        assert_eq!(patch, Some(json!({"migrations": kept, "completedJobs": [{"name": "x"}, "seed"]})));
+        assert_eq!(json!(patch), json!({"migrations": kept, "completedJobs": [{"name": "x"}, "seed"]}));
     }
 
     #[test]
     fn what_is_not_a_list_is_never_written() {
-        let add = |record: &mut GateRecord| record.migrations.push(Migration::default());
+        let add = |record: &mut GateRecord| record.runs.migrations.push(Migration::default());
         for stored in ["migrations: {a: b}", "[1]"] {
             let record = StoredRecord(yaml(stored));
-            assert_eq!((record.entry(&run("a")), record.patch(add)), (Err(UnreadableEntry), None), "{stored}");
+            assert_eq!((record.may_hide(&run("a")), record.patch(add)), (true, None), "{stored}");
         }
     }
 
     #[test]
     fn an_unreadable_entry_matters_only_to_the_runs_that_it_may_be_about() {
         for (entry, a, b) in [
-            ("{policy: p, step: s, revision: a, state: Superseded}", false, true),
-            ("{policy: p, step: s, revision: a}", false, true),
-            ("{policy: p, step: s, state: Succeeded}", false, false),
-            ("{policy: other, step: s, state: Succeeded}", true, true),
+            ("{policy: p, step: s, revision: a, state: Superseded}", true, false),
+            ("{policy: p, step: s, revision: a}", true, false),
+            ("{policy: p, step: s, state: Succeeded}", true, true),
+            ("{policy: other, step: s, state: Succeeded}", false, false),
         ] {
             let record = StoredRecord(json!({"migrations": [yaml(entry)]}));
             assert!(!record.is_readable());
-            assert_eq!((record.entry(&run("a")).is_ok(), record.entry(&run("b")).is_ok()), (a, b), "{entry}");
+            assert_eq!((record.may_hide(&run("a")), record.may_hide(&run("b"))), (a, b), "{entry}");
         }
+    }
+
+    #[test]
+    fn what_an_older_version_recorded_during_a_rollback_is_taken_and_what_it_pruned_is_not() {
+        let record = |entries: &[&str], migrated: &str| {
+            let entry = |it: &&str| yaml(&format!("{{policy: p, step: s, revision: r, {it}}}"));
+            let releases = yaml(&format!("[{{policy: p, step: s, migrated: {migrated}}}]"));
+            StoredRecord(json!({"migrations": entries.iter().map(entry).collect::<Vec<_>>(), "releases": releases}))
+        };
+        let (done, new) = ("job: a, state: Succeeded, contents: [x]", "job: c, state: Succeeded");
+        let ended = "job: b, state: Succeeded, since: '2030-01-01T00:00:00Z'";
+        let mut own = record(&[done, "job: b, state: Running, contents: [y]"], "[v1]");
+        own.absorb(&record(&["job: a, state: Succeeded", ended, new], "[v1, v2]"));
+        assert_eq!(own.runs(), record(&[done, ended, new], "[v2, v1]").runs());
     }
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     cluster::WorkloadKey,
-    controllers::{mail::Drafted, restarts::RestartNeed},
+    controllers::{mail::Drafted, restarts::RestartNeed, roster::Sighting},
     runtime::{
         events::{self, EventType, Notice},
         writer::WriteError,
@@ -24,6 +24,7 @@ pub async fn update(observer: &Observer, key: &Arc<WorkloadKey>) -> anyhow::Resu
         (state.fleet.work(key), state.mail_read)
     };
     let (requests, mut need) = (Requests::new(&observer.context, key), RestartNeed::default());
+    let mut roster = None;
     let result = match work {
         None => {
             observer.state().metrics.forget(key);
@@ -36,10 +37,12 @@ pub async fn update(observer: &Observer, key: &Arc<WorkloadKey>) -> anyhow::Resu
         }),
         Some(Work::Write(mut draft)) => {
             (need.stale, need.slow_start) = (draft.stale.take(), draft.slow_start.take());
+            roster = draft.roster.take().map(Arc::new);
             observer.state().metrics.set_workload(key, &draft.status);
             if draft.is_idle() { Ok(()) } else { write(observer, key, &requests, &draft).await }
         }
     };
+    observer.context.mail.to_gates.send(Sighting::Workload(key.clone(), roster));
     need.is_stored = result.is_ok();
     if observer.context.rollouts && key.workload.kind == "Deployment" {
         observer.context.mail.to_rollouts.send(Drafted::Deployment { key: key.clone(), need: Box::new(need), as_of });

@@ -25,6 +25,7 @@ use self::{
 use super::{
     context::Context,
     mail::{Activity, Drafted},
+    roster::Sighting,
 };
 use crate::{
     cluster::{
@@ -181,6 +182,7 @@ impl Reports {
         let undrafted = state.undrafted.get_or_insert_with(|| due.clone());
         if undrafted.is_empty() && !std::mem::replace(&mut state.has_drafted_all, true) {
             observer.context.mail.to_rollouts.send(Drafted::All);
+            observer.context.mail.to_gates.send(Sighting::All);
         }
         self.queue.add_all(due);
     }

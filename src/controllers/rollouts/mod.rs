@@ -23,7 +23,10 @@ use std::{
 
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 use kube::Resource;
-use lifecycle_engine::{k8s::workload::owner, policy::PolicySet};
+use lifecycle_engine::{
+    k8s::workload::owner,
+    policy::{PolicySet, Stamp},
+};
 
 use self::{
     facts::{Facts, OwnReplicaSet},
@@ -112,6 +115,9 @@ impl Controller for Rollouts {
         }
         let decision = decide::decide(key, &need, &facts);
         if let Some(restart) = &decision.restart {
+            if !self.has_current_policies(key, &need, &facts).await? {
+                return Ok(Next::BackOff);
+            }
             self.context.writer.write(restart).await?;
             tracing::info!(deployment = %key, "restarted");
         }
@@ -143,6 +149,23 @@ impl Rollouts {
         }
         *lock(&self.context.mail.halted) = deployments.halted();
         if deployments.any_waits() { Next::After(BETWEEN_CHOICES) } else { Next::Idle }
+    }
+
+    /// To a replica whose cache is behind, Pods that have the latest policies look stale.
+    async fn has_current_policies(&self, key: &WorkloadKey, need: &RestartNeed, facts: &Facts) -> anyhow::Result<bool> {
+        let stamps = need.stale.iter().flat_map(|state| &state.cohorts).map(|cohort| Stamp::read(Some(&cohort.stamp)));
+        let stamped = stamps.flat_map(|stamp| stamp.entries().map(|(id, _)| id).collect::<Vec<_>>());
+        let ids: BTreeSet<_> = stamped.chain(facts.matched.enforcing.iter().map(|policy| policy.id.clone())).collect();
+        // Anyone who may edit a Pod can write its stamp.
+        for id in ids
+            .iter()
+            .filter(|id| owner::is_object_name(&id.name) && id.namespace.iter().all(|it| *it == key.namespace))
+        {
+            if !self.context.caches.has_current(&self.context.client, id).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Pods join a workload by their owner's name alone, so what they say is checked against the Deployment itself.

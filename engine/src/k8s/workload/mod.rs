@@ -1,6 +1,7 @@
 //! Which workload a Pod belongs to, told from the Pod alone.
 
 pub mod owner;
+pub mod progress;
 pub mod strategy;
 
 use std::fmt;
@@ -8,7 +9,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::pod::{self, Labels};
-use crate::base::digest;
+use crate::base::{digest, names};
 
 const BUILT_IN_KINDS: [&str; 8] =
     ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Pod"];
@@ -23,6 +24,11 @@ pub struct Workload {
 impl Workload {
     pub fn new(kind: &str, name: &str) -> Self {
         Self { kind: kind.to_owned(), name: name.to_owned() }
+    }
+
+    /// Reads `KIND/NAME`.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.split_once('/').map(|(kind, name)| Self::new(kind, name))
     }
 
     pub fn of_pod(pod: &Value, labels: &Labels) -> Self {
@@ -70,6 +76,18 @@ impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)
     }
+}
+
+/// The value that a Pod's controller gives all Pods of one revision, if it does that.
+pub fn template_hash(labels: &Labels) -> Option<&str> {
+    names::TEMPLATE_HASHES.iter().find_map(|label| labels.get(*label)).map(String::as_str)
+}
+
+/// Whether an object with these values of `helm.sh/hook` and `argocd.argoproj.io/hook` must end before its tool applies
+/// the rest.
+pub fn is_early_hook(helm: Option<&str>, argo: Option<&str>) -> bool {
+    helm.is_some_and(|it| it.split(',').any(|it| it.trim().starts_with("pre-")))
+        || argo.is_some_and(|it| it.split(',').any(|it| it.trim() == "PreSync"))
 }
 
 /// The owner reference of the object's controller.

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::{
-    api::InitStep,
     base::names::{AGENT_IMAGE_VOLUME, AGENT_VOLUME},
     mutate::{PodEnvironment, Request, migration_pod},
 };
@@ -68,7 +67,7 @@ fn a_restored_pod_gets_the_agent_as_this_installation_delivers_it() {
 #[test]
 fn a_migrations_job_has_the_volume_if_the_agent_runs_its_step() {
     let step = "{name: migrate, from: app, command: [x], runs: OncePerRevision}";
-    for (hooks, expected) in [(DRAIN, &[AGENT_VOLUME, AGENT_IMAGE_VOLUME][..]), ("", &[])] {
+    for hooks in [DRAIN, ""] {
         let cluster = cluster(&format!("init: {{steps: [{step}]}}\n{hooks}"));
         let matched = cluster.decide(&app()).matched;
         let request = Request {
@@ -78,14 +77,8 @@ fn a_migrations_job_has_the_volume_if_the_agent_runs_its_step() {
             learned: &cluster.learned,
             settings: &cluster.settings,
         };
-        let job = migration_pod(
-            &app(),
-            &serde_json::from_value::<InitStep>(yaml(step)).unwrap(),
-            request,
-            PodEnvironment::default(),
-        )
-        .unwrap();
-        assert_eq!(volumes(&job.template), expected);
+        let job = migration_pod(&app(), request.policy.steps[0], request, PodEnvironment::default()).unwrap();
+        assert_eq!(volumes(&job.template), [AGENT_VOLUME, AGENT_IMAGE_VOLUME]);
         assert!(pod::init_containers(&job.template).is_empty());
     }
 }

@@ -4,7 +4,7 @@ use lifecycle_plan::{InitPlan, StepPlan};
 use super::*;
 use crate::{
     base::names,
-    mutate::{MigrationPod, PodEnvironment, Request, migration_pod},
+    mutate::{MigrationPod, PodEnvironment, Request, Settings, StepRevision, migration_pod},
     policy::Target,
 };
 
@@ -171,11 +171,14 @@ fn our_gate_joins_others_unless_the_pod_has_a_node() {
 }
 
 #[test]
-fn a_migration_gates_a_deployment_and_is_an_init_container_elsewhere() {
+fn a_migration_gates_a_workload_with_revisions_and_is_an_init_container_elsewhere() {
     let pod = json!({"spec": yaml("containers: [{name: app, image: web}]")});
     for (kind, jobs, order) in [
         ("Deployment", true, ""),
-        ("StatefulSet", true, "lifecycle-agent migrate"),
+        ("StatefulSet", true, ""),
+        ("DaemonSet", true, ""),
+        ("Rollout", true, ""),
+        ("Job", true, "lifecycle-agent migrate"),
         ("Deployment", false, "lifecycle-agent migrate"),
     ] {
         let mut cluster = Cluster::new(&[("shop/p", &format!("init: {{{MIGRATE}}}"))]);
@@ -206,7 +209,7 @@ fn job_pod(policy: &str, template: &str) -> MigrationPod {
         learned: &cluster.learned,
         settings: &cluster.settings,
     };
-    migration_pod(&yaml(template), policy.steps.last().unwrap().step, request, PodEnvironment::default()).unwrap()
+    migration_pod(&yaml(template), *policy.steps.last().unwrap(), request, PodEnvironment::default()).unwrap()
 }
 
 #[test]
@@ -214,14 +217,15 @@ fn the_migrations_pod_has_what_precedes_the_step_and_joins_no_service() {
     let policy = format!(
         "{{init: {{{MIGRATE}, sidecars: [name: proxy], waitFor: [service: {{name: db}}]}}, containers: [preStop: {{steps: [sleep: {{seconds: 5}}]}}]}}"
     );
+    // With no command, the agent is not added.
     let job = job_pod(
-        &policy,
+        &policy.replace("command: [migrate]", "args: [migrate]"),
         "{metadata: {labels: {app: web}}, spec: {serviceAccountName: web, subdomain: web, initContainers: [name: config], \
         volumes: [{name: v, downwardAPI: {items: [resourceFieldRef: {containerName: app}]}}], containers: [{name: app, image: web}, name: proxy]}}",
     );
-    let expected = "{serviceAccountName: web, restartPolicy: Never, terminationGracePeriodSeconds: 30, initContainers: [name: config, {name: proxy, restartPolicy: Always}], \
+    let expected = "{serviceAccountName: web, restartPolicy: Never, terminationGracePeriodSeconds: 30, activeDeadlineSeconds: 600, initContainers: [name: config, {name: proxy, restartPolicy: Always}], \
         volumes: [{name: v, downwardAPI: {items: [resourceFieldRef: {containerName: migrate}]}}], \
-        containers: [{name: migrate, image: web, command: [migrate], terminationMessagePolicy: FallbackToLogsOnError}]}";
+        containers: [{name: migrate, image: web, args: [migrate], terminationMessagePolicy: FallbackToLogsOnError}]}";
     assert_eq!(job.template["spec"], yaml(expected));
     assert_eq!(job.template["metadata"]["labels"], json!({names::SKIP: "true"}));
 }
@@ -229,7 +233,9 @@ fn the_migrations_pod_has_what_precedes_the_step_and_joins_no_service() {
 #[test]
 fn a_revision_is_the_steps_image_command_args_and_env() {
     let revision = |app: &str| {
-        job_pod(&format!("init: {{{MIGRATE}}}"), &format!("spec: {{containers: [{{name: app, {app}}}]}}")).revision
+        let step = serde_json::from_value(yaml(MIGRATE)["steps"][0].take()).unwrap();
+        let template = yaml(&format!("spec: {{containers: [{{name: app, {app}}}]}}"));
+        StepRevision::of(&template, &step, &Settings::default()).unwrap().revision
     };
     assert_eq!(revision("image: web"), "5732d0b1b301", "stored in reports, so it must never change");
     assert_eq!(revision("image: web, args: [serve], resources: {limits: {cpu: 1}}"), revision("image: web"));

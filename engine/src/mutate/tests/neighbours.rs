@@ -194,7 +194,7 @@ fn job_template(policy: &str, template: &Value) -> Value {
     let (policy, stamp) = (&matched.merged(), &matched.stamp());
     let request =
         Request { policy, stamp, kind: "Deployment", learned: &Budgets::new(), settings: &Settings::default() };
-    migration_pod(template, policy.steps[0].step, request, PodEnvironment::default()).unwrap().template
+    migration_pod(template, policy.steps[0], request, PodEnvironment::default()).unwrap().template
 }
 
 #[test]
@@ -207,11 +207,10 @@ fn a_migrations_pod_gets_no_injected_container_that_never_exits() {
 }
 
 #[test]
-fn the_agent_runs_a_migration_only_for_a_workload_that_has_it_anyway() {
+fn the_agent_runs_a_migration_so_that_an_exit_with_0_on_sigterm_is_no_success() {
     let migrate = STEP.replace("[fetch]", "[fetch], runs: OncePerRevision");
     let template = json!({"spec": {"containers": [yaml(APP)]}});
-    assert_eq!(job_template(&migrate, &template)["spec"]["containers"][0]["command"], json!(["fetch"]));
-    let job = job_template(&format!("{migrate}\n{DRAIN}"), &template);
+    let job = job_template(&migrate, &template);
     let step = &job["spec"]["containers"][0];
     assert_eq!((&step["command"][1], &step["command"][4]), (&json!("step"), &json!("fetch")));
     assert_eq!(pod::items(&step["volumeMounts"]).len(), 2);

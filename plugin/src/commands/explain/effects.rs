@@ -91,9 +91,14 @@ fn of_init(init: &Init, observed: &Observed) -> Vec<String> {
         }
     });
     let step = |step @ InitStep { name, .. }: &InitStep| match find(name) {
-        _ if has_note(observed, &format!("init step {name} is skipped")) => None,
+        _ if ["is skipped", "cannot run", "does not hold"]
+            .iter()
+            .any(|it| has_note(observed, &format!("init step {name} {it}"))) =>
+        {
+            None
+        }
         _ if let Some(release) = step.followed_by(&POD.workload(&observed.pod)) => {
-            Some(format!("follows the migration {name} of Deployment {}", release.deployment))
+            Some(format!("follows the migration {name} of {} {}", release.source().kind, release.deployment))
         }
         Some(_) => Some(format!("init step {name}")),
         None => step.is_migration().then(|| format!("{name} as a Job")),

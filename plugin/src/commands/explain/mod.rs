@@ -6,6 +6,7 @@ mod display;
 mod effects;
 mod ending;
 mod eviction;
+mod evidence;
 mod log;
 mod migration;
 mod phase;
@@ -21,6 +22,7 @@ use anstyle::Style;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+pub use self::evidence::Evidence;
 use self::{
     diagnosis::{Diagnosis, Health},
     log::MAX_ITEMS,
@@ -81,6 +83,7 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     section(out, "Liveness", YELLOW, liveness::describe(&observed.pod, std::time::SystemTime::now()).as_slice())?;
     let eviction = eviction::describe(&cluster, &inventory, &observed.pod, &waiting, observed.now).await;
     section(out, "Eviction", if waiting.is_empty() { PLAIN } else { YELLOW }, &eviction)?;
+    section(out, "Release", PLAIN, &migration::describe_release(&cluster, &workload).await)?;
     section(out, "Boost", PLAIN, &boost::describe(&observed))?;
     section(out, "Policies", PLAIN, &summary.lines)?;
     section(out, "Findings", PLAIN, &summary.findings)?;
@@ -120,7 +123,7 @@ async fn node_of(cluster: &Cluster, pod: &Value) -> Node {
     cluster.get(&NODES, None, name).await.map_or(Node::NotLoaded, |node| node.map_or(Node::Gone, Node::Found))
 }
 
-async fn current_policies(cluster: &Cluster) -> Result<(Inventory, Visibility)> {
+pub async fn current_policies(cluster: &Cluster) -> Result<(Inventory, Visibility)> {
     let Policies { set, mut visibility } = cluster.policies(Some(&cluster.namespace)).await?;
     let mut inventory = Inventory::new(&cluster.namespace);
     if set.depends_on_namespace_labels() {

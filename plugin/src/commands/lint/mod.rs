@@ -71,7 +71,7 @@ fn check(inventory: &Inventory, args: &Lint, out: &mut Output) -> Result<Verdict
             Ok(())
         },
     )?;
-    for unmatched in unmatched.iter().filter(|_| !args.ignore.contains(&Rule::PolicyMatchesNothing)) {
+    for unmatched in unmatched.iter().filter(|it| !args.ignore.contains(&it.rule)) {
         if let Some(warning) = unmatched.warning().filter(|_| repeats_in_log || !unmatched.is_finding) {
             terminal::warn(&warning);
         }
@@ -129,8 +129,8 @@ fn rows_of(entry: &Entry, pods: &Pods, evaluated: &Evaluated, ignored: &[Rule]) 
     rows
 }
 
-fn policy_row(Unmatched { policy, place, message, .. }: &Unmatched) -> Row {
-    let rule = Rule::PolicyMatchesNothing;
+fn policy_row(Unmatched { policy, rule, place, message, .. }: &Unmatched) -> Row {
+    let rule = *rule;
     Row {
         rule,
         severity: if policy.denies(rule) { Severity::Error } else { rule.severity() },

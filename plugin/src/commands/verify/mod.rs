@@ -17,14 +17,14 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow};
 
 use self::{client::ClientJob, disruption::Disruption, status_line::StatusLine, summary::Summary, target::Target};
 use super::verdict::Verdict;
 use crate::{
-    args::{Scope, Verify, VerifyFormat},
+    args::{Scope, TextOrJson, Verify},
     cluster::{
         Cluster, Filter, Reference,
         resources::{PODS, SERVICES},
@@ -65,8 +65,8 @@ pub async fn run(args: &Verify, scope: &Scope, out: &mut Output) -> Result<Verdi
 
     let summary = Summary::of(&run?, &target)?;
     match args.output {
-        VerifyFormat::Text => print::text(&summary, out)?,
-        VerifyFormat::Json => writeln!(out, "{}", terminal::json(&summary)?)?,
+        TextOrJson::Text => print::text(&summary, out)?,
+        TextOrJson::Json => writeln!(out, "{}", terminal::json(&summary)?)?,
     }
     Ok(if summary.causes.is_empty() { Verdict::Pass } else { Verdict::Fail })
 }
@@ -86,19 +86,7 @@ fn confirm(cluster: &Cluster, target: &Target, args: &Verify) -> Result<()> {
         format!("  2. {change}"),
         "  3. remove the client Pod".to_owned(),
     ];
-    let mut stderr = io::stderr();
-    lines.iter().try_for_each(|line| writeln!(stderr, "{}", terminal::escape_controls(line)))?;
-    if args.yes {
-        return Ok(());
-    }
-    ensure!(io::stdin().is_terminal(), "there is no terminal to ask for confirmation; pass --yes to continue");
-    write!(stderr, "If the rollout is not safe, real requests will fail too. Continue? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
-        bail!("cancelled. Nothing was changed");
-    }
-    Ok(())
+    terminal::confirm(&lines, "If the rollout is not safe, real requests will fail too. ", args.yes)
 }
 
 /// The handlers are installed at once, so that a signal during the Job's creation is not lost.

@@ -6,16 +6,13 @@ use lifecycle_engine::{
 };
 
 use super::{decision::AwaitedUpdate, pass::Pass};
-use crate::controllers::gates::{jobs::keep_newest, record::Report, state::Undecided};
+use crate::controllers::gates::{jobs::keep_newest, live::Undecided, record::Report};
 
 const KEPT_COMPLETED_JOBS: usize = 100;
 
 /// The policies that have a wait for this Job.
 pub fn policies_awaiting(policies: &PolicySet, namespace: &str, job: &str) -> Vec<String> {
-    let awaits = |policy: &Policy| {
-        let mut waits = policy.spec.init.iter().flat_map(|init| init.wait_for.iter().flatten());
-        waits.any(|wait| wait.dependency() == Some(Dependency::Job(job)))
-    };
+    let awaits = |policy: &Policy| policy.waits().any(|wait| wait.dependency() == Some(Dependency::Job(job)));
     policies.reaching(namespace).filter(|policy| awaits(policy)).map(|policy| policy.id.to_string()).collect()
 }
 
@@ -42,13 +39,13 @@ impl Pass<'_> {
     fn awaited_update(&self, job: &str, is_complete: bool) -> Result<Option<AwaitedUpdate>, Undecided> {
         let state = self.state;
         let awaiting = policies_awaiting(&state.policies, &state.name, job);
-        let is_concerned = |report: &&Report| !is_complete || awaiting.iter().any(|id| report.status.has_policy(id));
-        let concerned: Vec<_> = state.live.all_reports()?.iter().filter(is_concerned).collect();
+        let is_concerned = |report: &&Report| !is_complete || awaiting.iter().any(|id| report.has_policy(id));
+        let concerned: Vec<_> = state.live.all_reports(())?.iter().filter(is_concerned).collect();
         if is_complete && concerned.is_empty() && !awaiting.is_empty() && state.exists {
             // It stays in memory until there is a workload.
             return Ok(None);
         }
-        let outdated = concerned.into_iter().filter(|report| report.status.gates.has_completed(job) != is_complete);
+        let outdated = concerned.into_iter().filter(|report| report.gates().has_completed(job) != is_complete);
         Ok(Some(AwaitedUpdate {
             job: job.to_owned(),
             is_complete,

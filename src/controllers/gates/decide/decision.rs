@@ -5,48 +5,51 @@ use std::{
     time::Duration,
 };
 
-use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use k8s_openapi::api::core::v1::ObjectReference;
 use lifecycle_engine::{
-    api::{
-        record::{Migration, Releases},
-        report::AwaitedMigration,
-    },
+    api::report::{AwaitedMigration, ReleaseStatus},
     k8s::workload::Workload,
 };
 use serde_json::Value;
 
 use crate::{
     controllers::gates::{
+        files::RecordFile,
         jobs::{MigrationJob, Progress},
+        live::{Query, Undecided},
+        objects::GatedPod,
         record::Report,
-        records::GatedPod,
-        state::{Query, Undecided},
     },
-    runtime::events::Notice,
+    runtime::{events::Notice, write::Write},
 };
 
 #[derive(Debug, Default)]
 pub struct Decision {
     /// The Pods to remove the gate from. All others stay gated.
     pub release: Vec<GatedPod>,
-    /// The Pods whose wait has failed for good, by name.
+    /// The Pods whose wait can never end, by name.
     pub fail: BTreeMap<String, (GatedPod, Notice)>,
     pub events: Vec<(ObjectReference, Notice)>,
     /// What to record of each migration Job, by its name.
     pub outcomes: BTreeMap<String, Outcome>,
     /// For each free lock, the Jobs that wait for it. Only one of them may be created.
     pub starts: BTreeMap<String, Vec<Start>>,
-    /// The entries that get the hashes of their volumes, by the name of their Deployment.
-    pub completed_records: BTreeMap<String, (OwnerReference, Vec<Migration>)>,
-    /// The Deployments of `with_old_records` that have been looked at.
-    pub checked_records: Vec<String>,
-    /// For each Deployment, an entry of its record that has more migrated releases than the stored one.
-    pub migrated_releases: Vec<(OwnerReference, Releases)>,
+    /// The record of each workload that was looked at. The outcomes are still to be put in.
+    pub records: BTreeMap<Workload, RecordFile>,
+    /// The reports whose conditions have changed.
+    pub statuses: Vec<(Report, ReleaseStatus)>,
+    /// The writes that depend on no other.
+    pub writes: Vec<Write>,
+    /// The workloads that the next pass must look at too.
+    pub unsettled: BTreeSet<Workload>,
+    /// For each workload with gated Pods, the migration that they wait for.
     pub awaited_migrations: BTreeMap<Workload, AwaitedMigration>,
+    /// For each workload that was looked at, the step of its wanted revision that has not succeeded.
+    pub unfinished: BTreeMap<Workload, Option<AwaitedMigration>>,
     pub awaited: Vec<AwaitedUpdate>,
     /// The Jobs for which a Pod's wait has succeeded. The report of that Pod's workload must get them too.
     pub passed_jobs: BTreeSet<String>,
-    /// The successful migration Jobs that can never be recorded, because their Deployment is gone.
+    /// The successful migration Jobs that can never be recorded, because their workload is gone.
     pub orphaned_jobs: Vec<String>,
     /// When the decision may change without any change in the caches.
     pub recheck: Option<Duration>,
@@ -67,6 +70,11 @@ impl Decision {
         worst.pods += u32::from(worst.job == migration.job);
     }
 
+    pub(super) fn note_outcome(&mut self, job: &MigrationJob, progress: Progress) -> &mut Outcome {
+        let outcome = Outcome { job: job.clone(), progress, job_patch: None, then: None, has_ended: false };
+        self.outcomes.entry(job.name.clone()).insert_entry(outcome).into_mut()
+    }
+
     pub(super) fn recheck_in(&mut self, delay: Duration) {
         self.recheck = Some(self.recheck.map_or(delay, |earlier| earlier.min(delay)));
     }
@@ -77,8 +85,8 @@ impl Decision {
 pub struct Start {
     pub job: MigrationJob,
     pub manifest: Value,
-    /// An Event for the Deployment, once the Job exists.
-    pub warning: Option<Notice>,
+    /// Events for the workload, once the Job exists.
+    pub warnings: Vec<Notice>,
 }
 
 #[derive(Debug)]
@@ -87,6 +95,8 @@ pub struct Outcome {
     pub progress: Progress,
     /// The merge patch for the Job, to be sent once its end is recorded.
     pub job_patch: Option<Value>,
+    /// Likewise, a write that stops the Job or its Pod.
+    pub then: Option<Write>,
     pub has_ended: bool,
 }
 

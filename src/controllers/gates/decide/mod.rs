@@ -1,21 +1,29 @@
 //! The decision about one namespace: a pure function of its state and the time.
 
+mod after;
 mod awaited;
+mod conditions;
 mod decision;
+mod early;
 mod followers;
+mod guard;
+mod lineage;
 mod migrations;
 mod order;
 mod outcomes;
-mod owners;
+mod own_pods;
 mod pass;
 mod policies;
 mod releases;
+mod requests;
 mod runs;
+mod source;
+mod start;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod waits;
-
-use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
@@ -23,46 +31,50 @@ use self::pass::{Gate, Pass};
 pub use self::{
     awaited::{policies_awaiting, set_completed},
     decision::{AwaitedUpdate, Decision, Outcome, Start},
-    releases::{release_steps, set_releases},
 };
-use super::{
-    records::GatedPod,
-    state::{NamespaceState, Undecided},
-};
+use super::{live::Undecided, objects::GatedPod, state::NamespaceState};
 
 pub fn decide(state: &NamespaceState, now: Timestamp) -> Decision {
-    let mut pass = Pass { state, now, decision: Decision::default(), steps: BTreeMap::new(), sources: BTreeMap::new() };
+    let mut pass = Pass::new(state, now);
     pass.record_migration_jobs();
     pass.record_awaited_jobs();
-    pass.record_releases();
-    for name in &state.with_old_records {
-        match state.live.deployment(name).and_then(|found| found.map_or(Ok(()), |it| pass.add_volumes_to_records(it))) {
-            Ok(()) => pass.decision.checked_records.push(name.clone()),
-            Err(undecided) => _ = pass.decision.undecided.insert(undecided),
-        }
-    }
     for pod in &state.pods {
-        match pass.judge(pod) {
-            Ok(Gate::Open) => pass.decision.release.push(pod.clone()),
-            Ok(Gate::Closed(notice)) => pass.decision.events.extend(notice.map(|it| (pod.reference.clone(), it))),
-            Ok(Gate::Migrating(notice, migration)) => {
-                pass.decision.events.extend(notice.map(|it| (pod.reference.clone(), it)));
-                pass.decision.note_awaited(pod.workload(), &migration);
-            }
-            Err(undecided) => _ = pass.decision.undecided.insert(undecided),
-        }
+        pass.attempt(|pass| pass.judge(pod).map(|gate| pass.conclude(pod, gate)));
     }
+    pass.survey_all();
+    pass.keep_guard();
     pass.decision
 }
 
 impl Pass<'_> {
-    /// A Pod is judged by the current policies, so editing or deleting a policy releases its Pods.
+    /// A Pod is judged by the current policies, so removing a wait releases its Pods. Removing a migration does not.
     fn judge(&mut self, pod: &GatedPod) -> Result<Gate, Undecided> {
-        let matched = self.matching(&pod.labels, &pod.workload().kind);
+        let matched = self.matching(&pod.member.labels, &pod.workload().kind);
         let policy = matched.merged();
         self.check_stamp(pod, &matched)?
+            .and_then(|| Ok(self.check_removed(pod, &policy)))?
             .and_then(|| Ok(policies::check_understood(pod, &policy)))?
-            .and_then(|| self.check_waits(pod, &policy))?
-            .and_then(|| self.check_migrations(pod, &policy))
+            .and_then(|| {
+                let gate = self.check_waits(pod, &policy)?.and_then(|| self.check_migrations(pod, &policy))?;
+                if !matches!(gate, Gate::Open) {
+                    self.note_new_migrations(pod, &policy);
+                }
+                Ok(gate)
+            })
+    }
+
+    fn conclude(&mut self, pod: &GatedPod, gate: Gate) {
+        let revision = pod.template_hash().map(|hash| (pod.workload(), hash.to_owned()));
+        self.decision.events.extend(gate.notice().map(|notice| (pod.reference.clone(), notice.clone())));
+        if let Gate::Migrating(_, migration) = &gate {
+            self.decision.note_awaited(pod.workload(), migration);
+        }
+        if !matches!(gate, Gate::Open) {
+            return self.held.extend(revision.map(|revision| (revision, gate)));
+        }
+        self.decision.release.push(pod.clone());
+        if let Some((workload, hash)) = revision.filter(|_| !pod.awaits.is_empty()) {
+            self.verdicts.entry(workload).or_default().insert(hash, true);
+        }
     }
 }

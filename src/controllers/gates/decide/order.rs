@@ -1,21 +1,21 @@
-//! An old ReplicaSet never migrates after a newer one has begun to.
+//! An old revision never migrates after a newer one has begun to.
 
 use std::collections::BTreeSet;
 
-use lifecycle_engine::api::record::MigrationState;
+use lifecycle_engine::api::record::{Migration, MigrationState};
 
 use super::{
-    owners::{self, Owners},
+    lineage::Revision,
     pass::Pass,
-    runs::StepName,
+    source::{Source, StepName},
 };
-use crate::controllers::gates::{jobs::MigrationJob, records::JobState, state::Undecided};
+use crate::controllers::gates::{jobs::MigrationJob, objects::JobState};
 
-/// How far the migrations of newer ReplicaSets have come. The greatest counts.
+/// How far the migrations of newer revisions have come. The greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Newer {
     NotBegun,
-    /// It has succeeded with the image of an older ReplicaSet, so the schema is still that of the older code.
+    /// It has succeeded with the image of an older revision, so the schema is still that of the older code.
     WentBack,
     /// It has failed, or has stopped halfway.
     Failed,
@@ -23,7 +23,7 @@ enum Newer {
     Succeeded,
 }
 
-/// What the Pods of a ReplicaSet may do, while their own migration has not succeeded.
+/// What the Pods of a revision may do, while their own migration has not succeeded.
 pub enum Turn {
     Migrate,
     /// With the reason.
@@ -32,75 +32,53 @@ pub enum Turn {
 }
 
 impl Pass<'_> {
-    pub(super) fn turn_of(&self, own: &MigrationJob, owners: Owners<'_>) -> Result<Turn, Undecided> {
-        Ok(match self.newer_migrations(own, owners)? {
+    pub(super) fn turn_of(&self, source: &Source<'_>, revision: Revision<'_>, own: &MigrationJob) -> Turn {
+        // A newer revision has begun with any step of the policy, but only this step's success replaces this step.
+        let is_other =
+            |it: &&Migration| it.policy == own.run.policy && it.step != own.run.step && it.after_rollout.is_none();
+        let others: BTreeSet<_> = source.runs.migrations.iter().filter(is_other).map(|entry| &entry.step).collect();
+        let others = others.into_iter().map(|step| match self.newer_runs(source, revision, own, step) {
+            Newer::Succeeded => Newer::Failed,
+            other => other,
+        });
+        match others.fold(self.newer_runs(source, revision, own, &own.run.step), Newer::max) {
             Newer::NotBegun => Turn::Migrate,
-            Newer::Succeeded => Turn::Start("a newer ReplicaSet has been migrated"),
-            _ if owners.replica_set.is_serving() => {
-                Turn::Start("it is already serving, and a newer one has begun to migrate")
-            }
-            Newer::Failed | Newer::WentBack if owners.is_wanted() => Turn::Migrate,
+            Newer::Succeeded => Turn::Start("a newer revision has been migrated"),
+            _ if revision.is_serving => Turn::Start("it is already serving, and a newer revision has begun to migrate"),
+            Newer::Failed | Newer::WentBack if revision.is_wanted => Turn::Migrate,
             Newer::WentBack => Turn::Wait("ran with an older image"),
             Newer::Failed => Turn::Wait("has not succeeded"),
             Newer::Running => Turn::Wait("is running"),
-        })
-    }
-
-    fn newer_migrations(&self, own: &MigrationJob, owners: Owners<'_>) -> Result<Newer, Undecided> {
-        let mut furthest = self.newer_runs(&own.run.step, own, owners)?;
-        // A newer ReplicaSet has begun with any step of the policy, but only this step's success replaces this step.
-        let entries = self.entries_of(&own.deployment)?;
-        let others = entries.iter().filter(|entry| entry.policy == own.run.policy && entry.step != own.run.step);
-        for step in others.map(|entry| &entry.step).collect::<BTreeSet<_>>() {
-            furthest = furthest.max(match self.newer_runs(step, own, owners)? {
-                Newer::Succeeded => Newer::Failed,
-                other => other,
-            });
         }
-        Ok(furthest)
     }
 
-    fn newer_runs(&self, step: &str, own: &MigrationJob, owners: Owners<'_>) -> Result<Newer, Undecided> {
-        let created = owners.replica_set.created();
-        let entries = self.entries_of(&own.deployment)?;
+    fn newer_runs(&self, source: &Source<'_>, revision: Revision<'_>, own: &MigrationJob, step: &str) -> Newer {
+        let (created, place) = (revision.created(), revision.age_order());
         let name = StepName { policy: &own.run.policy, step };
-        let mut jobs = Vec::new();
-        for replica_set in owners::replica_sets(&self.state.live, owners.deployment)? {
-            if let Ok((run, _)) = self.planned(replica_set, name) {
-                jobs.push((replica_set, self.job_of(owners.deployment, run)?));
-            }
-        }
-        let place = owners.replica_set.age_order();
+        let jobs =
+            source.revisions().filter_map(|it| Some((it.age_order(), self.plan_by_name(source, it, name).ok()?.job)));
+        let jobs: Vec<_> = jobs.collect();
         let went_back = |job: &MigrationJob| {
-            let with_image =
-                || jobs.iter().filter(|(_, it)| it.run.image == job.run.image).map(|(it, _)| it.age_order());
+            let with_image = || jobs.iter().filter(|(_, it)| it.run.image == job.run.image).map(|(age, _)| *age);
             with_image().any(|other| other < place) && with_image().all(|other| other != place)
         };
-        // The record outlasts the ReplicaSet, and a change of the step.
-        let mut successes = entries
-            .iter()
+        // The record outlasts the revision, and a change of the step.
+        let mut successes = (source.runs.migrations.iter())
             .filter(|it| it.policy == own.run.policy && it.step == step && it.state == MigrationState::Succeeded)
-            .filter(|entry| !jobs.iter().any(|(_, job)| job.is_recorded_in(entry) && went_back(job)));
+            .filter(|entry| !jobs.iter().any(|(_, job)| job.run.is_covered_by(entry) && went_back(job)));
         if successes.any(|entry| entry.replica_set_created.as_ref().is_some_and(|it| it.0 > created)) {
-            return Ok(Newer::Succeeded);
+            return Newer::Succeeded;
         }
-        let (mut older_jobs, mut furthest) = (Vec::new(), Newer::NotBegun);
-        for (replica_set, job) in &jobs {
-            if replica_set.age_order() <= place {
-                older_jobs.push(job);
-                continue;
-            }
-            let entry = entries.iter().find(|entry| job.is_recorded_in(entry));
-            // A newer ReplicaSet can have the same run as an older one, for which it was made.
+        let (older, newer): (Vec<_>, Vec<_>) = jobs.iter().partition(|(age, _)| *age <= place);
+        let each = newer.into_iter().filter_map(|(_, job)| {
+            let entry = source.entry(job);
+            // A newer revision can have the same run as an older one, for which it was made.
             let is_newer = match entry.and_then(|entry| entry.replica_set_created.as_ref()) {
                 Some(ran_for) if ran_for.0 != created => ran_for.0 > created,
-                _ => older_jobs.iter().all(|older| !older.is_same_run(job)),
+                _ => older.iter().all(|(_, older)| !older.run.is_same(&job.run)),
             };
-            if !is_newer || job.is_same_run(own) {
-                continue;
-            }
-            let view = self.state.jobs.find(&job.name());
-            furthest = furthest.max(match (entry.map(|entry| entry.state), view.map(|view| &view.state)) {
+            let view = self.state.jobs.find(&job.name).map(|view| &view.state);
+            (is_newer && !job.run.is_same(&own.run)).then(|| match (entry.map(|entry| entry.state), view) {
                 (Some(MigrationState::Succeeded), _) if went_back(job) => Newer::WentBack,
                 (Some(MigrationState::Succeeded), _) => Newer::Succeeded,
                 (_, Some(JobState::Failed { .. })) | (Some(MigrationState::Failed | MigrationState::Running), None) => {
@@ -108,8 +86,8 @@ impl Pass<'_> {
                 }
                 (_, Some(_)) => Newer::Running,
                 (Some(MigrationState::Blocked) | None, None) => Newer::NotBegun,
-            });
-        }
-        Ok(furthest)
+            })
+        });
+        each.max().unwrap_or(Newer::NotBegun)
     }
 }

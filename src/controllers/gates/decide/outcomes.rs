@@ -1,79 +1,61 @@
 //! What to record of each migration Job, whether or not a Pod still waits for it.
 
-use jiff::SignedDuration;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::ResourceExt;
-use lifecycle_engine::{
-    api::record::{Migration, MigrationState},
-    k8s::workload::Workload,
-};
+use std::time::Duration;
+
+use lifecycle_engine::api::record::MigrationState;
 use serde_json::json;
 
 use super::{
-    decision::Outcome,
     pass::{POLL, Pass},
+    source::Source,
 };
 use crate::{
-    cluster::Pod,
+    cluster::{Pod, objects::Job},
     controllers::gates::{
-        jobs::{INTERRUPTED, MigrationJob, Progress, RECORDED_ANNOTATION},
-        record::{StoredRecord, UnreadableEntry},
-        records::{JobState, JobView},
-        state::Undecided,
+        jobs::{INTERRUPTED, MigrationJob, Progress, RECORDED_ANNOTATION, lock_of},
+        live::{Undecided, has_passed},
+        objects::{JobState, JobView},
     },
+    runtime::write::{Subject, Write},
 };
 
 /// How long a successful Job stays, for its logs. A failed Job stays, because deleting it is a retry.
 const SUCCESS_TTL_SECONDS: u32 = 86_400;
-/// How much later than a Job's end its Pod's end may be seen, since they come from two watches.
-const WATCH_LAG: SignedDuration = SignedDuration::from_secs(10);
+/// How much later one sign of a Pod's end may be seen than another.
+const LAG: Duration = Duration::from_secs(10);
 
-/// How long after its grace period a Pod may take to be reported as stopped.
-const STOP_LAG: SignedDuration = SignedDuration::from_secs(10);
+/// A Job's progress, and a write to make once that is recorded.
+type Finding = (Progress, Option<Write>);
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
     pub(super) fn record_migration_jobs(&mut self) {
-        let jobs = &self.state.jobs;
-        let existing = jobs.existing.iter().filter(|(name, _)| !jobs.unrecorded.contains_key(*name));
-        for (_, view) in existing.chain(&jobs.unrecorded).filter(|(_, view)| !view.is_recorded) {
-            let undecided = view.migration.as_ref().and_then(|job| self.record_if_owned(job, view).err());
-            self.decision.undecided.extend(undecided);
+        for view in self.state.jobs.all().filter(|view| !view.is_recorded) {
+            let Some(job) = view.migration.as_deref() else { continue };
+            self.attempt(|pass| {
+                let source = pass.source(&job.workload())?;
+                if source.lineage.as_ref().is_some_and(|lineage| lineage.owner.uid == job.owner.uid) {
+                    pass.record_job(&source, job, view)?;
+                } else if view.is_complete() {
+                    pass.decision.orphaned_jobs.push(job.name.clone());
+                }
+                Ok(())
+            });
         }
-    }
-
-    fn record_if_owned(&mut self, job: &MigrationJob, view: &JobView) -> Result<(), Undecided> {
-        let owner = self.state.live.deployment(&job.deployment.name)?;
-        if owner.and_then(ResourceExt::uid).as_ref() == Some(&job.deployment.uid) {
-            self.record_job(job, view)?;
-        } else if view.is_complete() {
-            self.decision.orphaned_jobs.push(job.name());
-        }
-        Ok(())
-    }
-
-    /// The record in the Deployment's report. The report is never cached: that could start a Job twice.
-    pub(super) fn record_of(&self, deployment: &OwnerReference) -> Result<Option<&StoredRecord>, Undecided> {
-        let name = Workload::new(&deployment.kind, &deployment.name).report_name();
-        let Some(report) = self.state.live.report(&name)? else { return Ok(None) };
-        // The garbage collector is about to delete such a report.
-        if report.owner_references().iter().any(|it| it.kind == deployment.kind && it.uid != deployment.uid) {
-            return Err(Undecided::EarlierReport(name));
-        }
-        Ok(Some(&report.status.gates))
-    }
-
-    pub(super) fn entries_of(&self, deployment: &OwnerReference) -> Result<Vec<Migration>, Undecided> {
-        Ok(self.record_of(deployment)?.map(StoredRecord::migrations).unwrap_or_default())
-    }
-
-    pub(super) fn recorded(&self, job: &MigrationJob) -> Result<Result<Option<Migration>, UnreadableEntry>, Undecided> {
-        Ok(self.record_of(&job.deployment)?.map_or(Ok(None), |record| record.entry(job)))
     }
 
     /// Returns the Job's progress, unless it is not known yet, or its record can't be read and so must not be written.
-    pub(super) fn record_job(&mut self, job: &MigrationJob, view: &JobView) -> Result<Option<Progress>, Undecided> {
-        let Ok(known) = self.recorded(job)?.map(|entry| entry.map(Progress::from)) else { return Ok(None) };
-        let Some(progress) = self.progress(job, view, known.as_ref())? else { return Ok(None) };
+    pub(super) fn record_job(
+        &mut self,
+        source: &Source<'a>,
+        job: &MigrationJob,
+        view: &JobView,
+    ) -> Result<Option<Progress>, Undecided> {
+        // A rerun has an entry of its own.
+        let known = source.entry(job).filter(|entry| entry.job == job.name).map(Progress::from);
+        if known.is_none() && source.stored.may_hide(&job.run) {
+            return Ok(None);
+        }
+        let Some((progress, then)) = self.progress(job, view, known.as_ref())? else { return Ok(None) };
         let job_patch = (view.is_finished() && !view.is_recorded && self.state.settings.jobs).then(|| {
             // With the UID, a retry of the same name rejects the patch.
             let mut patch = json!({"metadata": {"uid": view.uid, "annotations": {RECORDED_ANNOTATION: "true"}}});
@@ -86,12 +68,10 @@ impl Pass<'_> {
             }
             patch
         });
-        let is_remembered = self.state.jobs.unrecorded.contains_key(&job.name());
-        if known.as_ref() != Some(&progress) || job_patch.is_some() || is_remembered {
-            self.decision.outcomes.insert(
-                job.name(),
-                Outcome { job: job.clone(), progress: progress.clone(), job_patch, has_ended: view.is_finished() },
-            );
+        let is_remembered = self.state.jobs.unrecorded.contains_key(&job.name);
+        if known.as_ref() != Some(&progress) || job_patch.is_some() || then.is_some() || is_remembered {
+            let outcome = self.decision.note_outcome(job, progress.clone());
+            (outcome.job_patch, outcome.then, outcome.has_ended) = (job_patch, then, view.is_finished());
         }
         Ok(Some(progress))
     }
@@ -101,26 +81,28 @@ impl Pass<'_> {
         job: &MigrationJob,
         view: &JobView,
         known: Option<&Progress>,
-    ) -> Result<Option<Progress>, Undecided> {
-        let known_as = |state| known.filter(|known| known.state == state);
+    ) -> Result<Option<Finding>, Undecided> {
+        let known_as = |state| known.filter(|known| known.state == state).cloned();
         let again = |why: &str| Progress { state: MigrationState::Running, message: Some(why.to_owned()) };
         let stopped = "its Pod was stopped before the step had ended";
-        Ok(Some(match &view.state {
-            JobState::Complete => match self.ran_to_its_end(view, known_as(MigrationState::Succeeded).is_some())? {
-                Some(true) => Progress { state: MigrationState::Succeeded, message: None },
+        let pods = || self.state.live.job_pods(&view.uid);
+        let progress = match &view.state {
+            _ if view.is_finished() && known_as(MigrationState::Succeeded).is_some() => Progress::SUCCEEDED,
+            JobState::Complete => match self.ran_to_its_end(view)? {
+                Some(true) => Progress::SUCCEEDED,
                 Some(false) => again(stopped),
-                None if view.completed.is_some_and(|at| self.now.duration_since(at) < WATCH_LAG) => {
+                None if view.completed.is_some_and(|at| !has_passed(LAG, at, self.now)) => {
                     self.decision.recheck_in(POLL);
                     return Ok(None);
                 }
                 None => again("its Pod was deleted before the operator saw how the step had ended"),
             },
-            JobState::Interrupted => known_as(MigrationState::Running).cloned().unwrap_or_else(|| again(stopped)),
-            JobState::Running => Progress::RUNNING,
+            JobState::Interrupted => known_as(MigrationState::Running).unwrap_or_else(|| again(stopped)),
+            JobState::Running => return self.progress_of_pod(job, view, known).map(Some),
             JobState::Stopping => {
                 self.decision.recheck_in(POLL);
-                let pods = self.state.live.job_pods(&view.uid)?;
-                pods.iter().find_map(|pod| pod.if_overdue(self.now - STOP_LAG)).map_or(Progress::RUNNING, |pod| {
+                let overdue = pods()?.iter().find_map(|pod| pod.if_overdue(self.now - LAG));
+                overdue.map_or(known_as(MigrationState::Blocked).unwrap_or(Progress::RUNNING), |pod| {
                     Progress::blocked(format!(
                         "its Pod {pod} has not stopped, and may still run on a node that is lost. If the node is off, \
                          delete the Node, or give it the taint node.kubernetes.io/out-of-service:NoExecute"
@@ -129,49 +111,112 @@ impl Pass<'_> {
             }
             JobState::Pending => {
                 self.decision.recheck_in(POLL);
-                let refusal = self.state.live.job_refusal(&view.uid)?;
-                refusal
-                    .map_or(Progress::RUNNING, |why| Progress::blocked(format!("its Job cannot create a Pod: {why}")))
+                let refusal = self.state.live.job_refusal(&view.uid)?.as_ref();
+                let blocked = refusal.map(|why| Progress::blocked(format!("its Job cannot create a Pod: {why}")));
+                return Ok(Some((blocked.unwrap_or(Progress::RUNNING), self.end_if_late(job, view))));
+            }
+            JobState::Failed { .. } if known_as(MigrationState::Failed).is_some() => {
+                return Ok(known.cloned().map(|it| (it, None)));
+            }
+            JobState::Failed { .. } if !view.is_recorded && pods()?.iter().any(Pod::was_lost) => {
+                again("its node restarted before the step had ended")
             }
             JobState::Failed { reason } => {
-                if let Some(failure) = known_as(MigrationState::Failed) {
-                    return Ok(Some(failure.clone()));
-                }
-                let cause = if reason != "DeadlineExceeded" {
-                    if !view.is_recorded && self.state.live.job_pods(&view.uid)?.iter().any(Pod::was_lost) {
-                        return Ok(Some(again("its node restarted before the step had ended")));
+                let has_timed_out = pods()?.iter().any(|pod| pod.status.reason == "DeadlineExceeded");
+                let late = "it did not end within its deadline, the step's timeoutSeconds";
+                let cause = match known_as(MigrationState::Blocked).and_then(|it| it.message) {
+                    Some(why) if has_timed_out || reason == "DeadlineExceeded" => {
+                        format!("its deadline passed while {why}")
                     }
-                    failed_container(job, self.state.live.job_pods(&view.uid)?)
-                        .unwrap_or_else(|| format!("its Job ended with {reason}"))
-                } else if let Some(why) = known_as(MigrationState::Blocked).and_then(|it| it.message.as_ref()) {
-                    format!("its deadline passed while {why}")
-                } else {
-                    "it did not end within its deadline, the step's timeoutSeconds".to_owned()
+                    _ if has_timed_out => format!("{late}; see `kubectl logs job/{}`", job.name),
+                    _ if reason == "DeadlineExceeded" && view.start_by.is_some() => {
+                        "its Pod was not scheduled within its deadline, the step's timeoutSeconds".to_owned()
+                    }
+                    _ if reason == "DeadlineExceeded" => late.to_owned(),
+                    _ => (pods()?.iter().find_map(|pod| pod.failed_container(&job.run.step, &job.name)))
+                        .unwrap_or_else(|| format!("its Job ended with {reason}")),
                 };
-                // With the time in it, a retry that fails in the same way gets an Event of its own.
-                Progress { state: MigrationState::Failed, message: Some(format!("at {:.0}: {cause}", self.now)) }
+                Progress::failed(&cause, self.now)
             }
-        }))
+        };
+        Ok(Some((progress, None)))
+    }
+
+    fn progress_of_pod(
+        &mut self,
+        job: &MigrationJob,
+        view: &JobView,
+        known: Option<&Progress>,
+    ) -> Result<Finding, Undecided> {
+        let (step, pods) = (&job.run.step, self.state.live.job_pods(&view.uid)?);
+        let Some(pod) = pods.iter().find(|pod| pod.is_live()) else {
+            // If it has had one, the Job is about to say how that has ended, or to create another.
+            return Ok(match known.filter(|_| !pods.is_empty()) {
+                Some(known) => (known.clone(), None),
+                None => (Progress::RUNNING, self.end_if_late(job, view).filter(|_| pods.is_empty())),
+            });
+        };
+        if pod.status.start_time.is_none() {
+            return Ok((Progress::RUNNING, self.end_if_late(job, view)));
+        }
+        let Some(end) = pod.end_of(step) else {
+            return Ok((pod.why_not_starting(step).map_or(Progress::RUNNING, Progress::blocked), None));
+        };
+        // Another webhook may have added a container that never exits. Sidecars are stopped without our help.
+        let has_others = pod.status.container_statuses.len() > 1;
+        let is_stuck = has_others && end.finished_at.is_some_and(|at| has_passed(LAG, at.into(), self.now));
+        has_others.then(|| self.decision.recheck_in(POLL));
+        let progress = match pod.failed_container(step, &job.name).filter(|_| end.exit_code != 0) {
+            Some(cause) => known
+                .filter(|it| it.state == MigrationState::Failed)
+                .cloned()
+                .unwrap_or(Progress::failed(&cause, self.now)),
+            None if is_stuck => Progress::SUCCEEDED,
+            None => Progress::RUNNING,
+        };
+        Ok((progress, is_stuck.then(|| pod.stop())))
+    }
+
+    /// A Job whose Pod never reaches a kubelet would keep its lock for ever.
+    fn end_if_late(&mut self, job: &MigrationJob, view: &JobView) -> Option<Write> {
+        if let Ok(left) = Duration::try_from(view.start_by?.duration_since(self.now)) {
+            self.decision.recheck_in(left.max(POLL));
+            return None;
+        }
+        Some(
+            Subject::uid::<Job>(&self.state.name, &job.name, &view.uid)
+                .merge(json!({"spec": {"activeDeadlineSeconds": 1}})),
+        )
     }
 
     /// For a Job that is Complete. `None` if its Pod has not been seen.
-    fn ran_to_its_end(&self, view: &JobView, is_in_report: bool) -> Result<Option<bool>, Undecided> {
+    fn ran_to_its_end(&self, view: &JobView) -> Result<Option<bool>, Undecided> {
         match self.state.jobs.ran_to_end.get(&view.uid) {
-            _ if view.is_recorded || is_in_report => Ok(Some(true)),
+            _ if view.is_recorded => Ok(Some(true)),
             Some(seen) => Ok(Some(*seen)),
             None => Ok(self.state.live.job_pods(&view.uid)?.iter().filter_map(Pod::ran_to_its_end).max()),
         }
     }
-}
 
-/// Names the exit code, never the output, which may contain secrets.
-fn failed_container(job: &MigrationJob, pods: &[Pod]) -> Option<String> {
-    // Sidecars end with an error code when they are stopped, so the step itself comes first.
-    let mut containers =
-        pods.iter().flat_map(|pod| pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses));
-    containers.find_map(|container| {
-        let end = container.state.terminated.as_ref().filter(|end| end.exit_code != 0)?;
-        let (name, code, reason, job) = (&container.name, end.exit_code, end.reason(), job.name());
-        Some(format!("{name} exited with code {code} ({reason}); see `kubectl logs job/{job} -c {name}`"))
-    })
+    /// Ends the entries whose Job has been deleted, and is not going to be created again.
+    pub(super) fn close_abandoned(&mut self, source: &Source<'a>) -> Result<(), Undecided> {
+        let mut gone = Vec::new();
+        for entry in &source.runs.migrations {
+            if matches!(entry.state, MigrationState::Running | MigrationState::Blocked)
+                && self.state.jobs.find(&entry.job).is_none()
+                && !self.coming_jobs.contains(&entry.job)
+                && !self.state.live.lock_users(lock_of(&entry.policy))?.all.contains(&entry.job)
+            {
+                gone.push(entry);
+            }
+        }
+        let Some(file) = self.decision.records.get_mut(&source.workload) else { return Ok(()) };
+        // One that was blocked has done nothing, so it holds back no older revision.
+        file.runs.migrations.retain(|entry| entry.state != MigrationState::Blocked || !gone.contains(&entry));
+        for entry in file.runs.migrations.iter_mut().filter(|entry| gone.iter().any(|it| it.job == entry.job)) {
+            let Progress { state, message } = Progress::failed("its Job was deleted before it had ended", self.now);
+            (entry.state, entry.message, entry.since.0) = (state, message, self.now);
+        }
+        Ok(())
+    }
 }

@@ -4,16 +4,17 @@ use lifecycle_engine::{
     api::{Dependency, InitStep},
     base::digest,
     k8s::workload::owner::is_object_name,
-    policy::{Matched, Merged, PolicyId},
+    policy::{Matched, Merged, PolicyId, required_policies},
 };
 use serde_json::json;
 
-use super::pass::{Gate, Pass};
+use super::{
+    lineage::may_have_revisions,
+    pass::{Gate, Pass},
+};
 use crate::{
-    controllers::gates::{
-        records::GatedPod,
-        state::{PolicyVersion, Undecided},
-    },
+    cluster::PolicyVersion,
+    controllers::gates::{live::Undecided, objects::GatedPod},
     runtime::events::Notice,
 };
 
@@ -38,9 +39,42 @@ impl Pass<'_> {
         Ok(Gate::Open)
     }
 
+    /// Deleting a policy or a step must not start new code on an old schema.
+    pub(super) fn check_removed(&self, pod: &GatedPod, policy: &Merged<'_>) -> Gate {
+        let state = self.state;
+        let is_missing = |name: &&str| state.policies.reaching(&state.name).all(|policy| policy.id.name != *name);
+        let current = at_gate(pod, policy);
+        // A step that has taken the place of a removed one decides instead.
+        let is_gone = |id: &&String| policy.migrations().all(|step| step.id() != **id);
+        let removed = pod.awaits.iter().find(is_gone).filter(|_| current.iter().all(|it| pod.awaits.contains(it)));
+        let has_run = || pod.template_hash().is_some_and(|hash| state.is_known_to_run(&pod.workload(), hash));
+        let note = if let Some(name) = required_policies(&pod.member.labels).into_iter().find(is_missing) {
+            format!(
+                "The Pod stays gated, because it requires the policy {name}, which is not loaded. Apply the policy. Or \
+                 remove the label that requires it from the Pod template."
+            )
+        } else if let Some(step) = removed.filter(|_| !has_run()) {
+            format!(
+                "The Pod stays gated, because the migration {step} was removed before the Pod was released. Apply it again. \
+                 Or, if the schema is right for this Pod, delete the Pod: its replacement does not wait."
+            )
+        } else {
+            return Gate::Open;
+        };
+        Gate::closed(Notice::warning("MigrationRemoved", note))
+    }
+
+    /// For a Pod that stays gated, and was admitted before one of its migrations applied, or by an older version.
+    pub(super) fn note_new_migrations(&mut self, pod: &GatedPod, policy: &Merged<'_>) {
+        let current = at_gate(pod, policy);
+        if current.iter().any(|step| !pod.awaits.contains(step)) && !self.decision.fail.contains_key(pod.name()) {
+            self.decision.writes.push(pod.set_awaits(&current));
+        }
+    }
+
     fn confirm_cache(&self, id: &PolicyId) -> Result<(), Undecided> {
         let state = self.state;
-        if id.namespace.is_none() && *state.live.namespace_labels()? != *state.labels {
+        if id.namespace.is_none() && *state.live.namespace_labels(())? != *state.labels {
             return Err(Undecided::CacheIsBehind("namespaces"));
         }
         let stored = state.stored_policies.get(id);
@@ -48,12 +82,16 @@ impl Pass<'_> {
         // The set that Pods are matched against is built from the cache a moment later.
         let [in_use, cached] = [state.policies.get(id), stored.and_then(|stored| stored.policy.as_ref().ok())]
             .map(|policy| policy.map(|policy| (&policy.spec, &policy.not_understood)));
-        if state.live.policy_version(id)? == version.as_ref() && in_use == cached {
+        if *state.live.policy_version(id.clone())? == version && in_use == cached {
             Ok(())
         } else {
             Err(Undecided::CacheIsBehind("policies"))
         }
     }
+}
+
+fn at_gate(pod: &GatedPod, policy: &Merged<'_>) -> Vec<String> {
+    policy.migrations().filter(|it| !pod.steps.contains(&it.step.name)).map(|it| it.id()).collect()
 }
 
 /// No Pod passes a wait or step that this version does not understand, or that the version that admitted it did not.
@@ -82,7 +120,7 @@ fn lacks_init_container(pod: &GatedPod, policy: &Merged<'_>) -> bool {
     }
     let workload = pod.workload();
     let is_at_gate = |step: &InitStep| {
-        (step.is_migration() && workload.kind == "Deployment") || step.followed_by(&workload).is_some()
+        (step.is_migration() && may_have_revisions(&workload)) || step.followed_by(&workload).is_some()
     };
     let waits = policy.waits.iter().filter(|(dependency, _)| matches!(dependency, Dependency::Network(_)));
     let steps = policy.steps.iter().filter(|merged| !is_at_gate(merged.step));

@@ -1,117 +1,85 @@
-//! The releases of the Deployment that a step's Job is made from, and which of them have been migrated.
+//! The releases of the workload that a step's Job is made from, and which of them have been migrated.
 //!
-//! A ReplicaSet ties a release to a run of the step. ReplicaSets are pruned, so the migrated releases are also recorded.
+//! A revision ties a release to a run of the step. Revisions are pruned, so the migrated releases are also recorded.
 
 use std::rc::Rc;
 
-use kube::Resource;
 use lifecycle_engine::{
-    api::{
-        Mode, Release,
-        record::{GateRecord, MigrationState, Releases},
-    },
-    k8s::{pod, workload::owner::is_object_name},
-    policy::{MergedStep, Policy},
+    api::{Release, record},
+    policy::{Member, MergedStep},
 };
-use serde_json::Value;
 
 use super::{
-    owners::{self, Owners},
-    pass::{Pass, Source},
-    runs::StepName,
+    pass::Pass,
+    source::{Released, Releases},
 };
-use crate::controllers::gates::{jobs::keep_newest, record::StoredRecord, state::Undecided};
+use crate::controllers::gates::{jobs::keep_newest, live::Undecided};
 
-/// A follower of an older release waits, unless its ReplicaSet still exists.
+/// A follower of an older release waits, unless its revision still exists.
 const KEPT_RELEASES: usize = 50;
 const KEPT_STEPS: usize = 32;
 
-pub fn release_steps(policy: &Policy) -> impl Iterator<Item = (MergedStep<'_>, &Release)> {
-    let init = policy.spec.init.iter().filter(|_| policy.spec.mode == Mode::Enforce);
-    let steps = init.flat_map(|init| init.steps.iter().flatten()).filter(|step| step.is_migration());
-    steps.filter_map(|step| Some((MergedStep { policy: &policy.id, step }, step.release.as_ref()?)))
-}
-
-pub fn set_releases(record: &mut GateRecord, releases: &Releases) {
-    record.releases.retain(|entry| (&entry.policy, &entry.step) != (&releases.policy, &releases.step));
-    record.releases.push(releases.clone());
-    keep_newest(&mut record.releases, KEPT_STEPS, |_| true);
-}
-
-/// The releases that Pods of this template run. A step with an image of its own may already have the next one.
-fn served(release: &Release, template: &Value, of_step: &str) -> Vec<String> {
-    let images: Vec<String> =
-        pod::with_roles(template).filter_map(|(.., it)| Some(it["image"].as_str()?.to_owned())).collect();
-    release.of_follower(&pod::labels(template), &images, &[of_step]).into_iter().map(str::to_owned).collect()
-}
-
 impl<'a> Pass<'a> {
-    /// A release must be recorded while its ReplicaSet exists, whether or not a follower asks for it now.
-    pub(super) fn record_releases(&mut self) {
-        let state = self.state;
-        if state.settings.jobs && !state.policies.leaves_alone(&state.name) {
-            for (step, release) in state.policies.reaching(&state.name).flat_map(|policy| release_steps(policy)) {
-                let undecided = self.source(step, release).err();
-                self.decision.undecided.extend(undecided);
-            }
+    pub(super) fn releases_of(
+        &mut self,
+        step: MergedStep<'_>,
+        release: &Release,
+    ) -> Result<Rc<Releases<'a>>, Undecided> {
+        if let Some(known) = self.releases.get(&step.id()) {
+            return Ok(known.clone());
         }
+        let releases = Rc::new(self.read_releases(step, release)?);
+        Ok(self.releases.entry(step.id()).or_insert(releases).clone())
     }
 
-    pub(super) fn source(&mut self, step: MergedStep<'_>, release: &Release) -> Result<Rc<Source<'a>>, Undecided> {
-        let key = (step.policy.clone(), step.step.name.clone());
-        if let Some(source) = self.sources.get(&key) {
-            return Ok(source.clone());
-        }
-        let source = Rc::new(self.read_source(step, release)?);
-        Ok(self.sources.entry(key).or_insert(source).clone())
-    }
+    fn read_releases(&mut self, step: MergedStep<'_>, release: &Release) -> Result<Releases<'a>, Undecided> {
+        let source = self.source(&release.source())?;
+        let (policy, label) = (step.policy.to_string(), release.label.clone());
+        let mut entry = record::Releases { policy, step: step.step.name.clone(), label, migrated: Vec::new() };
+        let is_of_step = |it: &record::Releases| (&it.policy, &it.step) == (&entry.policy, &entry.step);
+        let stored = source.runs.releases.iter().find(|it| is_of_step(it) && it.label == entry.label);
 
-    fn read_source(&mut self, step: MergedStep<'_>, release: &Release) -> Result<Source<'a>, Undecided> {
-        let live = &self.state.live;
-        let found = if is_object_name(&release.deployment) { live.deployment(&release.deployment)? } else { None };
-        let Some(deployment) = found.filter(|it| it.meta().deletion_timestamp.is_none()) else {
-            return Ok(Source::default());
-        };
-        let (owner, policy) = (deployment.owner_ref(&()).unwrap_or_default(), step.policy.to_string());
-        let mut entry =
-            Releases { policy, step: step.step.name.clone(), label: release.label.clone(), migrated: Vec::new() };
-        let stored = self.record_of(&owner)?.map(StoredRecord::releases).unwrap_or_default();
-        let stored = stored.into_iter().find(|it| Releases { migrated: Vec::new(), ..it.clone() } == entry);
-
-        let mut source = Source { deployment: Some(deployment), ..Source::default() };
-        let mut migrated = Vec::new();
-        for replica_set in owners::replica_sets(live, deployment)? {
-            let run = match self.planned(replica_set, StepName { policy: &entry.policy, step: &entry.step }) {
-                Ok((run, _)) => run,
+        let (mut revisions, mut no_run, mut migrated) = (Vec::new(), None, Vec::new());
+        for revision in source.revisions() {
+            let plan = match self.plan(&source, revision, step) {
+                Ok(plan) => plan,
                 Err(why) => {
-                    source.no_run = Some(why);
+                    no_run = revision.is_wanted.then_some(why).or(no_run);
                     continue;
                 }
             };
-            source.no_run = None;
-            let Some(name) = release.of_source(&pod::labels(&replica_set.spec.template), &run.image) else { continue };
-            let recorded = self.recorded(&self.job_of(deployment, run)?)?.ok().flatten();
-            // With no entry, `release` has just been added.
-            let serving = stored.is_none() && replica_set.is_serving();
-            let served = if serving { served(release, &replica_set.spec.template, &name) } else { Vec::new() };
-            let succeeded = recorded.filter(|it| it.state == MigrationState::Succeeded).map(|_| name.clone());
-            for name in served.into_iter().chain(succeeded) {
-                if !migrated.contains(&name) {
-                    migrated.push(name);
+            let Member { labels, images, .. } = Member::of(revision.template());
+            let name = release.of_source(&labels, plan.step.image());
+            let runs_in_pods = plan.in_pod.is_some() || !self.state.settings.jobs;
+            // With no entry, `release` has just been added. A step with an image of its own may have the next release.
+            let is_paused = source.lineage.as_ref().is_some_and(super::lineage::Lineage::is_paused);
+            let is_older = stored.is_none() && (is_paused || !revision.is_wanted || !self.is_young(&source, revision));
+            let is_taken = revision.is_serving && (runs_in_pods || is_older);
+            let served =
+                name.iter().filter(|_| is_taken).flat_map(|name| release.of_follower(&labels, &images, &[name]));
+            for name in served.chain(name.as_deref().filter(|_| source.has_succeeded(&plan.job))) {
+                if !migrated.iter().any(|it| it == name) {
+                    migrated.push(name.to_owned());
                 }
             }
-            source.revisions.push((Owners { replica_set, deployment }, name));
+            revisions.push(Released { revision, plan, name, images });
         }
 
-        let (is_first, mut earlier) = (stored.is_none(), stored.map(|it| it.migrated).unwrap_or_default());
+        let mut earlier = stored.map(|it| it.migrated.clone()).unwrap_or_default();
         let has_news = migrated.iter().rev().take(KEPT_RELEASES).any(|name| !earlier.contains(name));
+        let is_first = stored.is_none() && revisions.iter().any(|it| it.name.is_some());
         earlier.retain(|name| !migrated.contains(name));
-        source.migrated = [earlier, migrated].concat();
-        if has_news || (is_first && !source.revisions.is_empty()) {
-            entry.migrated.clone_from(&source.migrated);
+        let migrated = [earlier, migrated].concat();
+        let is_after = revisions.iter().any(|it| it.plan.job.run.after_rollout.is_some());
+        if let Some(file) =
+            self.decision.records.get_mut(&source.workload).filter(|_| (has_news || is_first) && !is_after)
+        {
+            file.runs.releases.retain(|it| !is_of_step(it));
+            entry.migrated.clone_from(&migrated);
             keep_newest(&mut entry.migrated, KEPT_RELEASES, |_| true);
-            self.decision.migrated_releases.push((owner, entry));
+            file.runs.releases.push(entry);
+            keep_newest(&mut file.runs.releases, KEPT_STEPS, |_| true);
         }
-        Ok(source)
+        Ok(Releases { source, revisions, migrated, no_run })
     }
 }

@@ -1,138 +1,154 @@
-//! Which run of a step a ReplicaSet needs, and which Job and record are that run's.
-//!
-//! A run is a revision with the hash of its volumes. The first release recorded only the revision. Such a record covers
-//! the volumes of the ReplicaSets that existed before this version took over, and is then given their hashes.
+//! Reads a source's record, and finds which run of a step each of its revisions needs.
 
-use std::collections::BTreeSet;
+use std::rc::Rc;
 
-use jiff::Timestamp;
-use k8s_openapi::api::apps::v1::Deployment;
-use kube::Resource;
+use kube::ResourceExt;
 use lifecycle_engine::{
-    api::record::{Migration, MigrationState},
-    k8s::pod,
-    mutate::{self, Budgets, MigrationPod, PodEnvironment, Request},
+    api::record::{MigrationState, Runs},
+    k8s::{pod, service::Service, workload::Workload},
+    mutate::{self, StepRevision},
+    policy::{Matched, MergedStep, has_database_port},
 };
+use serde_json::json;
 
 use super::{
-    owners,
-    pass::{NoRun, Pass},
+    lineage::{Lineage, Revision, may_have_revisions},
+    pass::Pass,
+    source::{NoRun, Plan, Source, StepName, TOGETHER},
 };
 use crate::controllers::gates::{
-    jobs::{MigrationJob, NO_VOLUMES, Run},
-    records::RawReplicaSet,
-    state::Undecided,
+    files::RecordFile,
+    jobs::{MigrationJob, NONE, Run},
+    live::{Undecided, has_passed},
+    objects::Object,
+    record::Report,
 };
 
-/// A migration, as the record names it.
-#[derive(Clone, Copy)]
-pub struct StepName<'a> {
-    pub policy: &'a str,
-    pub step: &'a str,
-}
+impl<'a> Pass<'a> {
+    /// The record is never cached: that could start a Job twice.
+    pub(super) fn source(&mut self, workload: &Workload) -> Result<Rc<Source<'a>>, Undecided> {
+        let source = self.sources.get(workload).cloned().unwrap_or_else(|| self.read_source(workload).map(Rc::new));
+        self.sources.entry(workload.clone()).or_insert(source).clone()
+    }
 
-impl Pass<'_> {
-    pub(super) fn planned(
+    fn read_source(&mut self, workload: &Workload) -> Result<Source<'a>, Undecided> {
+        let (live, name) = (&self.state.live, workload.report_name());
+        let (lineage, report, stored, runs) = Default::default();
+        let mut source = Source { workload: workload.clone(), lineage, report, stored, runs };
+        if !may_have_revisions(workload) {
+            return Ok(source);
+        }
+        // All are asked for at once.
+        let (lineage, object, report) = (Lineage::read(self.state, workload), live.record(&name), live.report(&name));
+        self.decision.undecided.extend(object.as_ref().err().into_iter().chain(report.as_ref().err()).cloned());
+        let (object, uid) =
+            (object?.as_ref(), lineage.as_ref().map_err(Clone::clone)?.as_ref().map(|it| it.owner.uid.clone()));
+        let is_own = |it: &&Report| {
+            it.owner_references()
+                .iter()
+                .all(|it| it.kind != workload.kind || uid.as_ref().is_none_or(|uid| it.uid == *uid))
+        };
+        (source.lineage, source.report) = (lineage?, report?.as_ref().filter(is_own));
+
+        let copy = source.report.map(Report::gates).unwrap_or_default();
+        source.stored = object.map_or_else(|| copy.clone(), |object| object.spec.clone());
+        if object.is_some_and(|it| it.spec.0["uid"].as_str() != uid.as_deref())
+            && self.may_have_new_database(&source)?
+        {
+            source.stored.edit(|record| record.runs = Runs::default());
+        } else if object.is_some() {
+            source.stored.absorb(&copy);
+        }
+        source.runs = source.stored.runs();
+        self.take_over_older_runs(&mut source)?;
+        let notices = self.take_requests(&mut source);
+        if let Some(lineage) = &source.lineage {
+            let keepers =
+                source.wanted().map(|it| self.policy_owners(&self.matched_by(&source, it))).unwrap_or_default();
+            let (owner, stored, runs) = (lineage.owner.clone(), source.stored.clone(), source.runs.clone());
+            let (object, report) = (object.cloned(), source.report.cloned());
+            let file = RecordFile { owner, keepers, object, report, stored, runs, notices };
+            self.decision.records.insert(workload.clone(), file);
+        }
+        Ok(source)
+    }
+
+    /// For a workload that has been deleted, and perhaps made again. If its database has too, as when a chart is
+    /// uninstalled and installed, the record says nothing about the schema. The sign of that is a newer Service.
+    fn may_have_new_database(&self, source: &Source<'_>) -> Result<bool, Undecided> {
+        let Some(last) = source.stored.runs().migrations.iter().map(|entry| entry.since.0).max() else {
+            return Ok(false);
+        };
+        let is_suspect = |service: &Object| {
+            let Some(first) = source.revisions().next() else { return has_database_port(&service.spec) };
+            !has_passed(TOGETHER, service.created(), first.created())
+                && !Service::from_json(&json!({"spec": service.spec})).selects(first.template())
+        };
+        Ok(self.state.live.all_services(())?.iter().any(|service| service.created() > last && is_suspect(service)))
+    }
+
+    /// Whoever creates a Pod chooses its labels, so only the template's labels decide what runs.
+    pub(super) fn matched_by(&self, source: &Source<'_>, revision: Revision<'_>) -> Matched {
+        let kind = source.workload.kind.as_str();
+        let is_shown_by_pods = source.lineage.as_ref().is_some_and(|it| it.object.is_some()) || kind == "Rollout";
+        self.matching(&pod::labels(revision.template()), if is_shown_by_pods { kind } else { "ReplicaSet" })
+    }
+
+    pub(super) fn plan(
         &self,
-        replica_set: &RawReplicaSet,
+        source: &Source<'_>,
+        revision: Revision<'_>,
+        step: MergedStep<'_>,
+    ) -> Result<Plan, NoRun> {
+        self.plan_by_name(source, revision, StepName { policy: &step.policy.to_string(), step: &step.step.name })
+    }
+
+    pub(super) fn plan_by_name(
+        &self,
+        source: &Source<'_>,
+        revision: Revision<'_>,
         name: StepName<'_>,
-    ) -> Result<(Run, MigrationPod), NoRun> {
-        let (state, template) = (self.state, &replica_set.spec.template);
-        // Whoever creates a Pod chooses its labels, so only the template's labels decide what runs.
-        let matched = self.matching(&pod::labels(template), "Deployment");
+    ) -> Result<Plan, NoRun> {
+        let (state, template, matched) = (self.state, revision.template(), self.matched_by(source, revision));
         let policy = matched.merged();
-        let merged = policy.steps.iter().find(|it| it.step.name == name.step && it.policy.to_string() == name.policy);
-        let step = merged.ok_or(NoRun::NotSelected)?.step;
+        let mut steps = policy.migrations().map(|it| (it, None)).chain(policy.after.iter().map(|it| (*it, Some(true))));
+        let found = steps.find(|(it, _)| it.step.name == name.step && it.policy.to_string() == name.policy);
+        let ((merged, after_rollout), lineage) = found.zip(source.lineage.as_ref()).ok_or(NoRun::NotSelected)?;
         if !mutate::fits_in_memory(template, &matched, state.environment) {
             return Err(NoRun::TooLarge);
         }
-        let request = Request {
-            policy: &policy,
-            stamp: &matched.stamp(),
-            kind: "Deployment",
-            learned: &Budgets::new(),
-            settings: &state.settings,
-        };
-        let around =
-            PodEnvironment { environment: state.environment, namespace_labels: Some(&state.labels), services: &[] };
-        let pod = mutate::migration_pod(template, step, request, around).ok_or(NoRun::Unusable)?;
-        let volumes = mutate::migration_volumes(template, step, &state.settings);
+        let step = StepRevision::of(template, merged.step, &state.settings)?;
+        let or_none = |hash: Option<String>| hash.or_else(|| Some(NONE.to_owned()));
         let run = Run {
             policy: name.policy.to_owned(),
             step: name.step.to_owned(),
-            revision: pod.revision.clone(),
-            image: pod.image.clone(),
-            volumes: Some(volumes.unwrap_or_else(|| NO_VOLUMES.to_owned())),
-            replica_set_created: replica_set.meta().creation_timestamp.clone(),
+            revision: step.revision.clone(),
+            image: step.image().to_owned(),
+            volumes: or_none(step.volumes.clone()),
+            contents: or_none(step.contents(revision.object.uid())),
+            after_rollout,
+            reruns: None,
+            replica_set_created: revision.object.metadata.creation_timestamp.clone(),
         };
-        Ok((run, pod))
+        let in_pod = mutate::own_claim(template, &source.workload.kind, &step.container);
+        let job = self.job_of(source, MigrationJob { owner: lineage.owner.clone(), run, name: String::new() });
+        Ok(Plan { step, job, in_pod })
     }
 
-    /// The Job of this run, whether or not it exists.
-    pub(super) fn job_of(&self, deployment: &Deployment, run: Run) -> Result<MigrationJob, Undecided> {
-        let mut job =
-            MigrationJob { deployment: deployment.owner_ref(&()).unwrap_or_default(), run, shares_revision: false };
-        let mut entries = self.entries_of(&job.deployment)?;
-        entries.retain(|entry| job.run.has_revision_of(entry));
-        let views = self.state.jobs.existing.values().chain(self.state.jobs.unrecorded.values());
-        let jobs: Vec<_> =
-            views.filter_map(|view| view.migration.as_deref()).filter(|it| it.has_revision_of(&job)).collect();
-
-        if let Some(own) = jobs.iter().find(|other| other.run.volumes == job.run.volumes) {
-            return Ok((*own).clone());
-        }
-        if let Some(own) = entries.iter().find(|entry| entry.volumes.is_some() && job.is_recorded_in(entry)) {
-            job.shares_revision = own.job != job.name();
-            return Ok(job);
-        }
-        let without_volumes = entries.iter().find(|entry| entry.volumes.is_none());
-        let is_completed = |job: &MigrationJob| entries.iter().any(|it| it.volumes.is_some() && job.is_recorded_in(it));
-        if without_volumes.is_some() || jobs.iter().any(|other| other.run.volumes.is_none() && !is_completed(other)) {
-            let volumes = job.run.volumes.clone().unwrap_or_default();
-            let recorded = without_volumes.map(|entry| entry.since.0);
-            let name = StepName { policy: &job.run.policy, step: &job.run.step };
-            if volumes == NO_VOLUMES
-                || self.covered_volumes(deployment, name, &job.run.revision, recorded)?.contains(&volumes)
-            {
-                job.run.volumes = None;
-                return Ok(job);
-            }
-        }
-        job.shares_revision = !entries.is_empty() || !jobs.is_empty();
-        Ok(job)
-    }
-
-    /// The volumes that a run of the first release stands for.
-    fn covered_volumes(
-        &self,
-        deployment: &Deployment,
-        name: StepName<'_>,
-        revision: &str,
-        recorded: Option<Timestamp>,
-    ) -> Result<BTreeSet<String>, Undecided> {
-        let took_over = recorded.unwrap_or_default().max(self.state.leading_since);
-        let replica_sets = owners::replica_sets(&self.state.live, deployment)?;
-        let runs =
-            replica_sets.iter().filter(|it| it.created() <= took_over).filter_map(|it| self.planned(it, name).ok());
-        Ok(runs.filter(|(run, _)| run.revision == revision).filter_map(|(run, _)| run.volumes).collect())
-    }
-
-    /// Writes down what the Deployment's records from the first release cover, while their ReplicaSets exist and before
-    /// another leader takes newer ones for old.
-    pub(super) fn add_volumes_to_records(&mut self, deployment: &Deployment) -> Result<(), Undecided> {
-        let owner = deployment.owner_ref(&()).unwrap_or_default();
-        let entries = self.entries_of(&owner)?;
-        let mut completed = Vec::new();
-        for entry in entries.into_iter().filter(|it| it.volumes.is_none() && it.state == MigrationState::Succeeded) {
-            let name = StepName { policy: &entry.policy, step: &entry.step };
-            let volumes = self.covered_volumes(deployment, name, &entry.revision, Some(entry.since.0))?;
-            if !volumes.is_empty() {
-                completed.push(Migration { volumes: Some(volumes.into_iter().collect()), ..entry });
-            }
-        }
-        if !completed.is_empty() {
-            self.decision.completed_records.insert(owner.name.clone(), (owner, completed));
-        }
-        Ok(())
+    /// Gives a run the name of its Job, whether or not that exists.
+    fn job_of(&self, source: &Source<'_>, mut job: MigrationJob) -> MigrationJob {
+        let covering = source.runs.migrations.iter().filter(|entry| job.run.is_covered_by(entry));
+        let entry = covering.max_by_key(|entry| (entry.reruns, entry.state == MigrationState::Succeeded));
+        job.run.reruns = entry.and_then(|entry| entry.reruns);
+        let names = job.run.job_names(&job.owner);
+        let views = self.state.jobs.all().filter_map(|view| view.migration.as_deref());
+        let siblings: Vec<_> = views.filter(|other| other.run.job_names(&other.owner)[0] == names[0]).collect();
+        let recorded = entry.filter(|it| it.state == MigrationState::Succeeded || names.contains(&it.job));
+        let begun = siblings.iter().find(|other| other.run.is_same(&job.run) && other.run.reruns == job.run.reruns);
+        let is_first = siblings.is_empty() && !source.runs.migrations.iter().any(|it| job.run.has_revision_of(it));
+        let [first, _, later] = names;
+        let known = recorded.map(|entry| &entry.job).or(begun.map(|other| &other.name));
+        job.name = known.cloned().unwrap_or(if is_first { first } else { later });
+        job
     }
 }

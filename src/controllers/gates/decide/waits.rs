@@ -6,14 +6,19 @@ use k8s_openapi::api::core::v1::ServiceSpec;
 use lifecycle_engine::{
     api::{Dependency, OnFailure, Wait},
     k8s::pod::Labels,
-    policy::Merged,
+    policy::{Member, Merged},
 };
 
-use super::pass::{Gate, Pass};
+use super::{
+    lineage::Revision,
+    pass::{Gate, Pass},
+    policies,
+    source::Source,
+};
 use crate::{
     controllers::gates::{
-        records::{GatedPod, JobState},
-        state::Undecided,
+        live::Undecided,
+        objects::{GatedPod, JobState},
     },
     runtime::events::Notice,
 };
@@ -24,7 +29,35 @@ const REPORT_DELAY: Duration = Duration::from_secs(10);
 impl Pass<'_> {
     /// The waits run at the same time, so each has its own Event.
     pub(super) fn check_waits(&mut self, pod: &GatedPod, policy: &Merged<'_>) -> Result<Gate, Undecided> {
+        let follows = policy.migrations().any(|it| it.step.followed_by(&pod.workload()).is_some());
+        if follows && pod.member.is_awaited(policy, &self.state.services) {
+            return Ok(Gate::Open);
+        }
         let mut holds = false;
+        for judgement in self.judge_waits(pod, policy)? {
+            if let Some(notice) = judgement.notice.as_ref().filter(|_| judgement.fails) {
+                self.decision.fail.entry(pod.name().to_owned()).or_insert_with(|| (pod.clone(), notice.clone()));
+            }
+            holds |= judgement.holds;
+            self.decision.events.extend(judgement.notice.map(|notice| (pod.reference.clone(), notice)));
+        }
+        Ok(if holds { Gate::Closed(None) } else { Gate::Open })
+    }
+
+    /// Decides as for a Pod that was created together with the revision.
+    pub(super) fn check_waits_of(&mut self, source: &Source<'_>, revision: Revision<'_>) -> Result<Gate, Undecided> {
+        let pod =
+            GatedPod { member: Member::of(revision.template()), created: revision.created(), ..GatedPod::default() };
+        let matched = self.matched_by(source, revision);
+        let policy = matched.merged();
+        policies::check_understood(&pod, &policy).and_then(|| {
+            let holding = self.judge_waits(&pod, &policy)?.into_iter().find(|judgement| judgement.holds);
+            Ok(holding.map_or(Gate::Open, |judgement| Gate::Closed(judgement.notice)))
+        })
+    }
+
+    fn judge_waits(&mut self, pod: &GatedPod, policy: &Merged<'_>) -> Result<Vec<Judgement>, Undecided> {
+        let mut judgements = Vec::new();
         for (dependency, wait) in &policy.waits {
             let fact = match *dependency {
                 Dependency::Service(name) => self.service_fact(name, pod)?,
@@ -32,30 +65,24 @@ impl Pass<'_> {
                 Dependency::Network(_) => continue,
             };
             let judgement = judge(wait, fact, pod.age(self.now), pod.runs_to_an_end);
-            if let Some(notice) = judgement.notice.as_ref().filter(|_| judgement.fails) {
-                self.decision.fail.entry(pod.name().to_owned()).or_insert_with(|| (pod.clone(), notice.clone()));
-            }
-            holds |= judgement.holds;
-            self.decision.events.extend(judgement.notice.map(|notice| (pod.reference.clone(), notice)));
             judgement.timeout_in.into_iter().for_each(|delay| self.decision.recheck_in(delay));
+            judgements.push(judgement);
         }
-        Ok(if holds { Gate::Closed(None) } else { Gate::Open })
+        Ok(judgements)
     }
 
     fn service_fact(&self, name: &str, pod: &GatedPod) -> Result<Fact, Undecided> {
         if self.state.endpoints.iter().any(|endpoints| endpoints.service == name && endpoints.ready) {
             return Ok(Fact::Met);
         }
-        Ok(unready_service_fact(name, self.state.live.service(name)?, &pod.labels))
+        Ok(unready_service_fact(name, self.state.live.service(name)?.as_ref(), &pod.member.labels))
     }
 
     fn job_fact(&mut self, name: &str, pod: &GatedPod) -> Result<Fact, Undecided> {
         let job = self.state.jobs.existing.get(name);
         let remembered = match self.state.jobs.awaited.get(name) {
             Some(was_complete) => *was_complete,
-            None => {
-                job.is_none() && self.state.live.all_reports()?.iter().any(|it| it.status.gates.has_completed(name))
-            }
+            None => job.is_none() && self.state.live.all_reports(())?.iter().any(|it| it.gates().has_completed(name)),
         };
         let is_own = pod.owner.as_ref().is_some_and(|owner| owner.kind == "Job" && owner.name == name);
         let fact = job_fact(name, job.map(|job| &job.state), remembered, is_own);

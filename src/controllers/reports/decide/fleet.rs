@@ -353,7 +353,11 @@ impl Fleet {
     }
 
     /// Writes a report again if its latest version is not ours. A write of the last leader may have come late.
-    pub fn report_changed(&mut self, ReportVersion { key, uid, version }: &ReportVersion) {
+    pub fn report_changed(&mut self, ReportVersion { key, uid, version, has_state }: &ReportVersion) {
+        // It may even have come after its policy was deleted. A group with no Pod and no policy retires its report.
+        if *has_state && !self.groups.all.contains_key(key) {
+            self.groups.touch(&self.keys.share(key.clone()));
+        }
         if let Some(key) = self.groups.all.get_key_value(key).map(|(key, _)| key.clone())
             && self.groups.all.get_mut(&key).is_some_and(|group| group.take_version(*uid, *version))
         {

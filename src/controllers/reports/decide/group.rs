@@ -19,7 +19,7 @@ use lifecycle_engine::{
 use serde_json::{Value, json};
 
 use super::{
-    history::History, left_out::Inspection, messages, pool::Pool, record::PodRecord, scope::Scope, slow_start,
+    history::History, left_out::Inspection, messages, pool::Pool, record::PodRecord, roster, scope::Scope, slow_start,
     state::Stage, transition::Transition,
 };
 use crate::{
@@ -27,6 +27,7 @@ use crate::{
     controllers::{
         restarts,
         restarts::{Cohort, DeploymentState, SlowStart},
+        roster::Roster,
     },
     runtime::events::pod_reference,
 };
@@ -83,7 +84,7 @@ pub enum Work {
 
 #[derive(Debug)]
 pub struct Draft {
-    /// Everything except the gate controller's field and those that come from reading a Pod.
+    /// Everything except the gate controller's fields and those that come from reading a Pod.
     pub status: ReportStatus,
     /// The version of the stored report, if there is one.
     pub version: Option<u64>,
@@ -100,6 +101,8 @@ pub struct Draft {
     pub stale: Option<DeploymentState>,
     /// Set for a Deployment whose Pods need a larger startup budget, or needed one when a restart was requested.
     pub slow_start: Option<SlowStart>,
+    /// Set for a workload whose policies have Jobs.
+    pub roster: Option<Roster>,
 }
 
 /// The proof of a successful write.
@@ -254,9 +257,11 @@ impl Group {
         let rollout = self.rollout.as_deref().cloned();
         let has_failed = rollout.as_ref().is_some_and(|rollout| rollout.state == RolloutState::Failed);
         // The gates do not look again when a Pod is deleted.
+        let awaited = awaited.filter(|it| it.pods == 0 || counts.gated > 0);
         let awaited = awaited.map(|it| AwaitedMigration { pods: it.pods.min(counts.gated), ..it.clone() });
-        let awaited = awaited.filter(|it| it.pods > 0);
-        let (state, message) = summarize(key, pods, counts, advice, awaited.as_ref(), has_failed);
+        let (state, message) =
+            summarize(key, pods, counts, advice, awaited.as_ref().filter(|it| it.pods > 0), has_failed);
+        let message = message.or_else(|| messages::step_in_trouble(key, awaited.as_ref()?));
         let reason = pods.iter().filter_map(|pod| pod.reason).min();
         let message = add_reason(key, pods, state, reason, message);
 
@@ -271,6 +276,7 @@ impl Group {
             pods: Some(counts),
             rollout: rollout.clone(),
             budget_restart: self.budget_restart.as_deref().cloned(),
+            format_version: Some(LifecycleReport::FORMAT_VERSION),
             ..self.history.status(|container| {
                 let role = match container.role {
                     Role::Init => return None,
@@ -305,6 +311,7 @@ impl Group {
             newest_pod: newest_pod.map(|pod| pod.name.to_string()),
             inspect: inspect.filter(|new| self.stored.and_then(|stored| stored.inspected) != Some(hash(new))),
             notices: mem::take(&mut self.notices),
+            roster: roster::of(pods, &matched),
             stale: deployment_state(key, pods, newest_pod, &matched, revision, rollout).filter(|_| self.is_owned()),
         }
     }
@@ -462,7 +469,7 @@ pub fn merge_patch(status: &ReportStatus) -> Value {
 
 /// Of the fields that a [`Draft`] has.
 fn content_hash(status: &ReportStatus) -> NonZeroU64 {
-    let (findings, audit, skipped) = Default::default();
-    let drafted = ReportStatus { findings, audit, skipped, inspected: None, gates: None, ..status.clone() };
+    let (findings, audit, skipped, release) = Default::default();
+    let drafted = ReportStatus { findings, audit, skipped, release, inspected: None, gates: None, ..status.clone() };
     hash(json!(drafted).to_string())
 }

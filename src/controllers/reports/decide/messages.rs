@@ -192,7 +192,24 @@ pub fn waiting_for(AwaitedMigration { state, step, job, .. }: &AwaitedMigration)
         AwaitedState::MigrationBlocked => "cannot start",
         AwaitedState::MigrationFailed => "has failed",
     };
-    format!("waiting for the migration {step}, whose Job {job} {state}")
+    let which = if job.is_empty() { "which".to_owned() } else { format!("whose Job {job}") };
+    format!("waiting for the migration {step}, {which} {state}")
+}
+
+/// For a step that no Pod waits for.
+pub fn step_in_trouble(
+    key: &crate::cluster::WorkloadKey,
+    AwaitedMigration { state, step, .. }: &AwaitedMigration,
+) -> Option<String> {
+    let state = match state {
+        AwaitedState::Migrating => return None,
+        AwaitedState::MigrationBlocked => "cannot start",
+        AwaitedState::MigrationFailed => "has failed",
+    };
+    let (namespace, report) = (&key.namespace, key.workload.report_name());
+    Some(format!(
+        "The step {step} {state}. For the cause, run: kubectl -n {namespace} describe lifecyclereport {report}"
+    ))
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ pub mod messages;
 pub mod policy_status;
 mod pool;
 mod record;
+mod roster;
 mod scope;
 mod series;
 mod setup;

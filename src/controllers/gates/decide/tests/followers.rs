@@ -1,11 +1,8 @@
 //! One migration for a whole release.
 
-use lifecycle_engine::{
-    api::report::AwaitedState,
-    k8s::{service::Service, workload::Workload},
-};
+use lifecycle_engine::{api::report::AwaitedState, k8s::service::Service};
 
-use super::{super::set_releases, *};
+use super::*;
 
 pub const BY_IMAGE: &str = "{deployment: web}";
 pub const BY_LABEL: &str = "{deployment: web, label: version}";
@@ -27,19 +24,15 @@ impl Shop {
         self.admit(name, json!({"metadata": metadata, "spec": {"containers": containers}}));
     }
 
-    pub(super) fn record_releases(&mut self, decision: &Decision) {
-        for (deployment, releases) in &decision.migrated_releases {
-            self.edit_record(&deployment.name, |record| set_releases(record, releases));
-        }
-    }
-
-    fn settle(&mut self) {
-        self.record_releases(&self.decide());
+    pub(super) fn settle(&mut self) {
+        self.0.surveys.insert(Workload::new("Deployment", "web"));
+        self.save(&self.decide());
+        self.0.surveys.clear();
         self.0.pods.clear();
     }
 
     /// The release `number` is deployed, and its Job has ended in this state.
-    fn ship(&mut self, number: u32, state: MigrationState) {
+    pub(super) fn ship(&mut self, number: u32, state: MigrationState) {
         self.deploy(number);
         let job = self.next_job();
         self.record(&job, state);
@@ -51,7 +44,7 @@ impl Shop {
         self.settle();
     }
 
-    fn notes(&self, seconds: i64) -> String {
+    pub(super) fn notes(&self, seconds: i64) -> String {
         self.decide_after(seconds)
             .events
             .iter()
@@ -67,7 +60,7 @@ type Row<'a> = (&'a str, &'a dyn Fn(&mut Shop), u32, &'a str);
 #[test]
 fn a_follower_starts_once_its_release_is_migrated() {
     use MigrationState::{Failed, Running, Succeeded};
-    let scale_to_zero = |shop: &mut Shop, name: &str| shop.replica_set(name).spec.replicas = 0;
+    let scale_to_zero = |shop: &mut Shop, name: &str| shop.replica_set(name).spec["replicas"] = 0.into();
     let rows: [Row; 12] = [
         ("the current release", &|_| {}, 1, "release worker"),
         ("before the Deployment has it", &|_| {}, 2, "worker: Waiting"),
@@ -80,7 +73,7 @@ fn a_follower_starts_once_its_release_is_migrated() {
             "an old Pod whose ReplicaSet is pruned",
             &|shop| {
                 shop.ship(2, Succeeded);
-                shop.0.live.replica_sets.remove("web-1");
+                shop.1.remove("web-1");
             },
             1,
             "release worker",
@@ -115,7 +108,7 @@ fn a_follower_starts_once_its_release_is_migrated() {
             2,
             "worker: Waiting",
         ),
-        ("with the Deployment deleted", &|shop| shop.0.live.deployments.clear(), 1, "worker: Waiting"),
+        ("with the Deployment deleted", &|shop| shop.0.live.workload.clear(), 1, "release worker"),
     ];
     for (name, change, number, expected) in rows {
         for release in [BY_IMAGE, BY_LABEL] {
@@ -124,7 +117,7 @@ fn a_follower_starts_once_its_release_is_migrated() {
                 shop.ship(1, Succeeded);
                 change(&mut shop);
                 shop.follow("worker", kind, number);
-                assert_eq!(shop.decide().summary(), expected, "{name}, {release}, {kind}");
+                assert_eq!(shop.decide_after(5).summary(), expected, "{name}, {release}, {kind}");
             }
         }
     }
@@ -136,7 +129,7 @@ fn another_deployment_runs_no_job_of_its_own() {
     shop.roll_out("worker", "1", APP);
     shop.deploy(1);
     assert_eq!(shop.decide().summary(), "start web/migrate");
-    assert!(shop.0.pods.iter().all(|pod| pod.init_containers.is_empty()));
+    assert!(shop.0.pods.iter().all(|pod| pod.steps.is_empty()));
 }
 
 #[test]
@@ -156,15 +149,6 @@ fn a_stranded_follower_is_told_both_releases_and_what_to_do() {
 }
 
 #[test]
-fn a_pod_with_no_release_does_not_wait_and_is_told_so() {
-    let mut shop = Shop::new(&policy(BY_IMAGE));
-    shop.ship(1, MigrationState::Failed);
-    shop.admit("redis", yaml("spec: {containers: [{name: redis, image: redis}]}"));
-    assert_eq!(shop.decide().summary(), "release redis, redis: MigrationLeftOut");
-    assert!(shop.notes(0).ends_with("the Pod has no image from the repository app."));
-}
-
-#[test]
 fn only_the_release_that_is_served_when_release_is_added_counts_as_migrated() {
     let mut shop = Shop::new(&policy(BY_IMAGE));
     for (number, expected) in [(1, "release worker"), (2, "start web/migrate")] {
@@ -178,8 +162,7 @@ fn only_the_release_that_is_served_when_release_is_added_counts_as_migrated() {
     shop.0.pods.clear();
     shop.replica_set("web-1").status = Value::Null;
     shop.follow("worker", "Job", 1);
-    let decision = shop.decide();
-    assert_eq!((decision.summary().as_str(), decision.migrated_releases.len()), ("release worker", 0));
+    assert_eq!(shop.decide().summary(), "release worker");
 }
 
 #[test]
@@ -199,6 +182,7 @@ fn adding_release_or_a_new_version_label_runs_no_job() {
     shop.set_policies(&[("shop/db", &policy(BY_LABEL).replace("runs:", "jobPod: {labels: {a: b}}, runs:"))]);
     shop.roll_out("web", "2", APP);
     shop.follow("worker", "Job", 2);
+    shop.0.pods[1].member.images = vec!["app:1".to_owned()];
     assert_eq!(shop.decide().summary(), "release web-2, release worker");
 }
 
@@ -208,7 +192,7 @@ fn a_follower_starts_no_job_before_the_deployments_own_waits_and_earlier_steps()
     shop.deploy(1);
     shop.0.pods.clear();
     for (more, expected) in [
-        ("waitFor: [service: {name: db}]", "worker: Waiting"),
+        ("waitFor: [service: {name: db}]", "worker: WaitTimedOut"),
         ("steps: [{name: backup, from: app, command: [b], runs: OncePerRevision}]", "start web/backup"),
     ] {
         let own = format!("{{priority: -1, selector: {{matchLabels: {{app: web}}}}, init: {{{more}}}}}");
@@ -231,7 +215,7 @@ fn every_workload_that_waits_is_known_to_wait_for_the_failed_job() {
     let awaited = shop.decide().awaited_migrations;
     for (workload, pods) in [(Workload::new("Deployment", "web"), 2), (Workload::new("StatefulSet", "worker"), 1)] {
         let found = &awaited[&workload];
-        assert_eq!((found.state, &found.job, found.pods), (AwaitedState::MigrationFailed, &job.name(), pods));
+        assert_eq!((found.state, &found.job, found.pods), (AwaitedState::MigrationFailed, &job.name.clone(), pods));
     }
 }
 
@@ -247,9 +231,9 @@ fn the_jobs_pod_gets_its_own_metadata_and_joins_no_service() {
     assert_eq!(plain["metadata"]["annotations"]["sidecar.istio.io/nativeSidecar"], "false");
     assert_eq!(plain["spec"]["readinessGates"], json!([{"conditionType": "managed-lifecycle.dev/never-ready"}]));
 
-    shop.0.publishing_unready =
-        vec![Service::from_json(&yaml("{metadata: {name: peers}, spec: {selector: {app: web}}}"))];
+    let peers = "{metadata: {name: peers}, spec: {publishNotReadyAddresses: true, selector: {app: web}}}";
+    shop.0.services = vec![Service::from_json(&yaml(peers))];
     let labels = &template(&shop)["metadata"]["labels"];
     assert!(labels["app"].is_null() && labels["db"] == "client");
-    assert_eq!(shop.decide().summary(), "start web/migrate, web: JobLabelLeftOut");
+    assert_eq!(shop.decide().starts.into_values().flatten().next().unwrap().warnings[0].reason, "JobLabelLeftOut");
 }

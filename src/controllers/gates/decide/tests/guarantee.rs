@@ -7,7 +7,7 @@ use super::*;
 const RUNS: &str = "start web/migrate";
 
 #[test]
-fn a_revision_is_the_image_command_args_and_environment_and_nothing_else() {
+fn a_revision_is_the_image_command_args_and_environment() {
     let step = |fields: &str| MIGRATE.replace("command: [migrate]", fields);
     for (policy, container, is_new) in [
         (MIGRATE, "{name: app, image: 'app:2'}", true),
@@ -19,8 +19,6 @@ fn a_revision_is_the_image_command_args_and_environment_and_nothing_else() {
         (&step("command: [migrate], env: [{name: A, value: b}]"), APP, true),
         (&step("command: [migrate], timeoutSeconds: 9"), APP, false),
         (MIGRATE, "{name: app, image: 'app:1', command: [serve], resources: {limits: {cpu: 1}}}", false),
-        // A new image under the same tag, or new data in a ConfigMap or Secret, leaves the template as it was.
-        (MIGRATE, "{name: app, image: 'app:1', imagePullPolicy: Always}", false),
     ] {
         let (mut shop, _) = Shop::migrated();
         shop.set_policies(&[("shop/db", policy)]);
@@ -62,13 +60,15 @@ fn a_success_counts_only_for_its_own_revision_and_deployment() {
             ("another revision", &|shop, _| shop.roll_out("web", "2", "{name: app, image: 'app:2'}"), RUNS),
             ("another Deployment", &|shop, _| shop.roll_out("api", "1", APP), "start api/migrate"),
             (
-                "an earlier Deployment of the same name",
-                &|shop, _| {
+                "the report of an earlier Deployment of the same name",
+                &|shop, job| {
                     shop.roll_out("web", "1", APP);
-                    let report = shop.0.live.reports.values_mut().flatten().next().unwrap();
+                    shop.set_gates("web", &shop.stored(&job.workload()).0);
+                    shop.0.live.record.clear();
+                    let report = shop.0.live.report.values_mut().flatten().next().unwrap();
                     report.metadata.owner_references.as_mut().unwrap()[0].uid = "earlier".into();
                 },
-                "the report deployment-web still belongs to an earlier Deployment",
+                RUNS,
             ),
         ],
     );
@@ -107,11 +107,13 @@ fn a_recorded_revision_does_not_run_again() {
             ),
             (
                 "a report that a backup has restored without its owner",
-                &|shop, _| {
+                &|shop, job| {
+                    shop.set_gates("web", &shop.stored(&job.workload()).0);
+                    shop.0.live.record.clear();
                     shop.roll_out("web", "1", APP);
                     shop.0
                         .live
-                        .reports
+                        .report
                         .values_mut()
                         .flatten()
                         .for_each(|report| report.metadata.owner_references = None);
@@ -172,7 +174,7 @@ fn only_one_job_of_a_policy_runs_at_a_time() {
                     shop.0
                         .live
                         .lock_users
-                        .insert(job.lock(), LockUsers { unfinished: vec![job.name()], ..LockUsers::default() });
+                        .insert(job.lock(), LockUsers { unfinished: vec![job.name.clone()], ..LockUsers::default() });
                 },
                 "web-1: Migrating",
             ),
@@ -251,17 +253,17 @@ fn a_step_runs_again_if_its_record_is_lost_or_is_under_another_name() {
         Shop::migrated,
         &[
             (
-                "both its Job and the report are deleted",
+                "both its Job and the record are deleted",
                 &|shop, _| {
-                    shop.0.live.reports.clear();
+                    shop.0.live.record.clear();
                     shop.roll_out("web", "1", APP);
                 },
                 RUNS,
             ),
             (
-                "but not if only the report is",
+                "but not if only the record is",
                 &|shop, job| {
-                    shop.0.live.reports.clear();
+                    shop.0.live.record.clear();
                     shop.set_job(job, JobState::Complete, true);
                     shop.roll_out("web", "1", APP);
                 },

@@ -11,6 +11,8 @@ fn overtaken() -> (Shop, MigrationJob) {
     shop.roll_out("web", "2", "{name: app, image: 'app:2'}");
     let newer = shop.next_job();
     shop.0.pods = old;
+    // So that only Pods ask for Jobs.
+    shop.deployment("web").spec["paused"] = true.into();
     (shop, newer)
 }
 
@@ -52,7 +54,7 @@ fn the_pods_of_an_old_replica_set_follow_the_newer_migration() {
 fn a_newer_success_counts_after_its_replica_set_is_gone() {
     let (mut shop, newer) = overtaken();
     shop.record(&newer, Succeeded);
-    shop.0.live.replica_sets.remove("web-2");
+    shop.1.remove("web-2");
     assert_eq!(shop.decide().summary(), "release web-1, web: MigrationSuperseded");
 }
 

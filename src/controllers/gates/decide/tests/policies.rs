@@ -5,13 +5,18 @@ use lifecycle_engine::base::digest;
 use super::*;
 
 #[test]
-fn a_changed_policy_releases_its_pods_only_once_the_cache_is_known_to_be_current() {
+fn a_changed_policy_decides_on_its_pods_only_once_the_cache_is_known_to_be_current() {
     let behind = "the cache of policies is out of date";
     check(
         Shop::migrating,
         &[
-            ("deleted", &|shop, _| shop.set_policies(&[]), "release web-1"),
-            ("its step removed", &|shop, _| shop.set_policies(&[("shop/db", "{}")]), "release web-1"),
+            ("deleted", &|shop, _| shop.set_policies(&[]), "web-1: MigrationRemoved"),
+            (
+                "its step renamed",
+                &|shop, _| shop.set_policies(&[("shop/db", &MIGRATE.replace("name: migrate", "name: m"))]),
+                "start web/m",
+            ),
+            ("its step removed", &|shop, _| shop.set_policies(&[("shop/db", "{}")]), "web-1: MigrationRemoved"),
             ("invalid", &|shop, _| shop.set_policies(&[("shop/db", "priority: high")]), "web-1: PolicyInvalid"),
             (
                 "not in the cache yet",
@@ -26,7 +31,7 @@ fn a_changed_policy_releases_its_pods_only_once_the_cache_is_known_to_be_current
                 "an older generation in the cache",
                 &|shop, _| {
                     shop.set_policies(&[("shop/db", "{}")]);
-                    shop.0.live.policy_versions.values_mut().flatten().for_each(|version| version.generation += 1);
+                    shop.0.live.policy_version.values_mut().flatten().for_each(|version| version.generation += 1);
                 },
                 behind,
             ),
@@ -41,8 +46,8 @@ fn a_cluster_policy_is_not_given_up_on_old_namespace_labels() {
     shop.set_policies(&[("fleet", MIGRATE)]);
     shop.roll_out("web", "1", APP);
     shop.set_policies(&[("fleet", &format!("{MIGRATE}\nnamespaceSelector: {{matchLabels: {{a: b}}}}"))]);
-    assert_eq!(shop.decide().summary(), "release web-1");
-    shop.0.live.namespace_labels = typed(json!({"a": "b"}));
+    assert_eq!(shop.decide().summary(), "web-1: MigrationRemoved");
+    shop.0.live.namespace_labels.insert((), typed(json!({"a": "b"})));
     assert_eq!(shop.decide().summary(), "the cache of namespaces is out of date");
 }
 

@@ -61,8 +61,8 @@ impl World {
         self.created.iter().position(|it| *it == release)
     }
 
-    fn replica_set(&mut self, release: u32) -> Option<&mut RawReplicaSet> {
-        self.shop.0.live.replica_sets.get_mut(&format!("web-{release}"))?.as_mut()
+    fn replica_set(&mut self, release: u32) -> Option<&mut Object> {
+        self.shop.1.get_mut(&format!("web-{release}"))
     }
 
     /// A ReplicaSet that serves keeps its Pods until another one is ready. Any other loses them at once.
@@ -70,9 +70,10 @@ impl World {
         for release in self.created.clone() {
             let (is_wanted, replicas) = (self.wanted == Some(release), self.replicas);
             let Some(replica_set) = self.replica_set(release) else { continue };
-            replica_set.spec.replicas = if is_wanted || replica_set.is_serving() { replicas } else { 0 };
-            let (name, has_pods) = (format!("web-{release}"), replica_set.spec.replicas > 0);
-            let mut template = replica_set.spec.template.clone();
+            let keeps_pods = is_wanted || !replica_set.status.is_null();
+            replica_set.spec["replicas"] = if keeps_pods { replicas } else { 0 }.into();
+            let (name, has_pods) = (format!("web-{release}"), replica_set.spec["replicas"] != 0);
+            let mut template = replica_set.template().clone();
             if !has_pods {
                 replica_set.status = Value::Null;
             }
@@ -95,7 +96,7 @@ impl World {
                     self.created.iter_mut().filter(|it| **it == release).for_each(|it| *it = 0);
                     self.created.push(release);
                     let time = Timestamp::from_second(self.created.len().try_into().unwrap()).unwrap();
-                    self.replica_set(release).unwrap().meta_mut().creation_timestamp = typed(json!(time));
+                    self.replica_set(release).unwrap().metadata.creation_timestamp = typed(json!(time));
                 }
                 self.wanted = Some(release);
                 self.converge();
@@ -125,11 +126,7 @@ impl World {
                     self.pass(true);
                     self.pass(true);
                     let name = format!("web-{wanted}");
-                    self.shop
-                        .0
-                        .live
-                        .replica_sets
-                        .retain(|own, it| *own == name || it.as_ref().unwrap().spec.replicas > 0);
+                    self.shop.1.retain(|own, it| *own == name || it.spec["replicas"] != 0);
                 }
             }
             Step::Pass => self.pass(true),
@@ -138,7 +135,8 @@ impl World {
     }
 
     fn pass(&mut self, completes: bool) {
-        let decision = self.shop.decide();
+        self.shop.0.surveys.insert(Workload::new("Deployment", "web"));
+        let decision = self.shop.decide_after(5);
         assert!(decision.undecided.is_empty(), "{}", decision.summary());
         self.check_pods(&decision);
         if let Some(job) = decision.starts.values().flatten().next().map(|start| start.job.clone()) {
@@ -150,12 +148,13 @@ impl World {
         if !completes {
             return;
         }
+        self.shop.save(&decision);
         for outcome in decision.outcomes.values() {
             self.shop.record_progress(&outcome.job, &outcome.progress);
-            self.shop.0.jobs.existing.get_mut(&outcome.job.name()).unwrap().is_recorded |= outcome.job_patch.is_some();
+            self.shop.0.jobs.existing.get_mut(&outcome.job.name.clone()).unwrap().is_recorded |=
+                outcome.job_patch.is_some();
             self.known.extend((outcome.progress.state == MigrationState::Succeeded).then(|| release_of(&outcome.job)));
         }
-        self.shop.record_releases(&decision);
         for pod in &decision.release {
             self.shop.0.pods.retain(|gated| gated.name() != pod.name());
             let release = self.pods[pod.name()];

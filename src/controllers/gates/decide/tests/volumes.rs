@@ -8,7 +8,7 @@ fn roll_out(shop: &mut Shop, hash: &str, volume: &str) {
     shop.0.pods.clear();
     shop.roll_out("web", hash, "{name: app, image: 'app:1', volumeMounts: [{name: sql, mountPath: /sql}]}");
     let volumes = format!("[{{name: sql, {volume}}}, {{name: unused, configMap: {{name: unused-{hash}}}}}]");
-    shop.replica_set(&format!("web-{hash}")).spec.template["spec"]["volumes"] = yaml(&volumes);
+    shop.replica_set(&format!("web-{hash}")).spec["template"]["spec"]["volumes"] = yaml(&volumes);
 }
 
 const FIRST: &str = "configMap: {name: schema-1}";
@@ -20,7 +20,7 @@ fn upgraded() -> (Shop, MigrationJob) {
     roll_out(&mut shop, "1", FIRST);
     let mut job = shop.next_job();
     shop.0.leading_since = shop.replica_set("web-1").created();
-    (job.run.volumes, job.run.replica_set_created) = (None, None);
+    (job.run.volumes, job.run.contents, job.run.replica_set_created) = (None, None, None);
     (shop, job)
 }
 
@@ -28,16 +28,16 @@ fn upgraded() -> (Shop, MigrationJob) {
 fn new_scripts_get_a_job_of_another_name_and_the_same_revision() {
     let (mut shop, released) = upgraded();
     let first = shop.next_job();
-    assert_eq!(first.name(), released.name());
+    assert_eq!(first.name.clone(), released.name.clone());
     shop.record(&first, Succeeded);
     roll_out(&mut shop, "2", FIRST);
     assert_eq!(shop.decide().summary(), "release web-2");
 
     roll_out(&mut shop, "3", SECOND);
     let second = shop.next_job();
-    assert!(second.run.revision == first.run.revision && second.name() != first.name());
+    assert!(second.run.revision == first.run.revision && second.name.clone() != first.name.clone());
     shop.record(&second, Running);
-    assert_eq!(shop.next_job().name(), second.name(), "a retry must have the same name");
+    assert_eq!(shop.next_job().name.clone(), second.name.clone(), "a retry must have the same name");
     shop.record(&second, Succeeded);
     assert_eq!(shop.decide().summary(), "release web-3");
     roll_out(&mut shop, "4", FIRST);
@@ -52,7 +52,7 @@ fn a_record_of_the_first_release_covers_the_volumes_from_before_the_upgrade() {
     roll_out(&mut shop, "2", FIRST);
     assert_eq!(shop.decide().summary(), "release web-2");
     roll_out(&mut shop, "3", SECOND);
-    assert_ne!(shop.next_job().name(), job.name());
+    assert_ne!(shop.next_job().name.clone(), job.name.clone());
 
     shop.0.leading_since = shop.replica_set("web-3").created();
     assert_eq!(shop.decide().summary(), "release web-3");
@@ -63,16 +63,12 @@ fn such_a_record_is_completed_so_that_a_later_leader_decides_the_same() {
     let (mut shop, job) = upgraded();
     shop.record(&job, Succeeded);
     shop.0.pods.clear();
-    shop.0.with_old_records.push("web".to_owned());
-    let (_, completed) = shop.decide().completed_records.remove("web").unwrap();
-    shop.set_gates("web", &json!({"migrations": completed}));
-    assert!(shop.decide().completed_records.is_empty());
-
+    shop.settle();
     shop.0.leading_since = Timestamp::MAX;
     shop.set_job(&job, JobState::Complete, true);
     roll_out(&mut shop, "2", SECOND);
     assert_eq!(shop.decide().summary(), "start web/migrate");
-    shop.0.live.replica_sets.remove("web-1");
+    shop.1.remove("web-1");
     roll_out(&mut shop, "3", FIRST);
     assert_eq!(shop.decide().summary(), "release web-3");
 }
@@ -91,8 +87,7 @@ fn a_success_is_the_first_entry_of_its_revision_which_is_all_that_the_first_rele
     shop.record(&shop.next_job(), MigrationState::Failed);
     roll_out(&mut shop, "2", SECOND);
     shop.record(&shop.next_job(), Succeeded);
-    let report = shop.0.live.reports.values().flatten().next().unwrap();
-    assert_eq!(report.status.gates.migrations()[0].state, Succeeded);
+    assert_eq!(shop.stored(&Workload::new("Deployment", "web")).runs().migrations[0].state, Succeeded);
 }
 
 #[test]
@@ -103,7 +98,7 @@ fn scripts_that_an_init_container_copies_into_an_empty_volume_count() {
     {
         roll_out(&mut shop, hash, "emptyDir: {}");
         let copy = json!([{"name": "copy", "image": image, "volumeMounts": [{"name": "sql", "mountPath": "/out"}]}]);
-        shop.replica_set(&format!("web-{hash}")).spec.template["spec"]["initContainers"] = copy;
+        shop.replica_set(&format!("web-{hash}")).spec["template"]["spec"]["initContainers"] = copy;
         assert_eq!(shop.decide().summary(), expected);
         if hash == "1" {
             shop.record(&shop.next_job(), Succeeded);

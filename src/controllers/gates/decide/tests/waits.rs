@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::controllers::gates::records::Endpoints;
+use crate::controllers::gates::objects::Endpoints;
 
 fn waiting_for(wait: &str) -> Shop {
     let mut shop = Shop::new(&format!("init: {{waitFor: [{wait}]}}"));

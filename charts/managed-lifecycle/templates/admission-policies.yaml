@@ -1,0 +1,101 @@
+{{- $name := include "managed-lifecycle.name" . }}
+{{- /* The API server evaluates this itself, so it works while the operator does not answer. Its parameter is the
+MigrationGuard in the Pod's own namespace: a namespace without one costs no evaluation, and none can affect another. */}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-migrations
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+spec:
+  # With Fail, every Pod of the cluster would be refused while the API server does not know the CRD.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: managed-lifecycle.dev/v1alpha1, kind: MigrationGuard}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: managed-lifecycle.dev/skip, operator: NotIn, values: ["true"]}
+  variables:
+    - name: labels
+      expression: "object.metadata.?labels.orValue({})"
+    - name: revision
+      expression: >-
+        variables.labels[?'pod-template-hash'].or(variables.labels[?'rollouts-pod-template-hash'])
+        .or(variables.labels[?'controller-revision-hash']).orValue('')
+    - name: kind
+      expression: >-
+        'pod-template-hash' in variables.labels ? 'Deployment' : 'rollouts-pod-template-hash' in variables.labels ? 'Rollout'
+        : object.metadata.?ownerReferences.orValue([]).map(owner, owner.?controller.orValue(false), owner.kind).join()
+    # The migrations that select the Pod, and whose policy the webhook has not written into it.
+    - name: missed
+      expression: >-
+        params.spec.rules.filter(rule,
+          rule.labels.all(test, test.negated !=
+            (test.key in variables.labels && (size(test.values) == 0 || variables.labels[test.key] in test.values)))
+          && !object.metadata.?annotations[?'managed-lifecycle.dev/policies'].orValue('').contains(rule.policy + '@')
+          && (size(rule.kinds) == 0 || variables.kind in rule.kinds)
+          && (rule.container == '' || object.spec.containers.exists(it, it.name == rule.container)
+            || object.spec.?initContainers.orValue([]).exists(it, it.name == rule.container)))
+  validations:
+    - expression: >-
+        variables.revision == '' || size(variables.missed) == 0
+        || object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'managed-lifecycle.dev/init')
+        || params.spec.workloads.exists(workload, variables.revision in workload.revisions)
+      reason: Forbidden
+      messageExpression: >-
+        'the revision ' + variables.revision + ' has not had the migration of the policy ' + variables.missed[0].policy
+        + ', and the managed-lifecycle operator did not answer. The Pod is created when the operator is back'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}-migrations
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}-migrations
+  paramRef: {name: migrations, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+---
+{{- /* The CRDs keep unknown fields, so that `helm rollback` deletes nothing. This refuses a misspelt field instead. */}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-fields
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+spec:
+  # The operator still reports a field that it does not understand.
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [managed-lifecycle.dev]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [managedlifecycles, clustermanagedlifecycles]
+  matchConditions:
+    - name: spec-has-changed
+      expression: oldObject == null || object.spec != oldObject.spec
+  variables:
+    - name: spec
+      expression: dyn(object.spec)
+    - name: unknown
+      expression: |
+        (object.kind == 'ManagedLifecycle' && 'namespaceSelector' in variables.spec ? ', unknown field "spec.namespaceSelector"' : '')
+        + {{ .Files.Get "files/unknown-fields.cel" | trim | indent 8 | trim }}
+  validations:
+    - expression: variables.unknown == ''
+      messageExpression: variables.unknown.substring(2)
+      message: the policy has an unknown field; `kubectl lifecycle lint` names it
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}-fields
+  labels:
+    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}-fields
+  validationActions: [Deny]
