@@ -2,6 +2,7 @@
 
 mod admission;
 mod floor;
+mod guard;
 mod narrowed;
 mod pods;
 
@@ -24,6 +25,9 @@ async fn main() -> Result<()> {
     let wanted = |name: &str| only.is_empty() || only.iter().any(|chosen| chosen == name);
     if wanted("admission") {
         admission::run(&api).await?;
+    }
+    if wanted("admission") || wanted("guard") {
+        guard::run(&api).await?;
     }
     if wanted("gate") {
         pods::gate_release(&api).await?;

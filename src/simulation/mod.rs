@@ -74,7 +74,7 @@ fn simulate(seed: u64, keeps_history: bool) -> (Vec<String>, Result<(), String>)
     runtime.block_on(async {
         clock::set("2030-01-01T00:00:00Z".parse().unwrap());
         let world = Shared::new(seed, keeps_history);
-        let result = run(&world, seed % CROWDED_EVERY == 100).await;
+        let result = run(&world, (seed + 1).is_multiple_of(CROWDED_EVERY)).await;
         let history = world.lock().history.take();
         (history.unwrap_or_default(), result)
     })

@@ -37,7 +37,6 @@ rules:
   # To start a replacement, and to remove one that is not needed after all.
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
-  - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [{{ $name }}]

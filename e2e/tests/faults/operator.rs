@@ -1,7 +1,7 @@
 //! Replicas that come and go, and an API server that does, while Pods are being created.
 
-use e2e::{Creations, Namespace, assert_contains, cluster, operator, pod};
-use serde_json::Value;
+use e2e::{Creations, Namespace, assert_contains, cluster, gated, operator, pod, until};
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -64,7 +64,7 @@ fn work_resumes_after_the_api_server_restarts() {
 }
 
 #[test]
-fn with_every_replica_down_only_pods_that_ask_for_it_are_refused() {
+fn with_every_replica_down_only_pods_that_ask_for_it_or_need_a_migration_are_refused() {
     let ns = managed("outage");
     let closed = ["fail-closed", "required"]
         .map(|it| Namespace::labelled(it, &[(&format!("managed-lifecycle.dev/{it}"), "true")]));
@@ -74,10 +74,23 @@ fn with_every_replica_down_only_pods_that_ask_for_it_are_refused() {
         (&ns, pod)
     });
     let strict = [requiring, closed.each_ref().map(|ns| (ns, pod::fixture("plain", "plain", "serve")))].concat();
+    let shop = Namespace::new("guarded");
+    shop.apply_all([gated::migrating("exit 0", ""), gated::deployment("web", 1)]);
+    shop.await_migration("web", "Succeeded");
+    shop.await_object("migrationguard/migrations", "the revision", |guard| guard["spec"]["workloads"][0].is_object());
     let creations = Creations::start(&ns);
 
     let outage = Outage::begin();
     creations.await_more();
+    shop.kubectl(&["scale", "deployment/web", "--replicas=2"]);
+    shop.await_rollout("deployment/web");
+    shop.kubectl(&["set", "env", "deployment/web", "RELEASE=2"]);
+    until("the refusal", || shop.get("deployment/web")["status"].to_string().contains("has not had the migration"));
+    assert_eq!(shop.list("pods", "app=web").len(), 2);
+    let mut twin = pod::fixture("twin", "web", "serve");
+    twin["metadata"]["labels"] = json!({"app": "web", "pod-template-hash": "new"});
+    assert_contains(&shop.dry_run(&twin).unwrap_err(), "has not had the migration");
+    ns.dry_run(&twin).expect("another namespace is not affected");
     for (ns, pod) in &strict {
         let refusal = ns.try_apply(pod).unwrap_err();
         assert_contains(&refusal, "failed calling webhook");
@@ -91,4 +104,6 @@ fn with_every_replica_down_only_pods_that_ask_for_it_are_refused() {
     for (ns, pod) in strict {
         ns.apply(pod);
     }
+    shop.await_rollout("deployment/web");
+    assert_eq!(shop.list("jobs", "").len(), 2);
 }

@@ -1,6 +1,6 @@
 //! `e2e/runtimes/shop` through the life of a Helm release. Each of its processes records the schema that it starts on.
 
-use std::thread;
+use std::{thread, time::UNIX_EPOCH};
 
 use e2e::{Load, Namespace, RUNTIMES, assert_contains, cluster, plugin, pod, run, seconds, until};
 
@@ -43,7 +43,7 @@ fn fail_atomically(ns: &Namespace) {
         let upgrading = scope.spawn(|| upgrade(ns, 2, &["--atomic", "--timeout=45s"]));
         ns.await_object("deployment/web", "the upgrade", |web| web["metadata"]["generation"] != generation);
         let waited = plugin(ns, &["wait", "deploy/web"]).finish();
-        let ended = jiff::Timestamp::now().as_duration().as_secs_f64();
+        let ended = UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
         assert_eq!(waited.code, Some(1), "{waited:?}");
         assert_contains(&waited.stdout, r#"relation "no_such_table" does not exist"#);
         let job = ns.await_migration("web", "Failed")["job"].as_str().unwrap().to_owned();

@@ -34,7 +34,7 @@ impl Unchanged {
         };
         let status = await_status(ns, "web", "only current Pods", |status| status["state"] == "Ready");
         Self {
-            pods: ns.list("pods", "app=web").iter().map(facts).collect(),
+            pods: ns.list("pods", "app in (web,ledger)").iter().map(facts).collect(),
             replica_sets: ns.list("replicasets", "app=web").len(),
             migrations: e2e::items(&status["gates"]["migrations"])
                 .iter()
@@ -69,6 +69,31 @@ fn scripts(config_map: &str) -> Value {
     json!([{"name": "scripts", "configMap": {"name": config_map, "optional": true}}])
 }
 
+/// Workloads whose revisions this version tells apart by more than the releases did.
+fn start_others(ns: &Namespace) {
+    let [mut ledger, mut configured] = ["ledger", "configured"].map(|name| deployment(name, 1));
+    (ledger["kind"], ledger["spec"]["serviceName"]) = ("StatefulSet".into(), "ledger".into());
+    let template = &mut configured["spec"]["template"];
+    template["metadata"]["annotations"] = json!({"checksum/config": "a"});
+    template["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "config", "optional": true}}]);
+    for (mut workload, name) in [(ledger, "statefulset/ledger"), (configured, "deployment/configured")] {
+        workload["spec"]["template"]["metadata"]["labels"]["migrates"] = "yes".into();
+        ns.apply(workload);
+        ns.await_rollout(name);
+    }
+}
+
+/// Gives each of those a new Pod of the same revision.
+fn scale_others(ns: &Namespace) {
+    for name in ["statefulset/ledger", "deployment/configured"] {
+        for replicas in ["--replicas=2", "--replicas=1"] {
+            ns.kubectl(&["scale", name, replicas]);
+            ns.await_rollout(name);
+        }
+    }
+    ns.await_gone("pod/ledger-1");
+}
+
 fn start_shop(ns: &Namespace) {
     ns.start_db();
     ns.apply(migration().replace("app: web", "migrates: 'yes'"));
@@ -95,6 +120,7 @@ fn start_shop(ns: &Namespace) {
         ns.apply(workload);
         ns.await_rollout(&format!("deployment/{name}"));
     }
+    start_others(ns);
     ns.kubectl(&["delete", "jobs", "--all"]);
     ns.kubectl(&["create", "service", "clusterip", "api", "--tcp=80:8080"]);
 }
@@ -106,7 +132,7 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
     stream.apply(policy("all", json!({"containers": [{"preStop": {"steps": [{"sleep": {"seconds": 1}}]}}]})));
     restart_once_more(&ns, 1);
     let (before, released_image) = (Unchanged::read(&ns), operator_image());
-    assert_eq!(ns.db_requests(), ["migrate"; 2]);
+    assert_eq!(ns.db_requests(), ["migrate"; 4]);
     let (load, creations) = (Load::start(&ns, "http://api/"), Creations::start(&stream));
 
     let values = std::env::var("UPGRADE_VALUES").expect("run this test with `make upgrade-test`");
@@ -117,11 +143,20 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
     assert_ne!(operator_image(), released_image);
     restart_once_more(&ns, 2);
     release_api(&ns, &["rollout", "restart"]);
-    assert_eq!(ns.db_requests().len(), 2, "the revision that the release recorded ran again");
+    scale_others(&ns);
+    assert_eq!(ns.db_requests().len(), 4, "a revision that was serving before the upgrade ran again");
+    let migrations = |object: &str, field: &str| ns.get(object).pointer(field).unwrap()["migrations"].clone();
+    let recorded = migrations("migrationrecord/deployment-web", "/spec");
+    assert_eq!(recorded, migrations("lifecyclereport/deployment-web", "/status/gates"));
+    assert_eq!(json!([[recorded[0]["job"], recorded[0]["state"], recorded[0]["since"]]]), json!(before.migrations));
+    let checksum = json!({"spec": {"template": {"metadata": {"annotations": {"checksum/config": "b"}}}}});
+    ns.kubectl(&["patch", "deployment/configured", "--patch", &checksum.to_string()]);
+    ns.await_rollout("deployment/configured");
+    assert_eq!(ns.db_requests().len(), 5);
     let new_scripts = json!({"spec": {"template": {"spec": {"volumes": scripts("second")}}}});
     release_api(&ns, &["patch", "--patch", &new_scripts.to_string()]);
     release_api(&ns, &["set", "env", "--env=RELEASE=2"]);
-    assert_eq!(ns.db_requests().len(), 4);
+    assert_eq!(ns.db_requests().len(), 7);
     assert_eq!(Unchanged::read(&ns), before);
 
     helm(&["rollback", NAMESPACE, "1", "-n", NAMESPACE, "--wait"]);
@@ -129,7 +164,7 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
     assert_eq!(operator_image(), released_image);
     restart_once_more(&ns, 3);
     release_api(&ns, &["rollout", "restart"]);
-    assert_eq!(ns.db_requests().len(), 4, "the revision that this version recorded ran again");
+    assert_eq!(ns.db_requests().len(), 7, "the revision that this version recorded ran again");
     assert_eq!(Unchanged::read(&ns), before);
 
     let (created, tally) = (creations.stop(), load.stop());

@@ -23,7 +23,7 @@ fn a_misspelt_name_is_a_finding_at_its_line_with_the_most_similar_name() {
     assert_eq!((ran.findings(), ran.code), (vec!["policy-matches-nothing:4".to_owned()], 1));
     assert_eq!(ran.json()[0]["kind"], "ManagedLifecycle");
     assert!(ran.stdout.contains("the most similar name is app"), "{ran:?}");
-    assert_eq!(run(LINT, with(MIGRATION) + WEB).findings(), ["policy-not-applied:15", "policy-matches-nothing:4"]);
+    assert_eq!(run(LINT, with(MIGRATION) + WEB).findings(), ["policy-not-applied:15", "migration-cannot-run:4"]);
     let ran = run("lint -f -", policy("ManagedLifecycle", "{selector: {matchLabels: {app: wbe}}}") + WEB);
     assert!(ran.stdout.contains("the most similar label is app=web") && ran.stderr.is_empty(), "{ran:?}");
 }
