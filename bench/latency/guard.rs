@@ -26,8 +26,10 @@ pub async fn run(api: &Api) -> Result<()> {
     for name in &namespaces {
         api.create("/api/v1/namespaces", &json!({"metadata": {"name": name}})).await?;
     }
-    let left_out = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": CASES.map(|it| it.1[0])});
-    let patch = Patch::Merge(json!({"spec": {"matchConstraints": {"namespaceSelector": {"matchExpressions": [left_out]}}}}));
+    let left_out =
+        json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": CASES.map(|it| it.1[0])});
+    let patch =
+        Patch::Merge(json!({"spec": {"matchConstraints": {"namespaceSelector": {"matchExpressions": [left_out]}}}}));
     let policies = Request::new("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies");
     api.0.request_text(policies.patch("managed-lifecycle-migrations", &PatchParams::default(), &patch)?).await?;
     let mut selected = pod();

@@ -181,8 +181,8 @@ fn a_migration_that_exits_with_0_when_it_is_evicted_or_deleted_runs_again() {
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
     let path = format!("/api/v1/namespaces/{}/pods/{name}/eviction", ns.name);
     e2e::run("kubectl", &["create", "--raw", &path, "-f", "-"]).input(eviction.to_string()).succeed();
-    ns.await_event("web", "MigrationInterrupted");
     ns.kubectl(&["delete", "pod", &running_pod(2)]);
+    ns.await_event("web", "MigrationInterrupted");
     running_pod(3);
     ns.await_gated("web", 1);
 

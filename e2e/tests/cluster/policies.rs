@@ -43,7 +43,7 @@ fn a_bad_policy_is_refused_with_its_fix() {
         (container("probes: {startup: {exec: {command: [x]}, tcpSocket: {port: 1}}}"), "keep only one"),
         (container("probes: {learn: {minSeconds: 9, maxSeconds: 3}}"), "lower it"),
         (container("name: 'web?'"), "* is the only wildcard"),
-        (container("prestop: {}"), "unknown field \"spec.containers[0].prestop\""),
+        (container("prestop: {}"), "unknown field \"spec.containers[].prestop\""),
         (init("waitFor: [{service: {name: a}, dns: {name: b}}]"), "put each dependency in a separate list item"),
         (init("steps: [{name: a, image: x, env: [{name: A, valueFrom: {}}]}]"), "a variable can have only one source"),
         (

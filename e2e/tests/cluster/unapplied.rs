@@ -77,7 +77,7 @@ fn strict_mode_denies_a_pod_that_would_start_without_its_migration() {
     let ns = Namespace::new("strict");
     ns.apply(policy("strict", &format!("{{selector: {{}}, {MIGRATION}, rules: {{deny: [policy-not-applied]}}}}")));
     let refusal = ns.dry_run(pod::fixture("p", "web", "serve")).unwrap_err();
-    assert_contains(&refusal, "denies policy-not-applied: init step migrate is skipped");
+    assert_contains(&refusal, "denies policy-not-applied: init step migrate cannot run");
 }
 
 #[test]

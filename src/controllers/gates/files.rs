@@ -54,7 +54,9 @@ impl RecordFile {
                 && object.spec.0["uid"] == self.owner.uid.as_str()
                 && (self.keepers.is_empty() || object.owner_references() == self.keepers)
         };
-        if self.object.as_ref().map_or(is_empty && !is_needed, has) {
+        // One that has gone with its policies comes back only for something new.
+        let is_retired = self.keepers.is_empty() && self.runs == self.stored.runs();
+        if self.object.as_ref().map_or((is_empty || is_retired) && !is_needed, has) {
             return None;
         }
         record["spec"].as_object_mut()?.extend(lists);

@@ -55,10 +55,15 @@ impl Pod {
         self.metadata.name.as_deref().filter(|_| is_overdue && !self.status.has_ended())
     }
 
-    /// `None` unless it has succeeded. A program that exits with 0 on SIGTERM succeeds when it is stopped, with its work
+    /// `None` unless its end is its Job's too. A program that exits with 0 on SIGTERM succeeds when it is stopped, with its work
     /// half done. The agent fails such a step. Where it does not run the step, a shutdown that the kubelet did not take
     /// part in leaves one sign: the kubelet reports the end only after the node's restart.
     pub(super) fn ran_to_its_end(&self) -> Option<bool> {
+        if self.status.phase == "Failed" {
+            // After a disruption, the Job creates another Pod by itself.
+            let has_timed_out = self.status.reason == "DeadlineExceeded";
+            return (!self.status.is_true("DisruptionTarget")).then_some(has_timed_out || !self.is_deleted());
+        }
         let ends = self.status.container_statuses.iter().filter_map(|it| it.state.terminated.as_ref()?.finished_at);
         let reported = self.status.condition("ContainersReady").and_then(|it| it.last_transition_time);
         let is_late = ends.max().zip(reported).is_some_and(|(end, reported)| reported.since(end) > REPORT_SECONDS);

@@ -58,7 +58,7 @@ pub(super) struct Memory {
     pub unrecorded: BTreeMap<Key, JobView>,
     /// Likewise, whether each awaited Job was Complete when last seen.
     pub awaited: BTreeMap<Key, bool>,
-    /// By the Job's UID: whether the successful Pod of a migration ran to its own end, and when that was seen.
+    /// By the Job's UID: whether the last Pod of a migration ran to its own end, and when that was seen.
     pub pod_ends: BTreeMap<Key, (bool, Instant)>,
     /// By namespace.
     pub workloads: BTreeMap<String, Workloads>,

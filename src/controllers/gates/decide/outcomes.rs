@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lifecycle_engine::api::record::MigrationState;
+use lifecycle_engine::api::record::{Migration, MigrationState};
 use serde_json::json;
 
 use super::{
@@ -121,6 +121,11 @@ impl<'a> Pass<'a> {
             JobState::Failed { .. } if !view.is_recorded && pods()?.iter().any(Pod::was_lost) => {
                 again("its node restarted before the step had ended")
             }
+            JobState::Failed { reason }
+                if reason != "DeadlineExceeded" && self.ran_to_its_end(view)? == Some(false) =>
+            {
+                again(stopped)
+            }
             JobState::Failed { reason } => {
                 let has_timed_out = pods()?.iter().any(|pod| pod.status.reason == "DeadlineExceeded");
                 let late = "it did not end within its deadline, the step's timeoutSeconds";
@@ -189,7 +194,7 @@ impl<'a> Pass<'a> {
         )
     }
 
-    /// For a Job that is Complete. `None` if its Pod has not been seen.
+    /// For a Job that has ended. `None` if its Pod has not been seen.
     fn ran_to_its_end(&self, view: &JobView) -> Result<Option<bool>, Undecided> {
         match self.state.jobs.ran_to_end.get(&view.uid) {
             _ if view.is_recorded => Ok(Some(true)),
@@ -198,13 +203,18 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Ends the entries whose Job has been deleted, and is not going to be created again.
+    /// Ends the entries whose Job has been deleted, and is not going to be created again. Also those that have come from
+    /// an old copy in the report, and whose Job has ended since.
     pub(super) fn close_abandoned(&mut self, source: &Source<'a>) -> Result<(), Undecided> {
         let mut gone = Vec::new();
-        for entry in &source.runs.migrations {
-            if matches!(entry.state, MigrationState::Running | MigrationState::Blocked)
-                && self.state.jobs.find(&entry.job).is_none()
-                && !self.coming_jobs.contains(&entry.job)
+        let state = self.state;
+        let is_open = |it: &&Migration| matches!(it.state, MigrationState::Running | MigrationState::Blocked);
+        for entry in source.runs.migrations.iter().filter(is_open) {
+            if let Some(view) = state.jobs.find(&entry.job) {
+                if let Some(job) = view.migration.as_deref().filter(|_| view.is_recorded) {
+                    self.record_job(source, job, view)?;
+                }
+            } else if !self.coming_jobs.contains(&entry.job)
                 && !self.state.live.lock_users(lock_of(&entry.policy))?.all.contains(&entry.job)
             {
                 gone.push(entry);

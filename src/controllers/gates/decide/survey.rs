@@ -65,7 +65,8 @@ impl<'a> Pass<'a> {
             self.close_abandoned(source)?;
             self.decision.unfinished.insert(workload.clone(), None);
             self.set_status(source, ReleaseStatus::default());
-            return Ok(true);
+            // If its policy comes back at once, its roster never changes.
+            return Ok(!self.state.rosters.contains_key(workload));
         }
 
         let followers = self.followers_of(source, &policy)?;
