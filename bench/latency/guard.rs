@@ -44,8 +44,8 @@ pub async fn run(api: &Api) -> Result<()> {
     let mut samples = vec![Vec::<Duration>::new(); namespaces.len()];
     for round in 0..ROUNDS {
         for arm in (0..namespaces.len()).map(|turn| (round + turn) % namespaces.len()) {
-            let (path, pod, started) = (pods_of(namespaces[arm]), pod(), Instant::now());
-            api.post(&path, &pod, true).await?;
+            let (collection, pod, started) = (pods_of(namespaces[arm]), pod(), Instant::now());
+            api.post(&collection, &pod, true).await?;
             samples[arm].push(started.elapsed());
         }
     }

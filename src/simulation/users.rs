@@ -95,7 +95,9 @@ impl Users {
         world.random.shuffle(&mut chosen);
         let chosen = if is_crowded { &Feature::ALL[..2] } else { &chosen[..world.random.usize(1..4)] };
         let crowd: Vec<_> = (0..if is_crowded { 46 } else { 0 }).map(|number| format!("app{number}")).collect();
-        crowd.iter().for_each(|app| world.create("deployments", deployment(Feature::Migrations, app, 1)));
+        for app in &crowd {
+            world.create("deployments", deployment(Feature::Migrations, app, 1));
+        }
         for (feature, _, deployments) in chosen {
             world.create("managedlifecycles", feature.policy());
             for (app, replicas) in *deployments {

@@ -162,7 +162,9 @@ impl Turn<'_> {
         })?;
         file.stored.edit(|record| record.runs.clone_from(&file.runs));
         metrics.early_starts.inc_by(early.into());
-        mem::take(&mut file.notices).iter().for_each(|notice| self.publish(&workload, notice));
+        for notice in mem::take(&mut file.notices) {
+            self.publish(&workload, &notice);
+        }
         for state in entered {
             metrics.migrations.with_label_values(&[state.as_label()]).inc();
             // Pods are judged by what is recorded, so the next pass is the one that releases them.

@@ -63,10 +63,10 @@ impl Reader<'_> {
                 answer!(namespace_labels[()] = found.and_then(|found| found.metadata.labels).unwrap_or_default());
             }
             Query::PolicyVersion(id) => {
-                answer!(policy_version[id] = PolicyVersion::read(&self.context.client, &id).await?)
+                answer!(policy_version[id] = PolicyVersion::read(&self.context.client, &id).await?);
             }
             Query::Service(name) => {
-                answer!(service[name] = get(self.api::<Service>(), &name).await?.and_then(|it| it.spec))
+                answer!(service[name] = get(self.api::<Service>(), &name).await?.and_then(|it| it.spec));
             }
             Query::AllServices(()) => answer!(all_services[()] = list(self.api::<Raw<Service>>(), all, object).await?),
             Query::Workload(key) => answer!(workload[key] = self.workload(&key).await?),

@@ -200,9 +200,9 @@ impl View for Gates {
     fn workload(&self, key: &WorkloadKey) {
         // Followers may wait for a workload that has no Pod.
         if self.is_known(key) {
-            self.look_at(key)
+            self.look_at(key);
         } else if self.pods.has_namespace(&key.namespace) {
-            self.look_soon(&key.namespace)
+            self.look_soon(&key.namespace);
         }
     }
 

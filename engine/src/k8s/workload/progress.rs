@@ -49,7 +49,7 @@ pub fn progress(kind: &str, generation: i64, spec: &Value, status: &Value) -> Pr
     let missing = if updated < wanted {
         format!("{updated} of {wanted} Pods are updated")
     } else if present > wanted {
-        format!("{} old Pods are left", present - wanted)
+        format!("{} of {present} Pods are old", present - wanted)
     } else if available < wanted {
         format!("{available} of {wanted} Pods are available")
     } else if let Some(phase) = status["phase"].as_str().filter(|phase| *phase != "Healthy") {
@@ -77,7 +77,7 @@ mod tests {
         for (kind, spec, status, expected) in [
             ("Deployment", "", all, "Done"),
             ("Deployment", "", "updatedReplicas: 1, replicas: 3", "1 of 2 Pods are updated"),
-            ("Deployment", "", "updatedReplicas: 2, replicas: 3, availableReplicas: 3", "1 old Pods are left"),
+            ("Deployment", "", "updatedReplicas: 2, replicas: 3, availableReplicas: 3", "1 of 3 Pods are old"),
             ("Deployment", "", "updatedReplicas: 2, replicas: 2", "0 of 2 Pods are available"),
             ("Deployment", "paused: true", "replicas: 2", "the rollout is paused"),
             ("Deployment", "", stalled, "Stalled(\"late\")"),

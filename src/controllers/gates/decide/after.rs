@@ -11,7 +11,7 @@ use lifecycle_engine::{
 };
 
 use super::{
-    lineage::{Follower, Revision},
+    lineage::{Follower, Lineage, Revision},
     migrations::{awaited, unreadable},
     pass::{Gate, Pass},
     source::{Source, StepName, TOGETHER},
@@ -61,7 +61,7 @@ impl<'a> Pass<'a> {
                 self.tell(source, Some(notice.clone()));
                 return Ok(Gate::Migrating(
                     Some(notice),
-                    awaited(&source.workload, name, "", AwaitedState::MigrationBlocked),
+                    awaited(&source.workload, name, "", AwaitedState::MigrationBlocked).into(),
                 ));
             }
         };
@@ -123,8 +123,7 @@ impl<'a> Pass<'a> {
         // Pods of older revisions may lack the labels that the policy selects.
         let by_policy =
             state.policies.get(step.policy).filter(|_| release.is_some()).map(|it| it.selector().to_string());
-        for selector in by_policy.into_iter().chain(source.lineage.as_ref().map(super::lineage::Lineage::pod_selector))
-        {
+        for selector in by_policy.into_iter().chain(source.lineage.as_ref().map(Lineage::pod_selector)) {
             pods.extend(state.live.pods(selector)?.iter().filter(|pod| !pod.status.is_gated()));
         }
         let is_old = |pod: &&Pod| {

@@ -76,11 +76,12 @@ pub fn both(migrated: &Verdict, rolled_out: &Verdict, previous: &ReleaseStatus, 
         [(ReleaseStatus::MIGRATED, migrated), (ReleaseStatus::ROLLED_OUT, rolled_out)].map(|(name, verdict)| {
             let status = match verdict.reason {
                 ReleaseReason::Succeeded => "True",
-                ReleaseReason::NotRun | ReleaseReason::Waiting | ReleaseReason::Running => "Unknown",
-                ReleaseReason::Progressing | ReleaseReason::AfterStepWaiting | ReleaseReason::AfterStepRunning => {
-                    "Unknown"
-                }
-                _ => "False",
+                ReleaseReason::Blocked
+                | ReleaseReason::Failed
+                | ReleaseReason::Stalled
+                | ReleaseReason::AfterStepBlocked
+                | ReleaseReason::AfterStepFailed => "False",
+                _ => "Unknown",
             };
             let unchanged = previous.conditions.iter().flatten().find(|it| it.type_ == name && it.status == status);
             Condition {

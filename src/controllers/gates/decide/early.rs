@@ -81,9 +81,10 @@ impl<'a> Pass<'a> {
             file.runs.migrations.iter_mut().find(|it| it.job == job.name && it.started_early.unwrap_or(0) < count)
         {
             entry.started_early = Some(count);
+            let pods = if count == 1 { "Pod" } else { "Pods" };
             let note = format!(
-                "{count} Pods did not wait for the migration {}, because they were created before the policy {} had that \
-                 step. To prevent this, apply the policy first, or label the Pod template managed-lifecycle.dev/requires-policy.",
+                "{count} {pods} did not wait for the migration {}, because the policy {} did not have that step \
+                 yet. To prevent this, apply the policy first, or label the Pod template managed-lifecycle.dev/requires-policy.",
                 step.step.name, step.policy
             );
             file.notices.push(Notice::warning("StartedBeforeMigration", note));

@@ -163,13 +163,15 @@ impl<'a> Lineage<'a> {
 
     fn of_custom_kind(live: &'a Live, workload: &Workload) -> Result<Option<Self>, Undecided> {
         let selector = if workload.kind == "Rollout" { names::TEMPLATE_HASHES[1] } else { "" };
-        let owned = live.replica_sets(selector)?.iter().filter_map(|it| Some((it, controller(&it.metadata)?)));
-        let owned: Vec<_> = owned.filter(|(_, it)| it.kind == workload.kind && it.name == workload.name).collect();
-        let Some((_, owner)) = owned.iter().max_by_key(|(it, _)| it.created()) else { return Ok(None) };
-        let own = owned.iter().filter(|(_, it)| it.uid == owner.uid);
+        let all = live.replica_sets(selector)?.iter().filter_map(|it| Some((it, controller(&it.metadata)?)));
+        let named: Vec<_> = all.filter(|(_, it)| it.kind == workload.kind && it.name == workload.name).collect();
+        let Some((_, owner)) = named.iter().max_by_key(|(it, _)| it.created()) else { return Ok(None) };
+        let own = named.iter().filter(|(_, it)| it.uid == owner.uid);
         let mut revisions: Vec<_> = own.map(|(it, _)| Revision::of_replica_set(it)).collect();
         revisions.sort_by_key(Revision::age_order);
-        revisions.iter_mut().max_by_key(|it| it.number).into_iter().for_each(|latest| latest.is_wanted = true);
+        if let Some(latest) = revisions.iter_mut().max_by_key(|it| it.number) {
+            latest.is_wanted = true;
+        }
         // Blocking the owner's deletion would need a right to its finalizers.
         let owner = OwnerReference { controller: None, block_owner_deletion: None, ..(*owner).clone() };
         Ok(Some(Self { owner, object: None, revisions, is_current: true }))

@@ -20,6 +20,7 @@ use crate::{
     controllers::gates::{
         jobs::{MigrationJob, Progress},
         live::Undecided,
+        objects::Object,
     },
     runtime::events::Notice,
 };
@@ -165,7 +166,7 @@ impl<'a> Pass<'a> {
         self.tell(source, Some(notice.clone()));
         Ok(Gate::Migrating(
             Some(notice),
-            awaited(&source.workload, &step.step.name, "", AwaitedState::MigrationBlocked),
+            awaited(&source.workload, &step.step.name, "", AwaitedState::MigrationBlocked).into(),
         ))
     }
 
@@ -192,7 +193,7 @@ impl<'a> Pass<'a> {
             return Ok(true);
         }
         for (idle, _) in rosters().filter(|(_, roster)| roster.cohorts.is_empty()) {
-            let template = lineage::object_of(&state.live, idle)?.map(|it| it.template());
+            let template = lineage::object_of(&state.live, idle)?.map(Object::template);
             if template.into_iter().flat_map(pod::all_containers).any(|it| pod::name(it) == from) {
                 return Ok(true);
             }
@@ -233,10 +234,10 @@ pub fn awaiting(job: &MigrationJob, progress: Option<&Progress>) -> Gate {
         Some(MigrationState::Blocked) => AwaitedState::MigrationBlocked,
         _ => AwaitedState::Migrating,
     };
-    Gate::Migrating(progress.map(|it| job.notice(it)), awaited(&job.workload(), &job.run.step, &job.name, state))
+    Gate::Migrating(progress.map(|it| job.notice(it)), awaited(&job.workload(), &job.run.step, &job.name, state).into())
 }
 
-pub fn awaited(source: &Workload, step: &str, job: &str, state: AwaitedState) -> Box<AwaitedMigration> {
+pub fn awaited(source: &Workload, step: &str, job: &str, state: AwaitedState) -> AwaitedMigration {
     let (kind, deployment) = (Some(source.kind.clone()), source.name.clone());
-    Box::new(AwaitedMigration { state, step: step.to_owned(), deployment, kind, job: job.to_owned(), pods: 0 })
+    AwaitedMigration { state, step: step.to_owned(), deployment, kind, job: job.to_owned(), pods: 0 }
 }

@@ -73,7 +73,7 @@ impl Pass<'_> {
             match BEFORE_REPLACING.checked_sub(pod.age(self.now)).filter(|left| !left.is_zero()) {
                 Some(left) => self.decision.recheck_in(left),
                 None => {
-                    self.fail(pod, "The StatefulSet has another revision now, and creates the Pod again from that.")
+                    self.fail(pod, "The StatefulSet has another revision now, and creates the Pod again from that.");
                 }
             }
         }

@@ -14,14 +14,19 @@ use super::{
     pass::{Demand, Gate, Pass, SLOW_POLL},
     source::Source,
 };
-use crate::controllers::gates::live::Undecided;
+use crate::controllers::gates::{
+    jobs::MigrationJob,
+    live::Undecided,
+    objects::{GatedPod, Object},
+    record::Report,
+};
 
 const LISTED_FOLLOWERS: usize = 100;
 
 impl<'a> Pass<'a> {
     pub(super) fn survey_all(&mut self) {
         let state = self.state;
-        let of_pods = state.pods.iter().filter(|pod| !pod.awaits.is_empty()).map(super::GatedPod::workload);
+        let of_pods = state.pods.iter().filter(|pod| !pod.awaits.is_empty()).map(GatedPod::workload);
         let of_jobs =
             state.jobs.all().filter(|it| !it.is_recorded).filter_map(|it| Some(it.migration.as_ref()?.workload()));
         let mut due: BTreeSet<_> = state.surveys.iter().cloned().chain(of_pods).chain(of_jobs).collect();
@@ -104,7 +109,7 @@ impl<'a> Pass<'a> {
         self.keep_requested_reruns(source, wanted, &policy);
         self.close_abandoned(source)?;
         self.judge_revisions(source, &own, matches!(gate, Gate::Open | Gate::NotNeeded));
-        let previous = source.report.map(|report| report.release()).unwrap_or_default();
+        let previous = source.report.map(Report::release).unwrap_or_default();
         if previous.template_hash.as_deref().is_some_and(|hash| hash != wanted.hash) {
             self.warn_of_rollback(source, wanted);
         }
@@ -120,7 +125,7 @@ impl<'a> Pass<'a> {
         let names = followers.iter().take(LISTED_FOLLOWERS).map(|follower| follower.workload.to_string());
         let status = ReleaseStatus {
             conditions: Some(conditions::both(&migrated, &rolled_out, &previous, self.now)),
-            workload_generation: lineage.object.map(|object| object.generation()),
+            workload_generation: lineage.object.map(Object::generation),
             template_hash: Some(wanted.hash.to_owned()),
             steps: Some(steps),
             follows,
@@ -183,7 +188,7 @@ impl<'a> Pass<'a> {
         let own = policy.migrations().chain(policy.after.iter().copied());
         let own = own.filter(|it| it.step.followed_by(&source.workload).is_none());
         let plans = own.filter_map(|step| self.plan(source, wanted, step).ok()).filter(|plan| plan.in_pod.is_none());
-        let status = |job: crate::controllers::gates::jobs::MigrationJob| {
+        let status = |job: MigrationJob| {
             let (entry, outcome) = (source.entry(&job), self.decision.outcomes.get(&job.name));
             let state = outcome.map(|it| it.progress.state).or(entry.map(|it| it.state));
             let name = outcome.map(|it| it.job.name.clone()).or(entry.map(|it| it.job.clone()));

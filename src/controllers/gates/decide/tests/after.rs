@@ -66,7 +66,7 @@ fn a_step_runs_when_everything_has_rolled_out_and_no_older_pod_is_left() {
             (
                 "worker has not been updated",
                 &|shop, _| {
-                    shop.deployment("worker").spec["template"]["spec"]["containers"][0]["image"] = "app:1".into()
+                    shop.deployment("worker").spec["template"]["spec"]["containers"][0]["image"] = "app:1".into();
                 },
                 "",
             ),
@@ -78,7 +78,7 @@ fn a_step_runs_when_everything_has_rolled_out_and_no_older_pod_is_left() {
             (
                 "the step came long after the revision",
                 &|shop, _| {
-                    shop.replica_set("web-3500").metadata.creation_timestamp = typed(json!(Timestamp::UNIX_EPOCH))
+                    shop.replica_set("web-3500").metadata.creation_timestamp = typed(json!(Timestamp::UNIX_EPOCH));
                 },
                 "",
             ),

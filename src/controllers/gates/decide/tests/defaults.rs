@@ -11,6 +11,9 @@ use super::{
     *,
 };
 
+type Change = fn(&mut Shop);
+type Edit<'a> = &'a dyn Fn(&mut Shop);
+
 const RUNS: &str = "start web/migrate";
 const LATEST: &str = "{name: app, image: app, imagePullPolicy: Always}";
 const READS_SECRET: &str = "{name: app, image: 'app:1', envFrom: [secretRef: {name: db}]}";
@@ -96,7 +99,7 @@ fn an_upgrade_takes_what_an_older_version_has_recorded_for_every_replica_set_tha
 #[test]
 fn a_young_replica_set_that_got_past_the_webhook_is_migrated_unasked() {
     let young = "3590";
-    let cases: [(&str, fn(&mut Shop), &str); 6] = [
+    let cases: [(&str, Change, &str); 6] = [
         (young, |_| {}, RUNS),
         ("1", |_| {}, ""),
         (young, |shop| shop.deployment("web").spec["paused"] = true.into(), ""),
@@ -104,7 +107,7 @@ fn a_young_replica_set_that_got_past_the_webhook_is_migrated_unasked() {
         (
             young,
             |shop| {
-                shop.set_policies(&[("shop/db", &MIGRATE.replace("{steps", "{waitFor: [service: {name: db}], steps"))])
+                shop.set_policies(&[("shop/db", &MIGRATE.replace("{steps", "{waitFor: [service: {name: db}], steps"))]);
             },
             "",
         ),
@@ -134,7 +137,7 @@ fn a_young_replica_set_that_got_past_the_webhook_is_migrated_unasked() {
 fn a_step_that_cannot_run_holds_the_pods_unless_it_is_meant_for_another_workload() {
     let blocked = "worker: MigrationBlocked, worker-1: MigrationBlocked";
     let worker = |shop: &mut Shop| shop.roll_out("worker", "1", "{name: work, image: 'app:1'}");
-    let cases: [(&dyn Fn(&mut Shop), &str); 5] = [
+    let cases: [(Edit<'_>, &str); 5] = [
         (&worker, blocked),
         (&|shop| shop.roll_out_with("worker", "1", APP, "spec: {initContainers: [name: migrate]}"), blocked),
         (

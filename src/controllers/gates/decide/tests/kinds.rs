@@ -68,7 +68,7 @@ fn a_stateful_set_gets_rid_of_the_gated_pod_of_a_revision_that_it_no_longer_want
     shop.set_job(&job, failed("BackoffLimitExceeded"), true);
     assert!(shop.decide_after(60).fail.is_empty());
     shop.revise("StatefulSet", 2, "{name: app, image: 'app:2'}");
-    assert_eq!(Vec::from_iter(shop.decide_after(60).fail.into_keys()), ["web-1-0", "web-1-1"]);
+    assert_eq!(shop.decide_after(60).fail.into_keys().collect::<Vec<_>>(), ["web-1-0", "web-1-1"]);
 }
 
 #[test]

@@ -284,13 +284,13 @@ impl Shop {
             match query {
                 Query::ReplicaSets(selector) => _ = live.replica_sets.insert(selector.clone(), revisions()),
                 Query::ControllerRevisions(selector) => {
-                    _ = live.controller_revisions.insert(selector.clone(), revisions())
+                    _ = live.controller_revisions.insert(selector.clone(), revisions());
                 }
                 Query::Pods(selector) => {
-                    _ = live.pods.insert(selector.clone(), all.pods.values().flatten().cloned().collect())
+                    _ = live.pods.insert(selector.clone(), all.pods.values().flatten().cloned().collect());
                 }
                 Query::AllReports(()) => {
-                    _ = live.all_reports.insert((), all.report.values().flatten().cloned().collect())
+                    _ = live.all_reports.insert((), all.report.values().flatten().cloned().collect());
                 }
                 Query::LockUsers(lock) => _ = live.lock_users.insert(lock.clone(), self.lock_users(lock)),
                 other => live.copy_answer(other, all),
