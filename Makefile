@@ -24,7 +24,7 @@ down: ## Remove that cluster
 
 test: ## Run lint, unit, distcheck and e2e: the checks that every change must pass
 	cargo fmt --all --check
-	BESIDE_FAULTS='make lint unit distcheck' e2e/test
+	BESIDE_ALL='make lint distcheck && .ci/unit --build' BESIDE_FAULTS='make unit' e2e/test
 
 lint: ## Check formatting, lints, licences and the chart
 	.ci/stage lint .ci/lint

@@ -490,11 +490,6 @@ spec:
                           description: >-
                             Blocked (its Job or the Job's Pod can't be created or started), Running,
                             Succeeded or Failed.
-                          enum:
-                          - Blocked
-                          - Running
-                          - Succeeded
-                          - Failed
                           type: string
                         step:
                           description: The step's name.

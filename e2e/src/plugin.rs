@@ -6,8 +6,12 @@ use serde_json::Value;
 
 use crate::{Namespace, Run, repo, run};
 
-/// Built on first use, since cargo builds only this package's programs for its tests.
+/// Built on first use, since cargo builds only this package's programs for its tests. `e2e/test` names the one that it has
+/// built, so that no test waits for another build's lock.
 pub static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(built) = std::env::var_os("BUILT_PLUGIN") {
+        return built.into();
+    }
     let mut cargo = Command::new(repo("e2e/build"));
     cargo.arg("--message-format=json");
     // Some build scripts run again when they see another package's variables.

@@ -52,7 +52,13 @@ pub fn disturb(world: &mut World, app: &str, policy: &Value) {
         return world.create("managedlifecycles", policy.clone());
     }
     match action {
-        0 | 1 if number > 1 => set_release(world, app, number - 1),
+        0 | 1 if number > 1 => {
+            // A release that never had a ReplicaSet is a new revision.
+            let sets = world.store.all("replicasets");
+            let mut templates = sets.iter().map(|set| &set["spec"]["template"]);
+            world.truth.may_repeat |= !templates.any(|it| (app_of(it), release(it)) == (app, number - 1));
+            set_release(world, app, number - 1);
+        }
         2 => drop(world.put("cluster", "lifecyclereports", &report, None)),
         3 | 4 => {
             world.truth.may_repeat = true;

@@ -114,11 +114,6 @@ spec:
                       description: >-
                         Blocked (its Job or the Job's Pod can't be created or started), Running,
                         Succeeded or Failed.
-                      enum:
-                      - Blocked
-                      - Running
-                      - Succeeded
-                      - Failed
                       type: string
                     step:
                       description: The step's name.

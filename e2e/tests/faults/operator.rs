@@ -88,6 +88,7 @@ fn with_every_replica_down_only_pods_that_ask_for_it_or_need_a_migration_are_ref
     until("the refusal", || shop.get("deployment/web")["status"].to_string().contains("has not had the migration"));
     assert_eq!(shop.list("pods", "app=web").len(), 2);
     let mut twin = pod::fixture("twin", "web", "serve");
+    twin["spec"]["containers"][0]["name"] = "web".into();
     twin["metadata"]["labels"] = json!({"app": "web", "pod-template-hash": "new"});
     assert_contains(&shop.dry_run(&twin).unwrap_err(), "has not had the migration");
     ns.dry_run(&twin).expect("another namespace is not affected");

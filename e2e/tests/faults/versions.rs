@@ -129,7 +129,6 @@ fn a_newer_report_keeps_its_counts_and_its_migration_records() {
     let _schema = NewerSchema::new("lifecyclereports", |schema| {
         let status = &mut schema["status"]["properties"];
         add_choice(&mut status["state"], "Newer");
-        add_choice(&mut status["gates"]["properties"]["migrations"]["items"]["properties"]["state"], "Newer");
         status["counts"]["properties"]["invented"] = json!({"type": "integer"});
     });
     let ns = Namespace::new("newer-report");

@@ -108,6 +108,8 @@ pub struct Migration {
     /// The Job that runs it. Empty if the revision was serving before an upgrade of the operator, and needed none.
     pub job: String,
     /// Blocked (its Job or the Job's Pod can't be created or started), Running, Succeeded or Failed.
+    // With a list of values in the CRD, a newer version's entry would make the whole record unwritable after a rollback.
+    #[schemars(with = "String")]
     pub state: MigrationState,
     /// Why it is blocked or failed, and what to do.
     pub message: Option<String>,

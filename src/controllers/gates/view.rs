@@ -258,9 +258,12 @@ impl View for Gates {
     }
 
     fn guard(&self, change: &Change<Raw<MigrationGuard>>) {
+        let owners = |key: &Key| self.guards.get(&key.namespace, &key.name).map(|guard| guard.owners.clone());
+        let before = change.object().and_then(|guard| owners(&Key::of(guard)));
         for key in self.guards.apply(change, Guard::of) {
-            // Only a survey finds the revisions that a new guard must list.
-            if self.guards.get(&key.namespace, &key.name).is_none()
+            // Only a survey finds the revisions that a new guard must list. And if a policy has been made again, the
+            // records have gone with the old one.
+            if owners(&key).is_none_or(|now| before.as_ref().is_some_and(|before| *before != now))
                 && let Some(known) = lock(&self.memory).workloads.get_mut(&key.namespace)
             {
                 known.changed.extend(known.rosters.keys().cloned());
