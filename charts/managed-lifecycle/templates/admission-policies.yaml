@@ -1,4 +1,7 @@
 {{- $name := include "managed-lifecycle.name" . }}
+{{- $isMissed := `rule.labels.all(test, test.negated != (test.key in object.metadata.?labels.orValue({})
+  && (size(test.values) == 0 || object.metadata.labels[test.key] in test.values)))
+  && !object.metadata.?annotations[?'managed-lifecycle.dev/policies'].orValue('').contains(rule.policy + '@')` | replace "\n " "" }}
 {{- /* The API server evaluates this itself, so it works while the operator does not answer. Its parameter is the
 MigrationGuard in the Pod's own namespace: a namespace without one costs no evaluation, and none can affect another. */}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -17,6 +20,11 @@ spec:
     objectSelector:
       matchExpressions:
         - {key: managed-lifecycle.dev/skip, operator: NotIn, values: ["true"]}
+  # The API server converts the Pod again for each later part. This ends the work for all but the Pods of an outage.
+  matchConditions:
+    - name: selected-and-not-stamped
+      expression: >-
+        params.spec.rules.exists(rule, {{ $isMissed }})
   variables:
     - name: labels
       expression: "object.metadata.?labels.orValue({})"
@@ -32,9 +40,7 @@ spec:
     - name: missed
       expression: >-
         params.spec.rules.filter(rule,
-          rule.labels.all(test, test.negated !=
-            (test.key in variables.labels && (size(test.values) == 0 || variables.labels[test.key] in test.values)))
-          && !object.metadata.?annotations[?'managed-lifecycle.dev/policies'].orValue('').contains(rule.policy + '@')
+          {{ $isMissed }}
           && (size(rule.kinds) == 0 || variables.kind in rule.kinds)
           && (rule.container == '' || object.spec.containers.exists(it, it.name == rule.container)
             || object.spec.?initContainers.orValue([]).exists(it, it.name == rule.container)))

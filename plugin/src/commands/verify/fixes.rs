@@ -117,7 +117,11 @@ fn stopped_while_routed(placed: &[DiagnosedFailure], setup: &Setup) -> Advice {
 }
 
 fn killed(placed: &[DiagnosedFailure], setup: &Setup, slowest: Millis) -> Advice {
-    let longest = seconds(placed.iter().map(|it| it.failure.ended - it.failure.sent).fold(slowest, Millis::max));
+    // A client may need many seconds to find out that the Pod has gone.
+    let worked_until =
+        |it: &DiagnosedFailure| it.pod.and_then(|pod| pod.exited).unwrap_or(Millis::MAX).min(it.failure.ended);
+    let longest =
+        seconds(placed.iter().map(|it| worked_until(it).saturating_sub(it.failure.sent)).fold(slowest, Millis::max));
     let (grace, allowed) = (setup.grace_seconds, setup.shutdown_seconds());
     if longest > allowed {
         let needed = longest + MARGIN;

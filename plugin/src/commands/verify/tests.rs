@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     diagnose::{self, Cause},
+    fixes,
     history::{self, PodHistory, Setup},
     manifest::{self, ClientEnvironment},
     recording::{self, Run},
@@ -88,6 +89,16 @@ fn each_failure_is_placed_by_its_time() {
     }
     let histories = [old(0, 10_000), new(9950, true)];
     assert_eq!(diagnose::place(&refused(20_000, 20_100), &histories, true)[0].cause, StoppedWhileRouted, "through DNS");
+}
+
+#[test]
+fn a_request_is_not_slow_because_its_client_notices_the_kill_late() {
+    let mut killed = PodHistory { was_killed: true, ..old(5, 18_000) };
+    killed.setup.grace_seconds = 8;
+    let histories = [killed, new(9950, true)];
+    let placed = diagnose::place(&[failure(Connection::Reused, FailureKind::Reset, 17_500, 24_500)], &histories, false);
+    let advice = fixes::advise(placed[0].cause, &placed, &target("", &[PLAIN], "").unwrap(), 1000);
+    assert!(advice.why.contains("ignored SIGTERM"), "{}", advice.why);
 }
 
 fn arguments(line: &str) -> Verify {
