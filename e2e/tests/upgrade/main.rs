@@ -94,6 +94,12 @@ fn scale_others(ns: &Namespace) {
     ns.await_gone("pod/ledger-1");
 }
 
+/// With kubectl, since the tests' client has read the list of kinds before the upgrade.
+fn recorded_for_web(ns: &Namespace) -> Value {
+    serde_json::from_str(&ns.kubectl(&["get", "migrationrecord/deployment-web", "-o=jsonpath={.spec.migrations}"]))
+        .unwrap()
+}
+
 fn start_shop(ns: &Namespace) {
     ns.start_db();
     ns.apply(migration().replace("app: web", "migrates: 'yes'"));
@@ -145,9 +151,8 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
     release_api(&ns, &["rollout", "restart"]);
     scale_others(&ns);
     assert_eq!(ns.db_requests().len(), 4, "a revision that was serving before the upgrade ran again");
-    let migrations = |object: &str, field: &str| ns.get(object).pointer(field).unwrap()["migrations"].clone();
-    let recorded = migrations("migrationrecord/deployment-web", "/spec");
-    assert_eq!(recorded, migrations("lifecyclereport/deployment-web", "/status/gates"));
+    let recorded = recorded_for_web(&ns);
+    assert_eq!(recorded, ns.get("lifecyclereport/deployment-web")["status"]["gates"]["migrations"]);
     assert_eq!(json!([[recorded[0]["job"], recorded[0]["state"], recorded[0]["since"]]]), json!(before.migrations));
     let checksum = json!({"spec": {"template": {"metadata": {"annotations": {"checksum/config": "b"}}}}});
     ns.kubectl(&["patch", "deployment/configured", "--patch", &checksum.to_string()]);
@@ -166,6 +171,7 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
     release_api(&ns, &["rollout", "restart"]);
     assert_eq!(ns.db_requests().len(), 7, "the revision that this version recorded ran again");
     assert_eq!(Unchanged::read(&ns), before);
+    assert_eq!(recorded_for_web(&ns), recorded);
 
     let (created, tally) = (creations.stop(), load.stop());
     created.assert_none_refused_or_missed();
