@@ -10,7 +10,7 @@ use super::{
     api::Call,
     releases,
     replica::INSTALLATION,
-    store::{Revision, is_deleted, is_gated, is_ready, label, name},
+    store::{Revision, is_deleted, is_gated, is_ready, is_true, label, name},
     workloads::admitted,
     world::{LateWrite, World},
 };
@@ -83,7 +83,13 @@ fn pod_changed(world: &World, old: &Value, new: &Value) -> Result<(), String> {
         );
     }
     if is_ready(old) && is_deleted(new) && has_policy(world, new) {
-        promise!(world.store.pods_of(app).iter().any(|it| is_ready(it)), "{pod} goes, and nothing else serves");
+        // A user may delete the replacement while our request is on its way. No precondition covers another object.
+        let was_replacement = |it: &Value| {
+            pod::annotation(it, names::REPLACES) == new["metadata"]["uid"].as_str() && is_true(it, "Ready")
+        };
+        let is_covered = world.store.pods_of(app).iter().any(|it| is_ready(it))
+            || world.store.all("pods").iter().any(|it| was_replacement(it));
+        promise!(is_covered, "{pod} goes, and nothing else serves");
     }
     Ok(())
 }

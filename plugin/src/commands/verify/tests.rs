@@ -96,7 +96,8 @@ fn a_request_is_not_slow_because_its_client_notices_the_kill_late() {
     let mut killed = PodHistory { was_killed: true, ..old(5, 18_000) };
     killed.setup.grace_seconds = 8;
     let histories = [killed, new(9950, true)];
-    let placed = diagnose::place(&[failure(Connection::Reused, FailureKind::Reset, 17_500, 24_500)], &histories, false);
+    let placed =
+        diagnose::place(&[failure(Connection::Reused, FailureKind::Timeout, 18_000, 25_000)], &histories, false);
     let advice = fixes::advise(placed[0].cause, &placed, &target("", &[PLAIN], "").unwrap(), 1000);
     assert!(advice.why.contains("ignored SIGTERM"), "{}", advice.why);
 }
