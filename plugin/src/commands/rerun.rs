@@ -63,7 +63,7 @@ pub async fn run(args: &Rerun, scope: &Scope, out: &mut Output) -> Result<Verdic
         }
         ensure!(
             began.elapsed() < PATIENCE,
-            "the operator has not taken up the request; it will when it is running again"
+            "the operator has not answered; the request is saved, and the step runs when the operator is back"
         );
         tokio::time::sleep(POLL).await;
     }
@@ -88,7 +88,7 @@ async fn current_release(cluster: &Cluster, reference: &Reference) -> Result<(Wo
         }
         ensure!(
             began.elapsed() < PATIENCE,
-            "the operator has not reported on the latest change of {workload}; check that it runs"
+            "the operator has not reported on the latest change of {workload}; check that the operator is running"
         );
         tokio::time::sleep(POLL).await;
     }

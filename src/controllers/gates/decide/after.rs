@@ -4,7 +4,6 @@ use lifecycle_engine::{
     api::{
         record::{Migration, MigrationState},
         release::other_build,
-        report::AwaitedState,
     },
     k8s::workload::{self, Workload},
     policy::{Member, Merged, MergedStep},
@@ -12,7 +11,7 @@ use lifecycle_engine::{
 
 use super::{
     lineage::{Follower, Lineage, Revision},
-    migrations::{awaited, unreadable},
+    migrations::unreadable,
     pass::{Gate, Pass},
     source::{Source, StepName, TOGETHER},
 };
@@ -54,16 +53,7 @@ impl<'a> Pass<'a> {
             Err(why) if !is_in_time(source, wanted, step) || self.is_for_another_workload(source, step, &why)? => {
                 return Ok(Gate::Open);
             }
-            Err(why) => {
-                let note =
-                    format!("The post-rollout step {name} cannot start: {why}. Correct the policy {}.", step.policy);
-                let notice = Notice::warning("MigrationBlocked", note);
-                self.tell(source, Some(notice.clone()));
-                return Ok(Gate::Migrating(
-                    Some(notice),
-                    awaited(&source.workload, name, "", AwaitedState::MigrationBlocked).into(),
-                ));
-            }
+            Err(why) => return Ok(self.block_for_policy(source, "post-rollout step", step, &why)),
         };
         let job = &plan.job;
         if source.has_succeeded(job) {
@@ -163,7 +153,7 @@ impl<'a> Pass<'a> {
                 wanted.hash,
                 Vec::from_iter(steps).join(", ")
             );
-            self.tell(source, Some(Notice::warning("RollbackAfterStep", note)));
+            self.tell(source, Notice::warning("RollbackAfterStep", note));
         }
     }
 }

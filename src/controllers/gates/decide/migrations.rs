@@ -97,8 +97,9 @@ impl<'a> Pass<'a> {
             Turn::Start(why) => {
                 let name = revision.object.name();
                 let note = format!("The Pods of {name} start without their {}, because {why}.", job.run.title());
-                let is_for_pod = demand != Demand::Survey;
-                self.tell(source, is_for_pod.then(|| Notice::normal("MigrationSuperseded", note)));
+                if demand != Demand::Survey {
+                    self.tell(source, Notice::normal("MigrationSuperseded", note));
+                }
                 return Ok(Gate::Open);
             }
         };
@@ -160,14 +161,25 @@ impl<'a> Pass<'a> {
             return Ok(Gate::Open);
         }
         // No watch shows that a workload in another namespace has the container.
-        step.policy.namespace.is_none().then(|| self.decision.recheck_in(SLOW_POLL));
-        let note = format!("The migration {} cannot start: {why}. Correct the policy {}.", step.step.name, step.policy);
+        if step.policy.namespace.is_none() {
+            self.decision.recheck_in(SLOW_POLL);
+        }
+        Ok(self.block_for_policy(source, "migration", step, why))
+    }
+
+    /// For a step that only a change of its policy can unblock. `noun` is what messages call such a step.
+    pub(super) fn block_for_policy(
+        &mut self,
+        source: &Source<'a>,
+        noun: &str,
+        step: MergedStep<'_>,
+        why: &NoRun,
+    ) -> Gate {
+        let name = &step.step.name;
+        let note = format!("The {noun} {name} cannot start: {why}. Correct the policy {}.", step.policy);
         let notice = Notice::warning("MigrationBlocked", note);
-        self.tell(source, Some(notice.clone()));
-        Ok(Gate::Migrating(
-            Some(notice),
-            awaited(&source.workload, &step.step.name, "", AwaitedState::MigrationBlocked).into(),
-        ))
+        self.tell(source, notice.clone());
+        Gate::Migrating(Some(notice), awaited(&source.workload, name, "", AwaitedState::MigrationBlocked).into())
     }
 
     /// One policy often selects web and worker, and copies its step from the container `web`.
@@ -202,11 +214,12 @@ impl<'a> Pass<'a> {
     }
 
     /// Publishes an Event for the workload.
-    pub(super) fn tell(&mut self, source: &Source<'_>, notice: Option<Notice>) {
-        let event = source.lineage.as_ref().map(|lineage| lineage.reference(&self.state.name)).zip(notice);
-        self.decision
-            .events
-            .extend(event.filter(|event| !self.decision.events.contains(event)).into_iter().collect::<Vec<_>>());
+    pub(super) fn tell(&mut self, source: &Source<'_>, notice: Notice) {
+        let Some(lineage) = &source.lineage else { return };
+        let event = (lineage.reference(&self.state.name), notice);
+        if !self.decision.events.contains(&event) {
+            self.decision.events.push(event);
+        }
     }
 }
 
@@ -237,7 +250,7 @@ pub fn awaiting(job: &MigrationJob, progress: Option<&Progress>) -> Gate {
     Gate::Migrating(progress.map(|it| job.notice(it)), awaited(&job.workload(), &job.run.step, &job.name, state).into())
 }
 
-pub fn awaited(source: &Workload, step: &str, job: &str, state: AwaitedState) -> AwaitedMigration {
+fn awaited(source: &Workload, step: &str, job: &str, state: AwaitedState) -> AwaitedMigration {
     let (kind, deployment) = (Some(source.kind.clone()), source.name.clone());
     AwaitedMigration { state, step: step.to_owned(), deployment, kind, job: job.to_owned(), pods: 0 }
 }

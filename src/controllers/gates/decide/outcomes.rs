@@ -170,7 +170,9 @@ impl<'a> Pass<'a> {
         // Another webhook may have added a container that never exits. Sidecars are stopped without our help.
         let has_others = pod.status.container_statuses.len() > 1;
         let is_stuck = has_others && end.finished_at.is_some_and(|at| has_passed(LAG, at.into(), self.now));
-        has_others.then(|| self.decision.recheck_in(POLL));
+        if has_others {
+            self.decision.recheck_in(POLL);
+        }
         let progress = match pod.failed_container(step, &job.name).filter(|_| end.exit_code != 0) {
             Some(cause) => known
                 .filter(|it| it.state == MigrationState::Failed)
