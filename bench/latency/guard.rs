@@ -13,6 +13,8 @@ use super::{Api, POLICIES, admission::pod, apply_policy, percentile, pods_of};
 
 const MIGRATION: &str = "{apiVersion: managed-lifecycle.dev/v1alpha1, metadata: {name: other}, spec: {selector: {matchLabels: \
     {app: other}}, init: {steps: [{name: migrate, from: web, command: [migrate], runs: OncePerRevision}]}}}";
+/// As many label values as the operator lists in the bindings.
+const MOST_POLICIES: usize = 100;
 const ROUNDS: usize = 4000;
 
 /// Each case has two namespaces that are alike, except that the admission policy leaves the first out.
@@ -41,6 +43,24 @@ pub async fn run(api: &Api) -> Result<()> {
         api.0.request_text(guards.get("migrations", &kube::api::GetParams::default())?).await?;
     }
 
+    // The API server parses the label values of all policies for every Pod.
+    let mut policies = 1;
+    for wanted in [1, MOST_POLICIES] {
+        while policies < wanted {
+            let name = format!("tenant-{policies}");
+            api.create("/api/v1/namespaces", &json!({"metadata": {"name": name}})).await?;
+            apply_policy(api, &name, &MIGRATION.replace("app: other", &format!("app: {name}"))).await?;
+            policies += 1;
+        }
+        // The API server loads admission policies and their bindings once a second.
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        println!("A Pod that no migration selects, {ROUNDS} dry runs an arm; selectors of migrations: {policies}");
+        measure(api, &namespaces).await?;
+    }
+    Ok(())
+}
+
+async fn measure(api: &Api, namespaces: &[&str]) -> Result<()> {
     let mut samples = vec![Vec::<Duration>::new(); namespaces.len()];
     for round in 0..ROUNDS {
         for arm in (0..namespaces.len()).map(|turn| (round + turn) % namespaces.len()) {
@@ -49,7 +69,6 @@ pub async fn run(api: &Api) -> Result<()> {
             samples[arm].push(started.elapsed());
         }
     }
-    println!("A Pod that no migration selects, {ROUNDS} dry runs an arm");
     for ((title, _), pair) in CASES.iter().zip(samples.chunks_mut(2)) {
         let [without, with] = [0, 1].map(|arm| percentile(&mut pair[arm], 50));
         println!("  {title:36} median {without:.2} ms, and {with:.2} ms with the guard {:5.3}x", with / without);

@@ -25,8 +25,10 @@ pub struct Context {
     pub settings: Arc<Settings>,
     /// Whether the operator may restart Deployments.
     pub rollouts: bool,
-    /// The name of the webhook configuration, if it is to be narrowed.
-    pub narrowed: Option<String>,
+    /// The chart's name for its objects.
+    pub name: String,
+    /// Whether the webhook is to be narrowed.
+    pub narrows: bool,
     pub mail: Arc<Mail>,
 }
 
@@ -34,7 +36,7 @@ impl Context {
     #[must_use]
     pub fn for_term(&self, writer: Writer) -> Self {
         let mail = Mail::default();
-        if self.narrowed.is_some() {
+        if self.narrows {
             mail.webhook_reach.reset();
         }
         Self { writer, mail: Arc::new(mail), ..self.clone() }

@@ -6,6 +6,7 @@ pub mod clean_up;
 pub mod context;
 pub mod evictions;
 mod gates;
+pub mod guard_bindings;
 mod mail;
 mod narrowing;
 mod reach;
@@ -57,6 +58,7 @@ async fn lead(replica: &Context, writer: Writer) -> anyhow::Result<()> {
         running.start(evictions::Evictions::new(context.clone())),
         running.start(sidecars::Sidecars::new(context.clone())),
         running.start(narrowing::Narrowing::new(context.clone())),
+        running.start(guard_bindings::GuardBindings::new(context.clone())),
         running.start(rollouts::Rollouts::new(context.clone())?),
         running.start(reports),
         running.start(policies),

@@ -10,7 +10,7 @@ use super::{
     api::Call,
     releases,
     replica::INSTALLATION,
-    store::{Revision, is_deleted, is_gated, is_ready, is_true, label, name},
+    store::{BINDINGS, Revision, is_deleted, is_gated, is_ready, is_true, label, name},
     workloads::admitted,
     world::{LateWrite, World},
 };
@@ -52,6 +52,7 @@ pub fn after_write(world: &mut World, call: &Call, Revision { old, new, .. }: &R
         ("pods", Some(old), Some(new)) => pod_changed(world, old, new)?,
         ("jobs", None, Some(job)) => releases::job_created(world, job)?,
         ("migrationguards", _, Some(guard)) => releases::guard_written(world, guard)?,
+        (BINDINGS, _, _) => releases::binding_written(world)?,
         ("leases", _, Some(_)) if holder(world).is_null() => {
             let mut own = world.late_writes.iter().filter(|it| it.replica == call.replica && it.precedes_stop);
             // It may have given up on a write after the request's timeout.

@@ -1,15 +1,23 @@
 //! What users do with migrations, and what must hold for them.
 
-use lifecycle_engine::{api::report::ReleaseStatus, base::names, k8s::pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
+use lifecycle_engine::{
+    api::report::ReleaseStatus,
+    base::names,
+    k8s::pod::{self, Labels},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     promises::promise,
-    store::{Store, is_deleted, is_gated, is_true, label, name, now, release},
+    replica::INSTALLATION,
+    store::{BINDINGS, Object, Store, is_deleted, is_gated, is_true, label, name, now, release},
     workloads::is_finished,
     world::World,
 };
+use crate::controllers::guard_bindings::{self, binding_name};
 
 /// The step of `rollout.after`.
 pub const AFTER: &str = "contract";
@@ -86,6 +94,30 @@ pub fn disturb(world: &mut World, app: &str, policy: &Value) {
     }
 }
 
+pub fn install_bindings(world: &mut World) {
+    for number in 0..guard_bindings::BINDINGS {
+        world.create(BINDINGS, json!({"metadata": {"name": binding_name(INSTALLATION, number)}, "spec": {"policyName": "guard", "validationActions": ["Deny"]}}));
+    }
+}
+
+/// How many bindings of the guard take this Pod. No policy here is left over for the binding that selects by namespace.
+fn count_bindings(store: &Store, pod: &Value) -> usize {
+    let labels = Labels::deserialize(&pod["metadata"]["labels"]).unwrap();
+    let takes = |binding: &&Object| {
+        let selector = Option::<LabelSelector>::deserialize(&binding["spec"]["matchResources"]["objectSelector"]);
+        Selector::try_from(selector.unwrap().unwrap_or_default()).unwrap().matches(&labels)
+    };
+    store.all(BINDINGS).iter().filter(takes).count()
+}
+
+/// The policy of the feature `releases` is there from the start, until users finish.
+pub fn binding_written(world: &World) -> Result<(), String> {
+    let Some(web) = world.store.get("deployments", "web") else { return Ok(()) };
+    let is_taken = count_bindings(&world.store, &web["spec"]["template"]) > 0;
+    promise!(is_taken || !world.store.has_policies(), "no binding of the guard takes the Pods of web");
+    Ok(())
+}
+
 pub fn retry_failed_jobs(world: &mut World) {
     for job in world.store.all("jobs").iter().filter(|job| is_true(job, "Failed")) {
         world.put("cluster", "jobs", name(job), None);
@@ -158,6 +190,8 @@ pub fn at_rest(world: &World, deployment: &Value) -> Result<(), String> {
         status.workload_generation == deployment["metadata"]["generation"].as_i64(),
         "the conditions of {app} are old"
     );
+    let bindings = count_bindings(store, template);
+    promise!(bindings == 1, "{bindings} bindings of the guard take the Pods of {app}");
     let record = store.get("migrationrecords", name(&report)).unwrap_or_default();
     let entries = pod::items(&record["spec"]["migrations"]);
     promise!(entries.iter().all(|it| it["state"] != "Running"), "a record of {app} stays Running");

@@ -66,7 +66,8 @@ impl Replicas {
             metrics,
             settings: Arc::new(Settings::default()),
             rollouts: true,
-            narrowed: self.narrows.then(|| INSTALLATION.to_owned()),
+            name: INSTALLATION.to_owned(),
+            narrows: self.narrows,
             mail: Arc::default(),
         };
         let path = Arc::new(ArcSwapOption::from_pointee(EVICTION_PATH.to_owned()));

@@ -9,6 +9,8 @@ use tokio::sync::Notify;
 /// All namespaced objects are in this one.
 pub use crate::testing::NAMESPACE;
 
+pub const BINDINGS: &str = "validatingadmissionpolicybindings";
+
 pub type Object = Arc<Value>;
 
 #[derive(Clone, Debug)]
@@ -72,7 +74,7 @@ impl Store {
             if old.is_none() {
                 metadata["uid"] = format!("00000000-0000-4000-8000-{version:012x}").into();
                 metadata["creationTimestamp"] = now();
-                if !["namespaces", "mutatingwebhookconfigurations"].contains(&resource) {
+                if !["namespaces", "mutatingwebhookconfigurations", BINDINGS].contains(&resource) {
                     metadata["namespace"] = NAMESPACE.into();
                 }
             }

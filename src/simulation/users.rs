@@ -91,6 +91,7 @@ impl Users {
             "namespaces",
             json!({"metadata": {"name": NAMESPACE, "labels": {names::NAMESPACE_NAME: NAMESPACE}}}),
         );
+        releases::install_bindings(&mut world);
         let mut chosen = Feature::ALL;
         world.random.shuffle(&mut chosen);
         let chosen = if is_crowded { &Feature::ALL[..2] } else { &chosen[..world.random.usize(1..4)] };

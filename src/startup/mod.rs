@@ -108,7 +108,8 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
         metrics: metrics.clone(),
         settings,
         rollouts: options.rollouts,
-        narrowed: options.only_namespaces_with_policies.then(|| installation.name.clone()),
+        name: installation.name.clone(),
+        narrows: options.only_namespaces_with_policies,
         mail: Arc::default(),
     };
 

@@ -77,3 +77,11 @@ egress:
 (has(object.metadata.labels) && {{ toJson .key }} in object.metadata.labels
 {{- if has .operator (list "In" "NotIn") }} && object.metadata.labels[{{ toJson .key }}] in {{ toJson .values }}{{ end }})
 {{- end }}
+
+{{/* The names of the bindings of the admission policy that guards migrations, as a JSON array. */}}
+{{- define "managed-lifecycle.guardBindings" -}}
+{{- $first := printf "%s-migrations" (include "managed-lifecycle.name" .) -}}
+{{- $names := list $first -}}
+{{- range untilStep 1 5 1 }}{{ $names = append $names (printf "%s-%d" $first .) }}{{ end -}}
+{{- toJson $names -}}
+{{- end }}

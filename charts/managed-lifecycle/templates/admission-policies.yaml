@@ -53,17 +53,20 @@ spec:
       messageExpression: >-
         'the revision ' + variables.revision + ' has not had the migration of the policy ' + variables.missed[0].policy
         + ', and the managed-lifecycle operator did not answer. The Pod is created when the operator is back'
+{{- /* Each takes every Pod, until the operator has set its matchResources. */}}
+{{- range include "managed-lifecycle.guardBindings" . | fromJsonArray }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: {{ $name }}-migrations
+  name: {{ . }}
   labels:
-    {{- include "managed-lifecycle.labels" . | nindent 4 }}
+    {{- include "managed-lifecycle.labels" $ | nindent 4 }}
 spec:
   policyName: {{ $name }}-migrations
   paramRef: {name: migrations, parameterNotFoundAction: Allow}
   validationActions: [Deny]
+{{- end }}
 ---
 {{- /* The CRDs keep unknown fields, so that `helm rollback` deletes nothing. This refuses a misspelt field instead. */}}
 apiVersion: admissionregistration.k8s.io/v1

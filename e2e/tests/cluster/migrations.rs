@@ -74,7 +74,7 @@ fn a_failed_migration_leaves_old_pods_serving_and_is_retried_by_deleting_its_job
     release(&ns, "500");
     let failed = ns.await_migration("web", "Failed");
     assert_contains(&failed["message"].to_string(), "migrate exited with code 1");
-    assert_contains(&ns.await_event("web", "MigrationFailed"), "kubectl delete job web-migrate-");
+    assert_contains(&ns.await_event("web", "MigrationFailed"), "kubectl lifecycle rerun deployment/web");
     ns.await_event(&ns.await_gated("web", 1)[0], "MigrationFailed");
     assert_eq!(ns.get("deployment/web")["status"]["availableReplicas"], 2);
 

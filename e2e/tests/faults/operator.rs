@@ -78,6 +78,9 @@ fn with_every_replica_down_only_pods_that_ask_for_it_or_need_a_migration_are_ref
     shop.apply_all([gated::migrating("exit 0", ""), gated::deployment("web", 1)]);
     shop.await_migration("web", "Succeeded");
     shop.await_object("migrationguard/migrations", "the revision", |guard| guard["spec"]["workloads"][0].is_object());
+    shop.await_object("validatingadmissionpolicybinding/managed-lifecycle-migrations", "its narrowing", |first| {
+        first["spec"]["matchResources"]["objectSelector"]["matchExpressions"].is_array()
+    });
     let creations = Creations::start(&ns);
 
     let outage = Outage::begin();

@@ -102,6 +102,11 @@ impl Policy {
         self.migrations().next().is_some() || !self.after.is_empty()
     }
 
+    /// Whether the API server holds back its Pods while the operator does not answer.
+    pub fn is_guarded(&self) -> bool {
+        self.spec.mode == crate::api::Mode::Enforce && self.migrations().next().is_some()
+    }
+
     pub fn migrations(&self) -> impl Iterator<Item = &InitStep> {
         self.spec.init.iter().flat_map(|init| init.steps.iter().flatten()).filter(|step| step.is_migration())
     }

@@ -184,7 +184,9 @@ impl MigrationJob {
                 } else {
                     "New Pods stay gated. Deploy a fix, roll back"
                 };
-                let note = format!("The {step} failed {why}. {effect}, or retry with `kubectl delete job {name}`.");
+                let workload = self.workload().to_string().to_lowercase();
+                let note =
+                    format!("The {step} failed {why}. {effect}, or retry with `kubectl lifecycle rerun {workload}`.");
                 Notice::warning("MigrationFailed", note)
             }
         }

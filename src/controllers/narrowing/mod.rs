@@ -54,7 +54,7 @@ impl Controller for Narrowing {
     }
 
     async fn reconcile(&self, _: &All) -> anyhow::Result<Next> {
-        let Some(name) = &self.context.narrowed else { return Ok(Next::Idle) };
+        let name = &self.context.name;
         self.narrow(name).await.inspect_err(|error| {
             let cause = format!("the MutatingWebhookConfiguration {name} cannot be updated: {error}");
             self.context.mail.webhook_reach.fail(cause);
@@ -69,7 +69,7 @@ impl Narrowing {
     }
 
     fn look_soon(&self) {
-        if self.context.narrowed.is_some() {
+        if self.context.narrows {
             self.queue.add_after(All, GATHER);
         }
     }

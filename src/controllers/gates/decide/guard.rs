@@ -3,10 +3,7 @@
 
 use kube::core::{Expression, SelectorExt};
 use lifecycle_engine::{
-    api::{
-        Mode,
-        guard::{self, GuardRule, GuardSpec, KnownRevisions, LabelTest, MigrationGuard},
-    },
+    api::guard::{self, GuardRule, GuardSpec, KnownRevisions, LabelTest, MigrationGuard},
     k8s::workload::Workload,
     policy::{Matched, MergedStep, Policy},
 };
@@ -50,8 +47,7 @@ impl<'a> Pass<'a> {
                 || state.rosters.values().any(|roster| roster.has_policy(&policy.id))
                 || (!state.has_all_rosters
                     && stored.spec.rules.iter().any(|rule| rule.policy == policy.id.to_string()));
-            policy.spec.mode == Mode::Enforce
-                && policy.migrations().next().is_some()
+            policy.is_guarded()
                 && policy.namespace_selector().matches(&state.labels)
                 && !state.policies.leaves_alone(&state.name)
                 && is_used
