@@ -1,4 +1,4 @@
-# One image holds the operator and the agent, so that their versions can't differ.
+# One image holds the operator, the agent and the relay, so that their versions can't differ.
 # `docker buildx build --platform linux/amd64,linux/arm64 .` makes both. It cross-compiles, since emulation is too slow.
 FROM --platform=$BUILDPLATFORM rust:1.95-bookworm AS build
 ARG TARGETARCH
@@ -19,7 +19,9 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
  && build() { cargo rustc --locked --target "$target" "$@" -- -C target-feature=+crt-static -C "linker=$TARGET_CC"; } \
  && build -p managed-lifecycle --bin lifecycle-operator --release \
  && build -p lifecycle-agent --bin lifecycle-agent --profile agent \
+ && build -p lifecycle-relay --bin lifecycle-relay --profile agent \
  && install -D -t /out "target/$target/release/lifecycle-operator" "target/$target/agent/lifecycle-agent" \
+      "target/$target/agent/lifecycle-relay" \
  && ln -s lifecycle-agent /out/lifecycle-probe \
  && rm -r target
 

@@ -2997,6 +2997,70 @@ spec:
                           type: integer
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    relay:
+                      description: >-
+                        Puts a sidecar in front of the container's ports. When the Pod stops, it moves
+                        HTTP/1.1, HTTP/2, gRPC and WebSocket clients away, and holds back the app's stop
+                        signal until they have gone. A Service must target the port by name.
+                      properties:
+                        firstPort:
+                          description: "The relay's own port numbers start here: one for each port, and then one for the kubelet. A number that the Pod declares is skipped. Default: 15880."
+                          maximum: 65000.0
+                          minimum: 1024.0
+                          type: integer
+                        ports:
+                          description: "The names of the container's ports that go through the relay. Default: those that a Service targets by name, except ports for monitoring. [] disables the relay of a policy with lower precedence."
+                          items:
+                            maxLength: 15
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
+                        resources:
+                          description: >-
+                            The CPU and memory of the relay's container. By default it has small values, of
+                            the kinds that the app has.
+                          properties:
+                            limits:
+                              description: The most that the relay may use.
+                              properties:
+                                cpu:
+                                  description: Such as 1 or 250m.
+                                  maximum: 999.0
+                                  minimum: 0.0
+                                  pattern: ^([0-9]{1,3}(\.[0-9]{1,3})?|[0-9]{1,6}m)$
+                                  x-kubernetes-int-or-string: true
+                                memory:
+                                  description: Such as 128Mi or 1Gi.
+                                  pattern: ^[1-9][0-9]{0,5}[MG]i?$
+                                  type: string
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            requests:
+                              description: What the scheduler reserves.
+                              properties:
+                                cpu:
+                                  description: Such as 1 or 250m.
+                                  maximum: 999.0
+                                  minimum: 0.0
+                                  pattern: ^([0-9]{1,3}(\.[0-9]{1,3})?|[0-9]{1,6}m)$
+                                  x-kubernetes-int-or-string: true
+                                memory:
+                                  description: Such as 128Mi or 1Gi.
+                                  pattern: ^[1-9][0-9]{0,5}[MG]i?$
+                                  type: string
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeoutSeconds:
+                          description: "After the preStop sleep, the longest time that the relay holds back the app's stop signal. The grace period is increased by this time. Default: 30."
+                          maximum: 86400.0
+                          minimum: 1.0
+                          type: integer
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     startupBoost:
                       description: >-
                         Raises the container's CPU limit each time it starts, until the Pod is Ready. A

@@ -46,6 +46,7 @@ pub fn patch_of(policy: &str, pod: &Value) -> Result<Value> {
         kind: "Deployment",
         learned: &Budgets::new(),
         services: &[],
+        network_policies: &[],
     };
     let mutated =
         admission::decide(pod, context, Environment::default())?.mutated.context("the policy does not match")?;

@@ -1,23 +1,19 @@
-# gunicorn with threads, which keep connections alive. /slow/0.3 takes 0.3 s.
+# gunicorn with threads, which keep connections alive. /slow/0.3 takes 0.3 s, and /chunked comes in two parts.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: web}
 data:
   gunicorn.conf.py: |
-    # The recipe begins.
-    import os
-
-    def pre_request(worker, req):
-        if os.path.exists("/.managed-lifecycle/state/stopping"):
-            req.force_close()
-    # The recipe ends.
-
     bind = ":8080"
     threads = 64
   app.py: |
     import time
 
     def application(environ, start_response):
+        environ["wsgi.input"].read()
+        if environ["PATH_INFO"] == "/chunked":
+            start_response("200 OK", [])
+            return iter([b"first\n", b"hello\n"])
         time.sleep(float(environ["PATH_INFO"].rpartition("/")[2] or 0))
         start_response("200 OK", [("Content-Length", "6")])
         return [b"hello\n"]

@@ -1,20 +1,16 @@
-# A Node.js server as PID 1. /slow/0.3 takes 0.3 s.
+# A Node.js server with no signal handler, which dies at SIGTERM. /slow/0.3 takes 0.3 s, and /chunked comes in two parts.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: web}
 data:
   server.js: |
     const server = require("node:http").createServer((request, response) => {
-      setTimeout(() => response.end("hello\n"), 1000 * request.url.split("/").pop());
+      request.resume().on("end", () => {
+        if (request.url === "/chunked") response.write("first\n");
+        setTimeout(() => response.end("hello\n"), 1000 * request.url.split("/").pop() || 0);
+      });
     });
-    // The recipe begins.
-    server.prependListener("request", (request, response) => {
-      if (require("node:fs").existsSync("/.managed-lifecycle/state/stopping")) {
-        response.setHeader("Connection", "close");
-      }
-    });
-    process.on("SIGTERM", () => server.close());
-    // The recipe ends.
+    server.keepAliveTimeout = Number(process.env.KEEP_ALIVE_MS ?? server.keepAliveTimeout);
     server.listen(8080);
 ---
 apiVersion: apps/v1
@@ -26,6 +22,8 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec:
+      # As PID 1 it would ignore SIGTERM, and each stop would take the whole grace period.
+      shareProcessNamespace: true
       volumes: [{name: app, configMap: {name: web}}]
       containers:
         - name: web

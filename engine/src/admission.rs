@@ -8,6 +8,7 @@ use crate::{
     api::{Rule, RulePolicy, Severity},
     base::names,
     k8s::{
+        network_policy::NetworkPolicy,
         pod::{self, Labels},
         service::Service,
     },
@@ -30,6 +31,8 @@ pub struct Context<'a> {
     pub learned: &'a Budgets,
     /// The namespace's Services, where they are known.
     pub services: &'a [Service],
+    /// Likewise.
+    pub network_policies: &'a [NetworkPolicy],
 }
 
 #[derive(Debug, Default)]
@@ -212,8 +215,12 @@ fn apply(
         learned: context.learned,
         settings: context.settings,
     };
-    let around =
-        PodEnvironment { environment, namespace_labels: Some(context.namespace_labels), services: context.services };
+    let around = PodEnvironment {
+        environment,
+        namespace_labels: Some(context.namespace_labels),
+        services: context.services,
+        network_policies: context.network_policies,
+    };
     let mutation = (!matched.enforcing.is_empty()).then(|| mutate::mutate(pod, request, around)).transpose()?;
     let mut findings = rules::check(&Subject {
         pod: mutation.as_ref().map_or(pod, |mutation| &mutation.pod),

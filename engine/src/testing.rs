@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     admission::{self, Context, Decision},
     api::PolicySpec,
-    k8s::{pod::Labels, service::Service},
+    k8s::{network_policy::NetworkPolicy, pod::Labels, service::Service},
     mutate::{Budgets, Environment, Settings},
     policy::{Policy, PolicySet},
 };
@@ -32,6 +32,7 @@ pub struct Cluster {
     pub kind: &'static str,
     pub environment: Environment,
     pub services: Vec<Service>,
+    pub network_policies: Vec<NetworkPolicy>,
     pub namespace_labels: Labels,
 }
 
@@ -50,6 +51,7 @@ impl Cluster {
             kind: "Deployment",
             environment: Environment::default(),
             services: Vec::new(),
+            network_policies: Vec::new(),
             namespace_labels: Labels::new(),
         }
     }
@@ -63,6 +65,7 @@ impl Cluster {
             kind: self.kind,
             learned: &self.learned,
             services: &self.services,
+            network_policies: &self.network_policies,
         }
     }
 

@@ -9,6 +9,7 @@
 //! | `lifecycle-agent init PLAN` | [`InitPlan`] |
 //! | `lifecycle-agent step PLAN -- COMMAND…` | [`StepPlan`] |
 //! | `lifecycle-probe probe PLAN [-- COMMAND…]` | [`ProbePlan`] |
+//! | `lifecycle-relay serve PLAN` | [`relay::Plan`] |
 
 pub mod check;
 mod format;
@@ -17,6 +18,7 @@ mod init;
 mod paths;
 pub mod pause;
 mod probe;
+pub mod relay;
 
 pub use self::{
     check::{HttpRequest, PlannedCheck as Check},

@@ -14,12 +14,13 @@ use futures::StreamExt;
 use k8s_openapi::api::{
     admissionregistration::v1::MutatingWebhookConfiguration,
     core::v1::{LimitRange, Namespace},
+    networking,
 };
 use kube::{Api, Client, Resource, api::PartialObjectMeta};
 use lifecycle_engine::{
     api::{ClusterManagedLifecycle, ManagedLifecycle, PolicyStatus},
     base::names,
-    k8s::{pod::Labels, service::Service, workload::Workload},
+    k8s::{network_policy::NetworkPolicy, pod::Labels, service::Service, workload::Workload},
     mutate::{Budgets, Environment, LimitRanges},
     policy::{Matched, Policy, PolicyId, PolicySet, Target, WebhookScope},
 };
@@ -89,6 +90,8 @@ pub struct Caches {
     budgets: LearnedBudgets,
     services: Table<PackedService>,
     limit_ranges: Table<LimitRanges>,
+    /// Only those that name a port's number.
+    network_policies: Table<NetworkPolicy>,
     /// Of Kubernetes. 0 until it is known.
     minor_version: AtomicU32,
     webhook_scope: WebhookScope,
@@ -105,6 +108,7 @@ impl Caches {
     pub async fn follow(&self, Installation { client, namespace, name, .. }: &Installation) {
         let namespaces = changes(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), "");
         let limit_ranges = changes(Api::<Raw<LimitRange>>::all(client.clone()), "");
+        let network_policies = changes(Api::<Raw<networking::v1::NetworkPolicy>>::all(client.clone()), "");
         let configuration = changes(Api::<MutatingWebhookConfiguration>::all(client.clone()), &named(name));
         tokio::join!(
             follow_policies::<ManagedLifecycle>(&self.namespaced_policies, client),
@@ -112,6 +116,8 @@ impl Caches {
             self.namespaces.follow(namespaces, |namespace| namespace.metadata.labels.clone().map(Arc::new)),
             self.services.follow(changes(Api::all(client.clone()), ""), |it| Some(PackedService::of(it))),
             self.limit_ranges.follow(limit_ranges, |range| Some(LimitRanges::from_spec(&range.spec))),
+            self.network_policies
+                .follow(network_policies, |it| NetworkPolicy::of(it.metadata.name.as_ref()?, &it.spec)),
             self.webhook_configuration.follow(configuration, |it| Some(Arc::new(it.clone()))),
             changes(Api::all(client.clone()), "").map(|change| self.apply_report(&change)).collect::<()>(),
             self.follow_version(client),
@@ -172,6 +178,7 @@ impl Caches {
             ("namespaces", self.namespaces.is_synced()),
             ("services", self.services.is_synced()),
             ("limitranges", self.limit_ranges.is_synced()),
+            ("networkpolicies", self.network_policies.is_synced()),
             ("reports", self.budgets.is_synced()),
         ];
         caches.into_iter().filter(|(_, synced)| !synced).map(|(name, _)| name).collect()
@@ -183,7 +190,8 @@ impl Caches {
             self.namespaces.synced(),
             self.budgets.synced(),
             self.services.synced(),
-            self.limit_ranges.synced()
+            self.limit_ranges.synced(),
+            self.network_policies.synced()
         );
     }
 
@@ -253,6 +261,10 @@ impl Caches {
     /// The Services that select a Pod with these labels.
     pub fn services_of(&self, namespace: &str, pod: &Labels) -> Vec<Service> {
         self.services.pick(namespace, |service| service.if_selects(pod))
+    }
+
+    pub fn network_policies_of(&self, namespace: &str, pod: &Labels) -> Vec<NetworkPolicy> {
+        self.network_policies.pick(namespace, |policy| policy.selects(pod).then(|| policy.clone()))
     }
 
     pub fn services(&self, namespace: &str) -> Vec<Service> {

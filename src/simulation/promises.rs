@@ -15,8 +15,8 @@ use super::{
     world::{LateWrite, World},
 };
 
-/// Of both kinds of policy, namespaces, Services, LimitRanges, reports, the webhook configuration and unscheduled Pods.
-const WATCHES_WITH_NO_POLICY: usize = 8;
+/// Of both kinds of policy, namespaces, Services, LimitRanges, NetworkPolicies, reports, the webhook configuration and unscheduled Pods.
+const WATCHES_WITH_NO_POLICY: usize = 9;
 const EVICTIONS_IN_20_SECONDS: usize = 12;
 
 macro_rules! promise {

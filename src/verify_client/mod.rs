@@ -1,10 +1,12 @@
 //! The client of `kubectl lifecycle verify`. It sends at a fixed rate whatever the answers, and never retries.
 
 mod ledger;
+mod line;
 mod pace;
 mod request;
 #[cfg(test)]
 mod tests;
+mod transport;
 
 use std::{convert::Infallible, io::Write, path::Path, rc::Rc, time::Duration};
 
@@ -54,7 +56,7 @@ async fn send(plan: &Plan, mut report: impl FnMut(&Progress) -> Result<()>) -> R
     spawn_local(async move {
         loop {
             sleep(LOOK_UP_EVERY).await;
-            resolver.look_up().await;
+            resolver.transport.look_up().await;
         }
     });
 

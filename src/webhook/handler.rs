@@ -190,6 +190,7 @@ impl Webhook {
                 kind: &workload.kind,
                 learned: &caches.learned(namespace, &workload),
                 services: &caches.services_of(namespace, &labels),
+                network_policies: &caches.network_policies_of(namespace, &labels),
             };
             let environment = Environment { memory_budget, ..caches.environment(namespace) };
             if caller == Caller::Unknown && selected.has_been_applied(pod, context, environment) {

@@ -57,6 +57,7 @@ fn a_running_pod_is_current_and_a_new_one_gets_the_same_plans() {
         kind: "Deployment",
         learned: &Budgets::new(),
         services: &[],
+        network_policies: &[],
     };
     let decision =
         admission::decide(&object("replica-set.json")["spec"]["template"], context, Environment::default()).unwrap();

@@ -16,7 +16,7 @@ rules:
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports/status], verbs: [patch]}
   - {apiGroups: [managed-lifecycle.dev], resources: [migrationrecords], verbs: [get, create, patch]}
-  - {apiGroups: [managed-lifecycle.dev], resources: [migrationguards], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [managed-lifecycle.dev], resources: [migrationguards], verbs: [get, list, watch, create, patch, delete]}
   # The operator needs patch to remove its scheduling gate, to fail a Job's Pod whose sidecar cannot start, and to
   # pause liveness probes.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
@@ -27,14 +27,14 @@ rules:
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get, list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
   {{- if .Values.jobs.enabled }}
   - {apiGroups: [batch], resources: [jobs], verbs: [create, patch]}
-  # A migration's Pod gets the labels that NetworkPolicies select, and the image pull Secrets of its service account.
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
+  # A migration's Pod gets the image pull Secrets of its service account.
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   {{- end }}
   {{- if .Values.rollouts.enabled }}

@@ -5,8 +5,10 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
+use crate::k8s::service::Protocol;
+
 /// The requests to send. A client refuses a plan with a field that it does not know, since its results would be wrong.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Plan {
     /// An address, or a name that is looked up again every second.
@@ -24,6 +26,28 @@ pub struct Plan {
     /// The most connections to keep alive.
     #[serde(default = "usual_pool")]
     pub pool: u32,
+    /// This and the fields below are left out unless they are used, so that an older client takes the plan.
+    #[serde(default, skip_serializing_if = "is_http1")]
+    pub protocol: Protocol,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Tls {
+    pub server_name: String,
+    /// The certificates to trust, as DER in Base64. With `None`, the server is not checked.
+    pub roots: Option<Vec<String>>,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn is_http1(protocol: &Protocol) -> bool {
+    *protocol == Protocol::Http1
 }
 
 /// Enough to reach every Pod of a usual Service. A real pool's size would depend on how fast the app answers.
@@ -50,6 +74,9 @@ pub enum Statuses {
 
 impl Statuses {
     pub const SUCCESS: Self = Self::Class(2);
+    /// The class of the first answer that is 2xx or 3xx takes the place of the whole list. An older client matches no
+    /// status with it.
+    pub const AS_BASELINE: Self = Self::Class(0);
 
     pub fn contains(self, status: u16) -> bool {
         self == Self::Code(status) || self == Self::Class(status / 100)

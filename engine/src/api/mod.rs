@@ -14,6 +14,7 @@ pub mod load;
 mod policy;
 mod probes;
 pub mod record;
+mod relay;
 pub mod release;
 pub mod report;
 mod rule;
@@ -23,6 +24,6 @@ mod validation;
 pub use lifecycle_plan::check::*;
 
 pub use self::{
-    actions::*, after::*, boost::*, crd::crd_files, env::*, hooks::*, init::*, policy::*, probes::*,
+    actions::*, after::*, boost::*, crd::crd_files, env::*, hooks::*, init::*, policy::*, probes::*, relay::*,
     report::LifecycleReport, rule::*, selector::*, validation::MAX_SECONDS,
 };

@@ -12,6 +12,7 @@ use super::{
     hooks::Hook,
     init::Init,
     probes::Probes,
+    relay::Relay,
     rule::Rule,
     selector::LabelSelector,
     validation::{MAX_SECONDS, cel},
@@ -163,6 +164,9 @@ pub struct ContainerPolicy {
     /// Raises the container's CPU limit each time it starts, until the Pod is Ready. A boost lasts at most as long as
     /// the startup budget, and at most 10 minutes. This needs Kubernetes 1.33, and the chart value boost.enabled.
     pub startup_boost: Option<StartupBoost>,
+    /// Puts a sidecar in front of the container's ports. When the Pod stops, it moves HTTP/1.1, HTTP/2, gRPC and WebSocket
+    /// clients away, and holds back the app's stop signal until they have gone. A Service must target the port by name.
+    pub relay: Option<Relay>,
 }
 
 #[skip_serializing_none]

@@ -81,6 +81,10 @@ pub const AGENT_VOLUME: &str = "managed-lifecycle";
 pub const AGENT_IMAGE_VOLUME: &str = "managed-lifecycle-agent";
 /// The downwardAPI volume that shows [`LIVENESS_PAUSED`] and [`RESTART_DELAY`] to the agent.
 pub const PAUSE_VOLUME: &str = "managed-lifecycle-pause";
+/// The sidecar in front of a container's ports.
+pub const RELAY_CONTAINER: &str = "lifecycle-relay";
+/// An empty volume, which the relay has in the place of an API token.
+pub const RELAY_VOLUME: &str = "managed-lifecycle-relay";
 /// Marks an init container as one of our steps, where annotations may be gone. It holds a hash of the step.
 pub const STEP_ENV: &str = "MANAGED_LIFECYCLE_STEP";
 

@@ -2,6 +2,7 @@
 
 pub mod cpu;
 pub mod image;
+pub mod network_policy;
 pub mod pod;
 pub mod service;
 pub mod status;

@@ -1,7 +1,8 @@
 //! A Service: which Pods it selects, and where it sends their clients.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::pod;
@@ -26,9 +27,65 @@ pub struct Service {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     pub port: TargetPort,
+    /// The Service's own port.
+    pub number: u16,
     pub is_tcp: bool,
     /// The Service's port says so, by its name, `appProtocol` or number.
     pub is_http: bool,
+    /// Where its name or `appProtocol` says so.
+    pub protocol: Option<Protocol>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Protocol {
+    #[default]
+    Http1,
+    Http2,
+    Grpc,
+    Websocket,
+}
+
+impl Protocol {
+    pub const ALL: [Self; 4] = [Self::Http1, Self::Http2, Self::Grpc, Self::Websocket];
+
+    /// For a Service's port. A name that starts with the protocol is the convention of service meshes.
+    pub fn of(port: &Value) -> Option<Self> {
+        let by_word = |label: &str| match label.split('-').next()? {
+            _ if label.starts_with("grpc-web") => Some(Self::Http1),
+            "http" => Some(Self::Http1),
+            "http2" | "h2c" => Some(Self::Http2),
+            "grpc" => Some(Self::Grpc),
+            "ws" | "websocket" | "websockets" => Some(Self::Websocket),
+            _ => None,
+        };
+        let declared = port["appProtocol"].as_str().unwrap_or_default().to_ascii_lowercase();
+        match (by_word(declared.trim_start_matches("kubernetes.io/")), by_word(pod::name(port))) {
+            // Kubernetes has no value of its own for gRPC.
+            (Some(Self::Http2), Some(Self::Grpc)) => Some(Self::Grpc),
+            (declared, named) => declared.or(named),
+        }
+    }
+
+    /// Its clients always keep their connections.
+    pub fn is_long_lived(self) -> bool {
+        self != Self::Http1
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Http1 => "http1",
+            Self::Http2 => "http2",
+            Self::Grpc => "grpc",
+            Self::Websocket => "websocket",
+        }
+    }
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,7 +128,13 @@ impl Target {
             Some(name) => TargetPort::Name(name.into()),
             None => TargetPort::Number(number("targetPort").or(number("port"))?),
         };
-        Some(Self { port: target, is_tcp: is_tcp(port), is_http: is_http(port) })
+        Some(Self {
+            port: target,
+            number: number("port").unwrap_or_default(),
+            is_tcp: is_tcp(port),
+            is_http: is_http(port) || Protocol::of(port).is_some(),
+            protocol: Protocol::of(port),
+        })
     }
 
     /// The entry of the container's `ports` that this leads to.
@@ -84,6 +147,22 @@ impl Target {
                 }
         })
     }
+}
+
+/// What to change so that the Service reaches the container's port by name, if it does so by number. The clients of a
+/// headless Service dial the number in any case.
+pub fn retargeting(service: &Service, declared: &Value) -> Option<String> {
+    let is_by_number = |target: &&Target| {
+        target.is_tcp && matches!(target.port, TargetPort::Number(number) if declared["containerPort"] == number)
+    };
+    let number = service.targets.iter().find(is_by_number).filter(|_| !service.headless)?.number;
+    Some(match pod::name(declared) {
+        "" => format!(
+            "Give the port a name, such as `name: http`, and roll that out. Then, in the Service, set `targetPort: http` for \
+             port {number}"
+        ),
+        name => format!("In the Service, set `targetPort: {name}` for port {number}"),
+    })
 }
 
 /// For a container's or a Service's port.

@@ -143,7 +143,7 @@ fn template(pod: &Value, pass: &Pass<'_>, waits: &[plan::Wait]) -> Value {
 }
 
 /// The chart's, without what would get this Pod rejected.
-fn security_context(pod: &Value, settings: &Settings) -> Value {
+pub fn security_context(pod: &Value, settings: &Settings) -> Value {
     let mut context = settings.security_context.clone();
     // A Pod that must have a profile has one already. Some of OpenShift's constraints reject every profile.
     let has_profile = |holder: &Value| holder["securityContext"]["seccompProfile"].is_object();

@@ -33,6 +33,7 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>, bo
     let is_our_doing = |container: &Value| {
         injected::is_agent(container)
             || injected::is_step(container)
+            || pod::relay::is_relay(container)
             || request.policy.sidecars.iter().any(|sidecar| sidecar.name == pod::name(container))
     };
     if pod::init_containers(pod).iter().any(is_our_doing) && pod::annotation(pod, DEFAULT_CONTAINER).is_none() {

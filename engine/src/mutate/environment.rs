@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::k8s::{
+    network_policy::NetworkPolicy,
     pod::{self, Labels, RESOURCES},
     service::Service,
 };
@@ -87,4 +88,6 @@ pub struct PodEnvironment<'a> {
     pub namespace_labels: Option<&'a Labels>,
     /// The Services of the namespace, where they are known.
     pub services: &'a [Service],
+    /// Likewise.
+    pub network_policies: &'a [NetworkPolicy],
 }

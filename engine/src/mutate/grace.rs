@@ -47,7 +47,7 @@ impl Sizing {
         own.max(need.min(self.termination.max_grace_period_seconds.unwrap_or(u32::MAX)))
     }
 
-    pub fn count_settled(&mut self, container: &Value, policy: &MergedHook<'_>) {
+    pub fn count_settled(&mut self, container: &Value, policy: &MergedHook<'_>, is_relayed: bool) {
         let known = pre_stop_seconds(container);
         let asked = policy.steps.iter().map(|named| match named.action {
             Action::Sleep(sleep) => sleep.seconds,
@@ -55,7 +55,8 @@ impl Sizing {
             _ => u32::MAX,
         });
         self.longest = self.longest.max(known);
-        self.granted = self.granted.max(known.min(asked.fold(0, u32::saturating_add)));
+        self.granted =
+            self.granted.max(known.min(asked.fold(if is_relayed { u32::MAX } else { 0 }, u32::saturating_add)));
     }
 
     /// Counts a container whose preStop took `before`, and sizes its probes' own grace periods, since a probe's kill
@@ -73,8 +74,8 @@ impl Sizing {
             let Some(own) = pod::seconds(&container[key][GRACE]) else { continue };
             // A value that the policy writes each time has never been raised, even where the hook is already there.
             let is_policys = probes.existing != Some(ExistingProbe::Keep)
-                && layers.iter().any(|layer| layer.termination_grace_period_seconds.is_some());
-            let added = match (is_policys, policy.pre_stop.steps.is_empty()) {
+                && layers.iter().any(|layer| layer.termination_grace_period_seconds == Some(own));
+            let added = match (is_policys, timing.ours == 0 && policy.pre_stop.steps.is_empty()) {
                 (true, true) => 0,
                 (true, false) => after,
                 (false, _) => after.saturating_sub(before),

@@ -9,7 +9,9 @@ use super::{
     notes::{Notes, Topic},
     pass::Pass,
     plans::{self, Unusable},
-    pull, shell_sleep,
+    pull,
+    relay::Relayed,
+    shell_sleep,
 };
 use crate::{
     api::{self, ExistingHook},
@@ -34,6 +36,7 @@ pub fn apply(
     container: &mut Value,
     kind: HookKind,
     policies: &MergedContainer<'_>,
+    relayed: Option<&Relayed<'_>>,
     grace: u32,
     pass: &Pass<'_>,
     notes: &mut Notes,
@@ -53,7 +56,7 @@ pub fn apply(
         HookKind::PreStop => (&policies.pre_stop, false),
     };
     let (handler, timing) =
-        Chain { container, kind, policy, post_start: &policies.post_start, removes_mark, grace, pass }
+        Chain { container, kind, policy, post_start: &policies.post_start, removes_mark, relayed, grace, pass }
             .handler(&own, &mut note)
             .unwrap_or_else(|| {
                 let timing = Timing { wanted: HookTime::of(&own, pod::items(&container["env"])).most, ours: 0 };
@@ -67,6 +70,9 @@ pub fn apply(
 
 /// The handler that the container came with, also where an earlier mutation has put it in a plan.
 fn own_handler(current: &Value) -> Result<Value, PlanError> {
+    if let Some(wait) = pod::relay::wait_in(current) {
+        return Ok(wait.own_sleep_seconds.map_or(Value::Null, |seconds| json!({"sleep": {"seconds": seconds}})));
+    }
     let Some(plan) = pod::agent_plan(current) else {
         return Ok(shell_sleep::remove(current).unwrap_or_else(|| current.clone()));
     };
@@ -107,6 +113,8 @@ struct Chain<'a> {
     post_start: &'a MergedHook<'a>,
     /// The agent must run this postStart hook even if it has no steps, to remove the file of `markStopping`.
     removes_mark: bool,
+    /// Only for preStop.
+    relayed: Option<&'a Relayed<'a>>,
     grace: u32,
     pass: &'a Pass<'a>,
 }
@@ -115,7 +123,10 @@ impl Chain<'_> {
     /// The handler to write, null for none; or `None` where the container keeps its own.
     fn handler(&self, own: &Value, note: &mut impl FnMut(NoteKind, String)) -> Option<(Value, Timing)> {
         let existing = self.policy.existing.unwrap_or(ExistingHook::Chain);
-        let asks_nothing = self.policy.steps.is_empty() && self.policy.timeout_seconds.is_none() && !self.removes_mark;
+        let asks_nothing = self.policy.steps.is_empty()
+            && self.policy.timeout_seconds.is_none()
+            && !self.removes_mark
+            && self.relayed.is_none();
         match existing {
             ExistingHook::Keep if !own.is_null() => return None,
             ExistingHook::Chain | ExistingHook::Keep if asks_nothing => return None,
@@ -148,6 +159,9 @@ impl Chain<'_> {
                 Some(_) => return None,
             }
         }
+        if let Some(native) = self.native_wait(&plan) {
+            return Some(native);
+        }
         let sleep = native_sleep(&plan).filter(|_| !self.removes_mark);
         // A postStart sleep must fit in the grace period too, unless the agent does it.
         if sleep.is_none_or(|seconds| self.kind == HookKind::PostStart && seconds > self.grace) {
@@ -164,11 +178,20 @@ impl Chain<'_> {
                 },
             }
             plan.steps.retain(|step| !is_mark(step));
-            plan.steps.truncate(1);
             plan.steps.iter_mut().for_each(|step| step.once_per_pod = false);
+            if let Some(at) = plan.steps.iter().position(pod::relay::is_wait) {
+                plan.steps = plan.steps[at.saturating_sub(1)..=at].to_vec();
+                return self.native_wait(&plan);
+            }
+            plan.steps.truncate(1);
         }
         let seconds = native_sleep(&plan)?.min(self.grace);
         (seconds > 0).then(|| (json!({"sleep": {"seconds": seconds}}), timing(&plan, self.container)))
+    }
+
+    fn native_wait(&self, plan: &HookPlan) -> Option<(Value, Timing)> {
+        let (handler, wait) = self.relayed?.without_agent(plan)?;
+        Some((handler, Timing { wanted: wait.most_seconds(), ours: wait.most_seconds() }))
     }
 
     fn plan(&self, own: Option<OwnHook>, note: &mut impl FnMut(NoteKind, String)) -> HookPlan {
@@ -193,6 +216,7 @@ impl Chain<'_> {
         if let Some(OwnHook::Sleep { seconds }) = own {
             lead_with_sleep(&mut steps, seconds);
         }
+        self.relayed.inspect(|relayed| relayed.add_to(&mut steps));
         number_repeated_names(&mut steps);
         let sleeps = steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
         let sleeps = sleeps.fold(0, u32::saturating_add);
@@ -223,7 +247,8 @@ impl Chain<'_> {
         if !may_restart(self.container, self.pass) || self.agent_obstacle().is_some() {
             return false;
         }
-        let post_start = Chain { kind: HookKind::PostStart, policy: self.post_start, removes_mark: true, ..*self };
+        let post_start =
+            Chain { kind: HookKind::PostStart, policy: self.post_start, removes_mark: true, relayed: None, ..*self };
         let own = own_handler(&self.container["lifecycle"]["postStart"]).ok();
         let handler = own.and_then(|own| post_start.handler(&own, &mut |_, _| ()));
         handler.is_none_or(|(handler, _)| pod::agent_plan(&handler).is_none())

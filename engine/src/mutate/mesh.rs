@@ -55,6 +55,10 @@ impl<'a> Mesh<'a> {
         }
     }
 
+    pub fn takes_traffic(&self) -> bool {
+        self.proxy.is_some() || self.is_ambient
+    }
+
     /// Why a probe action that is added now can't work. The mesh's injector has run, and will not rewrite it.
     pub fn probe_obstacle(&self, container: &Value, kind: &str, action: &Value) -> Option<&'static str> {
         let port = pod::port_number(container, &action["port"])?;

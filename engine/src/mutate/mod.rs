@@ -29,6 +29,7 @@ mod plans;
 mod probes;
 mod proxies;
 mod pull;
+mod relay;
 mod request;
 mod resources;
 mod revision;

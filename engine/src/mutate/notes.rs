@@ -15,10 +15,11 @@ pub enum Topic {
     Stamp,
     Policy,
     Boost,
+    Relay,
 }
 
 impl Topic {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Hook,
         Self::Probe,
         Self::Wait,
@@ -28,6 +29,7 @@ impl Topic {
         Self::Stamp,
         Self::Policy,
         Self::Boost,
+        Self::Relay,
     ];
 
     /// Its value as a metric label.
@@ -42,6 +44,7 @@ impl Topic {
             Self::Stamp => "stamp",
             Self::Policy => "policy",
             Self::Boost => "boost",
+            Self::Relay => "relay",
         }
     }
 }

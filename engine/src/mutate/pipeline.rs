@@ -12,6 +12,7 @@ use super::{
     notes::{Note, Notes, Topic},
     pass::{Pass, RestartPolicy},
     pause, probes, proxies, pull,
+    relay::{self, Relay},
     request::{Request, is_reinvocation},
     shape::{self, Malformed},
     sidecars, steps,
@@ -45,8 +46,10 @@ pub fn mutate(original: &Value, request: Request<'_>, around: PodEnvironment<'_>
 }
 
 fn raises_request(original: &Value, mutated: &Value, resource: &str) -> bool {
-    pod::init_containers(mutated).iter().any(pod::is_sidecar)
-        && pod::effective_request(mutated, resource) > pod::effective_request(original, resource)
+    // The relay's own requests are no surprise.
+    let request = |pod| pod::effective_request(&pod::relay::without(pod), resource);
+    pod::init_containers(mutated).iter().any(|it| pod::is_sidecar(it) && !pod::relay::is_relay(it))
+        && request(mutated) > request(original)
 }
 
 fn outgrows_pod_resources(original: &Value, mutated: &Value) -> bool {
@@ -123,18 +126,34 @@ impl<'a> Pass<'a> {
         let mut pod = original.clone();
         let mut notes = Notes::default();
         self.note_unknown_parts(&mut notes);
+        let earlier_relay = pod::relay::remove(&mut pod);
+        let had_relay = earlier_relay.is_some();
         // Sidecars first: what a pattern matches must not depend on whether we have been here before.
         sidecars::promote(&mut pod, self, &mut notes);
+        let relay = if self.settled.is_empty() {
+            Relay::choose(&pod, original, self, &mut notes)
+        } else {
+            earlier_relay.map(Relay::kept)
+        };
         let mut grace = grace::Sizing::new(&pod, self.request.policy.termination);
         for container in edit::long_running(&mut pod) {
             let policy = self.policy_for(original, container);
+            let relayed = relay.as_ref().and_then(|relay| relay.of(container, policy.relay.as_ref()));
             if self.is_settled(container) {
-                grace.count_settled(container, &policy.pre_stop);
+                grace.count_settled(container, &policy.pre_stop, relayed.is_some());
                 continue;
             }
             probes::apply(container, &policy.probes, self, &mut notes);
             let before = grace::pre_stop_seconds(container);
-            let timing = hooks::apply(container, HookKind::PreStop, &policy, grace.ceiling(), self, &mut notes);
+            let timing = hooks::apply(
+                container,
+                HookKind::PreStop,
+                &policy,
+                relayed.as_ref(),
+                grace.ceiling(),
+                self,
+                &mut notes,
+            );
             grace.count(container, before, timing, &policy);
         }
         let grace_limit = grace.apply(&mut pod);
@@ -142,13 +161,14 @@ impl<'a> Pass<'a> {
         let grace = pod::grace_seconds(&pod);
         for container in edit::long_running(&mut pod).filter(|container| !self.is_settled(container)) {
             let policy = self.policy_for(original, container);
-            hooks::apply(container, HookKind::PostStart, &policy, grace, self, &mut notes);
+            hooks::apply(container, HookKind::PostStart, &policy, None, grace, self, &mut notes);
         }
         self.note_plain_init_containers(&pod, &mut notes);
         steps::apply(&mut pod, self, &mut notes);
         agent::deliver(&mut pod, self, &mut notes);
         pause::deliver(&mut pod);
         steps::check_places(&mut pod, self, &mut notes);
+        relay::deliver(&mut pod, relay, had_relay, self, &mut notes);
         if self.is_awaited {
             notes.info(Topic::Wait, Remark::AwaitedByPolicy.to_string());
         }

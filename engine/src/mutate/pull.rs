@@ -28,8 +28,9 @@ pub fn access(pod: &Value, settings: &Settings) -> Access {
     let has_secret = own.iter().any(|secret| settings.image_pull_secrets.iter().any(|it| it == pod::name(secret)));
     let is_public = !settings.private_image && settings.image_pull_secrets.is_empty();
     let uses_same_account = || {
-        let mut images =
-            pod::all_containers(pod).filter(|it| !injected::is_agent(it)).filter_map(|it| it["image"].as_str());
+        let mut images = pod::all_containers(pod)
+            .filter(|it| !injected::is_agent(it) && !pod::relay::is_relay(it))
+            .filter_map(|it| it["image"].as_str());
         images.any(|image| account(image).is_some_and(|it| Some(it) == account(&settings.image)))
     };
     if is_public || has_secret || uses_same_account() {

@@ -11,14 +11,14 @@ use super::{edit, environment::Bounds, pass::Pass};
 use crate::{base::names, k8s::pod};
 
 /// In thousandths, as [`pod::quantity`] gives them.
-const MEBIBYTE: u128 = 1000 << 20;
+pub const MEBIBYTE: u128 = 1000 << 20;
 
-struct Sizes {
-    request: u128,
+pub struct Sizes {
+    pub request: u128,
     /// Starting a container takes CPU time too, so a lower limit would slow every start.
-    limit: u128,
+    pub limit: u128,
     /// For a Guaranteed Pod, in which the two must be equal.
-    both: u128,
+    pub both: u128,
 }
 
 fn sizes(resource: &str) -> Sizes {
@@ -40,6 +40,11 @@ pub fn like(app: &Value) -> Value {
 }
 
 pub fn for_agent(pod: &Value, pass: &Pass<'_>) -> Value {
+    sized(pod, pass, sizes)
+}
+
+/// The app's values, lowered to these sizes.
+pub fn sized(pod: &Value, pass: &Pass<'_>, sizes: fn(&str) -> Sizes) -> Value {
     let mut resources = like(pass.request.settings.app_container(pod));
     let is_guaranteed = pod::is_guaranteed(pod);
     for (resource, bounds) in pass.around.environment.limit_ranges.bounds() {

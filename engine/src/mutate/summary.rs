@@ -27,7 +27,8 @@ pub fn changes(before: &Value, after: &Value) -> Vec<String> {
     for container in pod::all_containers(after) {
         let name = pod::name(container);
         let Some(old) = pod::all_containers(before).find(|old| pod::name(old) == name) else {
-            changes.push(format!("add the init container {name}"));
+            let what = if pod::is_sidecar(container) { "sidecar" } else { "init container" };
+            changes.push(format!("add the {what} {name}"));
             continue;
         };
         if pod::is_sidecar(container) && !pod::is_sidecar(old) {

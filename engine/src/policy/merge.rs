@@ -8,7 +8,7 @@ use super::{
 };
 use crate::api::{
     Action, ContainerPolicy, Dependency, ExistingHook, ExistingProbe, Hook, HookStep, InitStep, Learn, MaxConcurrent,
-    Probe, ProbeCheck, Probes, Restarts, Sidecar, StartupBoost, Termination, Wait,
+    Probe, ProbeCheck, Probes, Relay, Restarts, Sidecar, StartupBoost, Termination, Wait,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +55,8 @@ pub struct MergedContainer<'a> {
     pub probes: MergedProbes<'a>,
     /// Absent also where a stronger policy has turned it off.
     pub startup_boost: Option<StartupBoost>,
+    /// The same.
+    pub relay: Option<Relay>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -156,6 +158,9 @@ impl<'a> Merged<'a> {
                     entry.post_start.iter().for_each(|hook| merged.post_start.add(hook));
                     entry.pre_stop.iter().for_each(|hook| merged.pre_stop.add(hook));
                     entry.probes.iter().for_each(|probes| merged.probes.add(probes));
+                    if let Some(stronger) = &entry.relay {
+                        merged.relay = Some(stronger.over(merged.relay.take().unwrap_or_default()));
+                    }
                     if let Some(stronger) = entry.startup_boost {
                         let weaker = merged.startup_boost.and_then(|weaker| weaker.extra_seconds);
                         let extra_seconds = stronger.extra_seconds.or(weaker);
@@ -165,6 +170,7 @@ impl<'a> Merged<'a> {
             }
         }
         merged.startup_boost = merged.startup_boost.filter(|boost| boost.cpu_limit.0 > 0);
+        merged.relay.take_if(|relay| relay.ports.as_ref().is_some_and(Vec::is_empty));
         if role == ContainerRole::MeshProxy && !named_exactly {
             // The mesh's own hook knows best how to stop its proxy.
             merged.pre_stop.existing = Some(ExistingHook::Keep);
@@ -184,6 +190,10 @@ impl<'a> Merged<'a> {
     /// Whether a policy gives a preStop hook to the container of exactly this name.
     pub fn sets_pre_stop_of(&self, container: &str) -> bool {
         self.containers.iter().any(|entry| entry.name.as_deref() == Some(container) && entry.pre_stop.is_some())
+    }
+
+    pub fn has_relays(&self) -> bool {
+        self.containers.iter().any(|entry| entry.relay.is_some())
     }
 
     pub fn has_boosts(&self) -> bool {

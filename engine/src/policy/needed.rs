@@ -39,6 +39,7 @@ pub enum Connection {
 impl Member {
     /// For a Pod or a Pod template.
     pub fn of(pod: &Value) -> Self {
+        let pod = &*pod::relay::without(pod);
         let ports = pod::long_running(pod).flat_map(|container| pod::items(&container["ports"]));
         let named =
             |port: &Value| Some((port["name"].as_str()?.to_owned(), port["containerPort"].as_u64()?.try_into().ok()?));

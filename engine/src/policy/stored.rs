@@ -62,7 +62,9 @@ fn decides_scope(path: &Path) -> bool {
 /// What is skipped because of an unknown part. Half of a wait, step or probe would do something that nobody asked for.
 fn unit_of(path: &Path) -> Path {
     match path.pattern()[..] {
-        ["init", "waitFor" | "steps" | "sidecars", "*", ..] | ["rollout", "after", "*", ..] => path.prefix(3),
+        ["init", "waitFor" | "steps" | "sidecars", "*", ..]
+        | ["rollout", "after", "*", ..]
+        | ["containers", "*", "relay", ..] => path.prefix(3),
         ["containers", "*", "probes", "readiness" | "liveness" | "startup" | "learn", ..] => path.prefix(4),
         ["containers", "*", "postStart" | "preStop", "steps", "*", ..] => path.prefix(5),
         ["containers", "*", "probes", "restarts", "unlessDown" | "before", "*", ..] => path.prefix(6),

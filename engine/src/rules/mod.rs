@@ -34,6 +34,7 @@ use crate::{
 
 /// Every finding that needs no policy, most severe first. The caller applies `rules.ignore` and [`ignored_by_annotation`].
 pub fn check(subject: &Subject) -> Vec<Finding> {
+    let subject = &Subject { pod: &pod::relay::without(subject.pod), ..*subject };
     let pod = PodView::new(subject);
     let mut findings = Findings::default();
     hooks::check(&pod, &mut findings);

@@ -1,6 +1,7 @@
 //! The command line. Doc comments here are the text of `--help`.
 
 pub mod exclude;
+mod request;
 
 use std::{path::PathBuf, time::Duration};
 
@@ -10,8 +11,11 @@ use clap::{
     value_parser,
 };
 use lifecycle_engine::api::{Rule, Severity};
+use lifecycle_engine::k8s::service::Protocol;
 use lifecycle_plan::pause::PausedBy;
 
+pub use self::request::Url;
+use self::request::{Unquoted, body, header, method, path, protocol};
 use crate::runtimes::{self, RUNTIMES, Runtime};
 
 /// See how Pods start and stop, and what ManagedLifecycle policies do to them
@@ -327,6 +331,9 @@ pub struct Suggest {
     /// The program of a container whose image and command do not show it. Recognized programs are not affected
     #[arg(long, value_name = "NAME", value_parser = runtime())]
     pub runtime: Option<&'static Runtime>,
+    /// Put the relay in front of each HTTP, gRPC or WebSocket port, so that kept-alive connections lose no request
+    #[arg(long)]
+    pub relay: bool,
 }
 
 #[derive(clap::Args)]
@@ -340,13 +347,28 @@ pub struct Verify {
     /// The Service's port, by number or name [default: its only port, or its HTTP port]
     #[arg(long)]
     pub port: Option<String>,
-    /// The path to request. Choose one that takes as long as your real requests
-    #[arg(long, default_value = "/", value_parser = Unquoted(path))]
-    pub path: String,
+    /// The path to request. Choose one that takes as long as your real requests [default: /, or gRPC's health check]
+    #[arg(long, value_parser = Unquoted(path))]
+    pub path: Option<String>,
+    /// Send the requests to this URL of an Ingress, Gateway or load balancer, instead of to the Service
+    #[arg(long, conflicts_with = "path", value_parser = Unquoted(Url::parse))]
+    pub url: Option<Url>,
+    /// Do not check the certificate of an https URL
+    #[arg(long, requires = "url")]
+    pub insecure: bool,
+    /// The protocol to speak [default: by the port's appProtocol or name, or http1]
+    #[arg(long, value_parser = protocol())]
+    pub protocol: Option<Protocol>,
+    /// The HTTP method [default: GET, or POST with --body]
+    #[arg(short = 'X', long, value_parser = method)]
+    pub method: Option<String>,
+    /// The body of each request. It reaches the client Pod in a Secret
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = Unquoted(body))]
+    pub body: Option<String>,
     /// A header to send, such as 'Host: shop.example.com'. It reaches the client Pod in a Secret
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = Unquoted(header))]
     pub headers: Vec<(String, String)>,
-    /// The statuses that count as success, such as 200,302 or 3xx [default: 2xx]
+    /// The statuses that count as success, such as 200,302 or 3xx [default: the baseline's class, 2xx or 3xx]
     #[arg(long, value_name = "STATUS", value_delimiter = ',')]
     pub expect_status: Vec<lifecycle_engine::api::load::Statuses>,
     /// Requests a second, on all connections together [default: 100, or up to 500 to reach one Pod among many]
@@ -394,43 +416,6 @@ pub enum TextOrJson {
 fn runtime() -> impl TypedValueParser<Value = &'static Runtime> {
     let names = PossibleValuesParser::new(RUNTIMES.iter().map(|runtime| runtime.name.as_str()));
     names.try_map(|name| runtimes::named(&name).ok_or("there is no such runtime"))
-}
-
-/// Parses a value that may hold a token. The usual error would repeat it, for example in the log of a pipeline.
-#[derive(Clone)]
-struct Unquoted<T>(fn(&str) -> Result<T, &'static str>);
-
-impl<T: Clone + Send + Sync + 'static> TypedValueParser for Unquoted<T> {
-    type Value = T;
-
-    fn parse_ref(
-        &self,
-        command: &clap::Command,
-        arg: Option<&clap::Arg>,
-        value: &std::ffi::OsStr,
-    ) -> Result<T, clap::Error> {
-        value.to_str().ok_or("it is not UTF-8").and_then(self.0).map_err(|why| {
-            let flag = arg.and_then(clap::Arg::get_long).unwrap_or_default();
-            command
-                .clone()
-                .error(clap::error::ErrorKind::ValueValidation, format!("invalid value for '--{flag}': {why}"))
-        })
-    }
-}
-
-fn path(text: &str) -> Result<String, &'static str> {
-    let is_valid = text.starts_with('/') && text.is_ascii() && text.parse::<http::uri::PathAndQuery>().is_ok();
-    is_valid.then(|| text.to_owned()).ok_or("start the path with /, and write spaces and special characters as %XX")
-}
-
-fn header(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once(':').ok_or("use the format 'NAME: VALUE'")?;
-    let name: http::HeaderName = name.trim().parse().map_err(|_| "the header's name is not valid")?;
-    http::HeaderValue::from_str(value).map_err(|_| "a header's value cannot contain control characters")?;
-    if name == http::header::CONNECTION {
-        return Err("use --connections to choose how connections are used");
-    }
-    Ok((name.to_string(), value.trim().to_owned()))
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {

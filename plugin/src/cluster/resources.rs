@@ -8,6 +8,7 @@ use k8s_openapi::api::{
     batch::v1::Job,
     core::v1::{Event, LimitRange, Namespace, Node, PersistentVolumeClaim, Pod, Secret, Service},
     discovery::v1::EndpointSlice,
+    networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use kube::{
@@ -27,6 +28,7 @@ pub static EVICTION_WEBHOOKS: LazyLock<ApiResource> = of::<ValidatingWebhookConf
 pub static JOBS: LazyLock<ApiResource> = of::<Job>();
 pub static LIMIT_RANGES: LazyLock<ApiResource> = of::<LimitRange>();
 pub static NAMESPACES: LazyLock<ApiResource> = of::<Namespace>();
+pub static NETWORK_POLICIES: LazyLock<ApiResource> = of::<NetworkPolicy>();
 pub static NODES: LazyLock<ApiResource> = of::<Node>();
 pub static PODS: LazyLock<ApiResource> = of::<Pod>();
 pub static POLICIES: LazyLock<ApiResource> = of::<ManagedLifecycle>();

@@ -42,6 +42,7 @@ impl Inventory {
             kind: &pods.workload.kind,
             learned: &Budgets::new(),
             services: &self.services.selecting(&pods.namespace, &pods.labels),
+            network_policies: self.network_policies(&pods.namespace),
         };
         let place = || entry.source.as_ref().map_or_else(|| pods.workload.to_string(), Source::start);
         let limit_ranges = self.limit_ranges.get(&pods.namespace).copied().unwrap_or_default();

@@ -6,6 +6,7 @@ use anyhow::Result;
 use lifecycle_engine::{
     base::names::{self, OPERATOR_NAMESPACE},
     k8s::{
+        network_policy::NetworkPolicy,
         pod::{self, Labels},
         workload::Workload,
     },
@@ -38,6 +39,7 @@ pub struct Inventory {
     /// Given on the command line, for every namespace.
     pub(super) extra_labels: Labels,
     pub services: Services,
+    network_policies: HashMap<String, Vec<NetworkPolicy>>,
     pub(super) limit_ranges: HashMap<String, LimitRanges>,
     /// The spec of each PersistentVolumeClaim, by namespace and name.
     pub(super) claims: HashMap<(String, String), Value>,
@@ -61,6 +63,7 @@ impl Inventory {
             namespaces: HashMap::new(),
             extra_labels: Labels::new(),
             services: Services::default(),
+            network_policies: HashMap::new(),
             limit_ranges: HashMap::new(),
             claims: HashMap::new(),
             budgets: DisruptionBudgets::default(),
@@ -93,6 +96,10 @@ impl Inventory {
                 self.claims.insert((namespace.clone(), manifest::name(object).to_owned()), object["spec"].clone());
             }
             (Some("v1"), Some("Service")) => self.services.add(&namespace, object),
+            (Some("networking.k8s.io/v1"), Some("NetworkPolicy")) => {
+                let policy = NetworkPolicy::of(manifest::name(object), &object["spec"]);
+                self.network_policies.entry(namespace.clone()).or_default().extend(policy);
+            }
             _ => self.budgets.add(&namespace, object),
         }
         let kind = match &source {
@@ -132,6 +139,10 @@ impl Inventory {
             labels: &pod::labels(pod),
             kind: &manifest::POD.workload(pod).kind,
         })
+    }
+
+    pub fn network_policies(&self, namespace: &str) -> &[NetworkPolicy] {
+        self.network_policies.get(namespace).map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn namespace_labels(&self, namespace: &str) -> Labels {

@@ -68,6 +68,8 @@ pub struct Runtime {
     #[serde(default)]
     images: Vec<String>,
     #[serde(default)]
+    pub keeps_connections: bool,
+    #[serde(default)]
     pub pre_stop: Vec<Step>,
     pub shutdown: Option<Shutdown>,
     pub note: Option<String>,

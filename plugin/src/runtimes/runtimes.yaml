@@ -9,12 +9,14 @@
 #   note        What a policy can't do for it. This is printed on standard error.
 #
 #   servesRequests     It answers clients itself, so a probe that only connects does no harm, whatever the port is called.
+#   keepsConnections   Its clients keep connections alive, and it can cut them when it stops. So the relay is advised.
 #   mayBeWorker        It also runs apps that listen on no port.
 #   mayIgnoreSigterm   It can use up a longer grace period at every stop.
 #
 # Add a row only together with a manifest in e2e/runtimes and a test in e2e/tests/traffic/runtimes.rs.
 
 - name: nginx
+  keepsConnections: true
   programs: [nginx, nginx-debug]
   images: ["nginx:*", "nginx-unprivileged:*"]
   preStop:
@@ -25,11 +27,9 @@
       step: {name: close-connections, sleep: {seconds: 2}}
     - why: nginx drops running requests on SIGTERM, but finishes them on SIGQUIT.
       step: {signal: {name: SIGQUIT}, timeoutSeconds: 30}
-  note: >-
-    nginx closes idle connections when it stops, and a client may be sending a request at that moment. To avoid that,
-    turn keep-alive off while /.managed-lifecycle/state/stopping exists
 
 - name: haproxy
+  keepsConnections: true
   programs: [haproxy]
   images: ["haproxy:*", "haproxy-alpine:*", "haproxy-debian:*", "haproxy-ubuntu:*"]
   preStop:
@@ -38,9 +38,6 @@
     - &drain
       why: Delays SIGTERM until the clients have disconnected. Raise the timeout if requests take longer.
       step: {drain: {}, timeoutSeconds: 30}
-  note: >-
-    HAProxy closes idle connections when it stops, and a client may be sending a request at that moment. To avoid that,
-    add "option idle-close-on-response" to its defaults
 
 - name: php-fpm
   programs: ["php-fpm*"]
@@ -51,21 +48,19 @@
       step: {drain: {}, timeoutSeconds: 30}
 
 - name: gunicorn
+  keepsConnections: true
   programs: [gunicorn]
   servesRequests: true
   preStop: [*mark, *drain]
-  note: >-
-    with any worker class but sync, gunicorn keeps connections alive. Make it close them while
-    /.managed-lifecycle/state/stopping exists, or each drain lasts until its timeout
 
 - name: node
+  keepsConnections: true
   programs: [node, nodejs, npm, yarn, pnpm]
   mayBeWorker: true
   mayIgnoreSigterm: true
   preStop: [*mark, *drain]
   note: >-
-    as PID 1, Node.js ignores SIGTERM unless the app handles it. Add a handler, and answer with "Connection: close"
-    while /.managed-lifecycle/state/stopping exists
+    as PID 1, Node.js ignores SIGTERM unless the app handles it, and then each stop takes the whole grace period
 
 - name: celery
   programs: [celery]

@@ -184,6 +184,7 @@ impl<'a> Requests<'a> {
             kind: &workload.kind,
             learned: &caches.learned(namespace, workload),
             services: &caches.services_of(namespace, sample.pod.labels()),
+            network_policies: &caches.network_policies_of(namespace, sample.pod.labels()),
         };
         Ok(inspect(
             status,

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     fields::{items, seconds},
+    relay,
     shell::{Fault, Script},
 };
 
@@ -33,6 +34,9 @@ pub struct HookTime {
 impl HookTime {
     /// `env` is the container's. An existing hook counts the same whether or not a policy chains it.
     pub fn of(handler: &Value, env: &[Value]) -> Self {
+        if let Some(wait) = relay::wait_in(handler) {
+            return Self { least: wait.sleep_seconds, most: wait.most_seconds(), is_endless: false };
+        }
         match (agent_plan(handler), seconds(&handler["sleep"]["seconds"])) {
             (Some(plan), _) => plan.map(|plan| Self::of_plan(&plan, env)).unwrap_or_default(),
             (None, Some(native)) => Self { least: native, most: native, is_endless: false },

@@ -8,6 +8,7 @@ mod ports;
 mod probe;
 mod proxies;
 mod readiness;
+pub mod relay;
 mod requests;
 pub mod shell;
 

@@ -160,7 +160,7 @@ fn fatal_steps(handler: &Value) -> Option<Box<[String]>> {
 }
 
 fn sleep_seconds(handler: &Value) -> u32 {
-    let Some(plan) = pod::agent_plan(handler) else { return pod::known_hook_seconds(handler) };
+    let Some(plan) = pod::agent_plan(handler) else { return pod::HookTime::of(handler, &[]).least };
     let Ok(plan) = plan else { return 0 };
     let sleeps = plan.steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
     sleeps.fold(0, u32::saturating_add).min(plan.timeout_seconds.unwrap_or(u32::MAX))

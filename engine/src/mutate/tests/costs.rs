@@ -127,6 +127,7 @@ fn a_large_pod_is_mutated_but_not_one_that_a_policy_would_multiply() {
             kind: "Job",
             learned: &cluster.learned,
             services: &[],
+            network_policies: &[],
         };
         admission::decide(&pod, context, Environment::default()).map(|decision| decision.mutated.is_some())
     };

@@ -12,6 +12,7 @@ mod neighbours;
 mod private_image;
 mod probes;
 mod properties;
+mod relay;
 
 use lifecycle_plan::HookPlan;
 use serde_json::{Value, json};

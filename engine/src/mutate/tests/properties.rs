@@ -11,7 +11,7 @@ use proptest::{
 };
 
 use super::*;
-use crate::{base::names, testing::policy};
+use crate::{base::names, k8s::service::Service, testing::policy};
 
 const ORDINARY: [&str; 4] = ["app", "proxy", "istio-proxy", "logs"];
 const INIT: [&str; 5] = ["restore-wait", "istio-init", "linkerd-proxy", "setup", "helper"];
@@ -110,7 +110,7 @@ fn any_pod() -> Json {
     (ordinary, init, rest)
         .prop_map(|(ordinary, init, mut spec)| {
             (spec["containers"], spec["initContainers"]) = (ordinary.into(), init.into());
-            json!({"spec": spec})
+            json!({"metadata": {"labels": {"app": "a"}}, "spec": spec})
         })
         .boxed()
 }
@@ -145,6 +145,7 @@ fn any_policy() -> Json {
         ("postStart", hook()),
         ("preStop", hook()),
         ("probes", probes),
+        ("relay", one_of(&["{}", "{ports: [web], timeoutSeconds: 7}", "ports: []"])),
     ]);
     let orderable = [&ORDINARY[..], &INIT, &["waitFor", "fetch", "migrate"]].concat();
     let steps = [
@@ -226,6 +227,8 @@ fn qos(pod: &Value) -> (bool, bool) {
 fn cluster(specs: &[Value], image_volume: bool) -> Cluster {
     let mut cluster = Cluster::of(specs.iter().zip(["fleet", "shop/team"]).map(|(spec, id)| policy(id, spec.clone())));
     cluster.settings.image_volume = image_volume;
+    cluster.services =
+        vec![Service::from_json(&yaml("spec: {selector: {app: a}, ports: [{port: 80, targetPort: web}]}"))];
     cluster
 }
 
@@ -238,10 +241,11 @@ proptest! {
         let pod = run(&cluster, &original).pod;
         assert_valid(&pod);
         assert_agent_reaches_its_users(&pod);
-        assert_eq!(qos(&pod), qos(&original));
+        assert!(qos(&pod) == qos(&original) || original["spec"]["resources"].is_object());
         assert!(pod::grace_seconds(&pod) >= pod::grace_seconds(&original));
+        let without_relay = pod::relay::without(&pod);
         for own in pod::all_containers(&original) {
-            let now = pod::all_containers(&pod).find(|container| container["name"] == own["name"]).unwrap();
+            let now = pod::all_containers(&without_relay).find(|container| container["name"] == own["name"]).unwrap();
             for field in ["/invented", "/image", "/resources", "/ports", "/lifecycle/stopSignal"] {
                 assert_eq!(now.pointer(field), own.pointer(field));
             }

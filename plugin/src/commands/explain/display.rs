@@ -62,6 +62,12 @@ pub fn probe(probe: &Value) -> String {
 
 /// What a probe or hook does.
 pub fn action(handler: &Value) -> String {
+    if let Some(wait) = pod::relay::wait_in(handler) {
+        return format!(
+            "sleep {}s, then up to {}s for the relay's clients to leave",
+            wait.sleep_seconds, wait.timeout_seconds
+        );
+    }
     if let Some(Ok(plan)) = pod::agent_plan(handler) {
         if plan.is_empty() {
             return "remove the file of markStopping".to_owned();

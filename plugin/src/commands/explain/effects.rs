@@ -21,6 +21,7 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
     let spec = &policy.spec;
     let mut effects: Vec<String> = spec.init.iter().flat_map(|init| of_init(init, observed)).collect();
     let boosts = boost::plans(&observed.pod);
+    let relay = pod::relay::plan(&observed.pod);
     for entry in spec.containers.iter().flatten() {
         let name = entry.name.as_deref().unwrap_or("*");
         let pattern = WildMatch::new(name);
@@ -35,6 +36,10 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
             if probes.is_some_and(|probes| changes_probes(probes, container, observed)) {
                 effects.push(format!("{}'s probes", container.name));
             }
+            let relayed = relay.iter().flat_map(|plan| &plan.ports).filter(|port| port.container == container.name);
+            effects.extend(relayed.filter(|_| entry.relay.is_some()).map(|port| {
+                format!("{}'s port {} through the relay ({} to {})", port.container, port.name, port.relay, port.app)
+            }));
             let asked = entry.startup_boost.map(|asked| asked.cpu_limit);
             if let Some(plan) = boosts.get(container.name).filter(|plan| Some(plan.cpu_limit) == asked) {
                 effects.push(format!("{}'s CPU boost to {}", container.name, plan.cpu_limit));
@@ -42,7 +47,7 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
         }
     }
     if spec.termination.is_some_and(|it| it.for_grace_period().is_some())
-        || effects.iter().any(|effect| effect.contains("'s preStop"))
+        || effects.iter().any(|effect| effect.contains("'s preStop") || effect.contains(" through the relay"))
     {
         effects.push(format!("grace period {}s", pod::grace_seconds(&observed.pod)));
     }
@@ -52,6 +57,7 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
         entry.post_start.is_some()
             || entry.pre_stop.is_some()
             || entry.startup_boost.is_some()
+            || entry.relay.is_some()
             || !entry.probes.as_ref().is_none_or(only_learns)
     };
     if !effects.is_empty() {
@@ -121,10 +127,13 @@ fn of_hook(key: &str, asked: &Hook, container: Container, observed: &Observed) -
         .iter()
         .any(|what| has_note(observed, &format!("{}'s {key}: {what}", container.name)));
     // A native sleep may be the container's own.
-    let is_policys = pod::seconds(&handler["sleep"]["seconds"]).map_or(pod::agent_plan(handler).is_some(), |seconds| {
-        let mut sleeps = asked.steps.iter().flatten().filter_map(|step| step.sleep.as_ref());
-        sleeps.any(|sleep| asked.existing != Some(ExistingHook::Keep) || sleep.seconds == seconds)
-    });
+    let is_policys = pod::seconds(&handler["sleep"]["seconds"]).map_or(
+        pod::agent_plan(handler).is_some() || pod::relay::wait_in(handler).is_some(),
+        |seconds| {
+            let mut sleeps = asked.steps.iter().flatten().filter_map(|step| step.sleep.as_ref());
+            sleeps.any(|sleep| asked.existing != Some(ExistingHook::Keep) || sleep.seconds == seconds)
+        },
+    );
     (is_policys && !is_unchanged).then(|| format!("{}'s {key} ({})", container.name, display::action(handler)))
 }
 

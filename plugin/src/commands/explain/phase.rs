@@ -98,6 +98,9 @@ fn terminating(observed: &Observed, Deletion { start, deadline }: Deletion) -> D
         let known = hook.map_or(0, |hook| i64::from(pod::known_hook_seconds(hook)));
         let hook_failed = observed.events_of(container.name, "FailedPreStopHook").any(|event| event.last >= start);
         let doing = match hook {
+            _ if pod::relay::is_relay(container.spec) && apps_run => {
+                "moves clients away, and stops after the app has exited".to_owned()
+            }
             Some(_) if hook_failed => "was sent SIGTERM after its preStop hook failed".to_owned(),
             Some(hook) if elapsed < known && !hook["sleep"].is_null() => {
                 format!("is in its preStop sleep, and gets SIGTERM in {}", duration(known - elapsed))

@@ -10,7 +10,7 @@ use crate::{
     args::{Lint, Scope},
     cluster::{
         self, Cluster, Reference,
-        resources::{NAMESPACES, PODS, SERVICES},
+        resources::{NAMESPACES, NETWORK_POLICIES, PODS, SERVICES},
     },
     inventory::{Extent, Inventory},
     manifest::{KINDS, Kind, POD},
@@ -53,6 +53,7 @@ pub async fn read(cluster: &Cluster, workloads: &[String], all_namespaces: bool)
     cluster::unless_forbidden(
         cluster.each(&cluster::resources::BUDGETS, namespace, &[], |it| inventory.add(&it, None)).await,
     )?;
+    cluster::unless_forbidden(cluster.each(&NETWORK_POLICIES, namespace, &[], |it| inventory.add(&it, None)).await)?;
     inventory.extent = match namespace {
         _ if !workloads.is_empty() => add_unnamed(cluster, &mut inventory).await?,
         _ if listed.len() < KINDS.len() => Extent::Incomplete,

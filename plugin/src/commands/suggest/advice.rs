@@ -7,8 +7,8 @@ use lifecycle_engine::{admission::Decision, k8s::pod, mutate, rules::Finding, st
 use super::{
     boost,
     facts::WorkloadFacts,
-    findings, probes,
-    settings::{Proposal, Setting, Settings},
+    findings, probes, relay,
+    settings::{Field, Proposal, Setting, Settings},
     shutdown, stopping,
 };
 
@@ -39,12 +39,20 @@ struct Choice<'a, F> {
     settings: Settings,
     decision: Option<Decision>,
     notes: BTreeSet<&'static str>,
+    /// They take effect only when the user has changed another object.
+    untried: Vec<Setting>,
 }
 
 /// `now` is the decision with the existing policies, and `decide` gives it with these settings too.
 pub fn advise(facts: &WorkloadFacts, now: &Decision, decide: impl Fn(&Settings) -> Option<Decision>) -> Advice {
-    let mut choice =
-        Choice { start: (facts, now), decide, settings: Settings::default(), decision: None, notes: BTreeSet::new() };
+    let mut choice = Choice {
+        start: (facts, now),
+        decide,
+        settings: Settings::default(),
+        decision: None,
+        notes: BTreeSet::new(),
+        untried: Vec::new(),
+    };
     // Each round sees what a new run would see once the settings are applied, so that such a run adds nothing.
     let mut has_changed = choice.round(facts);
     for _ in 1..MAX_ROUNDS {
@@ -52,18 +60,21 @@ pub fn advise(facts: &WorkloadFacts, now: &Decision, decide: impl Fn(&Settings) 
         else {
             break;
         };
-        let (pod, findings) = (pod.clone(), findings.clone());
-        has_changed = choice.round(&WorkloadFacts { pod: &pod, findings: &findings, ..*facts });
+        let (pod, findings) = (pod::relay::without(pod).into_owned(), findings.clone());
+        let has_relay = facts.has_relay || choice.settings.0.iter().any(|it| it.field == Field::RelayPorts);
+        has_changed = choice.round(&WorkloadFacts { pod: &pod, findings: &findings, has_relay, ..*facts });
     }
 
-    let Choice { decide, settings, decision, notes, .. } = choice;
+    let Choice { decide, settings, decision, notes, untried, .. } = choice;
     let last = decision.as_ref().unwrap_or(now);
-    let end = WorkloadFacts { pod: last.mutated.as_ref().unwrap_or(facts.pod), findings: &last.findings, ..*facts };
+    let last_pod = last.mutated.as_ref().unwrap_or(facts.pod);
+    let end = WorkloadFacts { pod: &pod::relay::without(last_pod), findings: &last.findings, ..*facts };
     let left =
         |finding: &Finding| UnfixedFinding { finding: finding.clone(), risk: findings::fix(&end, finding).err() };
+    let settings = settings.with(&untried);
     let general = settings.generalized(&facts.apps().map(pod::name).collect::<Vec<_>>());
     let is_as_good =
-        |after: Decision| is_harmless(last, &after) && after.mutated.is_some_and(|pod| pod["spec"] == end.pod["spec"]);
+        |after: Decision| is_harmless(last, &after) && after.mutated.is_some_and(|pod| pod["spec"] == last_pod["spec"]);
     Advice {
         general: if general != settings && decide(&general).is_some_and(is_as_good) {
             general
@@ -83,7 +94,7 @@ impl<F: Fn(&Settings) -> Option<Decision>> Choice<'_, F> {
         for finding in facts.findings {
             self.attempt(&findings::fix(facts, finding).unwrap_or_default(), Some(finding));
         }
-        if self.consider(stopping::server_steps(facts)) {
+        if self.add_relay(facts) || self.consider(stopping::server_steps(facts)) {
             let runtimes = facts.apps().filter_map(|container| facts.runtime_of(container));
             self.notes.extend(runtimes.filter_map(|it| it.runtime.note.as_deref()));
         }
@@ -92,6 +103,23 @@ impl<F: Fn(&Settings) -> Option<Decision>> Choice<'_, F> {
             self.consider(proposal);
         }
         self.settings != before
+    }
+
+    /// Whether it was added. A server then needs no steps of its own.
+    fn add_relay(&mut self, facts: &WorkloadFacts) -> bool {
+        if !facts.wants_relay {
+            self.notes.extend(relay::is_needed(facts).then_some(relay::ADVICE));
+            return false;
+        }
+        let Some(proposed) = relay::proposal(facts) else { return false };
+        if proposed.needs_retargeting {
+            self.notes.extend([relay::CHECKS, relay::RETARGET]);
+            self.untried = proposed.settings;
+            return false;
+        }
+        let is_added = self.attempt(&proposed.settings, None);
+        self.notes.insert(if is_added { relay::CHECKS } else { relay::LEFT_OUT });
+        is_added
     }
 
     fn consider(&mut self, proposal: Proposal) -> bool {

@@ -28,6 +28,10 @@ pub struct WorkloadFacts<'a> {
     pub report: Option<&'a ReportStatus>,
     /// Given with `--runtime`.
     pub runtime: Option<&'static Runtime>,
+    /// `--relay` was given.
+    pub wants_relay: bool,
+    /// A policy asks for it. It is left out of `pod`, so that the ports have the app's own numbers.
+    pub has_relay: bool,
 }
 
 /// What serves while one of the workload's Pods is replaced.

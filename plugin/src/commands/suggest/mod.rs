@@ -7,6 +7,7 @@ mod findings;
 mod group;
 mod probes;
 mod readiness;
+mod relay;
 mod selector;
 mod settings;
 mod shutdown;
@@ -43,14 +44,26 @@ pub fn run(args: &Suggest, scope: &Scope, out: &mut Output) -> Result<Verdict> {
     if args.files.paths.is_empty() {
         let (inventory, reports, wanted) = block_on(read_cluster(args, scope))?;
         print(
-            &Survey { inventory: &inventory, reports: &reports, runtime: args.runtime, wanted: &wanted },
+            &Survey {
+                inventory: &inventory,
+                reports: &reports,
+                runtime: args.runtime,
+                with_relay: args.relay,
+                wanted: &wanted,
+            },
             scope,
             out,
         )?;
     } else {
         let (inventory, unreadable) = Inventory::from_readable_files(&args.files, scope);
         print(
-            &Survey { inventory: &inventory, reports: &Reports::new(), runtime: args.runtime, wanted: &[] },
+            &Survey {
+                inventory: &inventory,
+                reports: &Reports::new(),
+                runtime: args.runtime,
+                with_relay: args.relay,
+                wanted: &[],
+            },
             scope,
             out,
         )?;

@@ -29,6 +29,7 @@ pub enum Field {
     Readiness,
     Liveness,
     BoostLimit,
+    RelayPorts,
     Shutdown,
 }
 
@@ -45,6 +46,7 @@ impl Field {
             Self::Readiness => ("probes", "readiness"),
             Self::Liveness => ("probes", "liveness"),
             Self::BoostLimit => ("startupBoost", "cpuLimit"),
+            Self::RelayPorts => ("relay", "ports"),
             Self::Shutdown => ("termination", "shutdownSeconds"),
         }
     }

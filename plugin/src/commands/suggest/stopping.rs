@@ -90,11 +90,7 @@ fn steps_of(recognized: Recognized, signal_path: SignalPath, drain: &Value) -> V
         let why = "A signal could reach another of its processes, so this waits until the clients have disconnected.";
         steps = vec![(json!({"drain": {}}), why.to_owned())];
     } else if !has_signal && signal_path == SignalPath::PastLauncher {
-        let step = json!({"signal": {"name": "SIGTERM"}, "timeoutSeconds": pod::DEFAULT_GRACE_SECONDS});
-        steps.push((
-            step,
-            "The kubelet's SIGTERM may reach only the shell or npm. This one goes to the app.".to_owned(),
-        ));
+        steps.push(sigterm_past_launcher());
     }
     for (step, _) in steps.iter_mut().filter(|(step, _)| step["drain"].is_object()) {
         step["drain"] = drain.clone();
@@ -105,19 +101,25 @@ fn steps_of(recognized: Recognized, signal_path: SignalPath, drain: &Value) -> V
     steps
 }
 
+/// The step, and its reason.
+pub fn sigterm_past_launcher() -> (Value, String) {
+    let step = json!({"signal": {"name": "SIGTERM"}, "timeoutSeconds": pod::DEFAULT_GRACE_SECONDS});
+    (step, "The kubelet's SIGTERM may reach only the shell or npm. This one goes to the app.".to_owned())
+}
+
 fn runs_only_sleep(container: &Value) -> bool {
     let command = items(&container["lifecycle"]["preStop"]["exec"]["command"]).iter().filter_map(Value::as_str);
     matches!(&Script::new(&command.collect::<Vec<_>>()).commands[..], [only] if only.program() == "sleep")
 }
 
 /// Its clients come to this node, so the Pods of other nodes cannot take them.
-fn uses_node_port(facts: &WorkloadFacts) -> bool {
+pub fn uses_node_port(facts: &WorkloadFacts) -> bool {
     let mut ports = facts.apps().flat_map(|container| items(&container["ports"]));
     facts.pod["spec"]["hostNetwork"] == true || ports.any(|port| port["hostPort"].as_u64() > Some(0))
 }
 
 /// Whether it would need a drain delay if it had none.
-fn is_balanced(facts: &WorkloadFacts) -> bool {
+pub fn is_balanced(facts: &WorkloadFacts) -> bool {
     let mut pod = facts.pod.clone();
     for container in pod["spec"]["containers"].as_array_mut().into_iter().flatten() {
         container["lifecycle"]["preStop"].take();

@@ -48,6 +48,7 @@ pub struct Survey<'a> {
     pub inventory: &'a Inventory,
     pub reports: &'a Reports,
     pub runtime: Option<&'static Runtime>,
+    pub with_relay: bool,
     /// Empty for all. The others are read too, so that no selector matches them.
     pub wanted: &'a [Workload],
 }
@@ -88,7 +89,7 @@ impl Survey<'_> {
         let mut ignored = admission::ignored(pod, &decision.matched);
         ignored.extend(rules::ignored_by_annotation(object));
         let facts = WorkloadFacts {
-            pod: decision.mutated.as_ref().unwrap_or(pod),
+            pod: &pod::relay::without(decision.mutated.as_ref().unwrap_or(pod)),
             kind: &pods.workload.kind,
             findings: &decision.findings,
             services: &services,
@@ -96,6 +97,8 @@ impl Survey<'_> {
             ignores_drain_delay: ignored.contains(&Rule::NoDrainDelay),
             report: self.reports.get(&(pods.namespace.clone(), pods.workload.report_name())),
             runtime: self.runtime,
+            wants_relay: self.with_relay,
+            has_relay: decision.matched.merged().has_relays(),
         };
         let priority = decision.matched.enforcing.iter().map(|policy| policy.spec.priority.saturating_sub(1)).min();
         let advice =

@@ -49,6 +49,20 @@ pub fn place<'a>(failures: &[Failure], histories: &'a [PodHistory], is_headless:
     placed.collect()
 }
 
+/// The client's connections end at the proxy, and say nothing of the proxy's own. It follows endpoints as late as DNS may.
+/// A Pod that has slept before its stop has most likely cut a connection that the proxy had kept alive.
+pub fn place_behind_proxy<'a>(failures: &[Failure], histories: &'a [PodHistory]) -> Vec<DiagnosedFailure<'a>> {
+    let as_fresh: Vec<_> = failures.iter().map(|it| Failure { connection: Connection::Fresh, ..*it }).collect();
+    let mut placed = place(&as_fresh, histories, true);
+    for it in placed.iter_mut().filter(|it| it.cause == Cause::StoppedWhileRouted) {
+        let has_cut = |pod: &PodHistory| pod.exited_by().is_none_or(|exited| it.failure.sent <= exited);
+        if it.pod.is_some_and(|pod| pod.setup.pre_stop.least > 0 && has_cut(pod)) {
+            it.cause = Cause::KeptAliveClosed;
+        }
+    }
+    placed
+}
+
 struct FailureContext<'a> {
     histories: &'a [PodHistory],
     lag: Millis,

@@ -35,7 +35,7 @@ pub fn advise(cause: Cause, placed: &[DiagnosedFailure], target: &Target, slowes
         Cause::StoppedWhileRouted => stopped_while_routed(placed, &setup),
         Cause::KilledAtDeadline => killed(placed, &setup, slowest),
         Cause::NoReadyPod => no_ready_pod(target),
-        Cause::KeptAliveClosed => kept_alive_closed(&setup),
+        Cause::KeptAliveClosed => kept_alive_closed(&setup, target),
         Cause::Unknown => Advice {
             why: "No Pod was starting or stopping in a way that explains these failures.".to_owned(),
             fix: "Read the app's log. It may have crashed, or had too few Pods for the load.".to_owned(),
@@ -147,16 +147,24 @@ fn killed(placed: &[DiagnosedFailure], setup: &Setup, slowest: Millis) -> Advice
     }
 }
 
-fn kept_alive_closed(setup: &Setup) -> Advice {
+fn kept_alive_closed(setup: &Setup, target: &Target) -> Advice {
     let why = "Old Pods stopped while clients still used kept-alive connections to them. Such a connection stays with its \
                Pod, however long the preStop hook sleeps.";
-    let (fix, policy) = if setup.marks_stopping && setup.drains {
-        (format!("The preStop hook is right. Now make the app {CLOSE_HEADER}."), None)
-    } else {
-        (
-            format!("Add the preStop steps markStopping and drain, and make the app {CLOSE_HEADER}."),
-            Some(closing_steps(setup)),
-        )
+    let relay =
+        |fields| Some(format!("containers:\n  - name: {}\n    relay: {fields}", Value::from(setup.container.as_str())));
+    let (fix, policy) = match target.retargeting() {
+        _ if target.service.headless => (
+            format!("Clients of a headless Service bypass the relay. Use the preStop steps markStopping and drain, and make the app {CLOSE_HEADER}."),
+            (!setup.marks_stopping || !setup.drains).then(|| closing_steps(setup)),
+        ),
+        Some(change) => (format!("Put the relay in front of the app, which needs no change for that. {change}."), relay("{}")),
+        None if setup.has_relay => (
+            "The relay did not move these clients in time. Its log says why. If requests take longer than its timeout, raise \
+             that. It cannot move clients whose TLS ends in the app."
+                .to_owned(),
+            relay("{timeoutSeconds: 120}"),
+        ),
+        None => ("Put the relay in front of the app, which needs no change for that.".to_owned(), relay("{}")),
     };
     Advice { why: why.to_owned(), fix, policy }
 }

@@ -46,12 +46,14 @@ pub struct PodHistory {
 
 /// How the Pod's server is set up to start and stop.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact about the container")]
 pub struct Setup {
     pub container: String,
     pub has_readiness_probe: bool,
     pub pre_stop: HookTime,
     pub drains: bool,
     pub marks_stopping: bool,
+    pub has_relay: bool,
     pub grace_seconds: u32,
     pub stamp: Option<String>,
 }
@@ -66,6 +68,8 @@ impl Setup {
             pre_stop: HookTime::of(hook, pod::items(&server["env"])),
             drains: steps.iter().any(|step| matches!(step.action, Action::Drain { .. })),
             marks_stopping: steps.iter().any(|step| matches!(step.action, Action::MarkStopping {})),
+            has_relay: pod::relay::plan(pod)
+                .is_some_and(|it| it.ports.iter().any(|it| it.container == pod::name(server))),
             grace_seconds: pod::grace_seconds(pod),
             stamp: pod::annotation(pod, names::POLICIES).map(str::to_owned),
         }

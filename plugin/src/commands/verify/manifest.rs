@@ -34,7 +34,10 @@ impl ClientEnvironment {
         pods: &[Value],
         limit_ranges: Vec<Value>,
     ) -> Result<Self> {
-        let agent = pods.iter().flat_map(pod::init_containers).find(|it| pod::name(it) == names::AGENT_CONTAINER);
+        let agent = pods
+            .iter()
+            .flat_map(pod::init_containers)
+            .find(|it| pod::name(it) == names::AGENT_CONTAINER || pod::relay::is_relay(it));
         let mut volumes = pods.iter().flat_map(|pod| items(&pod["spec"]["volumes"]));
         let mounted = volumes.find(|it| pod::name(it) == names::AGENT_IMAGE_VOLUME).map(|it| &it["image"]["reference"]);
         let of_agent = agent.map(|agent| &agent["image"]).or(mounted).and_then(Value::as_str);

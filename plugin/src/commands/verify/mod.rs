@@ -4,6 +4,7 @@ mod chart;
 mod client;
 mod diagnose;
 mod disruption;
+mod endpoint;
 mod fixes;
 mod history;
 mod manifest;
@@ -80,9 +81,10 @@ fn confirm(cluster: &Cluster, target: &Target, args: &Verify) -> Result<()> {
     let through =
         target.spread.bypassed.map(|setting| format!(", through a copy of that Service without its {setting}"));
     let (rate, url, through) = (target.plan.rate, target.url(), through.unwrap_or_default());
+    let method = target.plan.method.as_ref().map(|method| format!("{method} ")).unwrap_or_default();
     let lines = [
         format!("In the namespace {} at {}, verify will:", cluster.namespace, cluster.server),
-        format!("  1. start a client Pod that sends {rate} requests a second to {url}{through}"),
+        format!("  1. start a client Pod that sends {rate} {method}requests a second to {url}{through}"),
         format!("  2. {change}"),
         "  3. remove the client Pod".to_owned(),
     ];

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use lifecycle_engine::{
-    api::load::{Failure, FailureKind, Millis, Progress},
+    api::load::{Failure, FailureKind, Millis, Progress, Statuses},
     base::text::one_line,
+    k8s::service::Protocol,
 };
 
 use super::{history::PodHistories, target::Target};
@@ -28,17 +29,27 @@ const MISSED_ONE_IN: u64 = 10;
 pub fn check_baseline(Run { first, last, failures, .. }: &Run, target: &Target) -> Result<()> {
     let url = target.url();
     if let Some(status) = last.unexpected_status.filter(|_| failures.iter().any(|it| it.kind == FailureKind::Status)) {
-        let expected: Vec<String> = target.plan.expected.iter().map(ToString::to_string).collect();
+        let named = target.plan.expected.iter().filter(|it| **it != Statuses::AS_BASELINE);
+        let expected: Vec<String> = named.map(ToString::to_string).collect();
+        let of_grpc = target.plan.protocol == Protocol::Grpc && status == 404;
+        let hint = if of_grpc { ". For gRPC, 404 means that the server does not have this method" } else { "" };
         bail!(
             "{url} answers with status {status}, not {}, so nothing was restarted. Use --path and --header to send a \
-             request that the app serves, or accept this answer with --expect-status {status}",
+             request that the app serves, or accept this answer with --expect-status {status}{hint}",
             expected.join(" or ")
         );
     }
     if let Some(failure) = failures.last() {
+        let check = match (target.is_behind_proxy, target.plan.protocol) {
+            (true, _) => {
+                "Check that the URL can be reached from inside the cluster, and with a trusted certificate".to_owned()
+            }
+            (false, Protocol::Http1) => "Check --port and --path, that the port speaks plain HTTP".to_owned(),
+            (false, protocol) => format!("Check --port and --path, that the port speaks {protocol} without TLS"),
+        };
         bail!(
-            "requests to {url} already fail ({}: {}), so nothing was restarted. Check --port and --path, that the port \
-             speaks plain HTTP, and that no NetworkPolicy blocks the client: see --client-labels",
+            "requests to {url} already fail ({}: {}), so nothing was restarted. {check}, and that no NetworkPolicy blocks \
+             the client: see --client-labels",
             failure.kind.as_str(),
             one_line(last.error.as_deref().unwrap_or_default())
         );

@@ -74,7 +74,11 @@ impl Summary {
                 bail!("no request has failed, but the rollout did not finish: {why}");
             }
         }
-        let placed = diagnose::place(failures, &histories.all, target.service.headless);
+        let placed = if target.is_behind_proxy {
+            diagnose::place_behind_proxy(failures, &histories.all)
+        } else {
+            diagnose::place(failures, &histories.all, target.service.headless)
+        };
         Ok(Self {
             verdict: if failed == 0 { Verdict::Passed } else { Verdict::Failed },
             workload: target.workload.to_string(),
@@ -138,6 +142,13 @@ fn notes(run: &Run, placed: &[DiagnosedFailure], target: &Target) -> Vec<String>
         run.last.unexpected_status.filter(|_| placed.iter().any(|it| it.failure.kind == FailureKind::Status))
     {
         notes.push(format!("Some answers had a status that was not expected. The latest was {status}."));
+    }
+    let was_asked_for = |status| target.plan.expected.iter().any(|it| it.contains(status));
+    if let Some(status) = run.last.status.filter(|status| !was_asked_for(*status)) {
+        notes.push(format!(
+            "The answers were redirects, with status {status}. If a proxy or a login check sent them, this run says little \
+             about the app's real requests."
+        ));
     }
     if let Some(setting) = target.spread.bypassed {
         let service = &target.service.name;

@@ -5,13 +5,13 @@ use lifecycle_engine::{
     api::load::{self, Client, Statuses},
     k8s::{
         pod::{self, Labels, ProxyTrait, items},
-        service::Service,
+        service::{self, Protocol, Service},
         workload::Workload,
     },
 };
 use serde_json::Value;
 
-use super::{disruption::Disruption, spread::TrafficSpread};
+use super::{disruption::Disruption, endpoint, spread::TrafficSpread};
 use crate::{
     args::{Connections, Verify},
     manifest::{self, Kind},
@@ -26,12 +26,14 @@ pub struct Target {
     /// The Service's spec.
     pub service_spec: Value,
     pub spread: TrafficSpread,
-    /// The Service's port.
-    port: u16,
+    /// The URL without its path.
+    origin: String,
+    /// The requests go through a proxy, which has connections of its own to the Pods.
+    pub is_behind_proxy: bool,
     /// The Pods' port, by number or name.
     pub pod_port: Value,
     pub plan: load::Plan,
-    /// The requests have a header or a query, which may hold a token.
+    /// The requests have a header, a query or a body, which may hold a token.
     is_confidential: bool,
     /// A probe of the path alone would get the same answer, and would take it for a success.
     pub path_suits_probe: bool,
@@ -71,31 +73,41 @@ impl Target {
         };
         let number = number.with_context(|| format!("no container of {workload} has a port named {pod_port}"))?;
         let authority = if number == 80 { service.name.clone() } else { format!("{}:{number}", service.name) };
+        let (origin, authority) = match &args.url {
+            Some(url) => (format!("{}://{}", url.scheme, url.authority), url.authority.clone()),
+            None => (format!("http://{}:{port}", service.name), authority),
+        };
         let mut headers = args.headers.clone();
         for (name, value) in [("host", authority), ("user-agent", "kubectl-lifecycle-verify".to_owned())] {
             if headers.iter().all(|(given, _)| given != name) {
                 headers.push((name.to_owned(), value));
             }
         }
-        let spread = TrafficSpread::of(json, pods, wanted_pods(&object), disruption);
+        let mut spread = TrafficSpread::of(json, pods, wanted_pods(&object), disruption);
+        spread.bypassed.take_if(|_| args.url.is_some());
         let clients = match args.connections {
             Connections::Both => vec![Client::New, Client::KeptAlive],
             Connections::New => vec![Client::New],
             Connections::KeptAlive => vec![Client::KeptAlive],
         };
-        let plan = load::Plan {
+        let by_default = || vec![Statuses::SUCCESS, Statuses::AS_BASELINE];
+        let mut plan = load::Plan {
             host,
             port: number,
-            path: args.path.clone(),
             headers,
             rate: spread.rate(args.rate, clients.len())?,
             clients,
-            expected: if args.expect_status.is_empty() { vec![Statuses::SUCCESS] } else { args.expect_status.clone() },
+            expected: if args.expect_status.is_empty() { by_default() } else { args.expect_status.clone() },
             pool: spread.pool(),
             timeout_seconds: args.response_timeout.as_secs().max(1).try_into().unwrap_or(u32::MAX),
+            ..load::Plan::default()
         };
-        let is_confidential = args.path.contains('?') || args.headers.iter().any(|(name, _)| name != "host");
-        let path_suits_probe = !is_confidential && args.headers.is_empty() && args.expect_status.is_empty();
+        endpoint::describe_request(&mut plan, Protocol::of(chosen), args)?;
+        let is_confidential =
+            plan.path.contains('?') || plan.body.is_some() || args.headers.iter().any(|(name, _)| name != "host");
+        let is_plain_get = plan.protocol == Protocol::Http1 && plan.method.is_none() && args.url.is_none();
+        let path_suits_probe =
+            is_plain_get && !is_confidential && args.headers.is_empty() && args.expect_status.is_empty();
         let service_spec = json["spec"].clone();
         Ok(Self {
             kind,
@@ -105,7 +117,8 @@ impl Target {
             service,
             service_spec,
             spread,
-            port,
+            origin,
+            is_behind_proxy: args.url.is_some(),
             pod_port,
             plan,
             is_confidential,
@@ -120,12 +133,21 @@ impl Target {
 
     pub fn url(&self) -> String {
         let query = if self.plan.path.contains('?') { "?..." } else { "" };
-        format!("http://{}:{}{}{query}", self.service.name, self.port, self.shown_path())
+        format!("{}{}{query}", self.origin, self.shown_path())
     }
 
-    /// Whether the client gets its plan in a Secret. The address of a copied Service is known only after the Job exists.
+    /// Whether the client gets its plan in a Secret. The address of a copied Service is known only after the Job exists,
+    /// and CA certificates are too long for an argument.
     pub fn needs_secret(&self) -> bool {
-        self.is_confidential || self.spread.bypassed.is_some()
+        self.is_confidential || self.plan.tls.is_some() || self.spread.bypassed.is_some()
+    }
+
+    /// What to change in the Service before the relay can serve it.
+    pub fn retargeting(&self) -> Option<String> {
+        let ports = items(&self.server(self.kind.template(&self.object))["ports"]);
+        let declared = ports.iter().find(|port| port["containerPort"] == self.pod_port);
+        let undeclared = serde_json::json!({"containerPort": self.pod_port});
+        service::retargeting(&self.service, declared.unwrap_or(&undeclared))
     }
 
     /// The container that gets the requests.

@@ -94,8 +94,11 @@ impl<'a> Pass<'a> {
             learned: &Budgets::new(),
             settings: &state.settings,
         };
-        let around =
-            PodEnvironment { environment: state.environment, namespace_labels: Some(&state.labels), services: &[] };
+        let around = PodEnvironment {
+            environment: state.environment,
+            namespace_labels: Some(&state.labels),
+            ..PodEnvironment::default()
+        };
         let Some(mut pod) = mutate::migration_pod(template, step, request, around) else { return Ok(None) };
         // The agent's pull secrets would keep those of the service account from being added.
         let added = pod::items(&pod.template["spec"]["imagePullSecrets"]);

@@ -90,6 +90,7 @@ fn a_report_says_which_policy_a_running_pod_lacks_a_part_of() {
         kind: "Deployment",
         learned: &[].into(),
         services: &[],
+        network_policies: &[],
     };
     let mut status = ReportStatus::default();
     inspect(

@@ -1,0 +1,94 @@
+//! The CPU and memory of the relay's container.
+//!
+//! It has each value that the app has, so the Pod keeps its QoS class, passes a quota that demands values, and can still
+//! be scaled on utilization. The requests are small, since they are added to the Pod's for as long as it runs.
+
+use serde_json::{Value, json};
+
+use crate::{
+    api::RelayResources,
+    k8s::pod::{self, RESOURCES},
+    mutate::{
+        edit,
+        pass::Pass,
+        resources::{self, MEBIBYTE, Sizes},
+    },
+};
+
+/// The container runtime needs most of this to start a container.
+const LEAST_MEMORY: u128 = 16 * MEBIBYTE;
+
+fn sizes(resource: &str) -> Sizes {
+    if resource == "cpu" {
+        Sizes { request: 10, limit: 500, both: 100 }
+    } else {
+        // The kernel's buffers for its sockets count too.
+        Sizes { request: LEAST_MEMORY, limit: 128 * MEBIBYTE, both: 64 * MEBIBYTE }
+    }
+}
+
+/// The API server refuses containers that request more than `spec.resources`, which it may have set to their exact sum.
+fn shares_pods(pod: &Value, resource: &str) -> bool {
+    pod::pod_level_request(pod, resource).is_some()
+}
+
+pub fn obstacle(pod: &Value, pass: &Pass<'_>) -> Option<&'static str> {
+    let mut bounds = pass.around.environment.limit_ranges.bounds();
+    bounds
+        .any(|(resource, bounds)| shares_pods(pod, resource) && (bounds.min > 0 || bounds.max_ratio.is_some()))
+        .then_some(
+            "a LimitRange demands requests of it, and the containers would request more than spec.resources allows",
+        )
+}
+
+/// The values, and why those that the policy asks for are not used.
+pub fn for_relay(pod: &Value, asked: Option<&RelayResources>, pass: &Pass<'_>) -> (Value, Option<&'static str>) {
+    let mut own = resources::sized(pod, pass, sizes);
+    for side in ["limits", "requests"] {
+        let figures = edit::pick(&own[side], &RESOURCES);
+        edit::remove(&mut own, side);
+        edit::set_unless_empty(&mut own, side, figures);
+    }
+    for resource in RESOURCES.into_iter().filter(|resource| shares_pods(pod, resource)) {
+        own["requests"][resource] = "0".into();
+    }
+    let Some(asked) = asked.map(|asked| json!(asked)) else { return (own, None) };
+    let mut wanted = own.clone();
+    for resource in RESOURCES {
+        let [request, limit] =
+            ["requests", "limits"].map(|side| Some(&asked[side][resource]).filter(|it| !it.is_null()));
+        let Some(either) = request.or(limit) else { continue };
+        request.inspect(|it| wanted["requests"][resource] = (*it).clone());
+        limit.inspect(|it| wanted["limits"][resource] = (*it).clone());
+        let [low, high] = ["requests", "limits"].map(|side| pod::quantity(&wanted[side][resource]));
+        let is_one_sided = request.is_none() || limit.is_none();
+        if is_one_sided && (pod::is_guaranteed(pod) || low.zip(high).is_some_and(|(low, high)| low > high)) {
+            (wanted["requests"][resource], wanted["limits"][resource]) = (either.clone(), either.clone());
+        }
+    }
+    match fault(&wanted, pod, pass) {
+        None => (wanted, None),
+        why => (own, why),
+    }
+}
+
+fn fault(wanted: &Value, pod: &Value, pass: &Pass<'_>) -> Option<&'static str> {
+    pass.around.environment.limit_ranges.bounds().find_map(|(resource, bounds)| {
+        let limit = pod::quantity(&wanted["limits"][resource]);
+        let request = pod::quantity(&wanted["requests"][resource]).or(limit)?;
+        let most = limit.unwrap_or(request);
+        let pods_limit = pod::quantity(&pod["spec"]["resources"]["limits"][resource]);
+        if request > most {
+            Some("a request is above its limit")
+        } else if resource == "memory" && limit.is_some_and(|limit| limit < LEAST_MEMORY) {
+            Some("the memory limit is under 16Mi")
+        } else if (shares_pods(pod, resource) && request > 0) || pods_limit.is_some_and(|it| most > it) {
+            Some("the Pod has spec.resources, which the relay shares")
+        } else {
+            let is_over_ratio =
+                bounds.max_ratio.is_some_and(|it| most.saturating_mul(1000) > request.saturating_mul(it));
+            (request < bounds.min || bounds.max.is_some_and(|max| most > max) || is_over_ratio)
+                .then_some("a LimitRange would refuse the Pod")
+        }
+    })
+}
