@@ -6,7 +6,7 @@ HELM_ARGS :=
 SEEDS := 100000
 # `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL and PROFILE. docs/releasing.md has their defaults.
 
-.PHONY: help demo up down test lint unit simulate distcheck e2e e2e-full nodes-test upgrade-test image-volume-test bench generate dist install
+.PHONY: help demo up down test lint unit simulate fuzz distcheck e2e e2e-full nodes-test upgrade-test image-volume-test bench generate dist install
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -34,6 +34,9 @@ unit: ## Run the tests that need no cluster
 
 simulate: ## Run the controllers through SEEDS=100000 seeds of faults, or print the history of SEED=N
 	SEEDS=$(SEEDS) $(if $(SEED),SEED=$(SEED)) cargo test --locked --profile simulation -p managed-lifecycle --lib every_promise_holds -- --nocapture
+
+fuzz: ## Fuzz the relay's framing for an hour
+	relay/fuzz/run
 
 distcheck: ## Check the agent's size, and the scripts that pack a release
 	.ci/stage distcheck release/test

@@ -92,6 +92,8 @@ impl Connection {
             port,
         };
         connection.client.socket = Some(client);
+        // The request has often arrived already.
+        (connection.client.can_read, connection.client.can_write) = (true, true);
         // The app may speak first.
         connection.dial(shared);
         Ok(connection)
@@ -191,6 +193,8 @@ impl Connection {
             let interest = Interest::READABLE | Interest::WRITABLE;
             shared.registry.register(&mut socket, shared.token, interest).ok().map(|()| socket)
         });
+        // Within a Pod, the handshake is usually over when the call returns.
+        self.app.can_write = self.app.socket.as_ref().is_some_and(|socket| socket.peer_addr().is_ok());
     }
 
     /// False if the client is to be turned away.
@@ -272,8 +276,13 @@ impl Connection {
         let Input::Bytes(count) = input else { return self.take_no_bytes(side, &input, shared) };
         self.last_traffic = shared.now;
         let bytes = self.conversation.carry(side, &shared.buffer[..count], shared.edited);
+        if side == Side::App {
+            let is_resting = self.conversation.phase() == Phase::Resting;
+            shared.dialer.speaks_http1 |= is_resting;
+            self.client.is_ending =
+                self.app.has_sent_fin && !self.app.is_streaming && !is_resting && !self.is_app_broken;
+        }
         let sent = self.ends(side).1.send(bytes);
-        shared.dialer.speaks_http1 |= side == Side::App && self.conversation.phase() == Phase::Resting;
         self.survives(side, &sent)
     }
 

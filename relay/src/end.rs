@@ -1,14 +1,17 @@
 //! One socket of a connection, with what is known of its readiness.
 
 use std::{
-    io::{self, Read, Write},
+    io::{self, Read},
     net::Shutdown,
     os::fd::AsRawFd,
     time::Duration,
 };
 
 use mio::{event::Event, net::TcpStream};
-use nix::sys::socket::{MsgFlags, recv};
+use nix::{
+    libc::{MSG_MORE, MSG_NOSIGNAL},
+    sys::socket::{MsgFlags, recv},
+};
 use socket2::SockRef;
 
 /// Events are edge-triggered, so each flag holds until a call shows otherwise.
@@ -25,10 +28,14 @@ pub struct End {
     pub is_streaming: bool,
     /// The peer's end of the stream has arrived, or an error. No further event will say so.
     pub has_hung_up: bool,
+    /// It was the end of the stream, and no error.
+    pub has_sent_fin: bool,
     /// The end of the stream has been read.
     pub has_ended: bool,
     /// Nothing more is written to it.
     pub is_shut: bool,
+    /// It is about to be shut, so the kernel may keep the last bytes to send them in one packet with the FIN.
+    pub is_ending: bool,
 }
 
 pub enum Input {
@@ -41,6 +48,7 @@ pub enum Input {
 impl End {
     pub fn note(&mut self, event: &Event) {
         self.has_hung_up |= event.is_read_closed() || event.is_error();
+        self.has_sent_fin = event.is_read_closed() && !event.is_error();
         self.can_read |= event.is_readable() || self.has_hung_up;
         self.can_write |= event.is_writable() || event.is_error();
     }
@@ -87,8 +95,9 @@ impl End {
         if self.is_shut || bytes.is_empty() {
             return Ok(bytes.len());
         }
-        let Some(mut socket) = self.socket.as_ref().filter(|_| self.can_write) else { return Ok(0) };
-        let count = match socket.write(bytes) {
+        let Some(socket) = self.socket.as_ref().filter(|_| self.can_write) else { return Ok(0) };
+        let more = if self.is_ending { MSG_MORE } else { 0 };
+        let count = match SockRef::from(socket).send_with_flags(bytes, MSG_NOSIGNAL | more) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => 0,
             result => result.inspect_err(|_| self.is_shut = true)?,
         };

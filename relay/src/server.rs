@@ -274,6 +274,9 @@ impl Server {
         if let Ok(connection) = registered.and_then(|()| Connection::new(client, port, &mut shared)) {
             let connection = entry.insert(connection);
             self.stop.inspect(|_| connection.conversation().leave());
+            let progress = connection.work(&mut shared);
+            self.settle(key, progress);
+            self.ready.extend((progress == Progress::Unfinished).then_some(key));
         }
         true
     }

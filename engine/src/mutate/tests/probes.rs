@@ -202,7 +202,11 @@ fn a_budget_never_makes_the_app_wait_for_a_sidecar_that_may_need_it() {
 #[test]
 fn a_probe_that_is_left_out_does_not_raise_the_containers_grace_period_again() {
     let liveness = "{tcpSocket: {port: typo}, terminationGracePeriodSeconds: 9}";
-    let policy = format!("containers: [{{preStop: {{steps: [sleep: {{seconds: 5}}]}}, probes: {{liveness: {liveness}}}}}]");
-    let outcome = apply(&policy, "containers: [{name: a, livenessProbe: {exec: {command: [x]}, terminationGracePeriodSeconds: 1}}]");
+    let policy =
+        format!("containers: [{{preStop: {{steps: [sleep: {{seconds: 5}}]}}, probes: {{liveness: {liveness}}}}}]");
+    let outcome = apply(
+        &policy,
+        "containers: [{name: a, livenessProbe: {exec: {command: [x]}, terminationGracePeriodSeconds: 1}}]",
+    );
     assert_eq!(outcome.container("a")["livenessProbe"]["terminationGracePeriodSeconds"], 6);
 }
