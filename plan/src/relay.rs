@@ -12,7 +12,7 @@ const WAIT_PATH: &str = "/managed-lifecycle/wait?";
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
     pub ports: Vec<Port>,
-    /// Answers the relay's readiness probe and each [`Wait`]. No request to it changes anything.
+    /// Answers the relay's readiness probe and each [`Wait`]. No request to it starts a stop, or ends another wait.
     pub control_port: u16,
     /// The longest [`Wait::timeout_seconds`] in the Pod.
     pub timeout_seconds: u32,

@@ -108,16 +108,16 @@ impl Connection {
     }
 
     /// Whether something would be lost if the app stopped now.
-    pub fn is_busy(&self, now: Instant) -> bool {
+    pub fn is_busy(&mut self, now: Instant) -> bool {
         let is_in_use = match self.conversation.phase() {
             Phase::Fresh => now - self.last_step < SETTLES,
             phase => phase == Phase::Busy,
         };
-        (is_in_use && !self.app.has_ended) || self.client.has_unsent() || self.app.has_unsent()
+        (is_in_use && !self.app.has_ended) || self.app.has_unsent() || self.client.has_undelivered()
     }
 
     /// Since when nothing has happened, if the client must expect the connection to be closed.
-    pub fn idle_since(&self, now: Instant) -> Option<Instant> {
+    pub fn idle_since(&mut self, now: Instant) -> Option<Instant> {
         (!self.is_busy(now) && !self.app.has_ended).then_some(self.last_traffic)
     }
 
@@ -203,7 +203,7 @@ impl Connection {
         match error.map(|error| error.kind()) {
             Some(io::ErrorKind::ConnectionRefused | io::ErrorKind::TimedOut) => {
                 self.app.detach();
-                shared.dialer.has_reached_app
+                shared.dialer.has_reached_app && !shared.dialer.has_app_left
             }
             error => {
                 (self.link, self.is_app_broken, shared.dialer.has_reached_app) = (Link::Up, error.is_some(), true);
@@ -274,7 +274,7 @@ impl Connection {
     fn carry(&mut self, side: Side, shared: &mut Shared<'_>) -> bool {
         let input = self.ends(side).0.read(&mut shared.buffer[..READ_BYTES]);
         let Input::Bytes(count) = input else { return self.take_no_bytes(side, &input, shared) };
-        self.last_traffic = shared.now;
+        self.note_traffic(side, shared.now);
         let bytes = self.conversation.carry(side, &shared.buffer[..count], shared.edited);
         if side == Side::App {
             let is_resting = self.conversation.phase() == Phase::Resting;
@@ -295,8 +295,15 @@ impl Connection {
         from.can_read |= taken.len() < count;
         from.is_streaming = count >= READ_BYTES;
         self.conversation.carry(side, taken, shared.edited);
-        self.last_traffic = shared.now;
+        self.note_traffic(side, shared.now);
         self.ends(side).0.discard(taken).is_ok() && self.survives(side, &written)
+    }
+
+    /// Bytes that go nowhere do not keep a connection open.
+    fn note_traffic(&mut self, from: Side, now: Instant) {
+        if !self.ends(from).1.is_shut {
+            self.last_traffic = now;
+        }
     }
 
     /// An app may close while a request is still being written, and have sent an answer that says why.
@@ -335,6 +342,9 @@ impl Connection {
         let is_done_with_client = self.app.has_ended && !self.client.has_unsent();
         if is_done_with_app && is_done_with_client {
             return Progress::Closed;
+        } else if is_done_with_client && self.is_app_broken && self.conversation.ends_by_closing() {
+            // A client that only writes has no other way to learn that the app has gone.
+            return self.abort();
         } else if is_done_with_app && self.link == Link::Up {
             self.has_closed_app_first |= !self.app.has_hung_up;
             self.app.shut();

@@ -2,6 +2,7 @@
 
 use std::{
     io::{ErrorKind, Read, Write},
+    net::IpAddr,
     time::{Duration, Instant},
 };
 
@@ -14,13 +15,14 @@ const REQUEST_ARRIVES: Duration = Duration::from_secs(10);
 pub struct Caller {
     socket: TcpStream,
     request: Vec<u8>,
+    pub address: Option<IpAddr>,
     pub since: Instant,
     pub wait: Option<Wait>,
 }
 
 impl Caller {
     pub fn new(socket: TcpStream, now: Instant) -> Self {
-        Self { socket, request: Vec::new(), since: now, wait: None }
+        Self { address: socket.peer_addr().ok().map(|it| it.ip()), socket, request: Vec::new(), since: now, wait: None }
     }
 
     /// False once it is to be closed.

@@ -9,7 +9,7 @@ use std::{
 
 use mio::{event::Event, net::TcpStream};
 use nix::{
-    libc::{MSG_MORE, MSG_NOSIGNAL},
+    libc::{self, MSG_MORE, MSG_NOSIGNAL},
     sys::socket::{MsgFlags, recv},
 };
 use socket2::SockRef;
@@ -22,6 +22,8 @@ pub struct End {
     pub socket: Option<TcpStream>,
     /// What the socket has not taken yet. Nothing more is read for it until this is empty.
     unsent: Vec<u8>,
+    /// The peer has acknowledged all that was written.
+    is_delivered: bool,
     pub can_read: bool,
     pub can_write: bool,
     /// The last read filled its buffer.
@@ -55,6 +57,13 @@ impl End {
 
     pub fn has_unsent(&self) -> bool {
         !self.unsent.is_empty()
+    }
+
+    /// What is still in the kernel would be lost with the Pod's network.
+    pub fn has_undelivered(&mut self) -> bool {
+        // A FIN counts as one byte.
+        self.is_delivered = self.is_delivered || self.socket.as_ref().is_none_or(|it| unacknowledged_bytes(it) <= 1);
+        self.has_unsent() || !self.is_delivered
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> Input {
@@ -101,7 +110,7 @@ impl End {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => 0,
             result => result.inspect_err(|_| self.is_shut = true)?,
         };
-        self.can_write = count == bytes.len();
+        (self.can_write, self.is_delivered) = (count == bytes.len(), false);
         Ok(count)
     }
 
@@ -137,4 +146,13 @@ impl End {
         let unsent = std::mem::take(&mut self.unsent);
         std::mem::replace(self, Self { unsent, ..Self::default() }).socket
     }
+}
+
+/// 0 where the kernel does not say.
+#[expect(unsafe_code, reason = "no crate has a safe call for it")]
+fn unacknowledged_bytes(socket: &TcpStream) -> libc::c_int {
+    let mut count = 0;
+    // SAFETY: the socket is open, and this request writes one `int` to the address.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut count) };
+    count
 }

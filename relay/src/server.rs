@@ -1,6 +1,7 @@
 //! The event loop.
 
 use std::{
+    cmp::Reverse,
     fmt,
     fs::File,
     io::{self, Write},
@@ -91,6 +92,7 @@ pub struct Server {
     stop: Option<Stop>,
     /// When SIGTERM came, which is after the app has exited.
     terminated: Option<Instant>,
+    has_timed_out: bool,
     _sources: (UnixListener, SignalFd),
 }
 
@@ -168,6 +170,7 @@ impl Server {
             ready: Vec::new(),
             stop: None,
             terminated: None,
+            has_timed_out: false,
             _sources: (trigger, sigterm),
         })
     }
@@ -193,7 +196,7 @@ impl Server {
             }
             self.work();
             can_accept = self.accept();
-            if self.workshop.now >= next_tick || self.terminated.is_some() {
+            if self.workshop.now >= next_tick || self.terminated == Some(self.workshop.now) {
                 last_tick = self.workshop.now;
                 needs_ticks = self.tick();
                 if self.may_exit() {
@@ -217,6 +220,7 @@ impl Server {
             Source::Sigterm => {
                 self.begin_stop();
                 self.terminated.get_or_insert(self.workshop.now);
+                self.let_app_go();
             }
         }
     }
@@ -288,10 +292,10 @@ impl Server {
             }
             let Some(mut socket) = self.control.accept() else { return };
             if self.callers.len() >= MOST_CALLERS {
-                // The kubelet's request must find room. A wait is never ended for another's sake once the Pod stops.
-                let spare = self.callers.iter().filter(|(_, it)| it.wait.is_none() || self.stop.is_none());
-                let Some((oldest, _)) = spare.min_by_key(|(_, it)| it.since) else { continue };
-                self.callers.remove(oldest);
+                // Whoever has most of them loses one, so that no other caller can crowd out the kubelet.
+                let count = |address| self.callers.iter().filter(|(_, it)| it.address == address).count();
+                let lost = self.callers.iter().max_by_key(|(_, it)| (count(it.address), Reverse(it.since)));
+                lost.map(|(key, _)| key).inspect(|key| drop(self.callers.remove(*key)));
             }
             let entry = self.callers.vacant_entry();
             let token = Source::Caller(entry.key()).into();
@@ -308,6 +312,10 @@ impl Server {
             self.stop = Some(Stop { began: now, last_request: now, busy: open });
             self.connections.iter_mut().for_each(|(_, connection)| connection.conversation().leave());
         }
+    }
+
+    fn let_app_go(&mut self) {
+        self.workshop.dialers.iter_mut().for_each(|dialer| dialer.has_app_left = true);
     }
 
     /// Whether the next tick is needed soon.
@@ -338,7 +346,7 @@ impl Server {
     fn make_room(&mut self) {
         let now = self.workshop.now;
         let mut idle: Vec<_> =
-            self.connections.iter().filter_map(|(key, it)| Some((it.idle_since(now)?, key))).collect();
+            self.connections.iter_mut().filter_map(|(key, it)| Some((it.idle_since(now)?, key))).collect();
         idle.retain(|(since, _)| now - *since >= STAYS_ALERT);
         idle.sort_unstable();
         for (_, key) in idle.into_iter().take(self.most_connections.div_ceil(16)) {
@@ -358,7 +366,7 @@ impl Server {
                 progress.inspect(|_| websockets -= cost).unwrap_or(Progress::Waiting)
             });
         }
-        let busy = self.connections.iter().filter(|(_, connection)| connection.is_busy(now)).count();
+        let busy = self.connections.iter_mut().map(|(_, connection)| usize::from(connection.is_busy(now))).sum();
         self.stop.iter_mut().for_each(|stop| stop.busy = busy);
     }
 
@@ -372,6 +380,8 @@ impl Server {
             match outcome {
                 Outcome::PodIsStaying => {}
                 Outcome::Drained => say(format_args!("all requests have finished after {seconds:.1} s")),
+                // Each of the Pod's containers waits.
+                Outcome::TimedOut { .. } if std::mem::replace(&mut self.has_timed_out, true) => {}
                 Outcome::TimedOut { busy } => report_timeout(seconds, busy),
             }
             has_drained |= outcome == Outcome::Drained;
@@ -379,6 +389,7 @@ impl Server {
             false
         });
         if has_drained {
+            self.let_app_go();
             // These clients have had no response to tell them. They must not send their next request to an app that has gone.
             self.each(|it, shared| it.idle_since(shared.now).map_or(Progress::Waiting, |_| Progress::Closed));
         }

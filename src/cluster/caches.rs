@@ -90,7 +90,7 @@ pub struct Caches {
     budgets: LearnedBudgets,
     services: Table<PackedService>,
     limit_ranges: Table<LimitRanges>,
-    /// Only those that name a port's number.
+    /// Only those that name ports.
     network_policies: Table<NetworkPolicy>,
     /// Of Kubernetes. 0 until it is known.
     minor_version: AtomicU32,

@@ -94,7 +94,7 @@ impl Sender {
 
     fn is_expected(&self, status: u16) -> bool {
         let mut expected = self.expected.borrow_mut();
-        if expected.contains(&Statuses::AS_BASELINE) && (200..400).contains(&status) {
+        if expected.contains(&Statuses::AsBaseline) && (200..400).contains(&status) {
             *expected = vec![Statuses::Class(status / 100)];
         }
         expected.iter().any(|it| it.contains(status))

@@ -76,7 +76,7 @@ impl Transport {
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but kube uses it and it builds without CMake")]
-fn crypto() -> rustls::crypto::CryptoProvider {
+pub fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 

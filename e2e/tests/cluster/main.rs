@@ -21,6 +21,7 @@ mod neighbours;
 mod pipeline;
 mod plugin;
 mod policies;
+mod relay;
 mod releases;
 mod reports;
 mod rollouts;

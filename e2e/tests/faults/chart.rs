@@ -56,6 +56,8 @@ fn the_operator_may_do_only_what_it_needs() {
         ("patch mutatingwebhookconfigurations/managed-lifecycle", true),
         ("patch mutatingwebhookconfigurations/other", false),
         ("create mutatingwebhookconfigurations", false),
+        ("patch validatingadmissionpolicybindings/managed-lifecycle-migrations-4", true),
+        ("patch validatingadmissionpolicybindings/managed-lifecycle-fields", false),
         ("update leases/other -n managed-lifecycle", false),
         ("create pods --subresource=exec -n default", false),
         ("patch managedlifecycles -n default", false),

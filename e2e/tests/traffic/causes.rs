@@ -113,22 +113,19 @@ fn one_replica_with_recreate_leaves_no_pod_ready() {
 fn a_sleep_saves_new_connections_but_not_kept_ones() {
     let ns = app("kept", Some("drain"), |_| {});
     let result = verify(&ns, &["deploy/web", "--path=/slow/1"]);
-    assert_contains(main_cause(&result, "KeptAliveClosed")["policy"].as_str().unwrap(), "markStopping");
+    assert_contains(main_cause(&result, "KeptAliveClosed")["policy"].as_str().unwrap(), "relay: {}");
     assert_eq!(result["new"]["failed"], 0, "{result:#}");
 }
 
 #[test]
 fn a_safe_rollout_passes_ten_times_in_ten() {
-    let five_times = || {
+    let pass = |times| {
         let ns = app("safe", Some("keep-alive"), |_| {});
-        for _ in 0..5 {
+        for _ in 0..times {
             assert_passed(&verify(&ns, &["deploy/web", SLOW]));
         }
     };
-    std::thread::scope(|scope| {
-        scope.spawn(five_times);
-        five_times();
-    });
+    std::thread::scope(|scope| [4, 3, 3].map(|times| scope.spawn(move || pass(times))).map(|it| it.join().unwrap()));
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn nothing_is_restarted_without_consent_a_client_or_a_clean_baseline() {
     assert_contains(&unasked.stderr, "pass --yes");
     assert_no_verdict(&ns, &["--path=/status/500"], "already fail (5xx: status 500)");
     assert_no_verdict(&ns, &["--path=/status/404"], "answers with status 404, not 2xx");
-    assert_no_verdict(&ns, &["--path=/status/302"], "--expect-status 302");
+    assert_no_verdict(&ns, &["--path=/status/403"], "--expect-status 403");
     assert_no_verdict(&ns, &["--image", FIXTURE], "cannot start (CreateContainerConfigError)");
     assert_no_verdict(&ns, &["--image=Not A Name"], "InvalidImageName");
     ns.kubectl(&["create", "quota", "full", "--hard=pods=2"]);

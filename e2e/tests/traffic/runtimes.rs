@@ -1,26 +1,39 @@
-//! Each row of the table of runtimes, and each recipe, with the real program.
+//! Each row of the table of runtimes, and each recipe and each protocol of the relay, with the real program.
 
 use e2e::{Namespace, assert_contains, eventually, plugin, read, sample, until};
 
 use super::{assert_passed, verify};
 
-/// Starts an app of `e2e/runtimes` under the policy that `suggest` prints for it.
-fn suggested(runtime: &str, workload: &str) -> Namespace {
+/// Starts an app of `e2e/runtimes` under the policy that `suggest` prints for it, with these flags.
+fn suggested(runtime: &str, workload: &str, flags: &[&str]) -> Namespace {
     let ns = Namespace::new(runtime);
     ns.apply_file(&format!("e2e/runtimes/{runtime}.yaml"));
     ns.await_rollout(workload);
-    let policy = plugin(&ns, &["suggest", workload]).succeed();
-    assert_contains(&policy, &format!("runs {runtime}, recognized from its command"));
+    let suggest = || plugin(&ns, &[&["suggest", workload], flags].concat()).succeed();
+    let policy = suggest();
+    assert_contains(
+        &policy,
+        &if flags.is_empty() { format!("runs {runtime}, recognized from its command") } else { "relay:".into() },
+    );
     ns.apply(policy);
-    assert_eq!(plugin(&ns, &["suggest", workload]).succeed(), "");
+    assert_eq!(suggest(), "");
     ns.kubectl(&["rollout", "restart", workload]);
     ns.await_rollout(workload);
     ns
 }
 
+const SLOW: &str = "--path=/slow/0.3";
+
 fn loses_no_request(runtime: &str) {
-    let ns = suggested(runtime, "deploy/web");
-    let result = verify(&ns, &["deploy/web", "--path=/slow/0.3"]);
+    passes(&suggested(runtime, "deploy/web", &[]), &[SLOW]);
+}
+
+fn relayed(runtime: &str) -> Namespace {
+    suggested(runtime, "deploy/web", &["--relay"])
+}
+
+fn passes(ns: &Namespace, arguments: &[&str]) {
+    let result = verify(ns, &[&["deploy/web"], arguments].concat());
     assert_passed(&result);
     assert_eq!(result["notes"], serde_json::json!([]));
     let counts = &ns.get("lifecyclereport/deployment-web")["status"]["counts"];
@@ -43,18 +56,23 @@ fn php_fpm() {
 }
 
 #[test]
-fn gunicorn() {
-    loses_no_request("gunicorn");
+fn gunicorn_behind_the_relay() {
+    passes(&relayed("gunicorn"), &[SLOW]);
 }
 
 #[test]
-fn node() {
-    loses_no_request("node");
+fn node_behind_the_relay() {
+    passes(&relayed("node"), &["--url=http://web/slow/0.3", "--body=hello"]);
+}
+
+#[test]
+fn grpc_behind_the_relay() {
+    passes(&relayed("grpc"), &[]);
 }
 
 #[test]
 fn celery_finishes_a_task_that_is_longer_than_the_default_grace_period() {
-    let ns = suggested("celery", "deploy/worker");
+    let ns = suggested("celery", "deploy/worker", &[]);
     // The recipe gives the same Pod.
     ns.apply(sample("queue-worker", &[]));
     ns.kubectl(&["delete", "managedlifecycle/suggested-worker"]);
@@ -70,30 +88,29 @@ fn celery_finishes_a_task_that_is_longer_than_the_default_grace_period() {
 }
 
 #[test]
-fn websockets_are_closed_cleanly_and_not_all_at_once() {
-    let ns = Namespace::new("websockets");
-    ns.apply(format!("{}\n---\n{}", sample("websockets", &[]), read("e2e/runtimes/websockets.yaml")));
-    ns.await_rollout("deploy/web");
+fn the_relay_closes_websockets_cleanly_and_not_all_at_once() {
+    let ns = relayed("websockets");
+    ns.await_pods("app=web", 2);
+    ns.apply_file("e2e/runtimes/websockets-clients.yaml");
     let count = |text: &str| ns.logs("client", "client").matches(text).count();
     until("20 connections", || count("connected") == 20);
-    ns.kubectl(&["rollout", "restart", "deploy/web"]);
-    ns.await_rollout("deploy/web");
-    ns.await_pods("app=web", 2);
+    passes(&ns, &[]);
     let closed = eventually("all to connect again", || {
         Some(count("closed")).filter(|it| *it >= 20 && count("connected") == it + 20)
     });
-    assert_eq!(count("closed with 1012"), closed, "{}", ns.logs("client", "client"));
     let log = ns.kubectl(&["logs", "client", "--timestamps"]);
-    let seconds: std::collections::HashSet<_> =
-        log.lines().filter(|line| line.contains("closed")).map(|line| &line[..19]).collect();
-    assert!(seconds.len() >= 4, "{log}");
+    assert_eq!(count("closed with 1012"), closed, "{log}");
+    assert_contains(log.lines().rfind(|line| line.contains("failed")).unwrap(), r#""failed": 0"#);
+    let tenths: std::collections::HashSet<_> =
+        log.lines().filter(|line| line.contains("closed")).map(|line| &line[..21]).collect();
+    assert!(tenths.len() >= 5, "{log}");
 }
 
 #[test]
 fn the_manual_has_the_recipes_that_are_tested() {
     let lines = |text: &str| text.lines().map(str::trim).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n");
     let manual = lines(&read("docs/recipes.md"));
-    for runtime in ["gunicorn", "haproxy", "nginx", "node", "websockets"] {
+    for runtime in ["haproxy", "nginx"] {
         let app = read(format!("e2e/runtimes/{runtime}.yaml"));
         let recipe = app.split_once("The recipe begins.").unwrap().1.split_once("The recipe ends.").unwrap().0;
         assert_contains(&manual, &lines(recipe.trim_end_matches([' ', '#', '/'])));

@@ -26,14 +26,10 @@ pub struct Plan {
     /// The most connections to keep alive.
     #[serde(default = "usual_pool")]
     pub pool: u32,
-    /// This and the fields below are left out unless they are used, so that an older client takes the plan.
-    #[serde(default, skip_serializing_if = "is_http1")]
+    #[serde(default)]
     pub protocol: Protocol,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub method: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
 }
 
@@ -43,11 +39,6 @@ pub struct Tls {
     pub server_name: String,
     /// The certificates to trust, as DER in Base64. With `None`, the server is not checked.
     pub roots: Option<Vec<String>>,
-}
-
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
-fn is_http1(protocol: &Protocol) -> bool {
-    *protocol == Protocol::Http1
 }
 
 /// Enough to reach every Pod of a usual Service. A real pool's size would depend on how fast the app answers.
@@ -70,14 +61,11 @@ fn below_500() -> Vec<Statuses> {
 pub enum Statuses {
     Code(u16),
     Class(u16),
+    /// The class of the first answer that is 2xx or 3xx, which then takes its place.
+    AsBaseline,
 }
 
 impl Statuses {
-    pub const SUCCESS: Self = Self::Class(2);
-    /// The class of the first answer that is 2xx or 3xx takes the place of the whole list. An older client matches no
-    /// status with it.
-    pub const AS_BASELINE: Self = Self::Class(0);
-
     pub fn contains(self, status: u16) -> bool {
         self == Self::Code(status) || self == Self::Class(status / 100)
     }
@@ -101,6 +89,7 @@ impl fmt::Display for Statuses {
         match self {
             Self::Code(code) => write!(f, "{code}"),
             Self::Class(digit) => write!(f, "{digit}xx"),
+            Self::AsBaseline => f.write_str("2xx or 3xx"),
         }
     }
 }

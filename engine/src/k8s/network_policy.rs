@@ -14,7 +14,7 @@ use super::{
 pub struct NetworkPolicy {
     pub name: String,
     selector: Selector,
-    /// The TCP ports of each ingress rule that has a number among them.
+    /// The TCP ports of each ingress rule that names any.
     rules: Vec<Vec<Ports>>,
 }
 
@@ -25,7 +25,7 @@ enum Ports {
 }
 
 impl NetworkPolicy {
-    /// `None` if it would treat a port the same under any number.
+    /// `None` if it treats all ports alike.
     pub fn of(name: &str, spec: &Value) -> Option<Self> {
         let ports = |port: &Value| match (port["port"].as_str(), port["port"].as_u64()) {
             (Some(name), _) => Ports::Named(name.to_owned()),
@@ -33,8 +33,7 @@ impl NetworkPolicy {
             _ => Ports::Numbered { first: 0, last: u64::MAX },
         };
         let rule = |rule: &Value| items(&rule["ports"]).iter().filter(|it| is_tcp(it)).map(ports).collect::<Vec<_>>();
-        let has_number = |rule: &Vec<Ports>| rule.iter().any(|it| matches!(it, Ports::Numbered { .. }));
-        let rules: Vec<_> = items(&spec["ingress"]).iter().map(rule).filter(has_number).collect();
+        let rules: Vec<_> = items(&spec["ingress"]).iter().map(rule).filter(|ports| !ports.is_empty()).collect();
         let types = items(&spec["policyTypes"]);
         if rules.is_empty() || !(types.is_empty() || types.iter().any(|it| it == "Ingress")) {
             return None;
@@ -49,12 +48,21 @@ impl NetworkPolicy {
 
     /// Whether a rule admits its clients to the named port under the number `one`, and not under `other`.
     pub fn admits_only(&self, name: &str, one: u16, other: u16) -> bool {
-        let admits = |rule: &[Ports], number: u16| {
-            rule.iter().any(|ports| match ports {
-                Ports::Named(own) => own == name,
-                Ports::Numbered { first, last } => (*first..=*last).contains(&number.into()),
-            })
-        };
+        let admits = |rule, number| has_name(rule, name) || has_number(rule, number);
         self.rules.iter().any(|rule| admits(rule, one) && !admits(rule, other))
     }
+
+    /// Whether a rule admits its clients to this number only while the name stands for it.
+    pub fn admits_only_by_name(&self, name: &str, number: u16) -> bool {
+        self.rules.iter().any(|rule| has_name(rule, name) && !has_number(rule, number))
+    }
+}
+
+fn has_name(rule: &[Ports], name: &str) -> bool {
+    rule.iter().any(|ports| matches!(ports, Ports::Named(own) if own == name))
+}
+
+fn has_number(rule: &[Ports], number: u16) -> bool {
+    rule.iter()
+        .any(|ports| matches!(ports, Ports::Numbered { first, last } if (*first..=*last).contains(&number.into())))
 }

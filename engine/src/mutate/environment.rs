@@ -35,9 +35,12 @@ impl Default for Environment {
     }
 }
 
-/// What LimitRanges demand of each container's CPU and memory.
+/// What LimitRanges demand of the CPU and memory of each container, and of each Pod.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct LimitRanges([Bounds; RESOURCES.len()]);
+pub struct LimitRanges {
+    containers: [Bounds; RESOURCES.len()],
+    pods: [Bounds; RESOURCES.len()],
+}
 
 /// In thousandths, as [`pod::quantity`] gives them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -51,27 +54,40 @@ pub(super) struct Bounds {
 impl LimitRanges {
     /// From the `spec` of one LimitRange.
     pub fn from_spec(spec: &Value) -> Self {
-        let for_containers = pod::items(&spec["limits"]).iter().filter(|item| item["type"] == "Container");
         let read = |item: &Value| {
-            Self(RESOURCES.map(|resource| Bounds {
+            let bounds = RESOURCES.map(|resource| Bounds {
                 min: pod::quantity(&item["min"][resource]).unwrap_or(0),
                 max: pod::quantity(&item["max"][resource]),
                 max_ratio: pod::quantity(&item["maxLimitRequestRatio"][resource]),
-            }))
+            });
+            let of = |kind| if item["type"] == kind { bounds } else { Default::default() };
+            Self { containers: of("Container"), pods: of("Pod") }
         };
-        for_containers.map(read).collect()
+        pod::items(&spec["limits"]).iter().map(read).collect()
     }
 
     pub(super) fn bounds(&self) -> impl Iterator<Item = (&'static str, Bounds)> {
-        RESOURCES.into_iter().zip(self.0)
+        RESOURCES.into_iter().zip(self.containers)
+    }
+
+    pub(super) fn pod_bounds(&self) -> impl Iterator<Item = (&'static str, Bounds)> {
+        RESOURCES.into_iter().zip(self.pods)
     }
 }
 
-/// A container must satisfy all of them.
+impl Bounds {
+    pub fn allow(self, request: u128, limit: u128) -> bool {
+        request >= self.min
+            && self.max.is_none_or(|max| limit <= max)
+            && self.max_ratio.is_none_or(|ratio| limit.saturating_mul(1000) <= request.saturating_mul(ratio))
+    }
+}
+
+/// A Pod must satisfy all of them.
 impl FromIterator<Self> for LimitRanges {
     fn from_iter<I: IntoIterator<Item = Self>>(ranges: I) -> Self {
-        ranges.into_iter().fold(Self::default(), |mut all, Self(one)| {
-            for (all, one) in all.0.iter_mut().zip(one) {
+        ranges.into_iter().fold(Self::default(), |mut all, one| {
+            for (all, one) in all.containers.iter_mut().zip(one.containers).chain(all.pods.iter_mut().zip(one.pods)) {
                 all.min = all.min.max(one.min);
                 all.max = [all.max, one.max].into_iter().flatten().min();
                 all.max_ratio = [all.max_ratio, one.max_ratio].into_iter().flatten().min();

@@ -133,7 +133,7 @@ impl<'a> Pass<'a> {
         let relay = if self.settled.is_empty() {
             Relay::choose(&pod, original, self, &mut notes)
         } else {
-            earlier_relay.map(Relay::kept)
+            earlier_relay.map(|relay| Relay::kept(relay, &pod))
         };
         let mut grace = grace::Sizing::new(&pod, self.request.policy.termination);
         for container in edit::long_running(&mut pod) {

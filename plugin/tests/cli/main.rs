@@ -11,6 +11,7 @@ mod live;
 mod liveness;
 mod policies;
 mod preview;
+mod relay;
 mod releases;
 mod repository;
 mod suggest;

@@ -97,6 +97,20 @@ fn a_client_is_reset_before_the_app_has_started_and_when_the_app_is() {
 }
 
 #[test]
+fn a_client_that_only_writes_learns_that_the_app_has_gone() {
+    let relay = Relay::start();
+    let (mut client, mut app) = relay.pair();
+    client.say("<13>a line of a log\n\n");
+    app.hears("<13>a line of a log\n\n");
+    drop(app);
+    assert_eq!(client.rest(), "");
+    let began = std::time::Instant::now();
+    while client.0.write_all(b"more\n").is_ok() {
+        assert!(began.elapsed() < Duration::from_secs(20), "its lines are still taken");
+    }
+}
+
+#[test]
 fn a_request_that_the_app_has_dropped_is_not_sent_again() {
     let relay = Relay::start();
     let (mut client, mut app) = relay.kept_alive();

@@ -111,6 +111,34 @@ fn after_sigterm_it_passes_on_the_last_response_and_exits() {
 }
 
 #[test]
+fn a_response_that_is_still_in_the_kernel_holds_the_app() {
+    let mut relay = Relay::start();
+    let (mut client, mut app) = relay.pair();
+    client.say(GET);
+    app.hears(GET);
+    // More than a new socket receives unread, and less than the relay's socket takes.
+    let response = format!("HTTP/1.1 200 OK\r\nContent-Length: 400000\r\n\r\n{}", "a".repeat(400_000));
+    socket2::SockRef::from(&app.0).set_send_buffer_size(1 << 20).unwrap();
+    app.say(&response);
+    relay.stop();
+    relay.wait(3).rest();
+    assert!(relay.next_line().ends_with("with 1 connection still in use"));
+}
+
+#[test]
+fn once_the_app_has_been_let_go_no_client_waits_for_it() {
+    let mut relay = Relay::start();
+    relay.kept_alive();
+    relay.stop();
+    relay.wait(999).rest();
+    relay.app = None;
+    let Ok(mut client) = TcpStream::connect(("127.0.0.1", relay.port)).map(Peer::of) else { return };
+    // It would be reset after 5 s in any case.
+    client.0.set_read_timeout(Some(Duration::from_secs(4))).unwrap();
+    assert_eq!(client.0.read(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
+}
+
+#[test]
 fn a_port_that_is_taken_is_named() {
     let taken = listen();
     let plan = Plan { ports: Vec::new(), control_port: port_of(&taken), timeout_seconds: 1 };

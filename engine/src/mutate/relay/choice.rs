@@ -58,8 +58,9 @@ pub fn choose(pod: &Value, original: &Value, pass: &Pass<'_>, notes: &mut Notes)
             let port = Port { container: container_name, name, relay: numbers.next_from(policy.first_port())?, app };
             let bypassing = services.iter().find_map(|it| Some((it, retargeting(it, declared)?)));
             let by_number = bypassing.map(|(it, fix)| format!("the Service {} targets it by number. {fix}", it.name));
+            let is_dialled_by_number = by_number.is_some() || services.iter().any(|service| service.headless);
             let is_targeted = services.iter().any(|service| service.named_target_ports.contains(&port.name));
-            let why_not = match port_obstacle(&port, declared, pod, pass) {
+            let why_not = match port_obstacle(&port, declared, is_dialled_by_number, pod, pass) {
                 None if !is_targeted => by_number.clone().or(Some("no Service targets it by name".to_owned())),
                 None if ports.len() == MOST_PORTS => Some(format!("the relay has {MOST_PORTS} ports already")),
                 why_not => why_not,
@@ -87,6 +88,10 @@ pub fn choose(pod: &Value, original: &Value, pass: &Pass<'_>, notes: &mut Notes)
     let control_port = numbers.next_from(ports.iter().map(|port| port.relay).max()?)?;
     let asked = asking.iter().find_map(|(_, policy)| policy.resources.as_ref());
     let (resources, refused) = resources::for_relay(pod, asked, pass);
+    if resources::outgrows_limit_range(pod, &resources, pass) {
+        skip("the relay", "with it, a LimitRange for whole Pods would refuse the Pod. Lower the app's limits");
+        return None;
+    }
     refused.inspect(|why| skip("relay.resources", why));
     Some((Plan { ports, control_port, timeout_seconds }, resources))
 }
@@ -135,7 +140,13 @@ fn obstacle(pod: &Value, original: &Value, pass: &Pass<'_>) -> Option<&'static s
     }
 }
 
-fn port_obstacle(port: &Port, declared: &Value, pod: &Value, pass: &Pass<'_>) -> Option<String> {
+fn port_obstacle(
+    port: &Port,
+    declared: &Value,
+    is_dialled_by_number: bool,
+    pod: &Value,
+    pass: &Pass<'_>,
+) -> Option<String> {
     let Port { name, relay, app, .. } = port;
     let labels = pod::labels(pod);
     let policies = || pass.around.network_policies.iter().filter(|policy| policy.selects(&labels));
@@ -147,6 +158,11 @@ fn port_obstacle(port: &Port, declared: &Value, pod: &Value, pass: &Pass<'_>) ->
         None
     } else if let Some(policy) = policies().find(|policy| policy.admits_only(name, *app, *relay)) {
         Some(format!("the NetworkPolicy {} admits it only by number. Add `- port: {name}` to that rule", policy.name))
+    } else if let Some(policy) = policies().find(|it| is_dialled_by_number && it.admits_only_by_name(name, *app)) {
+        Some(format!(
+            "some clients dial its number, and the NetworkPolicy {} admits it only by name. Add `- port: {app}` to that rule",
+            policy.name
+        ))
     } else {
         let policy = policies().find(|policy| policy.admits_only(name, *relay, *app))?;
         Some(format!("the NetworkPolicy {} would admit more clients to port {relay}. Set relay.firstPort", policy.name))

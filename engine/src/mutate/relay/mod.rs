@@ -25,12 +25,18 @@ pub struct Relay {
     container: Value,
     /// Its place among the init containers. By default it is the last, which stops first, just after the app.
     index: Option<usize>,
+    /// The Pod's regular containers.
+    apps: Vec<String>,
+}
+
+fn apps(pod: &Value) -> Vec<String> {
+    pod::containers(pod).iter().map(|container| pod::name(container).to_owned()).collect()
 }
 
 impl Relay {
     /// Within one admission the first decision stands, since another webhook may have built on it.
-    pub fn kept(Removed { plan, container, index }: Removed) -> Self {
-        Self { plan, container, index: Some(index) }
+    pub fn kept(Removed { plan, container, index }: Removed, pod: &Value) -> Self {
+        Self { plan, container, index: Some(index), apps: apps(pod) }
     }
 
     /// `pod` has no relay. `original` is the Pod as it came.
@@ -54,7 +60,7 @@ impl Relay {
         });
         edit::set_unless_empty(&mut container, "resources", resources);
         edit::set_unless_empty(&mut container, "securityContext", agent::security_context(pod, settings));
-        Some(Self { plan, container, index: None })
+        Some(Self { plan, container, index: None, apps: apps(pod) })
     }
 
     /// Every regular container waits, since one that has no port may serve those that have. `None` for a sidecar, which
@@ -63,7 +69,7 @@ impl Relay {
         let name = pod::name(container);
         let ports: Vec<_> = self.plan.ports.iter().filter(|port| port.container == name).collect();
         let timeout_seconds = policy.map_or(self.plan.timeout_seconds, crate::api::Relay::timeout);
-        (!pod::is_sidecar(container)).then_some(Relayed {
+        self.apps.iter().any(|app| app == name).then_some(Relayed {
             ports,
             control_port: self.plan.control_port,
             timeout_seconds,

@@ -85,10 +85,20 @@ fn fault(wanted: &Value, pod: &Value, pass: &Pass<'_>) -> Option<&'static str> {
         } else if (shares_pods(pod, resource) && request > 0) || pods_limit.is_some_and(|it| most > it) {
             Some("the Pod has spec.resources, which the relay shares")
         } else {
-            let is_over_ratio =
-                bounds.max_ratio.is_some_and(|it| most.saturating_mul(1000) > request.saturating_mul(it));
-            (request < bounds.min || bounds.max.is_some_and(|max| most > max) || is_over_ratio)
-                .then_some("a LimitRange would refuse the Pod")
+            (!bounds.allow(request, most)).then_some("a LimitRange would refuse the Pod")
         }
+    })
+}
+
+/// Whether a LimitRange for whole Pods allows this Pod only without the relay. A sidecar adds to the Pod's sums.
+pub fn outgrows_limit_range(pod: &Value, relay: &Value, pass: &Pass<'_>) -> bool {
+    pass.around.environment.limit_ranges.pod_bounds().any(|(resource, bounds)| {
+        let allows = |more: Option<&Value>| {
+            let all = || pod::long_running(pod).map(|it| &it["resources"]).chain(more);
+            let sum =
+                |side: &str| all().filter_map(|it| pod::quantity(&it[side][resource])).fold(0, u128::saturating_add);
+            bounds.allow(sum("requests"), sum("limits").max(sum("requests")))
+        };
+        pod["spec"]["resources"].is_null() && allows(None) && !allows(Some(relay))
     })
 }

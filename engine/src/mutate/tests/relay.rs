@@ -169,6 +169,34 @@ fn a_network_policy_must_treat_both_numbers_alike() {
 }
 
 #[test]
+fn clients_of_the_apps_own_number_are_not_cut_off() {
+    let network_policies = Vec::from_iter(NetworkPolicy::of("n", &yaml("ingress: [ports: [port: http]]")));
+    let mut cluster = Cluster { network_policies, ..cluster(RELAY, BY_NAME) };
+    assert_eq!(run(&cluster, &web("", "")).init_order(), "lifecycle-relay");
+    cluster.services.push(Service { headless: true, ..cluster.services[0].clone() });
+    run(&cluster, &web("", "")).assert_noted("admits it only by name. Add `- port: 8080`");
+}
+
+#[test]
+fn a_limit_range_for_whole_pods_is_kept() {
+    for (range, expected) in [
+        ("max: {memory: 1Gi}", ""),
+        ("maxLimitRequestRatio: {memory: 1}", ""),
+        ("max: {memory: 2Gi}", "lifecycle-relay"),
+    ] {
+        let mut cluster = cluster(RELAY, BY_NAME);
+        cluster.environment.limit_ranges = LimitRanges::from_spec(&yaml(&format!("limits: [{{type: Pod, {range}}}]")));
+        let outcome = run(&cluster, &web("resources: {requests: {memory: 1Gi}, limits: {memory: 1Gi}}", ""));
+        assert_eq!(outcome.init_order(), expected, "{range}");
+    }
+}
+
+#[test]
+fn a_regular_container_with_a_restart_policy_waits_too() {
+    assert!(pod::relay::wait_in(relayed(RELAY, "restartPolicy: Always").hook("web", "preStop")).is_some());
+}
+
+#[test]
 fn its_resources_keep_the_pod_valid_and_in_its_class() {
     let burstable = "resources: {requests: {cpu: 1, memory: 1Gi}, limits: {memory: 1Gi, ephemeral-storage: 1Gi}}";
     let guaranteed = "resources: {requests: {cpu: 1, memory: 1Gi}, limits: {cpu: 1, memory: 1Gi}}";

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use lifecycle_engine::{
-    api::load::{Failure, FailureKind, Millis, Progress, Statuses},
+    api::load::{Failure, FailureKind, Millis, Progress},
     base::text::one_line,
     k8s::service::Protocol,
 };
@@ -29,8 +29,7 @@ const MISSED_ONE_IN: u64 = 10;
 pub fn check_baseline(Run { first, last, failures, .. }: &Run, target: &Target) -> Result<()> {
     let url = target.url();
     if let Some(status) = last.unexpected_status.filter(|_| failures.iter().any(|it| it.kind == FailureKind::Status)) {
-        let named = target.plan.expected.iter().filter(|it| **it != Statuses::AS_BASELINE);
-        let expected: Vec<String> = named.map(ToString::to_string).collect();
+        let expected: Vec<String> = target.plan.expected.iter().map(ToString::to_string).collect();
         let of_grpc = target.plan.protocol == Protocol::Grpc && status == 404;
         let hint = if of_grpc { ". For gRPC, 404 means that the server does not have this method" } else { "" };
         bail!(

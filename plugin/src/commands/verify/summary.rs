@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use lifecycle_engine::api::load::{Client, FailureKind, Millis, RequestCounts};
+use lifecycle_engine::api::load::{Client, FailureKind, Millis, RequestCounts, Statuses};
 use serde::Serialize;
 
 use super::{
@@ -143,8 +143,9 @@ fn notes(run: &Run, placed: &[DiagnosedFailure], target: &Target) -> Vec<String>
     {
         notes.push(format!("Some answers had a status that was not expected. The latest was {status}."));
     }
-    let was_asked_for = |status| target.plan.expected.iter().any(|it| it.contains(status));
-    if let Some(status) = run.last.status.filter(|status| !was_asked_for(*status)) {
+    if let Some(status) =
+        run.last.status.filter(|status| *status >= 300 && target.plan.expected == [Statuses::AsBaseline])
+    {
         notes.push(format!(
             "The answers were redirects, with status {status}. If a proxy or a login check sent them, this run says little \
              about the app's real requests."

@@ -90,14 +90,17 @@ impl Target {
             Connections::New => vec![Client::New],
             Connections::KeptAlive => vec![Client::KeptAlive],
         };
-        let by_default = || vec![Statuses::SUCCESS, Statuses::AS_BASELINE];
         let mut plan = load::Plan {
             host,
             port: number,
             headers,
             rate: spread.rate(args.rate, clients.len())?,
             clients,
-            expected: if args.expect_status.is_empty() { by_default() } else { args.expect_status.clone() },
+            expected: if args.expect_status.is_empty() {
+                vec![Statuses::AsBaseline]
+            } else {
+                args.expect_status.clone()
+            },
             pool: spread.pool(),
             timeout_seconds: args.response_timeout.as_secs().max(1).try_into().unwrap_or(u32::MAX),
             ..load::Plan::default()

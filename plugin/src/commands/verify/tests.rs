@@ -153,6 +153,48 @@ fn the_service_and_port_are_chosen_or_asked_for() {
 }
 
 #[test]
+fn the_request_follows_the_port_the_url_and_the_flags() {
+    for (port, line, expected) in [
+        ("name: web", "", "http1 GET 10.0.0.1:80/ http://shop:80/"),
+        ("name: grpc-api", "", "grpc GET 10.0.0.1:80/grpc.health.v1.Health/Check"),
+        ("name: grpc, appProtocol: kubernetes.io/h2c", "--path /a.B/C", "grpc GET 10.0.0.1:80/a.B/C"),
+        ("appProtocol: kubernetes.io/h2c", "--body a", "http2 POST"),
+        ("appProtocol: kubernetes.io/ws", "", "websocket"),
+        ("name: grpc-web", "-X put", "http1 PUT"),
+        ("name: grpc", "--protocol http1", "http1 GET 10.0.0.1:80/ "),
+        ("name: grpc", "--body a", "--method and --body are for HTTP"),
+        (
+            "name: http2",
+            "--url https://a.example/b?t=s3cret --insecure",
+            "http1 GET a.example:443/b?t=s3cret https://a.example/b?... a.example",
+        ),
+        ("name: web", "--url wss://[::1]:8 --insecure -H Host:b:9", "websocket GET ::1:8/ wss://[::1]:8/ b"),
+    ] {
+        let found = target("", &[("shop", &format!("clusterIP: 10.0.0.1, ports: [{{port: 80, {port}}}]"))], line);
+        let found = found.map_or_else(
+            |error| error.to_string(),
+            |it| {
+                let (plan, name) = (&it.plan, it.plan.tls.as_ref().map_or("", |tls| &tls.server_name));
+                assert!(it.needs_secret() || (plan.body.is_none() && plan.tls.is_none()));
+                format!(
+                    "{} {} {}:{}{} {} {name}",
+                    plan.protocol,
+                    plan.method.as_deref().unwrap_or("GET"),
+                    plan.host,
+                    plan.port,
+                    plan.path,
+                    it.url()
+                )
+            },
+        );
+        assert!(found.starts_with(expected), "{found}");
+    }
+    for url in ["shop.example.com", "ftp://a/", "http://user:s3cret@a/", "http://a:99999/", "http://a/é"] {
+        assert!(crate::args::Url::parse(url).is_err(), "{url}");
+    }
+}
+
+#[test]
 fn the_kubelet_expands_nothing_in_a_path() {
     let line = "--path /$(HOME)$$";
     let job = manifest::job("j", &target("", &[PLAIN], line).unwrap(), &arguments(line), &ClientEnvironment::default());
@@ -231,7 +273,7 @@ fn only_2xx_is_expected_unless_other_statuses_are_named() {
     let mut run = Run { failures: vec![failure(Connection::Fresh, FailureKind::Status, 0, 0)], ..Run::default() };
     run.last.unexpected_status = Some(404);
     let error = recording::check_baseline(&run, &target("", &[PLAIN], "").unwrap()).unwrap_err().to_string();
-    assert!(error.contains("status 404, not 2xx") && error.contains("--expect-status 404"), "{error}");
+    assert!(error.contains("status 404, not 2xx or 3xx") && error.contains("--expect-status 404"), "{error}");
 }
 
 #[test]

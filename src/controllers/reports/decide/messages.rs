@@ -39,8 +39,8 @@ pub(super) fn incident_in(pod: &str, transition: &Transition, setup: impl FnOnce
         Change::DrainTimedOut { detail } => (
             "DrainTimedOut",
             format!(
-                "reported: {detail}. If requests need more time, raise the step's timeoutSeconds. If clients keep \
-                 their connections open, make the app close them after a markStopping step."
+                "reported: {detail}. If requests need more time, raise the timeoutSeconds of the step or the relay. If clients keep \
+                 their connections open, use the relay, or make the app close them after a markStopping step."
             ),
         ),
         Change::Restarted { budget: Some(budget), .. } => (
