@@ -1,4 +1,4 @@
-# Sends 200 POSTs at once, about every 1.2 s. That is when the app closes the idle connections that the proxy has kept.
+# Sends 250 POSTs at once, about every 2 s. That is when the app closes the idle connections that the proxy has kept.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: clients}
@@ -10,13 +10,13 @@ data:
     const count = (hasFailed) => Object.assign(totals, {sent: totals.sent + 1, failed: totals.failed + hasFailed});
 
     function burst() {
-      for (let number = 0; number < 200; number++) {
+      for (let number = 0; number < 250; number++) {
         http.request("http://proxy/slow/0.05", {method: "POST", agent}, (response) => count(response.resume().statusCode !== 200))
           .on("error", () => count(true))
           .end("x");
       }
       console.log(JSON.stringify({keptAlive: totals}));
-      setTimeout(burst, 1200 + 100 * Math.random());
+      setTimeout(burst, 1950 + 300 * Math.random());
     }
     burst();
 ---

@@ -279,6 +279,7 @@ impl Connection {
         if side == Side::App {
             let is_resting = self.conversation.phase() == Phase::Resting;
             shared.dialer.speaks_http1 |= is_resting;
+            shared.dialer.last_answer = Some(shared.now);
             self.client.is_ending =
                 self.app.has_sent_fin && !self.app.is_streaming && !is_resting && !self.is_app_broken;
         }

@@ -24,13 +24,22 @@ pub struct Dialer {
     pub has_reached_app: bool,
     /// The app has been let go, so it will not restart.
     pub has_app_left: bool,
+    /// When the app last sent something.
+    pub last_answer: Option<Instant>,
     /// The app has answered an HTTP/1.1 request here, so it is not one that speaks first.
     pub speaks_http1: bool,
 }
 
 impl Dialer {
     pub fn new(port: u16) -> Self {
-        Self { port, waiting_ports: VecDeque::new(), has_reached_app: false, has_app_left: false, speaks_http1: false }
+        Self {
+            port,
+            waiting_ports: VecDeque::new(),
+            has_reached_app: false,
+            has_app_left: false,
+            last_answer: None,
+            speaks_http1: false,
+        }
     }
 
     /// `address` is the one that the client has dialled, and becomes the source address too. So the app sees loopback only

@@ -372,8 +372,12 @@ impl Server {
 
     fn answer_waits(&mut self) {
         let (now, mut has_drained) = (self.workshop.now, false);
+        let last_answer = self.workshop.dialers.iter().filter_map(|dialer| dialer.last_answer).max();
         self.callers.retain(|_, caller| {
-            let Some(outcome) = caller.wait.and_then(|wait| stop::outcome(wait, caller.since, self.stop, now)) else {
+            let has_answered = last_answer > Some(caller.since);
+            let Some(outcome) =
+                caller.wait.and_then(|wait| stop::outcome(wait, caller.since, self.stop, has_answered, now))
+            else {
                 return !caller.is_overdue(now);
             };
             let seconds = (now - caller.since).as_secs_f32();

@@ -8,6 +8,8 @@ use lifecycle_plan::relay::Wait;
 const QUIET: Duration = Duration::from_secs(2);
 /// The kubelet starts the relay's hook and the app's together, but the relay's is a new process.
 const HOOKS_MAY_DIFFER: Duration = Duration::from_secs(2);
+/// On a busy node, that can take seconds. An app that still answers has requests to lose, and is no hung one to restart.
+const HOOKS_MAY_DIFFER_UNDER_LOAD: Duration = Duration::from_secs(15);
 /// WebSocket clients all connect again at once, so they are moved away over this time at most.
 const LONGEST_SPREAD: Duration = Duration::from_secs(10);
 /// The Pod's endpoints need about this long to go. A client that is moved earlier may come back.
@@ -32,11 +34,12 @@ pub enum Outcome {
     },
 }
 
-/// `None` while the wait goes on.
-pub fn outcome(wait: Wait, since: Instant, stop: Option<Stop>, now: Instant) -> Option<Outcome> {
+/// `None` while the wait goes on. `has_answered` says whether the app has sent anything since it began.
+pub fn outcome(wait: Wait, since: Instant, stop: Option<Stop>, has_answered: bool, now: Instant) -> Option<Outcome> {
     let (waited, seconds) = (now - since, |seconds: u32| Duration::from_secs(seconds.into()));
     match stop {
         _ if waited < seconds(wait.sleep_seconds) => None,
+        None if has_answered && waited < HOOKS_MAY_DIFFER_UNDER_LOAD.min(seconds(wait.most_seconds())) => None,
         None => (waited >= HOOKS_MAY_DIFFER).then_some(Outcome::PodIsStaying),
         Some(stop) if stop.busy == 0 && now - stop.last_request >= QUIET => Some(Outcome::Drained),
         Some(Stop { busy, .. }) => (waited >= seconds(wait.most_seconds())).then_some(Outcome::TimedOut { busy }),
@@ -76,9 +79,10 @@ mod tests {
             ("endless requests", stop(35, 0), 35, Some(Outcome::TimedOut { busy: 0 })),
             ("a liveness restart", None, 5, Some(Outcome::PodIsStaying)),
         ] {
-            assert_eq!(outcome(wait, began, stop, at(now)), expected, "{case}");
+            assert_eq!(outcome(wait, began, stop, false, at(now)), expected, "{case}");
         }
-        assert_eq!(outcome(Wait { sleep_seconds: 0, ..wait }, began, None, at(1)), None);
+        assert_eq!(outcome(Wait { sleep_seconds: 0, ..wait }, began, None, false, at(1)), None);
+        assert_eq!([14, 15].map(|now| outcome(wait, began, None, true, at(now))), [None, Some(Outcome::PodIsStaying)]);
     }
 
     #[test]

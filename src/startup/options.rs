@@ -25,6 +25,7 @@ pub enum LogFormat {
 }
 
 #[derive(Debug, Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is only one")]
 pub enum Command {
     /// Serve the admission webhook, and run the controllers while this replica is the leader.
     Run(Box<RunOptions>),

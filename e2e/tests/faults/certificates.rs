@@ -140,6 +140,7 @@ impl Drop for CertManagerKinds {
 }
 
 #[test]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn a_certificate_from_cert_manager_is_served_and_reloaded() {
     let (ns, _kinds) = (managed("external"), CertManagerKinds::install());
     let restore = Restore::current();

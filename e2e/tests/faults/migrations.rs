@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::support::{managed, own};
 
 #[test]
+#[ignore = "the simulation tests this logic: `make e2e-full` runs it on a kubelet too"]
 fn a_migration_runs_once_whenever_the_leader_or_the_api_server_dies() {
     let ns = Namespace::new("migrate-faults");
     // The step ends when the test lets it, so that each fault strikes at a known point.
@@ -82,6 +83,7 @@ fn an_uninstall_releases_only_our_gate_and_only_where_no_migration_is_missing() 
 }
 
 #[test]
+#[ignore = "slow: `make e2e-full` runs it"]
 fn with_jobs_switched_off_the_operator_has_no_right_to_them_and_the_policy_says_so() {
     let ns = Namespace::new("jobs-off");
     let may_create_jobs = || {

@@ -40,6 +40,7 @@ fn generation() -> String {
 
 /// One test, since each change of the value restarts the operator.
 #[test]
+#[ignore = "the simulation tests this logic: `make e2e-full` runs it on a kubelet too"]
 fn a_narrowed_webhook_misses_no_pod_of_a_ready_policy_and_sees_no_other() {
     let (stream, idle, late) = (managed("stream"), Namespace::new("idle"), Namespace::new("late"));
     assert_eq!(calls_for(&idle).len(), 1);

@@ -31,6 +31,7 @@ fn an_upgrade_and_the_deletion_of_either_replica_refuse_and_miss_no_pod() {
 }
 
 #[test]
+#[ignore = "the simulation tests this logic: `make e2e-full` runs it on a kubelet too"]
 fn work_resumes_after_the_leader_is_killed() {
     let ns = managed("killed");
     let (leader, creations) = (operator::leader(), Creations::start(&ns));

@@ -61,6 +61,7 @@ const DATABASES: [Database; 3] = [
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a column of the table")]
 pub struct Runtime {
     pub name: String,
     programs: Vec<String>,

@@ -1,5 +1,5 @@
 //! The relay as a process, between sockets that the tests hold.
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
 
 mod running;
 mod stopping;

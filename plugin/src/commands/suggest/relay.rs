@@ -3,7 +3,7 @@
 
 use lifecycle_engine::k8s::{
     pod,
-    service::{Target, retargeting},
+    service::{Protocol, Target, retargeting},
 };
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ pub struct Proposed {
 pub fn is_needed(facts: &WorkloadFacts) -> bool {
     let shows_need = |container| {
         let by_runtime = facts.runtime_of(container).is_some_and(|it| it.runtime.keeps_connections);
-        served(facts, container).any(|(target, _)| by_runtime || target.protocol.is_some_and(|it| it.is_long_lived()))
+        served(facts, container).any(|(target, _)| by_runtime || target.protocol.is_some_and(Protocol::is_long_lived))
     };
     facts.apps().any(shows_need) && could_help(facts)
 }

@@ -257,7 +257,7 @@ fn a_refused_argument_is_not_repeated() {
 }
 
 #[test]
-fn only_2xx_is_expected_unless_other_statuses_are_named() {
+fn the_baselines_class_is_expected_unless_other_statuses_are_named() {
     let accepted = |line| {
         let expected = target("", &[PLAIN], line).unwrap().plan.expected;
         [200, 204, 301, 302, 401, 404]
@@ -265,7 +265,7 @@ fn only_2xx_is_expected_unless_other_statuses_are_named() {
             .filter(|it| expected.iter().any(|one| one.contains(*it)))
             .collect::<Vec<_>>()
     };
-    assert_eq!(accepted(""), [200, 204]);
+    assert_eq!(target("", &[PLAIN], "").unwrap().plan.expected, [lifecycle_engine::api::load::Statuses::AsBaseline]);
     assert_eq!(accepted("--expect-status 3XX,401"), [301, 302, 401]);
     for wrong in ["20", "600", "1xx", "xx", "ok", ""] {
         assert!(Args::try_parse_from(["plugin", "verify", "deploy/web", "--expect-status", wrong]).is_err(), "{wrong}");
