@@ -3,7 +3,7 @@
 use e2e::{Namespace, assert_contains, cluster, operator, plugin, pod, report::await_status, sample, until};
 use serde_json::{Value, json};
 
-use crate::hooks::support::{app, restricted, with_spec};
+use crate::hooks::support::{MANAGED, app, restricted, with_spec};
 
 const RELAY: &str = "lifecycle-relay";
 
@@ -19,16 +19,10 @@ fn start(ns: &Namespace, timeout_seconds: u32, container: &Value) {
         format!("{{relay: {{timeoutSeconds: {timeout_seconds}}}, preStop: {{steps: [sleep: {{seconds: 1}}]}}}}");
     ns.apply(sample("relay", &[("relay: {}", &entry)]));
     until("each replica to know the Service", || {
-        let has_relay = |_| pod::init_names(&ns.dry_run(app("probe", "serve")).unwrap()) == [RELAY];
+        let has_relay = |_| pod::init_names(&ns.dry_run(app(MANAGED[0], "serve")).unwrap()) == [RELAY];
         (0..6).all(has_relay)
     });
     ns.apply(&objects[0]);
-}
-
-fn client(name: &str, actions: &str) -> Value {
-    let mut client = with_spec(app(name, actions), "restartPolicy", "Never");
-    client["metadata"]["labels"] = json!({});
-    client
 }
 
 #[test]
@@ -54,7 +48,7 @@ fn the_pod_is_unready_while_its_relay_is_down_and_a_timeout_is_reported() {
     });
     let address = ns.await_ready(name)["status"]["podIP"].as_str().unwrap().to_owned();
 
-    ns.apply(client("slow", &format!("get http://{address}:15880/slow/600")));
+    ns.apply(with_spec(app("slow", &format!("get http://{address}:15880/slow/600")), "restartPolicy", "Never"));
     ns.await_log(name, "app", "GET /slow/600");
     ns.kubectl(&["scale", "deployment", "web", "--replicas=0"]);
     assert_contains(&ns.await_event("web", "DrainTimedOut"), "with 1 connection still in use");
@@ -76,9 +70,9 @@ fn a_liveness_restart_does_not_wait_for_the_relay_and_a_network_policy_can_leave
     ns.await_object(&format!("pod/{name}"), "a restart", |it| pod::restarts(it, "app") > 0);
     assert!(!ns.logs(name, RELAY).contains("stopping"));
 
-    ns.apply("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: n}, spec: {ingress: [ports: [port: 8080]]}}");
+    ns.apply("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}, spec: {ingress: [ports: [port: 8080]]}}");
     until("the note", || {
-        ns.dry_run(app("probe", "serve")).unwrap()["metadata"].to_string().contains("admits it only by number")
+        ns.dry_run(app(MANAGED[0], "serve")).unwrap()["metadata"].to_string().contains("admits it only by number")
     });
     assert_contains(&plugin(&ns, &["lint"]).finish().stdout, "Add `- port: http` to that rule");
 }
