@@ -76,11 +76,15 @@ fn with_every_replica_down_only_pods_that_ask_for_it_or_need_a_migration_are_ref
     });
     let strict = [requiring, closed.each_ref().map(|ns| (ns, pod::fixture("plain", "plain", "serve")))].concat();
     let shop = Namespace::new("guarded");
-    shop.apply_all([gated::migrating("exit 0", ""), gated::deployment("web", 1)]);
+    let mut policy = gated::migrating("exit 0", "");
+    policy["spec"]["selector"] = serde_json::json!({"matchLabels": {"app": "web"}});
+    shop.apply_all([policy, gated::deployment("web", 1)]);
     shop.await_migration("web", "Succeeded");
     shop.await_object("migrationguard/migrations", "the revision", |guard| guard["spec"]["workloads"][0].is_object());
+    // The first binding no longer takes every Pod, so the refusals below come through one that selects by labels.
     shop.await_object("validatingadmissionpolicybinding/managed-lifecycle-migrations", "its narrowing", |first| {
-        first["spec"]["matchResources"]["objectSelector"]["matchExpressions"].is_array()
+        let taken = first["spec"]["matchResources"].to_string();
+        taken.contains("matchExpressions") && !taken.contains(&shop.name)
     });
     let creations = Creations::start(&ns);
 
