@@ -70,6 +70,11 @@ impl Relay {
         Peer::of(app.accept().unwrap().0)
     }
 
+    /// Closing is not enough: a child that another test is starting may have a copy of the socket.
+    fn stop_app(&mut self) {
+        socket2::SockRef::from(&self.app.take().unwrap()).shutdown(std::net::Shutdown::Both).unwrap();
+    }
+
     /// A client and the app's end of its connection.
     fn pair(&self) -> (Peer, Peer) {
         (self.connect(), self.accept())

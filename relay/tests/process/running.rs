@@ -67,7 +67,7 @@ fn a_connection_that_ntlm_has_authenticated_is_not_retired() {
 fn a_client_does_not_notice_an_app_that_restarts() {
     let mut relay = Relay::start();
     let (mut client, mut app) = relay.kept_alive();
-    relay.app = None;
+    relay.stop_app();
     app.0.shutdown(Shutdown::Write).unwrap();
     assert_eq!(app.rest(), "");
     client.say(GET);
@@ -80,7 +80,7 @@ fn a_client_does_not_notice_an_app_that_restarts() {
 #[test]
 fn a_client_is_reset_before_the_app_has_started_and_when_the_app_is() {
     let mut relay = Relay::start();
-    relay.app = None;
+    relay.stop_app();
     let is_reset = |mut client: TcpStream| client.read(&mut [0]).unwrap_err().kind() == ErrorKind::ConnectionReset;
     assert!(TcpStream::connect(("127.0.0.1", relay.port)).map_or(true, is_reset));
 

@@ -131,7 +131,7 @@ fn once_the_app_has_been_let_go_no_client_waits_for_it() {
     relay.kept_alive();
     relay.stop();
     relay.wait(999).rest();
-    relay.app = None;
+    relay.stop_app();
     let Ok(mut client) = TcpStream::connect(("127.0.0.1", relay.port)).map(Peer::of) else { return };
     // It would be reset after 5 s in any case.
     client.0.set_read_timeout(Some(Duration::from_secs(4))).unwrap();
