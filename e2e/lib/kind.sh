@@ -99,5 +99,5 @@ run() {
 
 down() {
   [[ ! -f $STATE/driver ]] || kind delete cluster --name "$NAME"
-  rm -rf "$STATE"
+  remove_state
 }

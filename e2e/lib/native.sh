@@ -301,5 +301,5 @@ down() {
       [[ ! -d $dir ]] || find "$dir" -depth -type d -exec rmdir {} +
     done <"$STATE/cgroups"
   fi
-  rm -rf "$STATE"
+  remove_state
 }
