@@ -63,6 +63,336 @@ spec:
                 description: Hooks and probes for each container.
                 items:
                   properties:
+                    busy:
+                      description: >-
+                        How to tell that the container is in the middle of a task. A scale-down then
+                        removes idle Pods first.
+                      properties:
+                        checks:
+                          description: >-
+                            The container is busy while all of these checks pass. An agent process in the
+                            container runs them. [] disables the busy of a policy with lower precedence.
+                          items:
+                            properties:
+                              dns:
+                                description: Wait until this name resolves.
+                                properties:
+                                  name:
+                                    description: The DNS name. It is resolved using the Pod's search domains.
+                                    maxLength: 254
+                                    minLength: 1
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                      rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              exec:
+                                description: >-
+                                  Wait until this command exits with code 0 in the container. Not allowed in
+                                  init.waitFor.
+                                properties:
+                                  command:
+                                    description: The program and its arguments. The command is not run in a shell.
+                                    items:
+                                      type: string
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - command
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              file:
+                                description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                properties:
+                                  maxAgeSeconds:
+                                    description: The file must also have been modified within this number of seconds.
+                                    maximum: 86400.0
+                                    minimum: 1.0
+                                    type: integer
+                                  path:
+                                    description: >-
+                                      The path of a file or directory. A relative path starts at the container's
+                                      working directory.
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              grpc:
+                                description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                properties:
+                                  host:
+                                    description: "The host name or IP address to connect to. Default: this Pod."
+                                    maxLength: 254
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                      rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                  port:
+                                    description: A number, or the name of one of the container's ports.
+                                    maximum: 65535.0
+                                    minimum: 1.0
+                                    pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                    x-kubernetes-int-or-string: true
+                                  service:
+                                    description: "The name of the service to check. Default: the whole server."
+                                    type: string
+                                required:
+                                - port
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              httpGet:
+                                description: >-
+                                  Wait until this request returns a status code from 200 to 399, or the response
+                                  that `expect` describes.
+                                properties:
+                                  expect:
+                                    description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                    properties:
+                                      bodyContains:
+                                        description: >-
+                                          Text that the first MiB of the response body must contain. Upper and lower case
+                                          are different.
+                                        maxLength: 1024
+                                        minLength: 1
+                                        type: string
+                                      statuses:
+                                        description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                        items:
+                                          maximum: 599.0
+                                          minimum: 200.0
+                                          type: integer
+                                        maxItems: 64
+                                        minItems: 1
+                                        type: array
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set statuses or bodyContains, or remove expect
+                                      rule: has(self.statuses) || has(self.bodyContains)
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  host:
+                                    description: "The host name or IP address to connect to. Default: this Pod."
+                                    maxLength: 254
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                      rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                  httpHeaders:
+                                    description: Headers to send.
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The header's name.
+                                          pattern: ^[-A-Za-z0-9]+$
+                                          type: string
+                                        value:
+                                          description: The header's value.
+                                          type: string
+                                      required:
+                                      - name
+                                      - value
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                  path:
+                                    description: "The URL path, including any query string. Default: /."
+                                    type: string
+                                  port:
+                                    description: A number, or the name of one of the container's ports.
+                                    maximum: 65535.0
+                                    minimum: 1.0
+                                    pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                    x-kubernetes-int-or-string: true
+                                  scheme:
+                                    description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                    enum:
+                                    - HTTP
+                                    - HTTPS
+                                    type: string
+                                required:
+                                - port
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              memory:
+                                description: >-
+                                  Wait until the container uses less than a share of its memory limit. The page
+                                  cache does not count. Not allowed in init.waitFor.
+                                properties:
+                                  belowPercent:
+                                    description: The share of the container's memory limit, in percent.
+                                    maximum: 99.0
+                                    minimum: 1.0
+                                    type: integer
+                                required:
+                                - belowPercent
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              mysql:
+                                description: >-
+                                  Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
+                                  that the port is open. No password is needed. The default port is 3306.
+                                properties:
+                                  host:
+                                    description: "The host name or IP address to connect to. Default: this Pod."
+                                    maxLength: 254
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                      rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                  port:
+                                    description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                    maximum: 65535.0
+                                    minimum: 1.0
+                                    pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                    x-kubernetes-int-or-string: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              postgres:
+                                description: >-
+                                  Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                  No password is needed. The default port is 5432.
+                                properties:
+                                  host:
+                                    description: "The host name or IP address to connect to. Default: this Pod."
+                                    maxLength: 254
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                      rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                  port:
+                                    description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                    maximum: 65535.0
+                                    minimum: 1.0
+                                    pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                    x-kubernetes-int-or-string: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              redis:
+                                description: >-
+                                  Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                  it must also have that role. The default port is 6379.
+                                properties:
+                                  host:
+                                    description: "The host name or IP address to connect to. Default: this Pod."
+                                    maxLength: 254
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                      rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                  passwordEnv:
+                                    description: >-
+                                      The name of the container's environment variable that holds the server's
+                                      password.
+                                    maxLength: 253
+                                    pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                    type: string
+                                  port:
+                                    description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                    maximum: 65535.0
+                                    minimum: 1.0
+                                    pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                    x-kubernetes-int-or-string: true
+                                  role:
+                                    description: >-
+                                      Primary, Replica or Any. The check passes only in that role, and a replica
+                                      passes only while it is synchronized with its primary. The server must answer INFO,
+                                      so set passwordEnv if it has a password.
+                                    enum:
+                                    - Primary
+                                    - Replica
+                                    - Any
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              tcpSocket:
+                                description: Wait until this port accepts a connection.
+                                properties:
+                                  host:
+                                    description: "The host name or IP address to connect to. Default: this Pod."
+                                    maxLength: 254
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                      rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                  port:
+                                    description: A number, or the name of one of the container's ports.
+                                    maximum: 65535.0
+                                    minimum: 1.0
+                                    pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                    x-kubernetes-int-or-string: true
+                                required:
+                                - port
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate entry, starting with a dash"
+                              rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 4
+                          type: array
+                        gauge:
+                          description: >-
+                            The container is busy while this metric of the app is above 0. A higher value
+                            is busier.
+                          properties:
+                            labels:
+                              additionalProperties:
+                                maxLength: 128
+                                type: string
+                              description: "Only the series that have these labels are counted. Default: all series."
+                              maxProperties: 4
+                              type: object
+                            name:
+                              description: The metric's name. The values of its series are added up.
+                              maxLength: 256
+                              pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                              type: string
+                            path:
+                              description: "The URL path of a page in Prometheus's text format. Default: /metrics."
+                              maxLength: 256
+                              pattern: ^/[-A-Za-z0-9._~%!&'()*+,;=:@/?]*$
+                              type: string
+                            port:
+                              description: >-
+                                A number, or the name of one of the container's ports. It must serve plain HTTP
+                                on the Pod's IP address.
+                              maximum: 65535.0
+                              minimum: 1.0
+                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                              x-kubernetes-int-or-string: true
+                          required:
+                          - name
+                          - port
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        holdEvictionSeconds:
+                          description: "An eviction of the Pod is refused while the container is busy, for at most this time after the first attempt. The Pod then gets its whole grace period, even if the eviction asks for less. This needs the chart value evictions.enabled, and a change also applies to running Pods. Default: 0."
+                          maximum: 86400.0
+                          minimum: 0.0
+                          type: integer
+                        periodSeconds:
+                          description: "Number of seconds between two runs of the checks, and between two requests from the operator. Default: 10."
+                          maximum: 3600.0
+                          minimum: 1.0
+                          type: integer
+                        port:
+                          description: "The port on which the agent serves the result of the checks. A number that the Pod declares is skipped. Default: 15870."
+                          maximum: 65000.0
+                          minimum: 1024.0
+                          type: integer
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set checks or gauge, not both
+                        rule: "!(has(self.checks) && has(self.gauge))"
+                      - message: "port is only for checks: the gauge's port belongs in gauge.port"
+                        rule: "!(has(self.port) && has(self.gauge))"
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: "A container's exact name, or a pattern with *. Default: \"*\". A pattern never matches a sidecar. If it matches a service mesh proxy, the proxy gets only the preStop sleep."
                       maxLength: 63
@@ -258,6 +588,25 @@ spec:
                                 - Fail
                                 - Continue
                                 type: string
+                              repeat:
+                                description: >-
+                                  Send the request many times, to warm the app up. The step fails at the first
+                                  request that fails.
+                                properties:
+                                  parallel:
+                                    description: "How many of them may be open at once. Default: 1."
+                                    maximum: 64.0
+                                    minimum: 1.0
+                                    type: integer
+                                  times:
+                                    description: How many requests to send.
+                                    maximum: 100000.0
+                                    minimum: 1.0
+                                    type: integer
+                                required:
+                                - times
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               retries:
                                 description: "Number of retries after a failure. Default: 0."
                                 maximum: 1000.0
@@ -311,7 +660,7 @@ spec:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               timeoutSeconds:
-                                description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
+                                description: "Number of seconds after which the step times out, including all retries and repeats. Default: 30, or 3600 for waitUntilIdle. A sleep step needs no timeout."
                                 maximum: 86400.0
                                 minimum: 1.0
                                 type: integer
@@ -462,6 +811,20 @@ spec:
                                     - port
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                  memory:
+                                    description: >-
+                                      Wait until the container uses less than a share of its memory limit. The page
+                                      cache does not count. Not allowed in init.waitFor.
+                                    properties:
+                                      belowPercent:
+                                        description: The share of the container's memory limit, in percent.
+                                        maximum: 99.0
+                                        minimum: 1.0
+                                        type: integer
+                                    required:
+                                    - belowPercent
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -504,8 +867,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
-                                      Wait until this Redis server answers PING, or asks for a password. The default
-                                      port is 6379.
+                                      Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                      it must also have that role. The default port is 6379.
                                     properties:
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
@@ -514,12 +877,29 @@ spec:
                                         x-kubernetes-validations:
                                         - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
                                           rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                      passwordEnv:
+                                        description: >-
+                                          The name of the container's environment variable that holds the server's
+                                          password.
+                                        maxLength: 253
+                                        pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                        type: string
                                       port:
                                         description: "A number, or the name of one of the container's ports. Default: the server's usual port."
                                         maximum: 65535.0
                                         minimum: 1.0
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
+                                      role:
+                                        description: >-
+                                          Primary, Replica or Any. The check passes only in that role, and a replica
+                                          passes only while it is synchronized with its primary. The server must answer INFO,
+                                          so set passwordEnv if it has a password.
+                                        enum:
+                                        - Primary
+                                        - Replica
+                                        - Any
+                                        type: string
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
@@ -544,17 +924,296 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
-                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate step"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
                                 x-kubernetes-preserve-unknown-fields: true
+                              waitUntilIdle:
+                                description: >-
+                                  Wait until the container is idle, as its `busy` defines that, or until
+                                  timeoutSeconds has passed. Use it for a worker that would die at SIGTERM. Only for
+                                  preStop.
+                                maxProperties: 0
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              when:
+                                description: >-
+                                  The step runs only if all of these checks pass. They are tried once, and have 5
+                                  seconds. Skipping the step is not a failure, but a check that cannot be run is.
+                                items:
+                                  properties:
+                                    dns:
+                                      description: Wait until this name resolves.
+                                      properties:
+                                        name:
+                                          description: The DNS name. It is resolved using the Pod's search domains.
+                                          maxLength: 254
+                                          minLength: 1
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    exec:
+                                      description: >-
+                                        Wait until this command exits with code 0 in the container. Not allowed in
+                                        init.waitFor.
+                                      properties:
+                                        command:
+                                          description: The program and its arguments. The command is not run in a shell.
+                                          items:
+                                            type: string
+                                          minItems: 1
+                                          type: array
+                                      required:
+                                      - command
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    file:
+                                      description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                      properties:
+                                        maxAgeSeconds:
+                                          description: The file must also have been modified within this number of seconds.
+                                          maximum: 86400.0
+                                          minimum: 1.0
+                                          type: integer
+                                        path:
+                                          description: >-
+                                            The path of a file or directory. A relative path starts at the container's
+                                            working directory.
+                                          maxLength: 4096
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    grpc:
+                                      description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        port:
+                                          description: A number, or the name of one of the container's ports.
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                        service:
+                                          description: "The name of the service to check. Default: the whole server."
+                                          type: string
+                                      required:
+                                      - port
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    httpGet:
+                                      description: >-
+                                        Wait until this request returns a status code from 200 to 399, or the response
+                                        that `expect` describes.
+                                      properties:
+                                        expect:
+                                          description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                          properties:
+                                            bodyContains:
+                                              description: >-
+                                                Text that the first MiB of the response body must contain. Upper and lower case
+                                                are different.
+                                              maxLength: 1024
+                                              minLength: 1
+                                              type: string
+                                            statuses:
+                                              description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                              items:
+                                                maximum: 599.0
+                                                minimum: 200.0
+                                                type: integer
+                                              maxItems: 64
+                                              minItems: 1
+                                              type: array
+                                          type: object
+                                          x-kubernetes-validations:
+                                          - message: set statuses or bodyContains, or remove expect
+                                            rule: has(self.statuses) || has(self.bodyContains)
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        httpHeaders:
+                                          description: Headers to send.
+                                          items:
+                                            properties:
+                                              name:
+                                                description: The header's name.
+                                                pattern: ^[-A-Za-z0-9]+$
+                                                type: string
+                                              value:
+                                                description: The header's value.
+                                                type: string
+                                            required:
+                                            - name
+                                            - value
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          type: array
+                                        path:
+                                          description: "The URL path, including any query string. Default: /."
+                                          type: string
+                                        port:
+                                          description: A number, or the name of one of the container's ports.
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                        scheme:
+                                          description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                          enum:
+                                          - HTTP
+                                          - HTTPS
+                                          type: string
+                                      required:
+                                      - port
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    memory:
+                                      description: >-
+                                        Wait until the container uses less than a share of its memory limit. The page
+                                        cache does not count. Not allowed in init.waitFor.
+                                      properties:
+                                        belowPercent:
+                                          description: The share of the container's memory limit, in percent.
+                                          maximum: 99.0
+                                          minimum: 1.0
+                                          type: integer
+                                      required:
+                                      - belowPercent
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    mysql:
+                                      description: >-
+                                        Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
+                                        that the port is open. No password is needed. The default port is 3306.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        port:
+                                          description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    postgres:
+                                      description: >-
+                                        Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                        No password is needed. The default port is 5432.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        port:
+                                          description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    redis:
+                                      description: >-
+                                        Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                        it must also have that role. The default port is 6379.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        passwordEnv:
+                                          description: >-
+                                            The name of the container's environment variable that holds the server's
+                                            password.
+                                          maxLength: 253
+                                          pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                          type: string
+                                        port:
+                                          description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                        role:
+                                          description: >-
+                                            Primary, Replica or Any. The check passes only in that role, and a replica
+                                            passes only while it is synchronized with its primary. The server must answer INFO,
+                                            so set passwordEnv if it has a password.
+                                          enum:
+                                          - Primary
+                                          - Replica
+                                          - Any
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    tcpSocket:
+                                      description: Wait until this port accepts a connection.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        port:
+                                          description: A number, or the name of one of the container's ports.
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                      required:
+                                      - port
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate entry, starting with a dash"
+                                    rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxItems: 4
+                                minItems: 1
+                                type: array
                             type: object
                             x-kubernetes-validations:
-                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
-                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) == 1"
+                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping, waitUntilIdle: put each action in a separate step, starting with a dash"
+                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) + (has(self.waitUntilIdle) ? 1 : 0) == 1"
                             - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
                             - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
                               rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
+                            - message: "remove repeat: it is only for httpGet and httpPost"
+                              rule: "!has(self.repeat) || has(self.httpGet) || has(self.httpPost)"
                             x-kubernetes-preserve-unknown-fields: true
                           maxItems: 16
                           type: array
@@ -571,6 +1230,8 @@ spec:
                           type: integer
                       type: object
                       x-kubernetes-validations:
+                      - message: "move waitUntilIdle to preStop: it holds back the container's stop signal"
+                        rule: "!has(self.steps) || self.steps.all(step, !has(step.waitUntilIdle))"
                       - message: "move markStopping to preStop: it tells the app that its container is stopping"
                         rule: "!has(self.steps) || self.steps.all(step, !has(step.markStopping))"
                       x-kubernetes-preserve-unknown-fields: true
@@ -760,6 +1421,25 @@ spec:
                                 - Fail
                                 - Continue
                                 type: string
+                              repeat:
+                                description: >-
+                                  Send the request many times, to warm the app up. The step fails at the first
+                                  request that fails.
+                                properties:
+                                  parallel:
+                                    description: "How many of them may be open at once. Default: 1."
+                                    maximum: 64.0
+                                    minimum: 1.0
+                                    type: integer
+                                  times:
+                                    description: How many requests to send.
+                                    maximum: 100000.0
+                                    minimum: 1.0
+                                    type: integer
+                                required:
+                                - times
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               retries:
                                 description: "Number of retries after a failure. Default: 0."
                                 maximum: 1000.0
@@ -813,7 +1493,7 @@ spec:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               timeoutSeconds:
-                                description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
+                                description: "Number of seconds after which the step times out, including all retries and repeats. Default: 30, or 3600 for waitUntilIdle. A sleep step needs no timeout."
                                 maximum: 86400.0
                                 minimum: 1.0
                                 type: integer
@@ -964,6 +1644,20 @@ spec:
                                     - port
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                  memory:
+                                    description: >-
+                                      Wait until the container uses less than a share of its memory limit. The page
+                                      cache does not count. Not allowed in init.waitFor.
+                                    properties:
+                                      belowPercent:
+                                        description: The share of the container's memory limit, in percent.
+                                        maximum: 99.0
+                                        minimum: 1.0
+                                        type: integer
+                                    required:
+                                    - belowPercent
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -1006,8 +1700,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
-                                      Wait until this Redis server answers PING, or asks for a password. The default
-                                      port is 6379.
+                                      Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                      it must also have that role. The default port is 6379.
                                     properties:
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
@@ -1016,12 +1710,29 @@ spec:
                                         x-kubernetes-validations:
                                         - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
                                           rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                      passwordEnv:
+                                        description: >-
+                                          The name of the container's environment variable that holds the server's
+                                          password.
+                                        maxLength: 253
+                                        pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                        type: string
                                       port:
                                         description: "A number, or the name of one of the container's ports. Default: the server's usual port."
                                         maximum: 65535.0
                                         minimum: 1.0
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
+                                      role:
+                                        description: >-
+                                          Primary, Replica or Any. The check passes only in that role, and a replica
+                                          passes only while it is synchronized with its primary. The server must answer INFO,
+                                          so set passwordEnv if it has a password.
+                                        enum:
+                                        - Primary
+                                        - Replica
+                                        - Any
+                                        type: string
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
@@ -1046,17 +1757,296 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
-                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate step"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
                                 x-kubernetes-preserve-unknown-fields: true
+                              waitUntilIdle:
+                                description: >-
+                                  Wait until the container is idle, as its `busy` defines that, or until
+                                  timeoutSeconds has passed. Use it for a worker that would die at SIGTERM. Only for
+                                  preStop.
+                                maxProperties: 0
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              when:
+                                description: >-
+                                  The step runs only if all of these checks pass. They are tried once, and have 5
+                                  seconds. Skipping the step is not a failure, but a check that cannot be run is.
+                                items:
+                                  properties:
+                                    dns:
+                                      description: Wait until this name resolves.
+                                      properties:
+                                        name:
+                                          description: The DNS name. It is resolved using the Pod's search domains.
+                                          maxLength: 254
+                                          minLength: 1
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    exec:
+                                      description: >-
+                                        Wait until this command exits with code 0 in the container. Not allowed in
+                                        init.waitFor.
+                                      properties:
+                                        command:
+                                          description: The program and its arguments. The command is not run in a shell.
+                                          items:
+                                            type: string
+                                          minItems: 1
+                                          type: array
+                                      required:
+                                      - command
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    file:
+                                      description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                      properties:
+                                        maxAgeSeconds:
+                                          description: The file must also have been modified within this number of seconds.
+                                          maximum: 86400.0
+                                          minimum: 1.0
+                                          type: integer
+                                        path:
+                                          description: >-
+                                            The path of a file or directory. A relative path starts at the container's
+                                            working directory.
+                                          maxLength: 4096
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    grpc:
+                                      description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        port:
+                                          description: A number, or the name of one of the container's ports.
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                        service:
+                                          description: "The name of the service to check. Default: the whole server."
+                                          type: string
+                                      required:
+                                      - port
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    httpGet:
+                                      description: >-
+                                        Wait until this request returns a status code from 200 to 399, or the response
+                                        that `expect` describes.
+                                      properties:
+                                        expect:
+                                          description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                          properties:
+                                            bodyContains:
+                                              description: >-
+                                                Text that the first MiB of the response body must contain. Upper and lower case
+                                                are different.
+                                              maxLength: 1024
+                                              minLength: 1
+                                              type: string
+                                            statuses:
+                                              description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                              items:
+                                                maximum: 599.0
+                                                minimum: 200.0
+                                                type: integer
+                                              maxItems: 64
+                                              minItems: 1
+                                              type: array
+                                          type: object
+                                          x-kubernetes-validations:
+                                          - message: set statuses or bodyContains, or remove expect
+                                            rule: has(self.statuses) || has(self.bodyContains)
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        httpHeaders:
+                                          description: Headers to send.
+                                          items:
+                                            properties:
+                                              name:
+                                                description: The header's name.
+                                                pattern: ^[-A-Za-z0-9]+$
+                                                type: string
+                                              value:
+                                                description: The header's value.
+                                                type: string
+                                            required:
+                                            - name
+                                            - value
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          type: array
+                                        path:
+                                          description: "The URL path, including any query string. Default: /."
+                                          type: string
+                                        port:
+                                          description: A number, or the name of one of the container's ports.
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                        scheme:
+                                          description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                          enum:
+                                          - HTTP
+                                          - HTTPS
+                                          type: string
+                                      required:
+                                      - port
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    memory:
+                                      description: >-
+                                        Wait until the container uses less than a share of its memory limit. The page
+                                        cache does not count. Not allowed in init.waitFor.
+                                      properties:
+                                        belowPercent:
+                                          description: The share of the container's memory limit, in percent.
+                                          maximum: 99.0
+                                          minimum: 1.0
+                                          type: integer
+                                      required:
+                                      - belowPercent
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    mysql:
+                                      description: >-
+                                        Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
+                                        that the port is open. No password is needed. The default port is 3306.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        port:
+                                          description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    postgres:
+                                      description: >-
+                                        Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                        No password is needed. The default port is 5432.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        port:
+                                          description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    redis:
+                                      description: >-
+                                        Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                        it must also have that role. The default port is 6379.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        passwordEnv:
+                                          description: >-
+                                            The name of the container's environment variable that holds the server's
+                                            password.
+                                          maxLength: 253
+                                          pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                          type: string
+                                        port:
+                                          description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                        role:
+                                          description: >-
+                                            Primary, Replica or Any. The check passes only in that role, and a replica
+                                            passes only while it is synchronized with its primary. The server must answer INFO,
+                                            so set passwordEnv if it has a password.
+                                          enum:
+                                          - Primary
+                                          - Replica
+                                          - Any
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    tcpSocket:
+                                      description: Wait until this port accepts a connection.
+                                      properties:
+                                        host:
+                                          description: "The host name or IP address to connect to. Default: this Pod."
+                                          maxLength: 254
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                            rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                        port:
+                                          description: A number, or the name of one of the container's ports.
+                                          maximum: 65535.0
+                                          minimum: 1.0
+                                          pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                          x-kubernetes-int-or-string: true
+                                      required:
+                                      - port
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate entry, starting with a dash"
+                                    rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxItems: 4
+                                minItems: 1
+                                type: array
                             type: object
                             x-kubernetes-validations:
-                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
-                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) == 1"
+                            - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping, waitUntilIdle: put each action in a separate step, starting with a dash"
+                              rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) + (has(self.waitUntilIdle) ? 1 : 0) == 1"
                             - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                               rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
                             - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
                               rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
+                            - message: "remove repeat: it is only for httpGet and httpPost"
+                              rule: "!has(self.repeat) || has(self.httpGet) || has(self.httpPost)"
                             x-kubernetes-preserve-unknown-fields: true
                           maxItems: 16
                           type: array
@@ -1274,6 +2264,20 @@ spec:
                                     - port
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                  memory:
+                                    description: >-
+                                      Wait until the container uses less than a share of its memory limit. The page
+                                      cache does not count. Not allowed in init.waitFor.
+                                    properties:
+                                      belowPercent:
+                                        description: The share of the container's memory limit, in percent.
+                                        maximum: 99.0
+                                        minimum: 1.0
+                                        type: integer
+                                    required:
+                                    - belowPercent
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -1316,8 +2320,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
-                                      Wait until this Redis server answers PING, or asks for a password. The default
-                                      port is 6379.
+                                      Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                      it must also have that role. The default port is 6379.
                                     properties:
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
@@ -1326,12 +2330,29 @@ spec:
                                         x-kubernetes-validations:
                                         - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
                                           rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                      passwordEnv:
+                                        description: >-
+                                          The name of the container's environment variable that holds the server's
+                                          password.
+                                        maxLength: 253
+                                        pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                        type: string
                                       port:
                                         description: "A number, or the name of one of the container's ports. Default: the server's usual port."
                                         maximum: 65535.0
                                         minimum: 1.0
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
+                                      role:
+                                        description: >-
+                                          Primary, Replica or Any. The check passes only in that role, and a replica
+                                          passes only while it is synchronized with its primary. The server must answer INFO,
+                                          so set passwordEnv if it has a password.
+                                        enum:
+                                        - Primary
+                                        - Replica
+                                        - Any
+                                        type: string
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
@@ -1356,8 +2377,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
-                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate entry, starting with a dash"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
                                 x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               minItems: 1
@@ -1652,6 +2673,20 @@ spec:
                                     - port
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                  memory:
+                                    description: >-
+                                      Wait until the container uses less than a share of its memory limit. The page
+                                      cache does not count. Not allowed in init.waitFor.
+                                    properties:
+                                      belowPercent:
+                                        description: The share of the container's memory limit, in percent.
+                                        maximum: 99.0
+                                        minimum: 1.0
+                                        type: integer
+                                    required:
+                                    - belowPercent
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -1694,8 +2729,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
-                                      Wait until this Redis server answers PING, or asks for a password. The default
-                                      port is 6379.
+                                      Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                      it must also have that role. The default port is 6379.
                                     properties:
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
@@ -1704,12 +2739,29 @@ spec:
                                         x-kubernetes-validations:
                                         - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
                                           rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                      passwordEnv:
+                                        description: >-
+                                          The name of the container's environment variable that holds the server's
+                                          password.
+                                        maxLength: 253
+                                        pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                        type: string
                                       port:
                                         description: "A number, or the name of one of the container's ports. Default: the server's usual port."
                                         maximum: 65535.0
                                         minimum: 1.0
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
+                                      role:
+                                        description: >-
+                                          Primary, Replica or Any. The check passes only in that role, and a replica
+                                          passes only while it is synchronized with its primary. The server must answer INFO,
+                                          so set passwordEnv if it has a password.
+                                        enum:
+                                        - Primary
+                                        - Replica
+                                        - Any
+                                        type: string
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
@@ -1734,8 +2786,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
-                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate entry, starting with a dash"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
                                 x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               minItems: 1
@@ -2055,6 +3107,25 @@ spec:
                                     - Fail
                                     - Continue
                                     type: string
+                                  repeat:
+                                    description: >-
+                                      Send the request many times, to warm the app up. The step fails at the first
+                                      request that fails.
+                                    properties:
+                                      parallel:
+                                        description: "How many of them may be open at once. Default: 1."
+                                        maximum: 64.0
+                                        minimum: 1.0
+                                        type: integer
+                                      times:
+                                        description: How many requests to send.
+                                        maximum: 100000.0
+                                        minimum: 1.0
+                                        type: integer
+                                    required:
+                                    - times
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   retries:
                                     description: "Number of retries after a failure. Default: 0."
                                     maximum: 1000.0
@@ -2108,7 +3179,7 @@ spec:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   timeoutSeconds:
-                                    description: "Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no timeout."
+                                    description: "Number of seconds after which the step times out, including all retries and repeats. Default: 30, or 3600 for waitUntilIdle. A sleep step needs no timeout."
                                     maximum: 86400.0
                                     minimum: 1.0
                                     type: integer
@@ -2259,6 +3330,20 @@ spec:
                                         - port
                                         type: object
                                         x-kubernetes-preserve-unknown-fields: true
+                                      memory:
+                                        description: >-
+                                          Wait until the container uses less than a share of its memory limit. The page
+                                          cache does not count. Not allowed in init.waitFor.
+                                        properties:
+                                          belowPercent:
+                                            description: The share of the container's memory limit, in percent.
+                                            maximum: 99.0
+                                            minimum: 1.0
+                                            type: integer
+                                        required:
+                                        - belowPercent
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       mysql:
                                         description: >-
                                           Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -2301,8 +3386,8 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                       redis:
                                         description: >-
-                                          Wait until this Redis server answers PING, or asks for a password. The default
-                                          port is 6379.
+                                          Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                          it must also have that role. The default port is 6379.
                                         properties:
                                           host:
                                             description: "The host name or IP address to connect to. Default: this Pod."
@@ -2311,12 +3396,29 @@ spec:
                                             x-kubernetes-validations:
                                             - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
                                               rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                          passwordEnv:
+                                            description: >-
+                                              The name of the container's environment variable that holds the server's
+                                              password.
+                                            maxLength: 253
+                                            pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                            type: string
                                           port:
                                             description: "A number, or the name of one of the container's ports. Default: the server's usual port."
                                             maximum: 65535.0
                                             minimum: 1.0
                                             pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                             x-kubernetes-int-or-string: true
+                                          role:
+                                            description: >-
+                                              Primary, Replica or Any. The check passes only in that role, and a replica
+                                              passes only while it is synchronized with its primary. The server must answer INFO,
+                                              so set passwordEnv if it has a password.
+                                            enum:
+                                            - Primary
+                                            - Replica
+                                            - Any
+                                            type: string
                                         type: object
                                         x-kubernetes-preserve-unknown-fields: true
                                       tcpSocket:
@@ -2341,23 +3443,304 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                     type: object
                                     x-kubernetes-validations:
-                                    - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate step"
-                                      rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                    - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate step"
+                                      rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
                                     x-kubernetes-preserve-unknown-fields: true
+                                  waitUntilIdle:
+                                    description: >-
+                                      Wait until the container is idle, as its `busy` defines that, or until
+                                      timeoutSeconds has passed. Use it for a worker that would die at SIGTERM. Only for
+                                      preStop.
+                                    maxProperties: 0
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  when:
+                                    description: >-
+                                      The step runs only if all of these checks pass. They are tried once, and have 5
+                                      seconds. Skipping the step is not a failure, but a check that cannot be run is.
+                                    items:
+                                      properties:
+                                        dns:
+                                          description: Wait until this name resolves.
+                                          properties:
+                                            name:
+                                              description: The DNS name. It is resolved using the Pod's search domains.
+                                              maxLength: 254
+                                              minLength: 1
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                                rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                          required:
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        exec:
+                                          description: >-
+                                            Wait until this command exits with code 0 in the container. Not allowed in
+                                            init.waitFor.
+                                          properties:
+                                            command:
+                                              description: The program and its arguments. The command is not run in a shell.
+                                              items:
+                                                type: string
+                                              minItems: 1
+                                              type: array
+                                          required:
+                                          - command
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        file:
+                                          description: Wait until this file exists in the container. Not allowed in init.waitFor.
+                                          properties:
+                                            maxAgeSeconds:
+                                              description: The file must also have been modified within this number of seconds.
+                                              maximum: 86400.0
+                                              minimum: 1.0
+                                              type: integer
+                                            path:
+                                              description: >-
+                                                The path of a file or directory. A relative path starts at the container's
+                                                working directory.
+                                              maxLength: 4096
+                                              minLength: 1
+                                              type: string
+                                          required:
+                                          - path
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        grpc:
+                                          description: Wait until this gRPC health service returns SERVING. TLS is not used.
+                                          properties:
+                                            host:
+                                              description: "The host name or IP address to connect to. Default: this Pod."
+                                              maxLength: 254
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                                rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                            port:
+                                              description: A number, or the name of one of the container's ports.
+                                              maximum: 65535.0
+                                              minimum: 1.0
+                                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                              x-kubernetes-int-or-string: true
+                                            service:
+                                              description: "The name of the service to check. Default: the whole server."
+                                              type: string
+                                          required:
+                                          - port
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        httpGet:
+                                          description: >-
+                                            Wait until this request returns a status code from 200 to 399, or the response
+                                            that `expect` describes.
+                                          properties:
+                                            expect:
+                                              description: "What the response must be like. Default: any response with a status code from 200 to 399."
+                                              properties:
+                                                bodyContains:
+                                                  description: >-
+                                                    Text that the first MiB of the response body must contain. Upper and lower case
+                                                    are different.
+                                                  maxLength: 1024
+                                                  minLength: 1
+                                                  type: string
+                                                statuses:
+                                                  description: "The status codes that pass. Default: 200 to 399. A redirect whose code is listed here is not followed."
+                                                  items:
+                                                    maximum: 599.0
+                                                    minimum: 200.0
+                                                    type: integer
+                                                  maxItems: 64
+                                                  minItems: 1
+                                                  type: array
+                                              type: object
+                                              x-kubernetes-validations:
+                                              - message: set statuses or bodyContains, or remove expect
+                                                rule: has(self.statuses) || has(self.bodyContains)
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            host:
+                                              description: "The host name or IP address to connect to. Default: this Pod."
+                                              maxLength: 254
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                                rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                            httpHeaders:
+                                              description: Headers to send.
+                                              items:
+                                                properties:
+                                                  name:
+                                                    description: The header's name.
+                                                    pattern: ^[-A-Za-z0-9]+$
+                                                    type: string
+                                                  value:
+                                                    description: The header's value.
+                                                    type: string
+                                                required:
+                                                - name
+                                                - value
+                                                type: object
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              type: array
+                                            path:
+                                              description: "The URL path, including any query string. Default: /."
+                                              type: string
+                                            port:
+                                              description: A number, or the name of one of the container's ports.
+                                              maximum: 65535.0
+                                              minimum: 1.0
+                                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                              x-kubernetes-int-or-string: true
+                                            scheme:
+                                              description: HTTP (the default) or HTTPS. As with the kubelet, certificates are not verified.
+                                              enum:
+                                              - HTTP
+                                              - HTTPS
+                                              type: string
+                                          required:
+                                          - port
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        memory:
+                                          description: >-
+                                            Wait until the container uses less than a share of its memory limit. The page
+                                            cache does not count. Not allowed in init.waitFor.
+                                          properties:
+                                            belowPercent:
+                                              description: The share of the container's memory limit, in percent.
+                                              maximum: 99.0
+                                              minimum: 1.0
+                                              type: integer
+                                          required:
+                                          - belowPercent
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        mysql:
+                                          description: >-
+                                            Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
+                                            that the port is open. No password is needed. The default port is 3306.
+                                          properties:
+                                            host:
+                                              description: "The host name or IP address to connect to. Default: this Pod."
+                                              maxLength: 254
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                                rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                            port:
+                                              description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                              maximum: 65535.0
+                                              minimum: 1.0
+                                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                              x-kubernetes-int-or-string: true
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        postgres:
+                                          description: >-
+                                            Wait until this PostgreSQL server accepts connections, as pg_isready judges it.
+                                            No password is needed. The default port is 5432.
+                                          properties:
+                                            host:
+                                              description: "The host name or IP address to connect to. Default: this Pod."
+                                              maxLength: 254
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                                rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                            port:
+                                              description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                              maximum: 65535.0
+                                              minimum: 1.0
+                                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                              x-kubernetes-int-or-string: true
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        redis:
+                                          description: >-
+                                            Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                            it must also have that role. The default port is 6379.
+                                          properties:
+                                            host:
+                                              description: "The host name or IP address to connect to. Default: this Pod."
+                                              maxLength: 254
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                                rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                            passwordEnv:
+                                              description: >-
+                                                The name of the container's environment variable that holds the server's
+                                                password.
+                                              maxLength: 253
+                                              pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                              type: string
+                                            port:
+                                              description: "A number, or the name of one of the container's ports. Default: the server's usual port."
+                                              maximum: 65535.0
+                                              minimum: 1.0
+                                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                              x-kubernetes-int-or-string: true
+                                            role:
+                                              description: >-
+                                                Primary, Replica or Any. The check passes only in that role, and a replica
+                                                passes only while it is synchronized with its primary. The server must answer INFO,
+                                                so set passwordEnv if it has a password.
+                                              enum:
+                                              - Primary
+                                              - Replica
+                                              - Any
+                                              type: string
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        tcpSocket:
+                                          description: Wait until this port accepts a connection.
+                                          properties:
+                                            host:
+                                              description: "The host name or IP address to connect to. Default: this Pod."
+                                              maxLength: 254
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
+                                                rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                            port:
+                                              description: A number, or the name of one of the container's ports.
+                                              maximum: 65535.0
+                                              minimum: 1.0
+                                              pattern: ^[-0-9]*[a-z][-a-z0-9]*$
+                                              x-kubernetes-int-or-string: true
+                                          required:
+                                          - port
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate entry, starting with a dash"
+                                        rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    maxItems: 4
+                                    minItems: 1
+                                    type: array
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping: put each action in a separate step, starting with a dash"
-                                  rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) == 1"
+                                - message: "set exactly one of exec, httpGet, httpPost, sleep, waitFor, drain, signal, markStopping, waitUntilIdle: put each action in a separate step, starting with a dash"
+                                  rule: "(has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.httpPost) ? 1 : 0) + (has(self.sleep) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.drain) ? 1 : 0) + (has(self.signal) ? 1 : 0) + (has(self.markStopping) ? 1 : 0) + (has(self.waitUntilIdle) ? 1 : 0) == 1"
                                 - message: "remove retries: a sleep cannot fail, and waitFor and drain keep retrying until timeoutSeconds"
                                   rule: "!has(self.retries) || self.retries == 0 || !(has(self.sleep) || has(self.waitFor) || has(self.drain))"
                                 - message: "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time"
                                   rule: "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))"
+                                - message: "remove repeat: it is only for httpGet and httpPost"
+                                  rule: "!has(self.repeat) || has(self.httpGet) || has(self.httpPost)"
                                 x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               type: array
                               x-kubernetes-validations:
                               - message: "two steps have the same name: rename one"
                                 rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))
+                              - message: "move waitUntilIdle to preStop: it holds back the container's stop signal"
+                                rule: self.all(step, !has(step.waitUntilIdle))
                               - message: "markStopping is only for preStop, which also runs before a restart: move the step there"
                                 rule: self.all(step, !has(step.markStopping))
                             maxConcurrent:
@@ -2518,6 +3901,20 @@ spec:
                                     - port
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                  memory:
+                                    description: >-
+                                      Wait until the container uses less than a share of its memory limit. The page
+                                      cache does not count. Not allowed in init.waitFor.
+                                    properties:
+                                      belowPercent:
+                                        description: The share of the container's memory limit, in percent.
+                                        maximum: 99.0
+                                        minimum: 1.0
+                                        type: integer
+                                    required:
+                                    - belowPercent
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -2560,8 +3957,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
-                                      Wait until this Redis server answers PING, or asks for a password. The default
-                                      port is 6379.
+                                      Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                      it must also have that role. The default port is 6379.
                                     properties:
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
@@ -2570,12 +3967,29 @@ spec:
                                         x-kubernetes-validations:
                                         - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
                                           rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                      passwordEnv:
+                                        description: >-
+                                          The name of the container's environment variable that holds the server's
+                                          password.
+                                        maxLength: 253
+                                        pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                        type: string
                                       port:
                                         description: "A number, or the name of one of the container's ports. Default: the server's usual port."
                                         maximum: 65535.0
                                         minimum: 1.0
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
+                                      role:
+                                        description: >-
+                                          Primary, Replica or Any. The check passes only in that role, and a replica
+                                          passes only while it is synchronized with its primary. The server must answer INFO,
+                                          so set passwordEnv if it has a password.
+                                        enum:
+                                        - Primary
+                                        - Replica
+                                        - Any
+                                        type: string
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
@@ -2600,8 +4014,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
-                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate entry, starting with a dash"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
                                 x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               type: array
@@ -2762,6 +4176,20 @@ spec:
                                     - port
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                  memory:
+                                    description: >-
+                                      Wait until the container uses less than a share of its memory limit. The page
+                                      cache does not count. Not allowed in init.waitFor.
+                                    properties:
+                                      belowPercent:
+                                        description: The share of the container's memory limit, in percent.
+                                        maximum: 99.0
+                                        minimum: 1.0
+                                        type: integer
+                                    required:
+                                    - belowPercent
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   mysql:
                                     description: >-
                                       Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -2804,8 +4232,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   redis:
                                     description: >-
-                                      Wait until this Redis server answers PING, or asks for a password. The default
-                                      port is 6379.
+                                      Wait until this Redis server answers PING, or asks for a password. With `role`,
+                                      it must also have that role. The default port is 6379.
                                     properties:
                                       host:
                                         description: "The host name or IP address to connect to. Default: this Pod."
@@ -2814,12 +4242,29 @@ spec:
                                         x-kubernetes-validations:
                                         - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
                                           rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                                      passwordEnv:
+                                        description: >-
+                                          The name of the container's environment variable that holds the server's
+                                          password.
+                                        maxLength: 253
+                                        pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                                        type: string
                                       port:
                                         description: "A number, or the name of one of the container's ports. Default: the server's usual port."
                                         maximum: 65535.0
                                         minimum: 1.0
                                         pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                                         x-kubernetes-int-or-string: true
+                                      role:
+                                        description: >-
+                                          Primary, Replica or Any. The check passes only in that role, and a replica
+                                          passes only while it is synchronized with its primary. The server must answer INFO,
+                                          so set passwordEnv if it has a password.
+                                        enum:
+                                        - Primary
+                                        - Replica
+                                        - Any
+                                        type: string
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   tcpSocket:
@@ -2844,8 +4289,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-validations:
-                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec: put each check in a separate entry, starting with a dash"
-                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                                - message: "set exactly one of dns, tcpSocket, httpGet, grpc, postgres, mysql, redis, file, exec, memory: put each check in a separate entry, starting with a dash"
+                                  rule: "(has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
                                 x-kubernetes-preserve-unknown-fields: true
                               maxItems: 8
                               minItems: 1
@@ -3561,6 +5006,20 @@ spec:
                           - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        memory:
+                          description: >-
+                            Wait until the container uses less than a share of its memory limit. The page
+                            cache does not count. Not allowed in init.waitFor.
+                          properties:
+                            belowPercent:
+                              description: The share of the container's memory limit, in percent.
+                              maximum: 99.0
+                              minimum: 1.0
+                              type: integer
+                          required:
+                          - belowPercent
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         mysql:
                           description: >-
                             Wait until this MySQL or MariaDB server sends its greeting. A probe only checks
@@ -3611,8 +5070,8 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         redis:
                           description: >-
-                            Wait until this Redis server answers PING, or asks for a password. The default
-                            port is 6379.
+                            Wait until this Redis server answers PING, or asks for a password. With `role`,
+                            it must also have that role. The default port is 6379.
                           properties:
                             host:
                               description: "The host name or IP address to connect to. Default: this Pod."
@@ -3621,12 +5080,29 @@ spec:
                               x-kubernetes-validations:
                               - messageExpression: "'write only the host, without a scheme, port or path: ' + self.replace('//', '@').find('[^@]*$').find('^(.*]|[^:/?]*)')"
                                 rule: "!self.matches('[/@]|]:|^[^:]*:[^:]*$')"
+                            passwordEnv:
+                              description: >-
+                                The name of the container's environment variable that holds the server's
+                                password.
+                              maxLength: 253
+                              pattern: ^[-._A-Za-z][-._A-Za-z0-9]*$
+                              type: string
                             port:
                               description: "A number, or the name of one of the container's ports. Default: the server's usual port."
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: ^[-0-9]*[a-z][-a-z0-9]*$
                               x-kubernetes-int-or-string: true
+                            role:
+                              description: >-
+                                Primary, Replica or Any. The check passes only in that role, and a replica
+                                passes only while it is synchronized with its primary. The server must answer INFO,
+                                so set passwordEnv if it has a password.
+                              enum:
+                              - Primary
+                              - Replica
+                              - Any
+                              type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         service:
@@ -3671,9 +5147,9 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: "set exactly one of service, job, dns, tcpSocket, httpGet, grpc, postgres, mysql, redis: put each dependency in a separate list item, starting with a dash"
-                        rule: "(has(self.service) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
-                      - message: "file and exec are not allowed in init.waitFor, whose container has only the agent: use a waitFor step in postStart, or a command in init.steps"
-                        rule: "(has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 0"
+                        rule: "(has(self.service) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.dns) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.mysql) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 1"
+                      - message: "file, exec, memory are not allowed in init.waitFor, whose container has only the agent: use a waitFor step in postStart, or a command in init.steps"
+                        rule: "(has(self.file) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.memory) ? 1 : 0) == 0"
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 32
                     type: array
@@ -4021,6 +5497,8 @@ spec:
                       - migration-cannot-run
                       - migration-image-can-move
                       - release-missing
+                      - idle-wait-takes-more-work
+                      - liveness-waits-for-task
                       type: string
                     type: array
                   ignore:
@@ -4057,6 +5535,8 @@ spec:
                       - migration-cannot-run
                       - migration-image-can-move
                       - release-missing
+                      - idle-wait-takes-more-work
+                      - liveness-waits-for-task
                       type: string
                     type: array
                 type: object

@@ -1,18 +1,19 @@
 //! Tries a check once.
 
-use std::{fs, io, process::Stdio};
+use std::{fs, io, process::Stdio, time::Duration};
 
+use futures_util::future::join_all;
 use lifecycle_plan::{Check, check::File};
 use tokio::{process::Command, task::spawn_blocking, time::timeout};
 
 use crate::{
     expand,
-    failure::Failure,
+    failure::{Failure, Unusable},
     guard::{self, Guard},
-    hidden,
+    hidden, memory,
     net::{
         self,
-        database::{CheckMethod, mysql, postgres, redis},
+        database::{CheckMethod, mysql, postgres, redis, redis_session},
         dns, grpc, http,
     },
     signals::ProcessGroup,
@@ -35,10 +36,51 @@ pub async fn once(check: &Check, method: &mut CheckMethod) -> Result<(), Failure
         Check::Postgres(server) => postgres::check(&server, method).await,
         Check::Mysql(server) => mysql::check(&server, *method).await,
         Check::Redis(server) => redis::check(&server, method).await,
+        Check::RedisSession { server, role, password } => {
+            // An unknown variable stays as it is written.
+            if password.is_some()
+                && matches!(check, Check::RedisSession { password: written, .. } if *written == password)
+            {
+                return Err(Unusable::NoPasswordVariable.into());
+            }
+            redis_session::check(&server, role, password.as_deref().filter(|it| !it.is_empty()), method).await
+        }
+        Check::Memory(share) => memory::check(share),
         // On another thread, so that a volume that does not answer can't hold up the deadline.
         Check::File(file) => spawn_blocking(move || inspect(&file)).await.map_err(io::Error::other)?,
         Check::Exec { command } => run(&command).await,
     }
+}
+
+/// What a list of checks has given.
+pub enum Verdict<'a> {
+    AllPass,
+    Fails(&'a Check, Failure),
+    /// None has failed, but this one has not ended in time.
+    Late(&'a Check),
+    /// This one cannot be run at all.
+    None(&'a Check, Failure),
+}
+
+/// Tries the checks once, in parallel. `methods` has one entry for each.
+pub async fn all<'a>(checks: &'a [Check], methods: &mut [CheckMethod], limit: Duration) -> Verdict<'a> {
+    let each = checks.iter().zip(methods).map(|(check, method)| async move {
+        match timeout(limit, Box::pin(once(check, method))).await {
+            Ok(Ok(())) => Verdict::AllPass,
+            Ok(Err(failure)) if failure.is_no_verdict() || matches!(failure, Failure::InvalidRequest(_)) => {
+                Verdict::None(check, failure)
+            }
+            Ok(Err(failure)) => Verdict::Fails(check, failure),
+            Err(_) => Verdict::Late(check),
+        }
+    });
+    let rank = |verdict: &Verdict<'_>| match verdict {
+        Verdict::None(..) => 0,
+        Verdict::Fails(..) => 1,
+        Verdict::Late(_) => 2,
+        Verdict::AllPass => 3,
+    };
+    join_all(each).await.into_iter().min_by_key(rank).unwrap_or(Verdict::AllPass)
 }
 
 /// Why an attempt failed that was still running at its deadline.

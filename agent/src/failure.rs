@@ -17,6 +17,9 @@ pub enum Failure {
     /// The end of a drain. It is reported, but fails neither its step nor its hook.
     #[error("reached its timeout with {} still open", connections(*.0))]
     StillOpen(usize),
+    /// The same for `waitUntilIdle`.
+    #[error("{}", lifecycle_plan::busy::GAVE_UP)]
+    StillBusy,
 
     #[error("cannot run {what}: {}", describe(.source))]
     CannotRun { what: String, source: io::Error },
@@ -26,6 +29,12 @@ pub enum Failure {
     StillRunning,
     #[error("the file has not been modified in the last {0}s")]
     OldFile(u32),
+    #[error("the container uses {} MiB of its limit of {} MiB ({}%), without the page cache", .used >> 20, .limit >> 20, u128::from(*.used) * 100 / u128::from(*.limit))]
+    MemoryUsed { used: u64, limit: u64 },
+    #[error(transparent)]
+    Unusable(#[from] Unusable),
+    #[error(transparent)]
+    Gauge(#[from] lifecycle_plan::gauge::Unreadable),
 
     #[error("connection refused")]
     Refused,
@@ -78,7 +87,30 @@ pub enum Failure {
     Io(#[from] io::Error),
 }
 
+/// Why a check can say nothing, whatever the state of the app.
+#[derive(Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error("the container has no memory limit that the agent can read")]
+    NoMemoryLimit,
+    #[error("the container has no environment variable of the name in passwordEnv")]
+    NoPasswordVariable,
+    #[error("the server wants a password: set passwordEnv")]
+    PasswordNeeded,
+    #[error("the server refuses the password in passwordEnv")]
+    PasswordRefused,
+    #[error("the server does not answer INFO, so its role is not known")]
+    NoInfo,
+    #[error("the server wants a client certificate, so its role is not known")]
+    CertificateNeeded,
+}
+
 impl Failure {
+    /// Whether a check could not be run at all.
+    pub fn is_no_verdict(&self) -> bool {
+        // The kubelet knows older cipher suites than the agent does.
+        matches!(self, Self::CannotRun { .. } | Self::Unusable(_) | Self::NoCommonTls)
+    }
+
     /// The deadline came while `last` was the latest answer.
     pub fn timed_out(last: Option<Self>) -> Self {
         match last {
@@ -129,6 +161,8 @@ pub enum NotReady {
     OtherProtocol(&'static str),
     #[error("the server says: {0}")]
     Says(String),
+    #[error("the server is {0}")]
+    OtherRole(&'static str),
 }
 
 impl NotReady {

@@ -1,6 +1,7 @@
 //! Runs hook steps, probes, init steps and network waits inside users' containers, which may have no shell, libc or root.
 
 mod attempt;
+mod busy;
 mod deadline;
 mod expand;
 mod failure;
@@ -9,6 +10,7 @@ mod hidden;
 mod hook;
 mod init;
 mod log;
+mod memory;
 mod net;
 mod paths;
 mod probe;
@@ -88,6 +90,7 @@ fn dispatch(arguments: &[OsString]) -> Result<ExitCode, StartError> {
             log::relay::run(&hidden_argument()?.to_string_lossy(), console);
             Ok(ExitCode::SUCCESS)
         }
+        (busy::reporter::COMMAND, []) => Ok(block_on(busy::reporter::run(&decode(&hidden_argument()?)?))?),
         (guard::COMMAND, []) => {
             guard::run(&hidden_argument()?.to_string_lossy());
             Ok(ExitCode::SUCCESS)

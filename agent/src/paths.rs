@@ -52,6 +52,10 @@ pub fn termination_log(custom: Option<&str>) -> PathBuf {
     rooted(custom.unwrap_or("/dev/termination-log"))
 }
 
+pub fn cgroups() -> PathBuf {
+    rooted("/sys/fs/cgroup")
+}
+
 pub fn hosts() -> PathBuf {
     rooted("/etc/hosts")
 }

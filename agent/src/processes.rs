@@ -66,7 +66,9 @@ fn others_in_container() -> impl Iterator<Item = Pid> {
 /// The inodes of the sockets that this container's processes have open. `None` if a process does not let the agent see.
 pub fn socket_inodes() -> Option<BTreeSet<u32>> {
     let mut inodes = BTreeSet::new();
-    for pid in others_in_container() {
+    // The port on which the agent reports `busy` has no clients to wait for.
+    let is_agent = |pid| read(pid, "cmdline").is_some_and(|words| words.starts_with("lifecycle-agent\0"));
+    for pid in others_in_container().filter(|pid| !is_agent(*pid)) {
         let links = fs::read_dir(path(pid, "fd")).map(|files| files.map(|file| fs::read_link(file?.path())));
         for link in links.map_or_else(|error| vec![Err(error)], Iterator::collect) {
             match link {

@@ -102,8 +102,8 @@ rollouts:
   # If false, the operator has no permission to restart Deployments.
   enabled: true
 evictions:
-  # If true, policies can set termination.eviction: ReplaceFirst. This adds a webhook for evictions, and permission to
-  # create, evict and delete Pods.
+  # If true, policies can set termination.eviction: ReplaceFirst and busy.holdEvictionSeconds. This adds a webhook for
+  # evictions, and permission to create, evict and delete Pods.
   enabled: false
 
 crds:
@@ -122,8 +122,10 @@ networkPolicy:
   # The NetworkPolicy peers that may call the webhook and read metrics. An empty list allows all sources.
   webhookFrom: []
   metricsFrom: []
-  # The ports of the API server. Egress is allowed only to these ports.
+  # The ports of the API server. Egress to addresses that are not a Pod's is allowed only to these ports.
   apiServerPorts: [443, 6443]
+  # The ports on which the operator may ask Pods whether they are busy. An empty list allows all TCP ports.
+  busyPorts: []
 
 dashboard:
   # Create a ConfigMap for Grafana's dashboard sidecar.

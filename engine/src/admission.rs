@@ -233,6 +233,10 @@ fn apply(
         findings.extend(rules::not_applied(pod, notes));
         // This is no note, since a note stays in the Pod after its cause has gone.
         findings.extend(matched.replace_timeout().and_then(|_| eviction_obstacle(pod, context)).map(|it| it.finding()));
+        if !context.settings.evictions && matched.longest_hold(pod).is_some() {
+            let message = "busy.holdEvictionSeconds is skipped, because the chart value evictions.enabled is false";
+            findings.push(Finding::not_applied(message.to_owned()));
+        }
         findings.sort_by_key(|finding| finding.rule.rank());
     }
     Ok((mutation, findings))

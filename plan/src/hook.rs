@@ -2,15 +2,20 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    busy::{Reporter, Sign},
     check::{HttpRequest, PlannedCheck as Check},
     format::is_default,
 };
 
 /// Starts every line that the agent leaves in a termination message.
 pub const MESSAGE_PREFIX: &str = "managed-lifecycle: ";
+
+/// The timeout of a step's `when` checks, which run in parallel.
+pub const WHEN_SECONDS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +58,9 @@ pub struct HookPlan {
     /// The Pod shares the node's PID namespace, so no other process may be signalled or written through.
     #[serde(default, skip_serializing_if = "is_default")]
     pub host_pid: bool,
+    /// A postStart hook starts this before its steps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busy: Option<Reporter>,
 }
 
 /// Says in [`HookPlan::termination_log`] that the container has `FallbackToLogsOnError`. An older agent would refuse a
@@ -74,14 +82,26 @@ impl HookPlan {
         self.termination_log.as_ref().is_some_and(|path| path.starts_with(LOG_FALLBACK))
     }
 
-    /// Whether it has nothing to run. Such a postStart hook is there only to remove [`STOPPING_PATH`].
+    /// Whether it has nothing to wait for. Such a postStart hook only removes [`STOPPING_PATH`], or starts [`Self::busy`].
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty() && self.own.is_none()
     }
 
+    /// The most that its steps take, whatever its own timeout is.
+    pub fn step_seconds(&self) -> u32 {
+        self.steps.iter().map(Step::most_seconds).fold(0, u32::saturating_add)
+    }
+
+    /// The time that its steps are sure to sleep.
+    pub fn sleep_seconds(&self) -> u32 {
+        self.steps.iter().filter_map(Step::sure_sleep).fold(0, u32::saturating_add)
+    }
+
     /// Whether the plan alone tells how long it takes. For any other preStop hook, the agent reports that.
     pub fn only_sleeps(&self) -> bool {
-        self.steps.iter().all(|step| matches!(step.action, Action::Sleep { .. } | Action::MarkStopping {}))
+        self.steps
+            .iter()
+            .all(|it| it.when.is_empty() && matches!(it.action, Action::Sleep { .. } | Action::MarkStopping {}))
             && matches!(self.own, None | Some(OwnHook::Sleep { .. }))
     }
 }
@@ -116,6 +136,60 @@ pub struct Step {
     #[serde(default, skip_serializing_if = "is_default")]
     pub once_per_pod: bool,
     pub on_failure: OnFailure,
+    /// The step is skipped unless all of these pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub when: Vec<Check>,
+    /// Only for an HTTP request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<Repeat>,
+}
+
+impl Step {
+    /// A step that always runs, once, and whose failure does not end its hook.
+    pub fn plain(name: &str, action: Action, timeout_seconds: Option<u32>) -> Self {
+        let (name, on_failure) = (name.to_owned(), OnFailure::Continue);
+        Self {
+            name,
+            action,
+            timeout_seconds,
+            retries: 0,
+            once_per_pod: false,
+            on_failure,
+            when: Vec::new(),
+            repeat: None,
+        }
+    }
+
+    /// Its length, if it is a sleep that has no condition.
+    pub fn sure_sleep(&self) -> Option<u32> {
+        if let (Action::Sleep { seconds }, []) = (&self.action, &*self.when) { Some(*seconds) } else { None }
+    }
+
+    /// The same, if the kubelet could do it too.
+    pub fn native_sleep(&self) -> Option<u32> {
+        self.sure_sleep().filter(|_| !self.once_per_pod)
+    }
+
+    /// The most that it takes.
+    pub fn most_seconds(&self) -> u32 {
+        let own = if let Action::Sleep { seconds } = self.action { seconds } else { self.timeout_seconds.unwrap_or(0) };
+        own.saturating_add(self.when_seconds())
+    }
+
+    pub fn when_seconds(&self) -> u32 {
+        if self.when.is_empty() { 0 } else { WHEN_SECONDS }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Repeat {
+    /// How many requests to send.
+    #[schemars(range(min = 1, max = 100_000))]
+    pub times: u32,
+    /// How many of them may be open at once. Default: 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 64))]
+    pub parallel: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,4 +224,5 @@ pub enum Action {
     },
     /// Creates [`STOPPING_PATH`].
     MarkStopping {},
+    WaitUntilIdle(Sign),
 }

@@ -11,8 +11,10 @@
 //! | `lifecycle-probe probe PLAN [-- COMMAND…]` | [`ProbePlan`] |
 //! | `lifecycle-relay serve PLAN` | [`relay::Plan`] |
 
+pub mod busy;
 pub mod check;
 mod format;
+pub mod gauge;
 mod hook;
 mod init;
 mod paths;
@@ -23,7 +25,10 @@ pub mod relay;
 pub use self::{
     check::{HttpRequest, PlannedCheck as Check},
     format::{MAX_BYTES, PlanError, VERSION, decode, encode},
-    hook::{Action, HookKind, HookPlan, MESSAGE_PREFIX, OnFailure, OwnHook, Step, is_stop_signal, with_log_fallback},
+    hook::{
+        Action, HookKind, HookPlan, MESSAGE_PREFIX, OnFailure, OwnHook, Repeat, Step, WHEN_SECONDS, is_stop_signal,
+        with_log_fallback,
+    },
     init::{InitPlan, StepPlan, Wait},
     paths::{
         BIN_DIR, IMAGE_PATH, INSTALLED_PATH, LOG_PATH, PAUSE_DIR, PAUSE_FILE, PROBE_PATH, STATE_DIR, STOPPING_PATH,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     check::{HttpRequest, PlannedCheck as Check},
     format::is_default,
-    hook::{Action, Step},
+    hook::{Action, HookPlan, Step},
 };
 
 /// The agent's words, in the container's log, for a failed liveness probe that it reports as passed.
@@ -62,6 +62,10 @@ pub struct ProbePlan {
     /// The Pod has all of the node's addresses, and the agent cannot tell which one the kubelet would use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub host_network: bool,
+    /// On a startup probe: the postStart steps that it runs once before its action. The kubelet resizes no container
+    /// during a real hook, so a startup boost would not cover them there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub post_start: Option<HookPlan>,
 }
 
 /// All but `Checks` keep the kubelet's semantics: they go to the Pod's IP, and the agent expands no `$(VAR)` in them.
@@ -113,9 +117,8 @@ impl ProbePlan {
     /// The most that the `before` steps take.
     pub fn before_seconds(&self) -> u32 {
         let seconds = |step: &Step| match step.action {
-            Action::Sleep { seconds } => seconds,
-            Action::Signal { .. } => SIGNAL_SECONDS,
-            _ => step.timeout_seconds.unwrap_or(0),
+            Action::Signal { .. } => SIGNAL_SECONDS + step.when_seconds(),
+            _ => step.most_seconds(),
         };
         self.restarts.iter().flat_map(|guard| &guard.before).map(seconds).fold(0, u32::saturating_add)
     }
@@ -126,7 +129,8 @@ impl ProbePlan {
         // The last round of a hold may begin just before its end.
         let is_held = self.probe == ProbeRole::Startup && self.restarts.is_some();
         let hold = if is_held { STARTUP_HOLD_SECONDS.saturating_add(self.failure_seconds()) } else { 0 };
-        seconds.saturating_add(hold).min(i32::MAX.unsigned_abs())
+        let post_start = self.post_start.as_ref().map_or(0, HookPlan::step_seconds);
+        seconds.saturating_add(hold).saturating_add(post_start).min(i32::MAX.unsigned_abs())
     }
 }
 

@@ -3,10 +3,12 @@
 mod budgets;
 mod caches;
 pub mod claims;
+pub mod gauges;
 mod guard;
 mod keys;
 pub mod objects;
 mod pod;
+mod pool;
 pub mod raw;
 pub mod report;
 pub mod secret_path;
@@ -20,5 +22,6 @@ pub use self::{
     caches::{Caches, PolicyVersion, StoredPolicy},
     keys::{Key, Uid, WorkloadKey, hash},
     pod::{Pod, PodEvent},
+    pool::Pool,
     table::{Rows, Table},
 };

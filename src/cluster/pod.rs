@@ -27,7 +27,7 @@ use super::keys::{Key, WorkloadKey};
 #[resource(inherit = v1::Pod)]
 #[serde(default)]
 pub struct Pod {
-    /// With only the operator's own annotations, and those that mark a hook.
+    /// With only the operator's own annotations, those that mark a hook, and the deletion cost.
     #[serde(deserialize_with = "slim_metadata")]
     pub metadata: ObjectMeta,
     /// As text, since most changes to most Pods need none of it.
@@ -189,7 +189,9 @@ impl<'de> Visitor<'de> for OwnAnnotations {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            if key.starts_with(names::GROUP) || key == names::HELM_HOOK || key == names::ARGO_HOOK {
+            if key.starts_with(names::GROUP)
+                || [names::HELM_HOOK, names::ARGO_HOOK, names::DELETION_COST].contains(&&*key)
+            {
                 self.0.insert(key, map.next_value()?);
             } else {
                 map.next_value::<IgnoredAny>()?;

@@ -11,7 +11,7 @@ use kube::{Api, Client, api::ListParams};
 use lifecycle_engine::base::names;
 
 use super::{
-    boosts, evictions,
+    boosts, busy, evictions,
     gates::{self, Leftover},
 };
 use crate::{
@@ -31,6 +31,8 @@ pub enum Part {
     Evictions,
     /// Lower every CPU limit that a startup boost has raised.
     Boosts,
+    /// Give every busy Pod its own deletion cost back.
+    Busy,
 }
 
 /// Whether the operator's Deployment exists, in the client's namespace, and is not being deleted.
@@ -76,6 +78,10 @@ async fn clean(client: &Client, writer: &Writer, part: Part) -> anyhow::Result<(
         Part::Boosts => {
             let boosted = pods(client, all, |pod| boosts::is_boosted(&pod).then(|| (Key::of(&pod), ())));
             each(part, boosted.await?, async |key, ()| boosts::end(client, writer, key).await).await
+        }
+        Part::Busy => {
+            let marked = pods(client, all, |pod| busy::is_marked(&pod).then(|| (Key::of(&pod), ())));
+            each(part, marked.await?, async |key, ()| busy::end(client, writer, key).await).await
         }
     }
 }

@@ -8,7 +8,7 @@ use lifecycle_engine::mutate::Settings;
 
 use super::mail::Mail;
 use crate::{
-    cluster::Caches,
+    cluster::{Caches, gauges::Gauges},
     runtime::{events::Events, metrics::Metrics, writer::Writer},
 };
 
@@ -19,6 +19,7 @@ pub struct Context {
     pub writer: Writer,
     /// Filled before any controller starts.
     pub caches: Arc<Caches>,
+    pub gauges: Arc<dyn Gauges>,
     pub events: Events,
     pub metrics: Arc<Metrics>,
     /// `settings.jobs` says whether the operator may create Jobs.

@@ -2,6 +2,7 @@
 //! None imports another: what one has to tell another goes through [`mail`].
 
 mod boosts;
+mod busy;
 pub mod clean_up;
 pub mod context;
 pub mod evictions;
@@ -54,6 +55,7 @@ async fn lead(replica: &Context, writer: Writer) -> anyhow::Result<()> {
     let views = vec![
         running.start(gates::Gates::new(context.clone())),
         running.start(boosts::Boosts::new(context.clone())?),
+        running.start(busy::Busy::new(context.clone())),
         running.start(waves::Waves::new(context.clone())),
         running.start(evictions::Evictions::new(context.clone())),
         running.start(sidecars::Sidecars::new(context.clone())),

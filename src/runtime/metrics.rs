@@ -38,6 +38,8 @@ impl Verdict {
 pub enum EvictionResult {
     Allowed,
     Delayed,
+    /// It was refused because the Pod is busy.
+    Held,
     /// It was allowed, although a policy asks for a replacement first.
     LeftOut,
     /// It was allowed because of an error.
@@ -45,12 +47,13 @@ pub enum EvictionResult {
 }
 
 impl EvictionResult {
-    const ALL: [Self; 4] = [Self::Allowed, Self::Delayed, Self::LeftOut, Self::Fault];
+    const ALL: [Self; 5] = [Self::Allowed, Self::Delayed, Self::Held, Self::LeftOut, Self::Fault];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Allowed => "allowed",
             Self::Delayed => "delayed",
+            Self::Held => "held",
             Self::LeftOut => "left_out",
             Self::Fault => "fault",
         }

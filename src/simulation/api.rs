@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
+    busy,
     patch::{Selector, strategic_merge},
     promises,
     store::{Object, is_ready, label, name, now},
@@ -164,5 +165,5 @@ fn changed(world: &mut World, call: &Call, old: &Value) -> Result<Option<Value>,
 /// As the webhook for evictions and a disruption budget judge it.
 pub fn may_evict(world: &World, pod: &Value) -> bool {
     let is_blocked = world.truth.budget_blocks_until.is_some_and(|until| Instant::now() < until);
-    !is_ready(pod) || (!is_blocked && label(pod, names::EVICTION) != Some("Replacing"))
+    !is_ready(pod) || (!is_blocked && !busy::is_held(world, pod) && label(pod, names::EVICTION) != Some("Replacing"))
 }

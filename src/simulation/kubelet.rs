@@ -28,7 +28,12 @@ pub fn tick(world: &mut World) {
             "Pending" if is_gated(&pod) => continue,
             "Pending" if pod["spec"]["activeDeadlineSeconds"] == 1 => json!({"status": {"phase": "Failed"}}),
             "Pending" if pod::annotation(&pod, names::SIDECARS) == Some(CRASHING_SIDECAR) => crash_sidecar(&pod),
-            "Pending" => start(world, &pod, &Value::Null),
+            "Pending" => {
+                let mut patch = start(world, &pod, &Value::Null);
+                patch["status"]["podIP"] =
+                    format!("fd00::{:x}:{:x}", world.store.version >> 16, world.store.version & 0xffff).into();
+                patch
+            }
             "Running" if is_due && pod["spec"]["restartPolicy"] == "Never" => end_migration(world, &pod),
             "Running" if is_due && !is_ready(&pod) => running(&pod, true, &json!({})),
             "Running" if world.truth.broken.contains(name(&pod)) && is_ready(&pod) => fail_liveness(world, &pod),

@@ -6,6 +6,7 @@
 //! `SEEDS=1000` runs that many seeds, from `FIRST_SEED` or 0. `SEED=7` runs one and prints its history.
 
 mod api;
+mod busy;
 mod kubelet;
 mod network;
 mod patch;

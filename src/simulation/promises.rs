@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::{
     api::Call,
-    releases,
+    busy, releases,
     replica::INSTALLATION,
     store::{BINDINGS, Revision, is_deleted, is_gated, is_ready, is_true, label, name},
     workloads::admitted,
@@ -75,6 +75,7 @@ pub fn after_write(world: &mut World, call: &Call, Revision { old, new, .. }: &R
 
 fn pod_changed(world: &World, old: &Value, new: &Value) -> Result<(), String> {
     let (pod, app, feature) = (name(new), label(new, "app").unwrap_or_default(), label(new, "feature"));
+    busy::pod_changed(world, old, new)?;
     if is_gated(old) && !is_gated(new) {
         releases::pod_released(world, new)?;
         let is_up = world.store.get("endpointslices", "db").is_some();
@@ -83,7 +84,7 @@ fn pod_changed(world: &World, old: &Value, new: &Value) -> Result<(), String> {
             "{pod} is released before its wait is over"
         );
     }
-    if is_ready(old) && is_deleted(new) && has_policy(world, new) {
+    if is_ready(old) && is_deleted(new) && has_policy(world, new) && feature != Some("busy") {
         // A user may delete the replacement while our request is on its way. No precondition covers another object.
         let was_replacement = |it: &Value| {
             pod::annotation(it, names::REPLACES) == new["metadata"]["uid"].as_str() && is_true(it, "Ready")
@@ -124,6 +125,9 @@ pub fn at_rest(world: &World) -> Result<(), String> {
         let (template, is_held) = (&deployment["spec"]["template"], store.pods_of(app).iter().any(|pod| is_gated(pod)));
         let is_complete = [&status["replicas"], &status["readyReplicas"]] == [wanted; 2];
         promise!(is_complete || is_held, "{app} does not finish its rollout");
+        if label(template, "feature") == Some("busy") {
+            busy::at_rest(world, app)?;
+        }
         let report = store.get("lifecyclereports", &format!("deployment-{app}")).unwrap_or_default();
         let (state, ready) = (&report["status"]["state"], &report["status"]["pods"]["ready"]);
         if has_policy(world, template) && releases::has_migration(template) {

@@ -62,6 +62,7 @@ impl Replicas {
             client,
             writer: Writer::without_lease(network::client(&self.world, &name, false)),
             caches: caches.clone(),
+            gauges: Arc::new(self.world.clone()),
             events,
             metrics,
             settings: Arc::new(Settings::default()),

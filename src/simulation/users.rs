@@ -13,7 +13,7 @@ use tokio::{
 use tower::ServiceExt;
 
 use super::{
-    api,
+    api, busy,
     kubelet::CRASHING_SIDECAR,
     releases::{self, deploy},
     replica::{EVICTION_PATH, INSTALLATION, Replicas},
@@ -33,6 +33,7 @@ enum Feature {
     Rollouts,
     Sidecars,
     Narrowing,
+    Busy,
 }
 
 /// Each with its number of replicas.
@@ -40,7 +41,7 @@ type Deployments = &'static [(&'static str, u32)];
 
 impl Feature {
     /// Each with its policy.
-    const ALL: [(Self, &str, Deployments); 9] = [
+    const ALL: [(Self, &str, Deployments); 10] = [
         (
             Self::Migrations,
             "init: {steps: [{name: migrate, from: app, command: [migrate], runs: OncePerRevision}]}",
@@ -63,6 +64,7 @@ impl Feature {
         ),
         (Self::Sidecars, "{}", &[]),
         (Self::Narrowing, "{}", &[]),
+        (Self::Busy, busy::POLICY, &[("encoder", 3)]),
     ];
 
     fn name(self) -> String {
@@ -157,6 +159,12 @@ impl Users {
                         self.evictors.spawn(evict(self.world.clone(), webhook, pod));
                     }
                 }
+                Feature::Busy => {
+                    busy::disturb(&mut world, app);
+                    if let Some(webhook) = webhook.clone().filter(|_| world.chance(0.4)) {
+                        self.evictors.spawn(evict(self.world.clone(), webhook, pod));
+                    }
+                }
                 Feature::Rollouts if world.chance(0.4) => {
                     world.truth.policy_edits += 1;
                     let termination = json!({"shutdownSeconds": 40 + world.truth.policy_edits});
@@ -243,12 +251,17 @@ fn start_database(world: &mut World) {
 async fn evict(world: Shared, webhook: Router, pod: String) {
     while world.lock().store.get("pods", &pod).is_some_and(|pod| !is_deleted(&pod)) {
         let review = json!({"request": {"namespace": NAMESPACE, "name": pod}}).to_string();
+        let asked = crate::runtime::clock::moment();
         let answer =
             webhook.clone().oneshot(hyper::Request::post(EVICTION_PATH).body(Body::from(review)).unwrap()).await;
         let answer = answer.unwrap().into_body().collect().await.unwrap().to_bytes();
-        if serde_json::from_slice::<Value>(&answer).unwrap()["response"]["allowed"] == true {
+        let response = serde_json::from_slice::<Value>(&answer).unwrap()["response"].take();
+        {
             let mut world = world.lock();
-            if world.store.get("pods", &pod).is_some_and(|pod| api::may_evict(&world, &pod)) {
+            let Some(stored) = world.store.get("pods", &pod) else { return };
+            if response["status"]["message"].as_str().is_some_and(|text| text.contains("is busy")) {
+                world.check(busy::held(&stored, asked));
+            } else if response["allowed"] == true && api::may_evict(&world, &stored) {
                 world.edit("pods", &pod, &json!({"metadata": {"deletionTimestamp": now()}}));
             }
         }

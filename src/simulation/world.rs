@@ -62,8 +62,20 @@ pub struct Truth {
     pub budget_blocks_until: Option<Instant>,
     /// When the operator's evictions were refused.
     pub refused_evictions: Vec<Instant>,
+    /// By the Pod's address. Any other Pod is idle.
+    pub workers: BTreeMap<String, Worker>,
+    /// The deletion cost that a user last gave each Pod.
+    pub own_costs: BTreeMap<String, String>,
     pub policy_edits: u32,
     pub restarts: BTreeMap<String, u32>,
+}
+
+/// What a worker does when it is asked whether it is busy.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Worker {
+    Has(u16),
+    Hangs,
+    Babbles,
 }
 
 impl Shared {

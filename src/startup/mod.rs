@@ -18,7 +18,7 @@ use tokio::{sync::Notify, task::JoinSet};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    cluster::Caches,
+    cluster::{Caches, gauges},
     controllers::{self, clean_up, context::Context, evictions},
     runtime::{
         client::connect, controller, events::Events, installation::Installation, metrics::Metrics, queue::Queue,
@@ -104,6 +104,7 @@ async fn run(options: RunOptions) -> anyhow::Result<()> {
         writer: Writer::without_lease(client.clone()),
         client,
         caches: caches.clone(),
+        gauges: Arc::new(gauges::OverHttp),
         events,
         metrics: metrics.clone(),
         settings,

@@ -86,7 +86,8 @@ pub struct RunOptions {
     /// Whether the operator may create migration Jobs.
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     pub jobs: bool,
-    /// Whether to serve the webhook for evictions, which `termination.eviction: ReplaceFirst` needs.
+    /// Whether to serve the webhook for evictions, which `termination.eviction: ReplaceFirst` and
+    /// `busy.holdEvictionSeconds` need.
     #[arg(long, default_value_t = false, action = ArgAction::Set)]
     pub evictions: bool,
     /// Whether the operator may restart Deployments.

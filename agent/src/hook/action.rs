@@ -9,7 +9,7 @@ use super::{
     context::Context,
     drain,
     exec::{self, Origin},
-    marker, signal,
+    idle, marker, signal,
 };
 use crate::{
     expand,
@@ -40,6 +40,15 @@ impl<'a> Work<'a> {
         }
     }
 
+    /// The request of an HTTP step.
+    pub fn request(self) -> Option<(Method, &'a HttpRequest)> {
+        match self {
+            Self::Step(Action::HttpGet(request)) => Some((Method::GET, request)),
+            Self::Step(Action::HttpPost(request)) => Some((Method::POST, request)),
+            _ => None,
+        }
+    }
+
     /// A drain that runs out of time has not failed, even if it had none, and a signal or a mark takes none.
     pub fn needs_time(self) -> bool {
         !matches!(self, Self::Step(Action::Drain { .. } | Action::Signal { .. } | Action::MarkStopping {}))
@@ -57,6 +66,7 @@ impl<'a> Work<'a> {
             Self::Step(Action::Drain { ports, quiet_seconds }) => drain::run(context, ports, *quiet_seconds).await,
             Self::Step(Action::Signal { name }) => Ok(signal::send(context, name)?),
             Self::Step(Action::MarkStopping {}) => Ok(marker::create()?),
+            Self::Step(Action::WaitUntilIdle(sign)) => idle::wait(context, sign).await,
             Self::OwnExec(command) => exec::run(context, output, command, Origin::Container).await,
             Self::OwnHttpGet(request) => {
                 context.deadline.limit(call_as_kubelet(context, request)).await.ok_or(Failure::TimedOut)?
@@ -80,6 +90,7 @@ impl fmt::Display for Work<'_> {
             Self::Step(Action::Drain { ports, .. }) => write!(f, "drain ports {ports:?}"),
             Self::Step(Action::Signal { name }) => write!(f, "signal {name}"),
             Self::Step(Action::MarkStopping {}) => write!(f, "markStopping {STOPPING_PATH}"),
+            Self::Step(Action::WaitUntilIdle(_)) => write!(f, "waitUntilIdle"),
         }
     }
 }
@@ -96,7 +107,12 @@ async fn call(
     method: Method,
     request: &HttpRequest,
 ) -> Result<(), Failure> {
-    let request = request.expanded(expand::text);
+    let response = send(context, method, &request.expanded(expand::text)).await?;
+    output.write(&response.excerpt);
+    response.passed()
+}
+
+pub async fn send(context: &Context<'_>, method: Method, request: &HttpRequest) -> Result<http::Response, Failure> {
     let mut refused = None;
     // A refused connection is not an attempt: the server has seen nothing yet.
     let stream = loop {
@@ -118,10 +134,7 @@ async fn call(
     };
     // A server may still be working while it answers, so the whole body is awaited.
     let body = http::Body::whole(context.deadline);
-    let response = http::exchange(stream, method, &request, body);
-    let response = context.deadline.limit(response).await.ok_or(Failure::TimedOut)??;
-    output.write(&response.excerpt);
-    response.passed()
+    context.deadline.limit(http::exchange(stream, method, request, body)).await.ok_or(Failure::TimedOut)?
 }
 
 /// One try at the Pod's IP. Any status passes, and HTTPS that meets a plain server is tried again without TLS.

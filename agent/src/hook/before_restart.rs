@@ -9,7 +9,7 @@ use super::{
     context::Context,
     progress::{Outcome, Progress},
 };
-use crate::{deadline::Deadline, log::Log, processes::Process};
+use crate::{deadline::Deadline, log::Log, processes::Process, termination};
 
 const NAME: &str = "before";
 /// For the time between the steps, so that the last one is not cut short.
@@ -19,12 +19,14 @@ pub async fn run(plan: &ProbePlan, steps: &[Step], log: &Log, main: Option<Proce
     let cap = Deadline::after_seconds(Some(plan.before_seconds())).extended(SLACK);
     // Only `runs: OncePerPod` needs it, so the steps run without it too.
     let mut progress = cap.limit(Progress::open(NAME, None, || ())).await.and_then(Result::ok).unwrap_or_default();
+    let message = termination::Message::at(plan.restarts.as_ref().and_then(|it| it.termination_log.as_deref()));
     for (position, planned) in steps.iter().enumerate() {
         let step = ChainStep::of(NAME, planned);
         let context = Context {
             log,
             label: &step.label,
-            deadline: Deadline::after_seconds(step.timeout_seconds).earlier(cap),
+            deadline: cap,
+            message: &message,
             main,
             host_pid: plan.host_pid,
             stop_request: &Cell::new(None),

@@ -2,10 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use lifecycle_plan::{HookPlan, OnFailure, Step};
+use lifecycle_plan::{Check, HookPlan, OnFailure, Repeat, Step, WHEN_SECONDS};
 
-use super::{action::Work, context::Context, progress::Outcome};
-use crate::{failure::Failure, log::Output};
+use super::{action::Work, context::Context, progress::Outcome, repeat};
+use crate::{
+    attempt::{self, Verdict},
+    deadline::Deadline,
+    failure::Failure,
+    log::Output,
+    net::database::CheckMethod,
+};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
@@ -13,8 +19,10 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 pub(super) struct ChainStep<'a> {
     pub label: String,
     work: Work<'a>,
-    pub timeout_seconds: Option<u32>,
+    timeout_seconds: Option<u32>,
     retries: u32,
+    when: &'a [Check],
+    repeat: Option<Repeat>,
     /// The name under which success is remembered across restarts.
     pub once_per_pod: Option<&'a str>,
     pub on_failure: OnFailure,
@@ -27,6 +35,8 @@ impl<'a> ChainStep<'a> {
             work: Work::Step(&step.action),
             timeout_seconds: step.timeout_seconds,
             retries: step.retries,
+            when: &step.when,
+            repeat: step.repeat,
             once_per_pod: step.once_per_pod.then_some(&step.name),
             on_failure: step.on_failure,
         }
@@ -39,6 +49,8 @@ impl<'a> ChainStep<'a> {
             work,
             timeout_seconds: None,
             retries: 0,
+            when: &[],
+            repeat: None,
             once_per_pod: None,
             on_failure: OnFailure::Fail,
         });
@@ -46,6 +58,11 @@ impl<'a> ChainStep<'a> {
     }
 
     pub async fn run(&self, context: &Context<'_>) -> Outcome {
+        if let Some(outcome) = self.unmet_condition(context).await {
+            return outcome;
+        }
+        let deadline = Deadline::after_seconds(self.timeout_seconds).earlier(context.deadline);
+        let context = &Context { deadline, ..*context };
         context.say(format_args!("started: {}", self.work));
         let started = Instant::now();
         let mut output = Output::new(context.log, context.label);
@@ -57,7 +74,7 @@ impl<'a> ChainStep<'a> {
                 context.say(format_args!("succeeded in {seconds:.2}s"));
                 Outcome::Succeeded
             }
-            Err(open @ Failure::StillOpen(_)) => {
+            Err(open @ (Failure::StillOpen(_) | Failure::StillBusy)) => {
                 context.say(format_args!("{open}, after {seconds:.2}s"));
                 Outcome::GaveUp(open.to_string())
             }
@@ -69,12 +86,39 @@ impl<'a> ChainStep<'a> {
         }
     }
 
+    /// The step's outcome, unless all of its `when` checks pass.
+    async fn unmet_condition(&self, context: &Context<'_>) -> Option<Outcome> {
+        self.when.first()?;
+        let mut methods = vec![CheckMethod::FIRST; self.when.len()];
+        let checks = attempt::all(self.when, &mut methods, Duration::from_secs(WHEN_SECONDS.into()));
+        let skip = |check, why: Failure| {
+            context.say(format_args!("skipped: its condition {check} is not met: {why}"));
+            Some(Outcome::Skipped)
+        };
+        let cause = match context.deadline.limit(checks).await {
+            Some(Verdict::AllPass) => return None,
+            Some(Verdict::Fails(check, why)) => return skip(check, why),
+            Some(Verdict::Late(check)) => return skip(check, attempt::cut_short(check)),
+            Some(Verdict::None(check, why)) => format!("its condition {check} cannot be checked: {why}"),
+            None => Failure::NoTimeLeft.to_string(),
+        };
+        context.say(format_args!("failed: {cause}"));
+        Some(Outcome::Failed(cause))
+    }
+
+    async fn attempt(&self, context: &Context<'_>, output: &mut Output<'_>) -> Result<(), Failure> {
+        match self.repeat.zip(self.work.request()) {
+            Some((times, (method, request))) => repeat::run(context, output, &method, request, times).await,
+            None => self.work.attempt(context, output).await,
+        }
+    }
+
     async fn attempts(&self, context: &Context<'_>, output: &mut Output<'_>) -> Result<(), Failure> {
         if context.deadline.has_passed() && self.work.needs_time() {
             return Err(Failure::NoTimeLeft);
         }
         for retry in 1..=self.retries {
-            let result = self.work.attempt(context, output).await;
+            let result = self.attempt(context, output).await;
             output.flush();
             match result {
                 Err(failure) if !context.deadline.has_passed() => {
@@ -86,6 +130,6 @@ impl<'a> ChainStep<'a> {
                 result => return result,
             }
         }
-        self.work.attempt(context, output).await
+        self.attempt(context, output).await
     }
 }

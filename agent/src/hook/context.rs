@@ -3,11 +3,14 @@
 use std::{cell::Cell, fmt::Display};
 
 use super::stop_request::StopRequest;
-use crate::{deadline::Deadline, log::Log, processes::Process};
+use crate::{deadline::Deadline, log::Log, processes::Process, termination};
 
+#[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub log: &'a Log,
     pub label: &'a str,
+    pub message: &'a termination::Message,
+    /// The hook's, until a step adds its own timeout.
     pub deadline: Deadline,
     pub main: Option<Process>,
     pub host_pid: bool,

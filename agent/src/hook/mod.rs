@@ -7,10 +7,12 @@ mod context;
 mod delivery;
 mod drain;
 mod exec;
+mod idle;
 pub mod instance;
 mod launchers;
 mod marker;
 mod progress;
+mod repeat;
 pub mod signal;
 mod stop_request;
 
@@ -28,6 +30,7 @@ use self::{
     progress::{Outcome, Progress},
 };
 use crate::{
+    busy,
     deadline::Deadline,
     failure::Failure,
     log::{Log, fail},
@@ -41,15 +44,24 @@ const LOCK_GRACE: Duration = Duration::from_secs(2);
 pub async fn run(plan: &HookPlan) -> ExitCode {
     // This comes first, because the app is already starting.
     let unmarked = if plan.hook == HookKind::PostStart { marker::remove() } else { Ok(()) };
-    if plan.is_empty() && unmarked.is_ok() {
-        return ExitCode::SUCCESS;
-    }
-    let (started, cap) = (SystemTime::now(), Deadline::after_seconds(plan.timeout_seconds));
-    let main = if plan.host_pid { None } else { Process::main() };
-    let log = Log::beside(main, plan.host_pid, plan.hook.as_str()).with_fallback(plan.has_log_fallback());
+    // Neither of these is worth the restart that follows a failed hook.
     if let Err(error) = unmarked {
-        log.say(format_args!("{} cannot remove {STOPPING_PATH}: {}", plan.hook, Failure::Io(error)));
+        log_of(plan).1.say(format_args!("{} cannot remove {STOPPING_PATH}: {}", plan.hook, Failure::Io(error)));
     }
+    if let Some(Err(error)) = plan.busy.as_ref().map(|_| busy::reporter::start(plan)) {
+        log_of(plan).1.say(format_args!("{} cannot start the busy checks: {}", plan.hook, Failure::Io(error)));
+    }
+    if plan.is_empty() { ExitCode::SUCCESS } else { run_steps(plan).await }
+}
+
+fn log_of(plan: &HookPlan) -> (Option<Process>, Log) {
+    let main = if plan.host_pid { None } else { Process::main() };
+    (main, Log::beside(main, plan.host_pid, plan.hook.as_str()).with_fallback(plan.has_log_fallback()))
+}
+
+pub async fn run_steps(plan: &HookPlan) -> ExitCode {
+    let (started, cap) = (SystemTime::now(), Deadline::after_seconds(plan.timeout_seconds));
+    let (main, log) = log_of(plan);
     let message = termination::Message::at(plan.termination_log.as_deref());
 
     let instance = instance::identify(message.path(), main);
@@ -77,7 +89,8 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
         let context = Context {
             log: &log,
             label: &step.label,
-            deadline: Deadline::after_seconds(step.timeout_seconds).earlier(cap),
+            message: &message,
+            deadline: cap,
             main,
             host_pid: plan.host_pid,
             stop_request: &stop_request,
@@ -91,7 +104,7 @@ pub async fn run(plan: &HookPlan) -> ExitCode {
         } else {
             let outcome = step.run(&context).await;
             match &outcome {
-                Outcome::Succeeded => {}
+                Outcome::Succeeded | Outcome::Skipped => {}
                 Outcome::GaveUp(how) => message.add(format_args!("{} {how}", step.label)),
                 Outcome::Failed(cause) => message.add(format_args!("{} failed: {cause}", step.label)),
             }

@@ -17,7 +17,9 @@ const LOCK_POLL: Duration = Duration::from_millis(25);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Outcome {
     Succeeded,
-    /// A drain has stopped waiting, which is not a failure.
+    /// Its `when` checks have not passed.
+    Skipped,
+    /// A drain or a `waitUntilIdle` has stopped waiting, which is not a failure.
     GaveUp(String),
     Failed(String),
 }

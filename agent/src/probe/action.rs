@@ -33,10 +33,7 @@ impl Outcome {
     fn of(what: impl Display, result: Result<(), Failure>) -> Self {
         match result {
             Ok(()) => Self::Passed,
-            // The kubelet knows older cipher suites than the agent does.
-            Err(failure @ (Failure::CannotRun { .. } | Failure::NoCommonTls)) => {
-                Self::NotRun(format!("{what}: {failure}"))
-            }
+            Err(failure) if failure.is_no_verdict() => Self::NotRun(format!("{what}: {failure}")),
             Err(failure) => Self::Failed(format!("{what}: {failure}")),
         }
     }

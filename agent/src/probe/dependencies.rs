@@ -34,7 +34,7 @@ pub async fn examine(checks: &[Check]) -> Findings {
         }
         match deadline.limit(Box::pin(periodic::before_restart(check))).await {
             Some(Ok(())) => Finding::Up,
-            Some(Err(failure @ (Failure::CannotRun { .. } | Failure::InvalidRequest(_) | Failure::NoCommonTls))) => {
+            Some(Err(failure)) if failure.is_no_verdict() || matches!(failure, Failure::InvalidRequest(_)) => {
                 Finding::CannotRun(failure)
             }
             Some(Err(failure)) => Finding::Down(failure),

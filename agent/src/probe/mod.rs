@@ -6,6 +6,7 @@ mod dependencies;
 mod failure_state;
 mod pause;
 mod periodic;
+mod post_start;
 mod reachable;
 mod restarts;
 mod startup;
@@ -56,6 +57,11 @@ pub fn main(arguments: &[OsString]) -> Option<ExitCode> {
 
 async fn run(plan: &ProbePlan, header: Header, command: &[String]) -> ExitCode {
     let is_startup = plan.probe == ProbeRole::Startup;
+    if let Some(steps) = &plan.post_start
+        && let Err(code) = Box::pin(post_start::run_once(steps)).await
+    {
+        return code;
+    }
     match (action::run(plan, command).await, &plan.restarts) {
         (Outcome::Failed(cause), Some(guard)) if is_startup => startup::on_failure(plan, guard, command, cause).await,
         (Outcome::Failed(cause), Some(guard)) => restarts::on_failure(plan, guard, &cause).await,

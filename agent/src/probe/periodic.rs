@@ -10,7 +10,9 @@ use crate::{
 };
 
 pub async fn once(check: &Check) -> Result<(), Failure> {
-    let remembered = matches!(check, Check::Postgres(_) | Check::Redis(_)).then(|| recall(check)).flatten();
+    let remembered = matches!(check, Check::Postgres(_) | Check::Redis(_) | Check::RedisSession { .. })
+        .then(|| recall(check))
+        .flatten();
     // What cannot be remembered would be found out again in each period, at the server's cost.
     let Some((file, before)) = remembered else { return attempt::once(check, &mut { CheckMethod::HARMLESS }).await };
     let may_have_crashed = matches!(check, Check::Postgres(server) if before != CheckMethod::FIRST && has_lost_connection(check, server.port));
@@ -18,7 +20,7 @@ pub async fn once(check: &Check) -> Result<(), Failure> {
     // The server that comes back after a failure or a timeout may have to recover first, or have other settings.
     let mut memory = Memory { file, before, next: CheckMethod::FIRST };
     let result = attempt::once(check, &mut method).await;
-    if matches!(result, Ok(()) | Err(Failure::Database(NotReady::Says(_)))) {
+    if matches!(result, Ok(()) | Err(Failure::Database(NotReady::Says(_) | NotReady::OtherRole(_)))) {
         memory.next = method;
     }
     result

@@ -1,6 +1,7 @@
 //! The agent as a process, against servers and files that each test sets up.
 #![cfg(test)]
 
+mod busy;
 mod checks;
 mod container;
 mod drain;
@@ -15,5 +16,6 @@ mod sandbox;
 mod server;
 mod servers;
 mod step;
+mod step_options;
 mod unless_down;
 mod waiting;

@@ -52,6 +52,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.pods.busy
+      name: Busy
+      priority: 1
+      type: integer
     - jsonPath: .status.containers[?(@.role=="App")].recommendation.startupBudgetSeconds
       name: Startup-budget
       priority: 1
@@ -355,6 +359,12 @@ spec:
                     description: Container starts that got a startup CPU boost. Absent if there were none.
                     minimum: 0.0
                     type: integer
+                  tasksCutShort:
+                    description: >-
+                      Containers that were still busy when their time to stop ran out. Absent if
+                      there were none.
+                    minimum: 0.0
+                    type: integer
                   withheldRestarts:
                     description: >-
                       Liveness restarts that probes.restarts is known to have withheld. Absent if
@@ -571,6 +581,18 @@ spec:
               pods:
                 description: The matched Pods that have not finished and are not being deleted.
                 properties:
+                  busy:
+                    description: >-
+                      The Pods that are in the middle of a task, including those that are being
+                      deleted. It can be a minute old. Absent if there are none.
+                    minimum: 0.0
+                    type: integer
+                  busyUnknown:
+                    description: >-
+                      The Pods that do not tell the operator whether they are busy, and so count as
+                      idle. Absent if there are none.
+                    minimum: 0.0
+                    type: integer
                   crashLooping:
                     description: >-
                       The Pods with a container that keeps restarting, or that went into

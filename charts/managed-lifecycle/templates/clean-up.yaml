@@ -19,17 +19,16 @@ metadata:
   name: {{ $name }}
   annotations: {{ toJson $hook }}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
   - {apiGroups: [apps], resources: [deployments], resourceNames: [{{ include "managed-lifecycle.name" . }}], verbs: [get]}
   {{- if has "gates" $parts }}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   {{- end }}
   {{- if has "evictions" $parts }}
-  - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
   - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get]}
   {{- end }}
   {{- if has "boosts" $parts }}
-  - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
   {{- end }}
 ---
@@ -79,13 +78,11 @@ spec:
 {{- end }}
 
 {{- /* This runs after the release is deleted. Before that, the webhook could gate new Pods that the Job would miss. */}}
-{{- $parts := list }}
+{{- $parts := list "busy" }}
 {{- if .Values.uninstall.releaseGates }}{{ $parts = append $parts "gates" }}{{ end }}
 {{- if (.Values.evictions).enabled }}{{ $parts = append $parts "evictions" }}{{ end }}
 {{- if (.Values.boost).enabled }}{{ $parts = append $parts "boosts" }}{{ end }}
-{{- if $parts }}
 {{- include "managed-lifecycle.cleanUp" (list . "uninstall" "post-delete" $parts) }}
-{{- end }}
 
 {{- /* This runs when boosts are turned off, once the operator has lost the right to begin another. */}}
 {{- if and .Release.IsUpgrade (not (.Values.boost).enabled) }}

@@ -1,9 +1,10 @@
 {{- if (.Values.evictions).enabled }}
 {{- $name := include "managed-lifecycle.name" . }}
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
+{{- /* It is a mutating one, so that it can give a busy Pod its whole grace period. */}}
+kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ $name }}
+  name: {{ $name }}-evictions
   labels:
     {{- include "managed-lifecycle.labels" . | nindent 4 }}
   annotations:
@@ -38,8 +39,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
-    resourceNames: [{{ $name }}]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ $name }}-evictions]
     verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -17,5 +17,13 @@ spec:
       {{- end }}
     {{- end }}
   {{- include "managed-lifecycle.egress" $ | nindent 2 }}
+    # To ask Pods whether they are busy.
+    - to: [{namespaceSelector: {}}]
+      ports:
+        {{- range .busyPorts }}
+        - port: {{ . }}
+        {{- else }}
+        - protocol: TCP
+        {{- end }}
 {{- end }}
 {{- end }}

@@ -17,8 +17,8 @@ rules:
   - {apiGroups: [managed-lifecycle.dev], resources: [lifecyclereports/status], verbs: [patch]}
   - {apiGroups: [managed-lifecycle.dev], resources: [migrationrecords], verbs: [get, create, patch]}
   - {apiGroups: [managed-lifecycle.dev], resources: [migrationguards], verbs: [get, list, watch, create, patch, delete]}
-  # The operator needs patch to remove its scheduling gate, to fail a Job's Pod whose sidecar cannot start, and to
-  # pause liveness probes.
+  # The operator needs patch to remove its scheduling gate, to fail a Job's Pod whose sidecar cannot start, to
+  # pause liveness probes, and to mark busy Pods.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
   # To fail a gated Pod whose wait can never end. It has no node, so no kubelet would do that.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}

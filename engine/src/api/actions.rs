@@ -67,6 +67,10 @@ pub struct Signal {
 #[schemars(extend("maxProperties" = 0))]
 pub struct MarkStopping {}
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(extend("maxProperties" = 0))]
+pub struct WaitUntilIdle {}
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum OnFailure {
     Fail,

@@ -1,14 +1,28 @@
 //! postStart and preStop.
 
-use lifecycle_plan::check::{Check, Checks, Exec, HttpGet};
+use lifecycle_plan::{
+    Repeat,
+    check::{Check, Checks, Exec, HttpGet},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use super::{
-    actions::{Drain, HttpPost, MarkStopping, OnFailure, Signal, Sleep},
+    actions::{Drain, HttpPost, MarkStopping, OnFailure, Signal, Sleep, WaitUntilIdle},
+    check::ProbeCheck,
     validation::{MAX_SECONDS, cel, exactly_one, only, unique_step_names},
 };
+
+/// A rule for the list of steps at this CEL path.
+pub(super) fn no_wait_until_idle(steps: &str) -> Value {
+    let is_absent = if steps == "self" { String::new() } else { format!("!has({steps}) || ") };
+    cel(
+        &format!("{is_absent}{steps}.all(step, !has(step.waitUntilIdle))"),
+        "move waitUntilIdle to preStop: it holds back the container's stop signal",
+    )
+}
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -38,7 +52,7 @@ pub enum ExistingHook {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     exactly_one(
-        &["exec", "httpGet", "httpPost", "sleep", "waitFor", "drain", "signal", "markStopping"],
+        &["exec", "httpGet", "httpPost", "sleep", "waitFor", "drain", "signal", "markStopping", "waitUntilIdle"],
         "put each action in a separate step, starting with a dash",
     ),
     cel(
@@ -48,6 +62,10 @@ pub enum ExistingHook {
     cel(
         "!has(self.markStopping) || !(has(self.timeoutSeconds) || has(self.retries))",
         "remove timeoutSeconds and retries: markStopping only creates a file, which takes no time",
+    ),
+    cel(
+        "!has(self.repeat) || has(self.httpGet) || has(self.httpPost)",
+        "remove repeat: it is only for httpGet and httpPost",
     ),
 ]))]
 pub struct HookStep {
@@ -77,8 +95,17 @@ pub struct HookStep {
     /// Create the file /.managed-lifecycle/state/stopping, so that the app can tell that it is about to stop, and can
     /// answer with `Connection: close`. The file is removed when the container starts again. Only for preStop.
     pub mark_stopping: Option<MarkStopping>,
-    /// Number of seconds after which the step times out, including all retries. Default: 30. A sleep step needs no
-    /// timeout.
+    /// Wait until the container is idle, as its `busy` defines that, or until timeoutSeconds has passed. Use it for a
+    /// worker that would die at SIGTERM. Only for preStop.
+    pub wait_until_idle: Option<WaitUntilIdle>,
+    /// The step runs only if all of these checks pass. They are tried once, and have 5 seconds. Skipping the step is not
+    /// a failure, but a check that cannot be run is.
+    #[schemars(length(min = 1, max = 4))]
+    pub when: Option<Vec<ProbeCheck>>,
+    /// Send the request many times, to warm the app up. The step fails at the first request that fails.
+    pub repeat: Option<Repeat>,
+    /// Number of seconds after which the step times out, including all retries and repeats. Default: 30, or 3600 for
+    /// waitUntilIdle. A sleep step needs no timeout.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub timeout_seconds: Option<u32>,
     /// Number of retries after a failure. Default: 0.
@@ -108,6 +135,7 @@ pub enum Action<'a> {
     Drain(&'a Drain),
     Signal(&'a Signal),
     MarkStopping,
+    WaitUntilIdle,
 }
 
 impl Action<'_> {
@@ -122,6 +150,7 @@ impl Action<'_> {
             Self::Drain(_) => "drain",
             Self::Signal(_) => "signal",
             Self::MarkStopping => "markStopping",
+            Self::WaitUntilIdle => "waitUntilIdle",
         }
     }
 }
@@ -138,6 +167,7 @@ impl HookStep {
             self.drain.as_ref().map(Action::Drain),
             self.signal.as_ref().map(Action::Signal),
             self.mark_stopping.map(|MarkStopping {}| Action::MarkStopping),
+            self.wait_until_idle.map(|WaitUntilIdle {}| Action::WaitUntilIdle),
         ])
     }
 }

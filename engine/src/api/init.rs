@@ -59,7 +59,7 @@ pub struct Wait {
 fn wait_rules() -> [Value; 2] {
     let all = [&["service", "job"], Checks::KEYS].concat();
     let allowed: Vec<_> = all.iter().copied().filter(|key| !Checks::CONTAINER_KEYS.contains(key)).collect();
-    let (allowed, refused) = (allowed.join(", "), Checks::CONTAINER_KEYS.join(" and "));
+    let (allowed, refused) = (allowed.join(", "), Checks::CONTAINER_KEYS.join(", "));
     [
         cel(
             &format!("{} == 1", count_set(&all)),

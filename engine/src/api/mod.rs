@@ -3,6 +3,8 @@
 mod actions;
 mod after;
 mod boost;
+mod busy;
+mod check;
 mod crd;
 mod env;
 pub mod guard;
@@ -24,6 +26,6 @@ mod validation;
 pub use lifecycle_plan::check::*;
 
 pub use self::{
-    actions::*, after::*, boost::*, crd::crd_files, env::*, hooks::*, init::*, policy::*, probes::*, relay::*,
-    report::LifecycleReport, rule::*, selector::*, validation::MAX_SECONDS,
+    actions::*, after::*, boost::*, busy::*, check::*, crd::crd_files, env::*, hooks::*, init::*, policy::*, probes::*,
+    relay::*, report::LifecycleReport, rule::*, selector::*, validation::MAX_SECONDS,
 };

@@ -9,7 +9,8 @@ use serde_with::skip_serializing_none;
 use super::{
     after::AfterStep,
     boost::StartupBoost,
-    hooks::Hook,
+    busy::Busy,
+    hooks::{Hook, no_wait_until_idle},
     init::Init,
     probes::Probes,
     relay::Relay,
@@ -152,7 +153,7 @@ pub struct ContainerPolicy {
     pub name: Option<String>,
     /// Runs when the container starts, at the same time as its main process. The container is not ready until the hook
     /// ends.
-    #[schemars(extend("x-kubernetes-validations" = [cel(
+    #[schemars(extend("x-kubernetes-validations" = [no_wait_until_idle("self.steps"), cel(
         "!has(self.steps) || self.steps.all(step, !has(step.markStopping))",
         "move markStopping to preStop: it tells the app that its container is stopping",
     )]))]
@@ -167,6 +168,8 @@ pub struct ContainerPolicy {
     /// Puts a sidecar in front of the container's ports. When the Pod stops, it moves HTTP/1.1, HTTP/2, gRPC and WebSocket
     /// clients away, and holds back the app's stop signal until they have gone. A Service must target the port by name.
     pub relay: Option<Relay>,
+    /// How to tell that the container is in the middle of a task. A scale-down then removes idle Pods first.
+    pub busy: Option<Busy>,
 }
 
 #[skip_serializing_none]

@@ -1,15 +1,16 @@
 //! Probes, the startup budget and learning.
 
 pub use lifecycle_plan::MaxConcurrent;
-use lifecycle_plan::check::{Checks, Exec, HttpGet, TcpSocket};
+use lifecycle_plan::check::{Exec, HttpGet, TcpSocket};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use super::{
-    hooks::HookStep,
-    validation::{MAX_SECONDS, cel, count_set, exactly_one, unique_step_names},
+    check::ProbeCheck,
+    hooks::{HookStep, no_wait_until_idle},
+    validation::{MAX_SECONDS, cel, count_set, unique_step_names},
 };
 
 fn succeeds_once() -> Value {
@@ -61,18 +62,12 @@ pub struct Restarts {
     pub max_concurrent: Option<MaxConcurrent>,
     /// Hook steps that run once before the liveness probe restarts the container, for example to save a thread dump.
     /// They do not run when the Pod is deleted, and they cannot prevent the restart. onFailure is Continue by default.
-    #[schemars(length(max = 8), extend("x-kubernetes-validations" = [unique_step_names(), cel(
+    #[schemars(length(max = 8), extend("x-kubernetes-validations" = [unique_step_names(), no_wait_until_idle("self"), cel(
         "self.all(step, !has(step.markStopping))",
         "markStopping is only for preStop, which also runs before a restart: move the step there",
     )]))]
     pub before: Option<Vec<HookStep>>,
 }
-
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-validations" = [
-    exactly_one(Checks::KEYS, "put each check in a separate entry, starting with a dash")
-]))]
-pub struct ProbeCheck(pub Checks);
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum ExistingProbe {

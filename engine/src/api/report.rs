@@ -35,6 +35,7 @@ use crate::k8s::pod::Role;
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason"}"#,
     printcolumn = r#"{"name":"Migration","type":"string","jsonPath":".status.awaitedMigration.state"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Busy","type":"integer","priority":1,"jsonPath":".status.pods.busy"}"#,
     printcolumn = r#"{"name":"Startup-budget","type":"integer","priority":1,"jsonPath":".status.containers[?(@.role==\"App\")].recommendation.startupBudgetSeconds"}"#,
     printcolumn = r#"{"name":"Shutdown-budget","type":"integer","priority":1,"jsonPath":".status.recommendation.shutdownSeconds"}"#,
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.message"}"#
@@ -260,6 +261,13 @@ pub struct WorkloadPods {
     /// The Pods whose eviction waits for a replacement. Absent if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replacing: Option<u32>,
+    /// The Pods that are in the middle of a task, including those that are being deleted. It can be a minute old. Absent
+    /// if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy: Option<u32>,
+    /// The Pods that do not tell the operator whether they are busy, and so count as idle. Absent if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy_unknown: Option<u32>,
 }
 
 #[skip_serializing_none]
@@ -354,6 +362,8 @@ pub struct Counts {
     pub startup_boosts: Option<u32>,
     /// Container starts whose boost was refused, for example by a quota. Absent if there were none.
     pub refused_boosts: Option<u32>,
+    /// Containers that were still busy when their time to stop ran out. Absent if there were none.
+    pub tasks_cut_short: Option<u32>,
 }
 
 #[skip_serializing_none]

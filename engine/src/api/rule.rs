@@ -39,6 +39,8 @@ pub enum Rule {
     MigrationCannotRun,
     MigrationImageCanMove,
     ReleaseMissing,
+    IdleWaitTakesMoreWork,
+    LivenessWaitsForTask,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -62,7 +64,7 @@ impl UnknownRule {
 
 impl Rule {
     /// Most severe first.
-    pub const ALL: [Self; 30] = [
+    pub const ALL: [Self; 32] = [
         Self::PrestopExceedsGrace,
         Self::HookTcpSocket,
         Self::ProbePortUnknown,
@@ -89,6 +91,8 @@ impl Rule {
         Self::DisruptionBudgetBlocksDrain,
         Self::MigrationImageCanMove,
         Self::ReleaseMissing,
+        Self::IdleWaitTakesMoreWork,
+        Self::LivenessWaitsForTask,
         Self::SleepNeedsBinary,
         Self::InitialDelay,
         Self::ProbeTimeoutOverPeriod,
@@ -441,6 +445,25 @@ impl Rule {
                       `probes.startupBudgetSeconds`. Keep the delay of a liveness probe: some kubelets skip the startup \
                       probe after a restart. Also keep that of a readiness probe that can pass while the app is still \
                       loading, such as `tcpSocket` or `redis-cli ping`.",
+            },
+            Self::IdleWaitTakesMoreWork => Entry {
+                name: "idle-wait-takes-more-work",
+                severity: Warning,
+                summary: "A waitUntilIdle step holds back SIGTERM from a worker that has not been told to stop taking tasks.",
+                why: "Celery, RQ and Sidekiq take tasks until they get a signal. While the queue has work, such a worker \
+                      never becomes idle, and the task that it has at the timeout is cut short. The rule skips a hook \
+                      that sends a signal or a request, or runs a command, before it waits.",
+                fix: "Celery and RQ finish their task after SIGTERM: remove the step, and set \
+                      `termination.shutdownSeconds`. For Sidekiq, put `signal: {name: SIGTSTP}` before the step.",
+            },
+            Self::LivenessWaitsForTask => Entry {
+                name: "liveness-waits-for-task",
+                severity: Warning,
+                summary: "A container with `busy` has a liveness probe, and a grace period of more than two minutes.",
+                why: "A restart by the liveness probe runs preStop and uses the Pod's grace period, as a deletion does. A \
+                      worker that hangs in a task stays busy, so its restart waits for all of that time.",
+                fix: "Set `terminationGracePeriodSeconds` on the liveness probe. The time of `waitUntilIdle` is not added \
+                      to that value.",
             },
             Self::ProbeTimeoutOverPeriod => Entry {
                 name: "probe-timeout-over-period",

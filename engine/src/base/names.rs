@@ -50,6 +50,14 @@ pub const REPLACES: &str = "managed-lifecycle.dev/replaces";
 pub const STARTUP_BOOST: &str = "managed-lifecycle.dev/startup-boost";
 /// Pod annotation: each container's latest CPU boost, as [`crate::stored::boost::Records`].
 pub const BOOSTS: &str = "managed-lifecycle.dev/boosts";
+/// Pod annotation: where the operator asks whether it is busy, as [`crate::stored::busy::Sources`].
+pub const BUSY_SOURCES: &str = "managed-lifecycle.dev/busy-sources";
+/// Pod annotation: that it is busy, or does not say, as a [`crate::stored::busy::State`].
+pub const BUSY: &str = "managed-lifecycle.dev/busy";
+/// Pod annotation: the time at which an eviction was first refused because the Pod was busy.
+pub const EVICTION_HELD_SINCE: &str = "managed-lifecycle.dev/eviction-held-since";
+/// Kubernetes' annotation on a Pod. A ReplicaSet that scales down removes the Ready Pods with the lowest value first.
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 /// Pod or workload annotation: the rules to ignore, separated by commas.
 pub const IGNORE: &str = "managed-lifecycle.dev/ignore";
 

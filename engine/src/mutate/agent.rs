@@ -172,15 +172,19 @@ fn mount(pod: &mut Value, has_agent: bool, from_image: bool, pass: &Pass<'_>) {
         _ => {}
     });
     if has_agent {
-        edit::list(spec, "imagePullSecrets", |secrets| {
-            settings.image_pull_secrets.iter().for_each(|name| edit::upsert(secrets, json!({"name": name})));
-        });
+        add_pull_secrets(spec, settings);
     }
     if from_image {
         edit::list(spec, "volumes", |volumes| image_volume::add(volumes, pass));
     } else if was_delivered {
         image_volume::remove_if_unused(pod);
     }
+}
+
+pub fn add_pull_secrets(spec: &mut Value, settings: &Settings) {
+    edit::list(spec, "imagePullSecrets", |secrets| {
+        settings.image_pull_secrets.iter().for_each(|name| edit::upsert(secrets, json!({"name": name})));
+    });
 }
 
 fn mount_in(container: &mut Value, from_image: bool) {

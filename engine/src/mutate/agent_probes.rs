@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use lifecycle_plan as plan;
-use lifecycle_plan::{Check, HookKind, PlanError, ProbeAction, ProbePlan, ProbeRole, RestartGuard};
+use lifecycle_plan::{Check, HookKind, HookPlan, PlanError, ProbeAction, ProbePlan, ProbeRole, RestartGuard};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -14,6 +14,7 @@ use super::{
     notes::{Notes, Topic},
     pass::Pass,
     plans::{self, Unusable},
+    warm_up,
 };
 use crate::{
     api::{self, GrpcProbe, HttpGet, ProbeCheck, TcpSocket},
@@ -31,18 +32,37 @@ pub fn unwrap(container: &mut Value) -> Result<(), PlanError> {
             container[key] = inner;
         }
     }
+    if warm_up::is_empty_probe(pod::field(container, ProbeKind::Startup.key())) {
+        super::edit::remove(container, ProbeKind::Startup.key());
+    }
     Ok(())
 }
 
-pub fn wrap(container: &mut Value, restarts: Option<&MergedRestarts<'_>>, pass: &Pass<'_>, notes: &mut Notes) {
+/// `post_start` are the steps that the startup probe is to run.
+pub fn wrap(
+    container: &mut Value,
+    restarts: Option<&MergedRestarts<'_>>,
+    post_start: Option<&HookPlan>,
+    pass: &Pass<'_>,
+    notes: &mut Notes,
+) {
     for kind in ProbeKind::ALL {
-        let Some(probe) = kind.of(container) else { continue };
+        let post_start = post_start.filter(|_| kind == ProbeKind::Startup);
+        let Some(probe) = kind.of(container) else {
+            let added =
+                post_start.map(|_| through_agent(container, &warm_up::empty_probe(), kind, None, post_start, pass));
+            if let Some(Ok(added)) = added {
+                container[kind.key()] = added;
+            }
+            continue;
+        };
+        let wrapped = |guard| through_agent(container, probe, kind, guard, post_start, pass);
         let subject = format!("{}'s {}", pod::name(container), kind.key());
         let mut note = |message: String| notes.left_out(Topic::Probe, format!("{subject}: {message}"));
         let guarded = restarts.filter(|restarts| is_guarded(kind, probe, restarts)).and_then(|restarts| {
             let guarded = match guard(container, kind, restarts, pass, &mut note) {
                 Ok(guard) if kind == ProbeKind::Startup && guard.unless_down.is_empty() => return None,
-                guard => guard.and_then(|guard| through_agent(container, kind, Some(guard), pass)),
+                guard => guard.and_then(|guard| wrapped(Some(guard))),
             };
             guarded.map_err(|reason| note(format!("restarts is skipped, because {reason}"))).ok()
         });
@@ -50,7 +70,7 @@ pub fn wrap(container: &mut Value, restarts: Option<&MergedRestarts<'_>>, pass: 
         if checks.iter().any(|check| pass.mesh.defeats_in_probe(check)) {
             note(format!("a mysql check {}", mesh::MYSQL_ALWAYS_PASSES));
         }
-        let unguarded = || probe.get(CHECKS).and_then(|_| through_agent(container, kind, None, pass).ok());
+        let unguarded = || (probe.get(CHECKS).is_some() || post_start.is_some()).then(|| wrapped(None).ok()).flatten();
         if let Some(wrapped) = guarded.or_else(unguarded) {
             container[kind.key()] = wrapped;
         }
@@ -66,15 +86,13 @@ fn is_guarded(kind: ProbeKind, probe: &Value, restarts: &MergedRestarts<'_>) -> 
     }
 }
 
-/// A policy's `checks` as the action of an unwrapped probe, or why they cannot run. One check that cannot work
-/// leaves all out, because the rest would pass where the policy wants the probe to fail.
+/// A policy's `checks` as the action of an unwrapped probe, or why they cannot run.
 pub fn checks_action(container: &Value, written: &Value, pass: &Pass<'_>) -> Result<Value, String> {
     if let Some(obstacle) = agent_obstacle(container, pass) {
         return Err(obstacle.to_owned());
     }
     let written = Vec::<ProbeCheck>::deserialize(written).map_err(|error| error.to_string())?;
-    let checks = written.iter().flat_map(|check| check.0.given()).map(|check| planned(check, container, pass));
-    let checks = json!(checks.collect::<Result<Vec<_>, _>>().map_err(|reason| reason.to_string())?);
+    let checks = json!(plans::checks(&written, container, pass).map_err(|reason| reason.to_string())?);
     if pod::items(&checks).is_empty() {
         return Err("it has no check that this version knows".to_owned());
     }
@@ -82,11 +100,6 @@ pub fn checks_action(container: &Value, written: &Value, pass: &Pass<'_>) -> Res
         Ok(text) if text.len() <= plan::MAX_BYTES / 2 => Ok(checks),
         _ => Err("the checks are too large for a command line".to_owned()),
     }
-}
-
-fn planned(check: api::Check<'_>, container: &Value, pass: &Pass<'_>) -> Result<Check, Unusable> {
-    let check = check.planned(&|name| pod::named_port(container, name))?;
-    if pass.mesh.defeats(&check, true) { Err(Unusable::TcpBehindMesh) } else { Ok(check) }
 }
 
 fn agent_obstacle(container: &Value, pass: &Pass<'_>) -> Option<&'static str> {
@@ -110,7 +123,7 @@ fn guard(
         ..RestartGuard::default()
     };
     for check in restarts.unless_down.iter().flat_map(|check| check.0.given()) {
-        match planned(check, container, pass) {
+        match plans::check(check, container, pass) {
             Ok(check) if pass.mesh.defeats_in_probe(&check) => {
                 note(format!("a check of unlessDown is skipped: a mysql check {}", mesh::MYSQL_ALWAYS_PASSES));
             }
@@ -125,8 +138,8 @@ fn guard(
     for named in &restarts.before {
         // These steps have the defaults of preStop.
         let step = match named.action {
-            api::Action::MarkStopping => Err(Unusable::MarkInPostStart),
-            _ => plans::step(named, HookKind::PreStop, container, pass),
+            api::Action::MarkStopping | api::Action::WaitUntilIdle => Err(Unusable::OnlyForPreStop),
+            _ => plans::step(named, HookKind::PreStop, None, container, pass),
         };
         match step {
             Ok(plan::Step { action: plan::Action::Sleep { seconds: 0 }, .. }) => {}
@@ -140,11 +153,13 @@ fn guard(
 
 fn through_agent(
     container: &Value,
+    probe: &Value,
     kind: ProbeKind,
     restarts: Option<RestartGuard>,
+    post_start: Option<&HookPlan>,
     pass: &Pass<'_>,
 ) -> Result<Value, String> {
-    let mut probe = container[kind.key()].as_object().cloned().unwrap_or_default();
+    let mut probe = probe.as_object().cloned().unwrap_or_default();
     let keys = PROBE_ACTIONS.into_iter().chain([CHECKS]);
     let actions: Vec<_> =
         keys.filter_map(|key| Some((key, probe.shift_remove(key).filter(|it| !it.is_null())?))).collect();
@@ -164,6 +179,7 @@ fn through_agent(
         restarts,
         host_pid: pass.host_pid,
         host_network: pass.host_network,
+        post_start: post_start.cloned(),
     };
     let text = plan::encode(&plan).map_err(|error| error.to_string())?;
     let mut command = vec![json!(plan::PROBE_PATH), json!("probe"), json!(text)];

@@ -13,6 +13,7 @@ use crate::{
     k8s::pod,
     stored::{
         boost::Plans,
+        busy::Sources,
         notes::{NoteKind, Remark},
     },
 };
@@ -23,7 +24,7 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-loca
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_NOTES: usize = 16;
 
-pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>, boosts: &Plans) {
+pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>, boosts: &Plans, sources: &Sources) {
     let pod = &mutation.pod;
     let mut annotations = pod["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
     let mut set = |key: &str, value: String| annotations.insert(key.to_owned(), value.into());
@@ -79,10 +80,12 @@ pub fn write(original: &Value, mutation: &mut Mutation, request: Request<'_>, bo
         steps => annotations.insert(names::AWAITS.to_owned(), steps.into()),
     };
 
-    if boosts.is_empty() {
-        annotations.shift_remove(names::STARTUP_BOOST);
-    } else {
-        annotations.insert(names::STARTUP_BOOST.to_owned(), json!(boosts).to_string().into());
+    for (key, by_container) in [(names::STARTUP_BOOST, json!(boosts)), (names::BUSY_SOURCES, json!(sources))] {
+        if by_container.as_object().is_some_and(Map::is_empty) {
+            annotations.shift_remove(key);
+        } else {
+            annotations.insert(key.to_owned(), by_container.to_string().into());
+        }
     }
 
     if size(&annotations) <= MAX_BYTES {

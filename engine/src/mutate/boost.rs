@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     notes::{Notes, Topic},
     pass::Pass,
-    probes,
+    probes, warm_up,
 };
 use crate::{
     api::MAX_BOOST_SECONDS,
@@ -46,7 +46,8 @@ pub fn plan(original: &Value, pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -
             if pod::has_post_start(container) {
                 notes.info(Topic::Boost, format!("{name}'s {}", Remark::BoostAfterPostStart));
             }
-            let budget = probes::budget(name, &policy.probes, pass);
+            let warm_up = warm_up::in_probe(container).map_or(0, |plan| plan.step_seconds());
+            let budget = probes::budget(name, &policy.probes, pass).map(|budget| budget.saturating_add(warm_up));
             let max_seconds = budget.map_or(MAX_BOOST_SECONDS, |budget| budget.min(MAX_BOOST_SECONDS));
             plans.insert(name.to_owned(), Plan { cpu_limit, extra_seconds, max_seconds });
         }

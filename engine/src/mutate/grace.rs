@@ -15,6 +15,32 @@ pub fn pre_stop_seconds(container: &Value) -> u32 {
     pod::HookTime::of(&container["lifecycle"]["preStop"], pod::items(&container["env"])).most
 }
 
+/// The time that a preStop hook holds back a restart by a probe. That restart is for a container that does not work, so
+/// its task is not waited for.
+fn restart_seconds(container: &Value) -> u32 {
+    let handler = &container["lifecycle"]["preStop"];
+    // Decoding a plan costs more than writing it, and few have this step.
+    let may_wait = handler["exec"]["command"][2].as_str().is_some_and(|text| text.contains("waitUntilIdle"));
+    let Some(Ok(mut plan)) = may_wait.then(|| pod::agent_plan(handler)).flatten() else {
+        return pre_stop_seconds(container);
+    };
+    plan.steps.retain(|step| !matches!(step.action, lifecycle_plan::Action::WaitUntilIdle(_)));
+    pod::HookTime::of_plan(&plan, pod::items(&container["env"])).most
+}
+
+/// A container's preStop time before the policies were applied.
+#[derive(Clone, Copy)]
+pub struct Before {
+    stop: u32,
+    restart: u32,
+}
+
+impl Before {
+    pub fn of(container: &Value) -> Self {
+        Self { stop: pre_stop_seconds(container), restart: restart_seconds(container) }
+    }
+}
+
 /// Collects each container's preStop time, then sizes the Pod's grace period.
 pub struct Sizing {
     own: u32,
@@ -50,6 +76,7 @@ impl Sizing {
     pub fn count_settled(&mut self, container: &Value, policy: &MergedHook<'_>, is_relayed: bool) {
         let known = pre_stop_seconds(container);
         let asked = policy.steps.iter().map(|named| match named.action {
+            _ if named.step.when.is_some() => u32::MAX,
             Action::Sleep(sleep) => sleep.seconds,
             Action::MarkStopping => 0,
             _ => u32::MAX,
@@ -61,24 +88,24 @@ impl Sizing {
 
     /// Counts a container whose preStop took `before`, and sizes its probes' own grace periods, since a probe's kill
     /// runs preStop too.
-    pub fn count(&mut self, container: &mut Value, before: u32, timing: Timing, policy: &MergedContainer<'_>) {
+    pub fn count(&mut self, container: &mut Value, before: Before, timing: Timing, policy: &MergedContainer<'_>) {
         self.longest = self.longest.max(timing.wanted);
-        self.largest_increase = self.largest_increase.max(timing.wanted.saturating_sub(before));
-        if timing.wanted != before {
+        self.largest_increase = self.largest_increase.max(timing.wanted.saturating_sub(before.stop));
+        if timing.wanted != before.stop {
             self.longest_of_ours = self.longest_of_ours.max(timing.ours);
         }
-        let after = pre_stop_seconds(container);
         let probes = &policy.probes;
         for (kind, layers) in [(ProbeKind::Liveness, &probes.liveness), (ProbeKind::Startup, &probes.startup)] {
             let key = kind.key();
             let Some(own) = pod::seconds(&container[key][GRACE]) else { continue };
+            let after = restart_seconds(container);
             // A value that the policy writes each time has never been raised, even where the hook is already there.
             let is_policys = probes.existing != Some(ExistingProbe::Keep)
                 && layers.iter().any(|layer| layer.termination_grace_period_seconds == Some(own));
             let added = match (is_policys, timing.ours == 0 && policy.pre_stop.steps.is_empty()) {
                 (true, true) => 0,
                 (true, false) => after,
-                (false, _) => after.saturating_sub(before),
+                (false, _) => after.saturating_sub(before.restart),
             };
             let need = own.saturating_add(added);
             if self.limited(own, need) > own {

@@ -1,7 +1,7 @@
 //! A container's postStart or preStop: the native sleep where that is enough, else one exec of the agent.
 
 use lifecycle_plan as plan;
-use lifecycle_plan::{Action, HookKind, HookPlan, OwnHook, PlanError, Step};
+use lifecycle_plan::{Action, HookKind, HookPlan, OwnHook, PlanError, Step, busy::Reporter};
 use serde_json::{Value, json};
 
 use super::{
@@ -31,16 +31,27 @@ pub struct Timing {
     pub ours: u32,
 }
 
+/// What a hook has to do besides the policies' steps.
+#[derive(Clone, Copy)]
+pub enum Duty<'a> {
+    PostStart {
+        reporter: Option<&'a Reporter>,
+        /// The container's startup probe runs the steps.
+        has_moved_steps: bool,
+    },
+    PreStop(Option<&'a Relayed<'a>>),
+}
+
 /// Writes the hook. `grace` is the most that the Pod's grace period can be, which a native sleep must not exceed.
 pub fn apply(
     container: &mut Value,
-    kind: HookKind,
+    duty: Duty<'_>,
     policies: &MergedContainer<'_>,
-    relayed: Option<&Relayed<'_>>,
     grace: u32,
     pass: &Pass<'_>,
     notes: &mut Notes,
 ) -> Timing {
+    let kind = if matches!(duty, Duty::PostStart { .. }) { HookKind::PostStart } else { HookKind::PreStop };
     let subject = format!("{}'s {kind}", pod::name(container));
     let mut note = |kind, what: String| notes.add(Topic::Hook, kind, format!("{subject}: {what}"));
     let current = &container["lifecycle"][kind.as_str()];
@@ -51,21 +62,36 @@ pub fn apply(
             return Timing::default();
         }
     };
-    let (policy, removes_mark) = match kind {
-        HookKind::PostStart => (&policies.post_start, marks_stopping(container) && may_restart(container, pass)),
-        HookKind::PreStop => (&policies.pre_stop, false),
+    let without_steps = MergedHook { existing: policies.post_start.existing, ..MergedHook::default() };
+    let chain = match duty {
+        Duty::PreStop(relayed) => Chain { relayed, ..Chain::new(container, kind, policies, grace, pass) },
+        Duty::PostStart { reporter, has_moved_steps } => {
+            let needs_agent = reporter.is_some() || (marks_stopping(container) && may_restart(container, pass));
+            let chain = Chain { needs_agent, reporter, ..Chain::new(container, kind, policies, grace, pass) };
+            if has_moved_steps {
+                chain.plan(None, &mut note);
+                Chain { policy: &without_steps, ..chain }
+            } else {
+                chain
+            }
+        }
     };
-    let (handler, timing) =
-        Chain { container, kind, policy, post_start: &policies.post_start, removes_mark, relayed, grace, pass }
-            .handler(&own, &mut note)
-            .unwrap_or_else(|| {
-                let timing = Timing { wanted: HookTime::of(&own, pod::items(&container["env"])).most, ours: 0 };
-                (own, timing)
-            });
+    let (handler, timing) = chain.handler(&own, &mut note).unwrap_or_else(|| {
+        let timing = Timing { wanted: HookTime::of(&own, pod::items(&container["env"])).most, ours: 0 };
+        (own, timing)
+    });
     if handler != *current {
         set_handler(container, kind, handler);
     }
     timing
+}
+
+/// The policies' postStart steps as a plan of their own, unless an existing hook depends on its place in the chain.
+pub fn movable_post_start(container: &Value, policies: &MergedContainer<'_>, pass: &Pass<'_>) -> Option<HookPlan> {
+    let chain = Chain::new(container, HookKind::PostStart, policies, 0, pass);
+    let is_alone = own_handler(&container["lifecycle"]["postStart"]).is_ok_and(|own| own.is_null())
+        || policies.post_start.existing == Some(ExistingHook::Replace);
+    (is_alone && chain.agent_obstacle().is_none()).then(|| chain.plan(None, &mut |_, _| ())).filter(|it| !it.is_empty())
 }
 
 /// The handler that the container came with, also where an earlier mutation has put it in a plan.
@@ -110,22 +136,35 @@ struct Chain<'a> {
     container: &'a Value,
     kind: HookKind,
     policy: &'a MergedHook<'a>,
-    post_start: &'a MergedHook<'a>,
-    /// The agent must run this postStart hook even if it has no steps, to remove the file of `markStopping`.
-    removes_mark: bool,
+    policies: &'a MergedContainer<'a>,
+    /// The agent must run this postStart hook even if it has no steps: to remove the file of `markStopping`, or to start
+    /// the `reporter`.
+    needs_agent: bool,
+    reporter: Option<&'a Reporter>,
     /// Only for preStop.
     relayed: Option<&'a Relayed<'a>>,
     grace: u32,
     pass: &'a Pass<'a>,
 }
 
-impl Chain<'_> {
+impl<'a> Chain<'a> {
+    fn new(
+        container: &'a Value,
+        kind: HookKind,
+        policies: &'a MergedContainer<'a>,
+        grace: u32,
+        pass: &'a Pass<'a>,
+    ) -> Self {
+        let policy = if kind == HookKind::PostStart { &policies.post_start } else { &policies.pre_stop };
+        Self { container, kind, policy, policies, needs_agent: false, reporter: None, relayed: None, grace, pass }
+    }
+
     /// The handler to write, null for none; or `None` where the container keeps its own.
     fn handler(&self, own: &Value, note: &mut impl FnMut(NoteKind, String)) -> Option<(Value, Timing)> {
         let existing = self.policy.existing.unwrap_or(ExistingHook::Chain);
         let asks_nothing = self.policy.steps.is_empty()
             && self.policy.timeout_seconds.is_none()
-            && !self.removes_mark
+            && !self.needs_agent
             && self.relayed.is_none();
         match existing {
             ExistingHook::Keep if !own.is_null() => return None,
@@ -152,7 +191,7 @@ impl Chain<'_> {
         if may_starve_own_hook(&plan) {
             note(NoteKind::Info, Remark::OwnHookMayNotRun.to_string());
         }
-        if plan.steps.is_empty() && !self.removes_mark {
+        if plan.steps.is_empty() && !self.needs_agent {
             match plan.own {
                 None => return Some((Value::Null, Timing::default())),
                 Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)) if plan.timeout_seconds.is_some() => {}
@@ -162,7 +201,7 @@ impl Chain<'_> {
         if let Some(native) = self.native_wait(&plan) {
             return Some(native);
         }
-        let sleep = native_sleep(&plan).filter(|_| !self.removes_mark);
+        let sleep = native_sleep(&plan).filter(|_| !self.needs_agent);
         // A postStart sleep must fit in the grace period too, unless the agent does it.
         if sleep.is_none_or(|seconds| self.kind == HookKind::PostStart && seconds > self.grace) {
             match self.through_agent(&plan) {
@@ -177,7 +216,7 @@ impl Chain<'_> {
                     }
                 },
             }
-            plan.steps.retain(|step| !is_mark(step));
+            plan.steps.retain(|step| !is_mark(step) && step.when.is_empty());
             plan.steps.iter_mut().for_each(|step| step.once_per_pod = false);
             if let Some(at) = plan.steps.iter().position(pod::relay::is_wait) {
                 plan.steps = plan.steps[at.saturating_sub(1)..=at].to_vec();
@@ -218,8 +257,7 @@ impl Chain<'_> {
         }
         self.relayed.inspect(|relayed| relayed.add_to(&mut steps));
         number_repeated_names(&mut steps);
-        let sleeps = steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
-        let sleeps = sleeps.fold(0, u32::saturating_add);
+        let sleeps = steps.iter().filter_map(Step::sure_sleep).fold(0, u32::saturating_add);
         if let Some(limit) = self.policy.timeout_seconds.filter(|limit| *limit < sleeps) {
             note(NoteKind::Info, format!("the sleeps of {sleeps} s {}, {limit} s", Remark::SleepCutByHook));
         }
@@ -234,11 +272,12 @@ impl Chain<'_> {
             own,
             termination_log: self.termination_log(),
             host_pid: self.pass.host_pid,
+            busy: self.reporter.cloned(),
         }
     }
 
     fn step(&self, named: &NamedStep<'_>) -> Result<Step, Unusable> {
-        let step = plans::step(named, self.kind, self.container, self.pass)?;
+        let step = plans::step(named, self.kind, self.policies.busy.as_ref(), self.container, self.pass)?;
         if is_mark(&step) && self.mark_would_stay() { Err(Unusable::MarkWouldStay) } else { Ok(step) }
     }
 
@@ -247,8 +286,8 @@ impl Chain<'_> {
         if !may_restart(self.container, self.pass) || self.agent_obstacle().is_some() {
             return false;
         }
-        let post_start =
-            Chain { kind: HookKind::PostStart, policy: self.post_start, removes_mark: true, relayed: None, ..*self };
+        let post_start = Chain::new(self.container, HookKind::PostStart, self.policies, self.grace, self.pass);
+        let post_start = Chain { needs_agent: true, ..post_start };
         let own = own_handler(&self.container["lifecycle"]["postStart"]).ok();
         let handler = own.and_then(|own| post_start.handler(&own, &mut |_, _| ()));
         handler.is_none_or(|(handler, _)| pod::agent_plan(&handler).is_none())
@@ -282,7 +321,7 @@ impl Chain<'_> {
         if let Some(reason) = self.agent_obstacle() {
             return Err(reason.to_owned());
         }
-        if self.pass.avoids_agent() && is_plain_sleep(plan) && !self.removes_mark {
+        if self.pass.avoids_agent() && is_plain_sleep(plan) && !self.needs_agent {
             return Err(pull::UNCERTAIN.to_owned());
         }
         let text = plan::encode(plan).map_err(|error| error.to_string())?;
@@ -298,17 +337,14 @@ pub fn termination_log(container: &Value) -> Option<String> {
 /// The length of the chain, if it is nothing but one sleep.
 fn native_sleep(plan: &HookPlan) -> Option<u32> {
     match (plan.steps.as_slice(), &plan.own) {
-        ([Step { action: Action::Sleep { .. }, once_per_pod: false, .. }], None | Some(OwnHook::Sleep { .. })) => {
-            Some(pod::known_plan_seconds(plan))
-        }
+        ([step], None | Some(OwnHook::Sleep { .. })) => step.native_sleep().map(|_| pod::known_plan_seconds(plan)),
         _ => None,
     }
 }
 
 /// Whether the policies ask only for sleeps, which users expect to need no agent.
 fn is_plain_sleep(plan: &HookPlan) -> bool {
-    let is_sleep = |step: &Step| matches!(step.action, Action::Sleep { .. }) && !step.once_per_pod;
-    plan.timeout_seconds.is_none() && plan.steps.iter().all(is_sleep)
+    plan.timeout_seconds.is_none() && plan.steps.iter().all(|step| step.native_sleep().is_some())
 }
 
 fn may_starve_own_hook(plan: &HookPlan) -> bool {
@@ -321,26 +357,16 @@ fn timing(plan: &HookPlan, container: &Value) -> Timing {
 }
 
 fn step_seconds(plan: &HookPlan) -> u32 {
-    pod::known_step_seconds(plan).min(plan.timeout_seconds.unwrap_or(u32::MAX))
+    plan.step_seconds().min(plan.timeout_seconds.unwrap_or(u32::MAX))
 }
 
 fn lead_with_sleep(steps: &mut Vec<Step>, own_seconds: u32) {
     match steps.iter_mut().find(|step| !is_mark(step)) {
-        Some(Step { action: Action::Sleep { seconds }, once_per_pod: false, .. }) => {
+        Some(Step { action: Action::Sleep { seconds }, once_per_pod: false, when, .. }) if when.is_empty() => {
             *seconds = own_seconds.max(*seconds);
         }
         _ if own_seconds == 0 => {}
-        _ => steps.insert(
-            0,
-            Step {
-                name: "own-sleep".to_owned(),
-                action: Action::Sleep { seconds: own_seconds },
-                timeout_seconds: None,
-                retries: 0,
-                once_per_pod: false,
-                on_failure: plan::OnFailure::Continue,
-            },
-        ),
+        _ => steps.insert(0, Step::plain("own-sleep", Action::Sleep { seconds: own_seconds }, None)),
     }
 }
 

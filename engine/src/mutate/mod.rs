@@ -7,6 +7,7 @@ mod agent;
 mod agent_probes;
 mod annotations;
 mod boost;
+mod busy;
 mod claims;
 mod edit;
 mod env_files;
@@ -43,6 +44,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod waits;
+mod warm_up;
 
 pub use self::{
     claims::own_claim,

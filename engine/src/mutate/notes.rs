@@ -16,10 +16,11 @@ pub enum Topic {
     Policy,
     Boost,
     Relay,
+    Busy,
 }
 
 impl Topic {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Hook,
         Self::Probe,
         Self::Wait,
@@ -30,6 +31,7 @@ impl Topic {
         Self::Policy,
         Self::Boost,
         Self::Relay,
+        Self::Busy,
     ];
 
     /// Its value as a metric label.
@@ -45,6 +47,7 @@ impl Topic {
             Self::Policy => "policy",
             Self::Boost => "boost",
             Self::Relay => "relay",
+            Self::Busy => "busy",
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Runs each part of the mutation in its order.
 
-use lifecycle_plan::HookKind;
 use serde_json::Value;
 
 use super::{
-    agent, annotations, boost, edit,
+    agent, annotations, boost, busy, edit,
     environment::PodEnvironment,
-    gate, grace, hooks,
+    gate, grace,
+    hooks::{self, Duty},
     mesh::Mesh,
     mutation::Mutation,
     notes::{Note, Notes, Topic},
@@ -15,7 +15,7 @@ use super::{
     relay::{self, Relay},
     request::{Request, is_reinvocation},
     shape::{self, Malformed},
-    sidecars, steps,
+    sidecars, steps, warm_up,
 };
 use crate::{
     base::names,
@@ -40,8 +40,9 @@ pub fn mutate(original: &Value, request: Request<'_>, around: PodEnvironment<'_>
     }
     let mut notes = Notes::default();
     let boosts = boost::plan(original, &mutation.pod, &pass, &mut notes);
+    let sources = busy::sources(original, &mutation.pod, &pass, &mut notes);
     mutation.notes.extend(Vec::from(notes));
-    annotations::write(original, &mut mutation, request, &boosts);
+    annotations::write(original, &mut mutation, request, &boosts, &sources);
     Ok(mutation)
 }
 
@@ -143,25 +144,21 @@ impl<'a> Pass<'a> {
                 grace.count_settled(container, &policy.pre_stop, relayed.is_some());
                 continue;
             }
-            probes::apply(container, &policy.probes, self, &mut notes);
-            let before = grace::pre_stop_seconds(container);
-            let timing = hooks::apply(
-                container,
-                HookKind::PreStop,
-                &policy,
-                relayed.as_ref(),
-                grace.ceiling(),
-                self,
-                &mut notes,
-            );
+            probes::apply(container, &policy, self, &mut notes);
+            let before = grace::Before::of(container);
+            let timing =
+                hooks::apply(container, Duty::PreStop(relayed.as_ref()), &policy, grace.ceiling(), self, &mut notes);
             grace.count(container, before, timing, &policy);
         }
         let grace_limit = grace.apply(&mut pod);
         proxies::keep_proxies_running(&mut pod, self, &mut notes);
         let grace = pod::grace_seconds(&pod);
+        let reporters = busy::reporters(&pod, original, relay.iter().flat_map(Relay::port_numbers), self);
         for container in edit::long_running(&mut pod).filter(|container| !self.is_settled(container)) {
             let policy = self.policy_for(original, container);
-            hooks::apply(container, HookKind::PostStart, &policy, None, grace, self, &mut notes);
+            let has_moved_steps = policy.startup_boost.is_some() && warm_up::in_probe(container).is_some();
+            let duty = Duty::PostStart { reporter: reporters.get(pod::name(container)), has_moved_steps };
+            hooks::apply(container, duty, &policy, grace, self, &mut notes);
         }
         self.note_plain_init_containers(&pod, &mut notes);
         steps::apply(&mut pod, self, &mut notes);

@@ -1,18 +1,22 @@
 //! A policy's steps and a container's own hook, in the agent's terms.
 
 use lifecycle_plan as plan;
-use lifecycle_plan::{HookKind, HttpRequest, OwnHook};
+use lifecycle_plan::{Check, HookKind, HttpRequest, OwnHook, busy::Sign, gauge::Gauge};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{mesh, pass::Pass};
 use crate::{
-    api::{Action, Drain, DrainUntil, Header, HookRuns, HttpGet, OnFailure, Port, PortNames, Scheme, UnknownPort},
+    api::{
+        self, Action, Busy, Drain, DrainUntil, Header, HookRuns, HttpGet, OnFailure, Port, PortNames, ProbeCheck,
+        Scheme, UnknownPort,
+    },
     k8s::pod,
     policy::NamedStep,
 };
 
 const DEFAULT_STEP_SECONDS: u32 = 30;
+const DEFAULT_IDLE_SECONDS: u32 = 3600;
 const DEFAULT_QUIET_SECONDS: u32 = 2;
 
 /// Why a step can't run in this Pod.
@@ -29,12 +33,55 @@ pub enum Unusable {
     #[error("{}. Use an httpGet, grpc, postgres, mysql or redis check", mesh::TCP_ALWAYS_PASSES)]
     TcpBehindMesh,
     #[error("it is only for preStop")]
-    MarkInPostStart,
+    OnlyForPreStop,
     #[error("the agent cannot run this container's postStart hook, so the file would stay after a restart")]
     MarkWouldStay,
+    #[error("the container has no memory limit for the memory check")]
+    NoMemoryLimit,
+    #[error("it has a check that this version does not know")]
+    UnknownCheck,
+    #[error("no policy sets busy.checks or busy.gauge for the container")]
+    NoSign,
+    #[error("with hostNetwork, the Pod's address is the node's, and the operator does not connect to that")]
+    AddressIsTheNodes,
+    #[error("the agent starts the checks in the container's postStart hook, and cannot run that hook")]
+    NoReporter,
 }
 
-pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pass<'_>) -> Result<plan::Step, Unusable> {
+pub fn check(check: api::Check<'_>, container: &Value, pass: &Pass<'_>) -> Result<Check, Unusable> {
+    match check.planned(&|name| pod::named_port(container, name))? {
+        check if pass.mesh.defeats(&check, true) => Err(Unusable::TcpBehindMesh),
+        Check::Memory(_) if pod::quantity(&container["resources"]["limits"]["memory"]).is_none_or(|it| it == 0) => {
+            Err(Unusable::NoMemoryLimit)
+        }
+        check => Ok(check),
+    }
+}
+
+/// One check that cannot work leaves all out, because the rest would pass where the policy wants them to fail.
+pub fn checks(written: &[ProbeCheck], container: &Value, pass: &Pass<'_>) -> Result<Vec<Check>, Unusable> {
+    written.iter().map(|entry| check(entry.0.given().next().ok_or(Unusable::UnknownCheck)?, container, pass)).collect()
+}
+
+pub fn sign(busy: &Busy, container: &Value, pass: &Pass<'_>) -> Result<Sign, Unusable> {
+    let Some(api::BusyGauge { port, path, name, labels }) = &busy.gauge else {
+        return checks(busy.checks.as_ref().ok_or(Unusable::NoSign)?, container, pass).map(Sign::Checks);
+    };
+    Ok(Sign::Gauge(Gauge {
+        port: port.number(&|name| pod::named_port(container, name))?,
+        path: path.as_deref().unwrap_or("/metrics").to_owned(),
+        name: name.clone(),
+        labels: labels.clone().unwrap_or_default(),
+    }))
+}
+
+pub fn step(
+    named: &NamedStep<'_>,
+    hook: HookKind,
+    busy: Option<&Busy>,
+    container: &Value,
+    pass: &Pass<'_>,
+) -> Result<plan::Step, Unusable> {
     let ports: PortNames<'_> = &|name| pod::named_port(container, name);
     let step = named.step;
     let mut timeout_seconds = Some(step.timeout_seconds.unwrap_or(DEFAULT_STEP_SECONDS));
@@ -48,12 +95,15 @@ pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pas
             timeout_seconds = None;
             plan::Action::Sleep { seconds: sleep.seconds.min(step.timeout_seconds.unwrap_or(u32::MAX)) }
         }
-        Action::WaitFor(wait) => match wait.planned(ports)? {
-            check if pass.mesh.defeats(&check, true) => return Err(Unusable::TcpBehindMesh),
-            check => plan::Action::WaitFor(check),
-        },
+        Action::WaitFor(wait) => plan::Action::WaitFor(check(wait, container, pass)?),
         Action::Drain(options) => drain(options, container, pass)?,
-        Action::MarkStopping if hook == HookKind::PostStart => return Err(Unusable::MarkInPostStart),
+        Action::MarkStopping | Action::WaitUntilIdle if hook == HookKind::PostStart => {
+            return Err(Unusable::OnlyForPreStop);
+        }
+        Action::WaitUntilIdle => {
+            timeout_seconds = step.timeout_seconds.or(Some(DEFAULT_IDLE_SECONDS));
+            plan::Action::WaitUntilIdle(sign(busy.ok_or(Unusable::NoSign)?, container, pass)?)
+        }
         Action::MarkStopping => {
             timeout_seconds = None;
             plan::Action::MarkStopping {}
@@ -73,6 +123,8 @@ pub fn step(named: &NamedStep<'_>, hook: HookKind, container: &Value, pass: &Pas
             HookKind::PostStart => OnFailure::Fail,
             HookKind::PreStop => OnFailure::Continue,
         })),
+        when: checks(step.when.as_deref().unwrap_or_default(), container, pass)?,
+        repeat: step.repeat,
     })
 }
 

@@ -6,11 +6,12 @@ use super::{
     agent_probes, edit, mesh,
     notes::{Notes, Topic},
     pass::Pass,
+    warm_up,
 };
 use crate::{
     api::{ExistingProbe, LearnMode, Probe, Sidecar},
     k8s::pod::{self, CHECKS, ProbeKind},
-    policy::MergedProbes,
+    policy::{MergedContainer, MergedProbes},
     stored::notes::Remark,
 };
 
@@ -24,13 +25,14 @@ const SIDECAR_SECONDS: u32 = 3600;
 /// The actions of an unwrapped probe.
 const ACTIONS: [&str; 5] = ["exec", "httpGet", "tcpSocket", "grpc", CHECKS];
 
-pub fn apply(container: &mut Value, policy: &MergedProbes<'_>, pass: &Pass<'_>, notes: &mut Notes) {
+pub fn apply(container: &mut Value, policy: &MergedContainer<'_>, pass: &Pass<'_>, notes: &mut Notes) {
     if let Err(error) = agent_probes::unwrap(container) {
         return notes
             .left_out(Topic::Probe, format!("{}'s probes are not changed, because {error}", pod::name(container)));
     }
-    apply_unwrapped(container, policy, pass, notes);
-    agent_probes::wrap(container, policy.restarts.as_ref(), pass, notes);
+    apply_unwrapped(container, &policy.probes, pass, notes);
+    let post_start = warm_up::steps(container, policy, pass);
+    agent_probes::wrap(container, policy.probes.restarts.as_ref(), post_start.as_ref(), pass, notes);
 }
 
 /// The container's startup budget, whether it is set or learned.
@@ -166,6 +168,13 @@ fn usable_fields(
         }
     }
     check_action(container, key, &mut fields, pass, notes);
+    let checks = fields.get(CHECKS).map_or(&[][..], pod::items);
+    if key == LIVENESS && !checks.is_empty() && checks.iter().all(|check| check["memory"].is_object()) {
+        // Kubernetes's 30 s would let a leak reach the limit first.
+        for field in ["periodSeconds", "failureThreshold"] {
+            fields.entry(field).or_insert(2.into());
+        }
+    }
     // A startup probe that is missing is copied from another probe.
     let probes: &[&str] = if key == STARTUP && container[key].is_null() { &[LIVENESS, READINESS] } else { &[key] };
     let source =

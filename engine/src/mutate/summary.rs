@@ -5,12 +5,12 @@ use serde_json::Value;
 use crate::{
     base::names,
     k8s::pod::{self, ProbeKind},
-    stored::boost,
+    stored::{boost, busy},
 };
 
 /// Whether a mutation does more than record that it was made.
 pub fn is_changed(before: &Value, after: &Value) -> bool {
-    before["spec"] != after["spec"] || !boosts(before, after).is_empty()
+    before["spec"] != after["spec"] || !boosts(before, after).is_empty() || !questions(before, after).is_empty()
 }
 
 fn boosts(before: &Value, after: &Value) -> Vec<String> {
@@ -19,6 +19,12 @@ fn boosts(before: &Value, after: &Value) -> Vec<String> {
         old.get(name).is_none_or(|old| (old.cpu_limit, old.extra_seconds) != (plan.cpu_limit, plan.extra_seconds))
     });
     new.map(|(name, plan)| format!("raise {name}'s CPU limit to {} while it starts", plan.cpu_limit)).collect()
+}
+
+fn questions(before: &Value, after: &Value) -> Vec<String> {
+    let [old, new] = [before, after].map(|pod| busy::sources(pod::annotation(pod, names::BUSY_SOURCES)));
+    let new = new.into_iter().filter(|(name, source)| old.get(name) != Some(source));
+    new.map(|(name, source)| format!("ask {name} every {} s whether it is busy", source.period_seconds)).collect()
 }
 
 /// What differs between a Pod and its mutation, one phrase each.
@@ -45,6 +51,7 @@ pub fn changes(before: &Value, after: &Value) -> Vec<String> {
         }
     }
     changes.extend(boosts(before, after));
+    changes.extend(questions(before, after));
     let own: Vec<_> = pod::init_containers(before).iter().map(pod::name).collect();
     let now: Vec<_> = pod::init_containers(after).iter().map(pod::name).filter(|name| own.contains(name)).collect();
     if now.len() == own.len() && now != own {

@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::{id::PolicyId, size::PolicySize};
 use crate::{
-    api::{ContainerPolicy, InitStep, LabelSelector, PolicySpec, Probes, RolloutMode, Wait},
+    api::{Busy, ContainerPolicy, InitStep, LabelSelector, PolicySpec, Probes, RolloutMode, Wait},
     base::digest,
     k8s::pod::Labels,
 };
@@ -143,6 +143,18 @@ impl Policy {
         self.spec.containers.iter().flatten().any(|entry| entry.startup_boost.is_some())
     }
 
+    pub fn has_busy(&self) -> bool {
+        self.spec.mode == crate::api::Mode::Enforce && self.busy().next().is_some()
+    }
+
+    pub fn holds_evictions(&self) -> bool {
+        self.busy().any(|busy| busy.hold_seconds() > 0)
+    }
+
+    fn busy(&self) -> impl Iterator<Item = &Busy> {
+        self.spec.containers.iter().flatten().filter_map(|entry| entry.busy.as_ref())
+    }
+
     fn probes(&self) -> impl Iterator<Item = &Probes> {
         self.spec.containers.iter().flatten().filter_map(|entry| entry.probes.as_ref())
     }
@@ -165,7 +177,9 @@ impl Policy {
 pub(super) fn policy_hash(spec: &PolicySpec) -> String {
     let shaping = spec.containers.iter().flatten().filter_map(|entry| {
         let probes = entry.probes.clone().map(|probes| Probes { learn: None, ..probes });
-        let entry = ContainerPolicy { probes: probes.filter(|probes| *probes != Probes::default()), ..entry.clone() };
+        let probes = probes.filter(|probes| *probes != Probes::default());
+        let busy = entry.busy.clone().map(|busy| Busy { hold_eviction_seconds: None, ..busy });
+        let entry = ContainerPolicy { probes, busy: busy.filter(|busy| *busy != Busy::default()), ..entry.clone() };
         (entry != ContainerPolicy { name: entry.name.clone(), ..ContainerPolicy::default() }).then_some(entry)
     });
     let termination = spec.termination.and_then(crate::api::Termination::for_grace_period);

@@ -7,8 +7,8 @@ use super::{
     loaded::{Policy, names_container},
 };
 use crate::api::{
-    Action, ContainerPolicy, Dependency, ExistingHook, ExistingProbe, Hook, HookStep, InitStep, Learn, MaxConcurrent,
-    Probe, ProbeCheck, Probes, Relay, Restarts, Sidecar, StartupBoost, Termination, Wait,
+    Action, Busy, ContainerPolicy, Dependency, ExistingHook, ExistingProbe, Hook, HookStep, InitStep, Learn,
+    MaxConcurrent, Probe, ProbeCheck, Probes, Relay, Restarts, Sidecar, StartupBoost, Termination, Wait,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +57,8 @@ pub struct MergedContainer<'a> {
     pub startup_boost: Option<StartupBoost>,
     /// The same.
     pub relay: Option<Relay>,
+    /// The same.
+    pub busy: Option<Busy>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -149,7 +151,9 @@ impl<'a> Merged<'a> {
                 (true, ContainerRole::Sidecar) => {}
                 (true, ContainerRole::MeshProxy) => {
                     let mut steps = entry.pre_stop.iter().flat_map(|hook| named_steps(hook.steps.as_deref()));
-                    if let Some(sleep) = steps.find(|step| matches!(step.action, Action::Sleep(_))) {
+                    if let Some(sleep) =
+                        steps.find(|step| matches!(step.action, Action::Sleep(_)) && step.step.when.is_none())
+                    {
                         merged.pre_stop.add_step(sleep);
                     }
                 }
@@ -161,6 +165,9 @@ impl<'a> Merged<'a> {
                     if let Some(stronger) = &entry.relay {
                         merged.relay = Some(stronger.over(merged.relay.take().unwrap_or_default()));
                     }
+                    if let Some(stronger) = &entry.busy {
+                        merged.busy = Some(stronger.over(merged.busy.take().unwrap_or_default()));
+                    }
                     if let Some(stronger) = entry.startup_boost {
                         let weaker = merged.startup_boost.and_then(|weaker| weaker.extra_seconds);
                         let extra_seconds = stronger.extra_seconds.or(weaker);
@@ -171,6 +178,7 @@ impl<'a> Merged<'a> {
         }
         merged.startup_boost = merged.startup_boost.filter(|boost| boost.cpu_limit.0 > 0);
         merged.relay.take_if(|relay| relay.ports.as_ref().is_some_and(Vec::is_empty));
+        merged.busy.take_if(|busy| busy.checks.as_ref().is_some_and(Vec::is_empty));
         if role == ContainerRole::MeshProxy && !named_exactly {
             // The mesh's own hook knows best how to stop its proxy.
             merged.pre_stop.existing = Some(ExistingHook::Keep);
@@ -194,6 +202,10 @@ impl<'a> Merged<'a> {
 
     pub fn has_relays(&self) -> bool {
         self.containers.iter().any(|entry| entry.relay.is_some())
+    }
+
+    pub fn has_busy(&self) -> bool {
+        self.containers.iter().any(|entry| entry.busy.is_some())
     }
 
     pub fn has_boosts(&self) -> bool {
@@ -267,7 +279,9 @@ fn named_steps(steps: Option<&[HookStep]>) -> impl Iterator<Item = NamedStep<'_>
     unused.retain(|default| steps.iter().all(|step| step.name.as_deref() != Some(default)));
     steps.iter().filter_map(move |step| {
         let action = step.action()?;
-        let default = unused.iter().position(|name| *name == action.keyword()).map(|index| unused.remove(index));
+        // A step with a condition must not take the place of one that always runs.
+        let default = unused.iter().position(|name| *name == action.keyword() && step.when.is_none());
+        let default = default.map(|index| unused.remove(index));
         Some(NamedStep { name: step.name.as_deref().or(default), action, step })
     })
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{
     id::PolicyId,
     loaded::{Policy, Target},
-    merge::Merged,
+    merge::{ContainerRole, Merged},
     stamp::Stamp,
     webhook_scope::WebhookScope,
 };
@@ -13,7 +13,7 @@ use crate::{
     api::{EvictionMode, Mode},
     base::names,
     k8s::pod::Labels,
-    stored::eviction,
+    stored::{busy::Sources, eviction},
 };
 
 type ByName = BTreeMap<String, Arc<Policy>>;
@@ -129,6 +129,24 @@ impl Matched {
         let termination = self.enforcing.iter().any(|it| it.replaces_first()).then(|| self.merged().termination)?;
         (termination.eviction == Some(EvictionMode::ReplaceFirst))
             .then(|| termination.replace_timeout_seconds.unwrap_or(eviction::DEFAULT_TIMEOUT_SECONDS))
+    }
+
+    /// For each of these containers whose policies hold an eviction while it is busy, the longest hold.
+    pub fn eviction_holds<'a>(&self, sources: &'a Sources) -> BTreeMap<&'a str, u32> {
+        if !self.enforcing.iter().any(|policy| policy.holds_evictions()) {
+            return BTreeMap::new();
+        }
+        let merged = self.merged();
+        // The sources have only the containers that a name reached.
+        let hold =
+            |name: &'a String| Some((name.as_str(), merged.container(name, ContainerRole::App).busy?.hold_seconds()));
+        sources.keys().filter_map(hold).filter(|(_, seconds)| *seconds > 0).collect()
+    }
+
+    /// The longest that an eviction of this mutated Pod is held, if it is.
+    pub fn longest_hold(&self, pod: &serde_json::Value) -> Option<u32> {
+        let sources = crate::stored::busy::sources(crate::k8s::pod::annotation(pod, names::BUSY_SOURCES));
+        self.eviction_holds(&sources).into_values().max()
     }
 
     /// The match as it would be if this one Audit policy were enforced.

@@ -16,7 +16,13 @@ fn breaking(rule: Rule) -> Option<(&'static str, &'static str, String)> {
         let init = format!("{{name: init, command: [sh, -c, '{script}'], volumeMounts: [mountPath: /data]}}");
         ("Deployment", "", format!("{{initContainers: [{init}], containers: [name: app]}}"))
     };
+    let worker = |fields: &str| {
+        let waits = "containers: [{busy: {checks: [file: {path: a}]}, preStop: {steps: [waitUntilIdle: {}]}}]";
+        ("Deployment", waits, app(fields).2)
+    };
     Some(match rule {
+        Rule::IdleWaitTakesMoreWork => worker("command: [celery, worker]"),
+        Rule::LivenessWaitsForTask => worker("livenessProbe: {grpc: {port: 1}}"),
         Rule::PrestopExceedsGrace => app("lifecycle: {preStop: {sleep: {seconds: 30}}}"),
         Rule::HookTcpSocket => app("lifecycle: {postStart: {tcpSocket: {port: 80}}}"),
         Rule::ProbePortUnknown => app("readinessProbe: {httpGet: {port: http}}"),

@@ -13,6 +13,13 @@ pub struct Finding {
     pub message: String,
 }
 
+impl Finding {
+    /// A part of a policy that does not reach the Pod.
+    pub fn not_applied(message: String) -> Self {
+        Self { rule: Rule::PolicyNotApplied, container: None, pointer: "/spec".to_owned(), message }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Findings(pub Vec<Finding>);
 

@@ -2,6 +2,7 @@
 //!
 //! A false alarm costs more than a miss, so each check stays silent where the Pod does not prove the fault.
 
+mod busy;
 mod commands;
 mod databases;
 #[cfg(test)]
@@ -44,6 +45,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     init::check(&pod, &mut findings);
     databases::check(&pod, &mut findings);
     dependencies::check(&pod, &mut findings);
+    busy::check(&pod, &mut findings);
     traffic::check(&pod, &mut findings);
     findings.0.sort_by_key(|finding| finding.rule.rank());
     findings.0

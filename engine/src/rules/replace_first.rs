@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::finding::Finding;
 use crate::{
-    api::Rule,
     base::names::TEMPLATE_HASH,
     k8s::{pod, service::Service},
     mutate::Settings,
@@ -58,12 +57,7 @@ impl Obstacle {
     }
 
     pub fn finding(&self) -> Finding {
-        Finding {
-            rule: Rule::PolicyNotApplied,
-            container: None,
-            pointer: "/spec".to_owned(),
-            message: self.to_string(),
-        }
+        Finding::not_applied(self.to_string())
     }
 }
 

@@ -167,7 +167,9 @@ fn drain_without_sleep(pod: &PodView, findings: &mut Findings) {
     for container in pod.long_running() {
         let Some(hook) = container.hook(HookKind::PreStop) else { continue };
         let mut steps = hook.plan.iter().flat_map(|plan| &plan.steps);
-        let first = steps.find(|step| matches!(step.action, Action::Sleep { seconds: 1.. } | Action::Drain { .. }));
+        let first = steps.find(|step| {
+            step.when.is_empty() && matches!(step.action, Action::Sleep { seconds: 1.. } | Action::Drain { .. })
+        });
         if let Some(step) = first.filter(|step| matches!(step.action, Action::Drain { .. })) {
             let message = format!(
                 "preStop step {} has no sleep before it, so it can end while new connections still arrive; add a \

@@ -18,7 +18,7 @@ pub const SAME_EVICTION_SECONDS: u32 = 900;
 /// The value of the label [`crate::base::names::EVICTION`] on a replacement that its ReplicaSet does not control yet.
 pub const REPLACEMENT: &str = "Replacement";
 /// How far the clocks of two replicas may differ.
-const CLOCK_SKEW_SECONDS: u32 = 60;
+pub(super) const CLOCK_SKEW_SECONDS: u32 = 60;
 
 /// The value of the label [`crate::base::names::EVICTION`] on a Pod that is to be evicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,8 +5,10 @@
 //! names each `match` that needs an arm.
 
 mod address;
+mod database;
 mod expect;
 mod host;
+mod redis;
 
 use std::fmt;
 
@@ -16,8 +18,10 @@ use serde::{Deserialize, Serialize};
 use self::address::given_host;
 pub use self::{
     address::{Header, HttpGet, HttpRequest, Port, PortNames, Scheme, UnknownPort, address},
+    database::{Database, Endpoint},
     expect::{Expect, HttpCheck},
     host::NotAHost,
+    redis::{Redis, RedisRole},
 };
 
 /// The type of a kind in a policy. Only a check has `expect`: steps and probes use [`HttpGet`] too.
@@ -57,6 +61,16 @@ macro_rules! kinds {
             $(#[serde(rename = $key)] $kind $planned,)*
             #[serde(rename = "httpExpect")]
             HttpExpect { request: HttpRequest, expect: Expect },
+            /// A `redis` check that logs in or asks for a role.
+            #[serde(rename = "redisSession")]
+            RedisSession {
+                server: Endpoint,
+                #[serde(default, skip_serializing_if = "Option::is_none")]
+                role: Option<RedisRole>,
+                /// `$(NAME)`, so that whatever copies a check's variables finds this one too.
+                #[serde(default, skip_serializing_if = "Option::is_none")]
+                password: Option<String>,
+            },
         }
 
         impl Checks {
@@ -73,6 +87,7 @@ macro_rules! kinds {
                 match self {
                     $(Self::$kind { .. } => $key,)*
                     Self::HttpExpect { .. } => "httpGet",
+                    Self::RedisSession { .. } => "redis",
                 }
             }
         }
@@ -110,7 +125,8 @@ kinds! {
     /// password is needed. The default port is 3306.
     "mysql", mysql: Mysql => (Endpoint)
 
-    /// Wait until this Redis server answers PING, or asks for a password. The default port is 6379.
+    /// Wait until this Redis server answers PING, or asks for a password. With `role`, it must also have that role. The
+    /// default port is 6379.
     "redis", redis: Redis => (Endpoint)
 
     /// Wait until this file exists in the container. Not allowed in init.waitFor.
@@ -118,42 +134,19 @@ kinds! {
 
     /// Wait until this command exits with code 0 in the container. Not allowed in init.waitFor.
     "exec", exec: Exec => { command: Vec<String> }
+
+    /// Wait until the container uses less than a share of its memory limit. The page cache does not count. Not allowed
+    /// in init.waitFor.
+    "memory", memory: Memory => (Memory)
 }
 
 impl Checks {
     /// The kinds whose subject is [`Subject::Container`].
-    pub const CONTAINER_KEYS: &[&str] = &["file", "exec"];
+    pub const CONTAINER_KEYS: &[&str] = &["file", "exec", "memory"];
 }
 
 pub type Postgres = Database;
 pub type Mysql = Database;
-pub type Redis = Database;
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct Database {
-    /// The host name or IP address to connect to. Default: this Pod.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(transform = host::only_a_host)]
-    pub host: Option<String>,
-    /// A number, or the name of one of the container's ports. Default: the server's usual port.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub port: Option<Port>,
-}
-
-/// A [`Database`] in a plan.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Endpoint {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub host: Option<String>,
-    pub port: u16,
-}
-
-impl Database {
-    fn planned(&self, usual_port: u16, names: PortNames<'_>) -> Result<Endpoint, UnknownPort> {
-        let port = self.port.as_ref().map_or(Ok(usual_port), |port| port.number(names))?;
-        Ok(Endpoint { host: given_host(self.host.as_deref()), port })
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -165,6 +158,14 @@ pub struct File {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 86_400))]
     pub max_age_seconds: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Memory {
+    /// The share of the container's memory limit, in percent.
+    #[schemars(range(min = 1, max = 99))]
+    pub below_percent: u8,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -211,7 +212,7 @@ pub enum Subject<'a> {
     Name(&'a str),
     /// A server on this host, or in this Pod if there is none.
     Server(Option<&'a str>),
-    /// A file or program in the container where the check runs.
+    /// A file, a program or the memory of the container where the check runs.
     Container,
 }
 
@@ -240,7 +241,15 @@ impl Check<'_> {
             },
             Self::Postgres(server) => PlannedCheck::Postgres(server.planned(5432, names)?),
             Self::Mysql(server) => PlannedCheck::Mysql(server.planned(3306, names)?),
-            Self::Redis(server) => PlannedCheck::Redis(server.planned(6379, names)?),
+            Self::Redis(Redis { server, role, password_env }) => {
+                let (server, password) =
+                    (server.planned(6379, names)?, password_env.as_ref().map(|it| format!("$({it})")));
+                match (*role, password) {
+                    (None, None) => PlannedCheck::Redis(server),
+                    (role, password) => PlannedCheck::RedisSession { server, role, password },
+                }
+            }
+            Self::Memory(memory) => PlannedCheck::Memory(*memory),
             Self::File(file) => PlannedCheck::File(file.clone()),
             Self::Exec(Exec { command }) => PlannedCheck::Exec { command: command.clone() },
         })
@@ -255,10 +264,10 @@ impl PlannedCheck {
             | Self::Grpc { host, .. }
             | Self::HttpGet(HttpRequest { host, .. })
             | Self::HttpExpect { request: HttpRequest { host, .. }, .. } => Subject::Server(host.as_deref()),
-            Self::Postgres(server) | Self::Mysql(server) | Self::Redis(server) => {
+            Self::Postgres(server) | Self::Mysql(server) | Self::Redis(server) | Self::RedisSession { server, .. } => {
                 Subject::Server(server.host.as_deref())
             }
-            Self::File(_) | Self::Exec { .. } => Subject::Container,
+            Self::File(_) | Self::Exec { .. } | Self::Memory(_) => Subject::Container,
         }
     }
 
@@ -284,8 +293,9 @@ impl PlannedCheck {
             | Self::HttpExpect { request: HttpRequest { host, port, .. }, .. }
             | Self::Postgres(Endpoint { host, port })
             | Self::Mysql(Endpoint { host, port })
-            | Self::Redis(Endpoint { host, port }) => Some((host, *port)),
-            Self::Dns { .. } | Self::File(_) | Self::Exec { .. } => None,
+            | Self::Redis(Endpoint { host, port })
+            | Self::RedisSession { server: Endpoint { host, port }, .. } => Some((host, *port)),
+            Self::Dns { .. } | Self::File(_) | Self::Exec { .. } | Self::Memory(_) => None,
         }
     }
 
@@ -308,6 +318,10 @@ impl PlannedCheck {
             Self::Postgres(server) => Self::Postgres(endpoint(server)),
             Self::Mysql(server) => Self::Mysql(endpoint(server)),
             Self::Redis(server) => Self::Redis(endpoint(server)),
+            Self::RedisSession { server, role, password } => {
+                Self::RedisSession { server: endpoint(server), role: *role, password: optional(password) }
+            }
+            Self::Memory(memory) => Self::Memory(*memory),
             Self::File(file) => Self::File(File { path: expand(&file.path), ..*file }),
             Self::Exec { command } => Self::Exec { command: command.iter().map(|word| expand(word)).collect() },
         }
@@ -323,9 +337,13 @@ impl fmt::Display for PlannedCheck {
                 address(host.as_deref(), *port)
             }
             Self::HttpGet(request) | Self::HttpExpect { request, .. } => request.url_for_logs(),
-            Self::Postgres(server) | Self::Mysql(server) | Self::Redis(server) => {
+            Self::RedisSession { server, role: Some(role), .. } => {
+                format!("{} (role {role:?})", address(server.host.as_deref(), server.port))
+            }
+            Self::Postgres(server) | Self::Mysql(server) | Self::Redis(server) | Self::RedisSession { server, .. } => {
                 address(server.host.as_deref(), server.port)
             }
+            Self::Memory(memory) => format!("below {}%", memory.below_percent),
             Self::File(file) => file.path.clone(),
             Self::Exec { command } => command.first().cloned().unwrap_or_default(),
             Self::Grpc { host, port, service: Some(service) } => {

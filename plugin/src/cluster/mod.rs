@@ -27,7 +27,7 @@ use lifecycle_engine::{
 };
 use serde_json::Value;
 
-use self::resources::{CLUSTER_POLICIES, EVENTS, EVICTION_WEBHOOKS, PODS, POLICIES, WEBHOOKS, request_for};
+use self::resources::{CLUSTER_POLICIES, EVENTS, PODS, POLICIES, WEBHOOKS, request_for};
 use crate::{
     args::Scope,
     manifest::{self, KINDS, Kind, POD, policy},
@@ -268,7 +268,9 @@ impl Cluster {
 
     /// Most users may not read this, and then it is taken to exist.
     pub async fn has_eviction_webhook(&self) -> bool {
-        !self.list(&EVICTION_WEBHOOKS, None, &[Filter::Labels(OWN_LABELS)]).await.is_ok_and(|found| found.is_empty())
+        let is_for_evictions = |it: &Value| it["webhooks"][0]["rules"][0]["resources"][0] == "pods/eviction";
+        let found = self.list(&WEBHOOKS, None, &[Filter::Labels(OWN_LABELS)]).await;
+        found.map_or(true, |found| found.iter().any(is_for_evictions))
     }
 
     pub async fn minor_version(&self) -> Option<u32> {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use k8s_openapi::api::{
-    admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
+    admissionregistration::v1::MutatingWebhookConfiguration,
     apps::v1::{Deployment, ReplicaSet},
     batch::v1::Job,
     core::v1::{Event, LimitRange, Namespace, Node, PersistentVolumeClaim, Pod, Secret, Service},
@@ -24,7 +24,6 @@ pub static CLUSTER_POLICIES: LazyLock<ApiResource> = of::<ClusterManagedLifecycl
 pub static DEPLOYMENTS: LazyLock<ApiResource> = of::<Deployment>();
 pub static ENDPOINT_SLICES: LazyLock<ApiResource> = of::<EndpointSlice>();
 pub static EVENTS: LazyLock<ApiResource> = of::<Event>();
-pub static EVICTION_WEBHOOKS: LazyLock<ApiResource> = of::<ValidatingWebhookConfiguration>();
 pub static JOBS: LazyLock<ApiResource> = of::<Job>();
 pub static LIMIT_RANGES: LazyLock<ApiResource> = of::<LimitRange>();
 pub static NAMESPACES: LazyLock<ApiResource> = of::<Namespace>();

@@ -80,6 +80,8 @@ fn show(entry: &Entry, evaluated: Option<(&Pods, Evaluated)>, format: PreviewFor
     let denials = decision.denials.iter().map(|why| format!("{place}: {title} would be denied: {why}")).collect();
     let heading = format!("{title} ({place})");
     let mut lines = Vec::from_iter((format == PreviewFormat::Summary).then(|| summary(&heading, &decision, &pod)));
+    let hold = decision.mutated.as_ref().and_then(|mutated| decision.matched.longest_hold(mutated));
+    let hold = hold.map(|seconds| format!("an eviction would wait up to {seconds} s while the Pod is busy"));
     let before = (format == PreviewFormat::Diff).then(|| pods.kind.template(&object).clone());
     if let Some(mutated) = decision.mutated.take() {
         pods.kind.write_back(&mut object, mutated);
@@ -94,7 +96,7 @@ fn show(entry: &Entry, evaluated: Option<(&Pods, Evaluated)>, format: PreviewFor
         it.step.from.as_ref().is_none_or(|from| pod::all_containers(&pod).any(|it| pod::name(it) == from))
     });
     let after = after.map(|it| format!("{} would run as a Job after each rollout", it.step.name));
-    for effect in eviction.into_iter().chain(after).filter(|_| decision.denials.is_empty()) {
+    for effect in eviction.into_iter().chain(hold).chain(after).filter(|_| decision.denials.is_empty()) {
         match lines.as_mut_slice() {
             [(_, line)] if format == PreviewFormat::Summary => *line = format!("{line}; {effect}"),
             _ => lines.push((CYAN, format!("# {heading}: {effect}"))),

@@ -6,7 +6,7 @@ use lifecycle_engine::stored::eviction::Phase;
 use super::{
     decide::{Reason, Step},
     member::timeout_of,
-    notices::Notice,
+    notices::{self, Notice},
     replacement,
     snapshot::Snapshot,
 };
@@ -87,7 +87,8 @@ impl Turn<'_> {
         match self.write(&evict).await {
             Err(WriteError::Failed(kube::Error::Api(status))) if status.code == 429 => {
                 // A budget counts the replacement a moment later than we do, so a first refusal is no news.
-                if pod.phase() != Some(Phase::Replacing) && !self.snapshot.scene(now).has_just_gained_a_pod() {
+                let is_news = pod.phase() != Some(Phase::Replacing) && !status.message.contains(notices::IS_BUSY);
+                if is_news && !self.snapshot.scene(now).has_just_gained_a_pod() {
                     self.publish(pod, &Notice::Blocked(&status.message));
                 }
                 Ok(false)

@@ -44,6 +44,8 @@ pub struct Scene<'a> {
     pub pods: &'a [Pod],
     /// The UIDs of the labelled Pods' ReplicaSets that still want Pods.
     pub active_replica_sets: HashSet<&'a str>,
+    /// By name, the latest end of each hold that has begun because the Pod was busy.
+    pub held_until: HashMap<&'a str, Moment>,
     pub now: Moment,
 }
 
@@ -148,7 +150,8 @@ impl<'a> Scene<'a> {
         let request = pod.request(self.now);
         let deadline = request.deadline(timeout);
         let replacement = self.extra().find(|it| it.replaces(pod));
-        if self.now >= deadline.plus(RETRY_SECONDS) {
+        let last_attempt = self.held_until.get(pod.name()).map_or(deadline, |until| deadline.max(*until));
+        if self.now >= last_attempt.plus(RETRY_SECONDS) {
             stop(Reason::NotEvicted)
         } else if replacement.is_some_and(|it| self.is_available(it)) {
             Some(Step::Evict)

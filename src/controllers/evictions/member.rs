@@ -90,7 +90,7 @@ impl Pod {
     /// Has its ReplicaSet delete it, as the Pod that it has too many.
     pub(super) fn hand_over_as_surplus(&self) -> Write {
         let mut metadata = self.handed_over();
-        metadata["annotations"]["controller.kubernetes.io/pod-deletion-cost"] = (-i32::MAX).to_string().into();
+        metadata["annotations"][names::DELETION_COST] = (-i32::MAX).to_string().into();
         self.patch(&metadata)
     }
 

@@ -4,11 +4,14 @@
 //! with the Deployment as its controller, so that the ReplicaSet does not count it. When it is Ready, the leader evicts
 //! the old Pod and hands the replacement over to the ReplicaSet. All state is in the two Pods' metadata.
 //!
+//! The same webhook holds the eviction of a busy Pod; see [`hold`].
+//!
 //! The old Pod never leaves its ReplicaSet. Without it the ReplicaSet would look unavailable, so a rollout would scale
 //! it down first. And a ReplicaSet that loses a Pod which it is deleting waits for that deletion, and creates nothing.
 
 mod apply;
 mod decide;
+mod hold;
 mod member;
 mod notices;
 pub mod registration;
@@ -25,6 +28,7 @@ use kube::Client;
 use self::{
     apply::Turn,
     decide::Step,
+    hold::Hold,
     member::timeout_of,
     snapshot::{Snapshot, Source},
 };
@@ -109,7 +113,9 @@ impl Controller for Evictions {
         }
         let snapshot = Snapshot::read(&self.context.client, key, &labelled, Source::Storage).await?;
         let timeout_of = |pod: &Pod| timeout_of(&self.context.caches, pod).filter(|_| self.context.settings.evictions);
-        let scene = snapshot.scene(clock::moment());
+        let mut scene = snapshot.scene(clock::moment());
+        let held = |pod| Hold::of(&self.context.caches, pod)?.deadline(pod, scene.now).map(|until| (pod.name(), until));
+        scene.held_until = scene.pods.iter().filter(|pod| pod.phase().is_some()).filter_map(held).collect();
         let seconds = scene.seconds_until_change(timeout_of).map_or(POLL_SECONDS, |it| it.min(POLL_SECONDS));
         self.queue.add_after(key.clone(), Duration::from_secs(seconds.into()));
 

@@ -1,4 +1,4 @@
-//! The Events about a replacement.
+//! The Events about an eviction.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
@@ -9,6 +9,9 @@ use crate::{
     cluster::Pod,
     runtime::events::{self, EventType, Events},
 };
+
+/// In the refusal for a busy Pod, which the operator's own evictions get too.
+pub const IS_BUSY: &str = "is busy, so its eviction waits";
 
 pub enum Notice<'a> {
     LeftOut(&'a Obstacle),
@@ -22,6 +25,8 @@ pub enum Notice<'a> {
         is_evicted: bool,
     },
     Returned(Reason),
+    Held(Moment),
+    HoldTimedOut,
 }
 
 impl Notice<'_> {
@@ -35,6 +40,8 @@ impl Notice<'_> {
             Self::Blocked(_) => (EventType::Warning, "EvictionBlocked"),
             Self::TimedOut { .. } => (EventType::Warning, "ReplaceTimedOut"),
             Self::Returned(_) => (EventType::Normal, "PodReturned"),
+            Self::Held(_) => (EventType::Normal, "EvictionHeld"),
+            Self::HoldTimedOut => (EventType::Warning, "EvictionHoldTimedOut"),
         };
         let workload = workload.map(|owner| events::reference(owner, pod.namespace()));
         for regarding in workload.into_iter().chain([pod.object_ref(&())]) {
@@ -63,6 +70,13 @@ impl Notice<'_> {
                 },
                 pod.namespace(),
                 workload.name
+            ),
+            Self::Held(deadline) => {
+                format!("Pod {name} {IS_BUSY} until it is idle, or until {deadline} at the latest.")
+            }
+            Self::HoldTimedOut => format!(
+                "Pod {name} is still busy after busy.holdEvictionSeconds, so it can be evicted. It gets its whole grace \
+                 period."
             ),
             Self::Returned(reason) => format!(
                 "Pod {name} no longer waits for a replacement, because {}.",

@@ -1,4 +1,4 @@
-//! Completes the ValidatingWebhookConfiguration with a path and the CA. Every replica does this, so it needs no leader.
+//! Completes the configuration of the webhook for evictions with a path and the CA. Every replica does this, so it needs no leader.
 //!
 //! A request to this webhook replaces a Pod, and API servers do not authenticate themselves to webhooks. So the path is
 //! random, and known only to those who may read the configuration.
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use arc_swap::ArcSwapOption;
 use futures::StreamExt;
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use kube::Api;
 use rustls::crypto::SecureRandom;
 use serde_json::json;
@@ -30,7 +30,7 @@ pub const PREFIX: &str = "/evict/";
 
 pub struct Registration {
     pub context: Context,
-    /// Of both webhook configurations.
+    /// Of the configuration of the webhook for Pods.
     pub name: String,
     /// Whether to copy the CA from the other webhook's configuration. If not, cert-manager sets it.
     pub copies_ca: bool,
@@ -50,15 +50,18 @@ impl Controller for Registration {
 
     async fn follow(&self) {
         let mut source = self.context.caches.webhook_configuration.subscribe();
-        tokio::join!(changes(self.api(), &named(&self.name)).map(|_| self.queue.add(All)).collect::<()>(), async {
-            while source.changed().await.is_ok() {
-                self.queue.add(All);
+        tokio::join!(
+            changes(self.api(), &named(&self.own_name())).map(|_| self.queue.add(All)).collect::<()>(),
+            async {
+                while source.changed().await.is_ok() {
+                    self.queue.add(All);
+                }
             }
-        });
+        );
     }
 
     async fn reconcile(&self, _: &All) -> anyhow::Result<Next> {
-        let configuration = self.api().get(&self.name).await?;
+        let configuration = self.api().get(&self.own_name()).await?;
         let webhook = configuration.webhooks.iter().flatten().next().context("the configuration has no webhook")?;
         let stored = &webhook.client_config;
         let stored_path = stored.service.as_ref().and_then(|it| it.path.clone()).filter(|it| it.starts_with(PREFIX));
@@ -66,8 +69,7 @@ impl Controller for Registration {
         let mut ca = stored.ca_bundle.clone();
         if self.copies_ca {
             // Not from the cache: a replica that is behind would put an old CA back.
-            let api = Api::<MutatingWebhookConfiguration>::all(self.context.client.clone());
-            let source = api.get(&self.name).await?;
+            let source = self.api().get(&self.name).await?;
             ca = source.webhooks.into_iter().flatten().find_map(|it| it.client_config.ca_bundle).or(ca);
         }
         if stored_path.is_none() || ca != stored.ca_bundle {
@@ -84,7 +86,11 @@ impl Controller for Registration {
 }
 
 impl Registration {
-    fn api(&self) -> Api<ValidatingWebhookConfiguration> {
+    fn own_name(&self) -> String {
+        format!("{}-evictions", self.name)
+    }
+
+    fn api(&self) -> Api<MutatingWebhookConfiguration> {
         Api::all(self.context.client.clone())
     }
 }

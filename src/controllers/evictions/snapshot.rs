@@ -112,6 +112,6 @@ impl Snapshot {
             }
         });
         let active_replica_sets = self.replica_sets.iter().filter_map(|it| it.metadata.uid.as_deref()).collect();
-        Scene { wanted, pods: &self.pods, active_replica_sets, now }
+        Scene { wanted, pods: &self.pods, active_replica_sets, held_until: [].into(), now }
     }
 }

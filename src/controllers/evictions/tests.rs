@@ -65,7 +65,7 @@ fn replacing(old: &str, ready: Option<i64>) -> Pod {
 
 fn scene(pods: &[Pod], replicas: u32, max_surge: u32, now: u32) -> Scene<'_> {
     let wanted = Some(Wanted { replicas, min_ready_seconds: 0, max_surge, max_unavailable: 0 });
-    Scene { wanted, pods, active_replica_sets: HashSet::from(["rs"]), now: at(now.into()) }
+    Scene { wanted, pods, active_replica_sets: HashSet::from(["rs"]), held_until: [].into(), now: at(now.into()) }
 }
 
 fn named<'a>(scene: &Scene<'a>, timeout: Option<u32>) -> Vec<(&'a str, Step)> {
@@ -226,4 +226,16 @@ proptest! {
         prop_assert!(ready.len() - count(Step::Evict) >= before.min(replicas as usize));
         prop_assert_eq!(count(Step::Discard), 0);
     }
+}
+
+#[test]
+fn the_replacement_of_a_busy_pod_is_kept_for_as_long_as_its_eviction_is_held() {
+    let pods = [waiting("old", Phase::Replaced), replacing("old", Some(5))];
+    let steps =
+        |now| named(&Scene { held_until: [("old", at(1000))].into(), ..scene(&pods, 1, 1, now) }, Some(TIMEOUT));
+    assert_eq!(steps(1000), [("old", Step::Evict)]);
+    assert_eq!(
+        steps(1000 + RETRY_SECONDS),
+        [("old", Step::StopWaiting(Reason::NotEvicted)), ("for-old", Step::Discard)]
+    );
 }

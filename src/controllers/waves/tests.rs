@@ -112,6 +112,7 @@ impl Model {
             restarts: Some(guard),
             host_pid: false,
             host_network: false,
+            post_start: None,
         };
         let command = [plan::PROBE_PATH, "probe", &plan::encode(&plan).unwrap()];
         let probe = json!({"exec": {"command": command}, "periodSeconds": PERIOD, "failureThreshold": self.threshold});

@@ -6,6 +6,7 @@ mod method;
 pub mod mysql;
 pub mod postgres;
 pub mod redis;
+pub mod redis_session;
 
 use std::{io, time::Duration};
 

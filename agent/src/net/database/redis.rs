@@ -18,7 +18,7 @@ use crate::{
     net::tls,
 };
 
-const OTHER_PROTOCOL: NotReady = NotReady::OtherProtocol("Redis");
+pub(super) const OTHER_PROTOCOL: NotReady = NotReady::OtherProtocol("Redis");
 const PING: &[u8] = b"*1\r\n$4\r\nPING\r\n";
 /// Any client may send it.
 const QUIT: &[u8] = b"*1\r\n$4\r\nQUIT\r\n";

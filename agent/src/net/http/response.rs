@@ -7,7 +7,10 @@ use hyper::{
     body::{Body as _, Incoming},
     header::TRANSFER_ENCODING,
 };
-use lifecycle_plan::check::Expect;
+use lifecycle_plan::{
+    check::Expect,
+    gauge::{self, Gauge, Level},
+};
 
 use crate::{deadline::Deadline, failure::Failure};
 
@@ -27,12 +30,18 @@ pub struct Body<'a> {
     is_optional: bool,
     deadline: Deadline,
     expect: &'a Expect,
+    gauge: Option<&'a Gauge>,
 }
 
 impl<'a> Body<'a> {
     /// As in the kubelet's probes. The caller sets the deadline.
-    pub const PROBE: Self =
-        Self { max_bytes: KUBELET_BODY_BYTES, is_optional: false, deadline: Deadline::NEVER, expect: ANY_SUCCESS };
+    pub const PROBE: Self = Self {
+        max_bytes: KUBELET_BODY_BYTES,
+        is_optional: false,
+        deadline: Deadline::NEVER,
+        expect: ANY_SUCCESS,
+        gauge: None,
+    };
     /// As in the kubelet's hooks, where an app can hold back its SIGTERM by answering slowly.
     pub const NATIVE_HOOK: Self = Self { is_optional: true, ..Self::PROBE };
     pub(super) const REDIRECT: Self = Self { max_bytes: KUBELET_REDIRECT_BYTES, ..Self::NATIVE_HOOK };
@@ -45,6 +54,11 @@ impl<'a> Body<'a> {
     pub fn expecting(expect: &'a Expect) -> Self {
         let max_bytes = if expect.body_contains.is_some() { SEARCHED_BYTES } else { KUBELET_BODY_BYTES };
         Self { max_bytes, expect, ..Self::PROBE }
+    }
+
+    /// The gauge's reader has a limit of its own.
+    pub fn with_gauge(gauge: &'a Gauge) -> Self {
+        Self { max_bytes: u64::MAX, gauge: Some(gauge), ..Self::PROBE }
     }
 
     /// Whether this very status is wanted, so that it is the answer even if it is a redirect.
@@ -61,6 +75,8 @@ pub struct Response {
     pub status: StatusCode,
     /// The start of the body.
     pub excerpt: Vec<u8>,
+    /// Only with [`Body::with_gauge`].
+    pub level: Option<Level>,
     is_status_allowed: bool,
     ending: Ending,
 }
@@ -78,7 +94,7 @@ impl Response {
         let is_status_allowed = body.expect.allows(status.as_u16());
         let mut search =
             body.expect.body_contains.as_deref().filter(|text| is_status_allowed && !text.is_empty()).map(Search::new);
-        let mut excerpt = Vec::new();
+        let (mut excerpt, mut reader, mut level) = (Vec::new(), body.gauge.map(gauge::Reader::new), None);
         let mut remaining = body.bytes_to_read(incoming.size_hint().exact());
         let read_body = async {
             while remaining > 0 {
@@ -89,7 +105,8 @@ impl Response {
                 };
                 excerpt.extend(data.iter().take(EXCERPT_BYTES - excerpt.len()));
                 let allowed = data.len().min(remaining.try_into().unwrap_or(usize::MAX));
-                if search.as_mut().is_some_and(|search| search.finds_in(&data[..allowed])) {
+                level = reader.as_mut().and_then(|reader| reader.read(&data));
+                if level.is_some() || search.as_mut().is_some_and(|search| search.finds_in(&data[..allowed])) {
                     return Ending::Finished;
                 }
                 remaining -= allowed as u64;
@@ -97,7 +114,8 @@ impl Response {
             if search.is_some() { Ending::WithoutText } else { Ending::Finished }
         };
         let ending = body.deadline.limit(read_body).await.unwrap_or(Ending::TimedOut);
-        Self { status, excerpt, is_status_allowed, ending }
+        let level = level.or_else(|| Some(reader?.finish()));
+        Self { status, excerpt, level, is_status_allowed, ending }
     }
 
     pub fn passed(&self) -> Result<(), Failure> {

@@ -92,3 +92,52 @@ fn only_the_first_probe_can_cost_the_server_an_error() {
         assert!(server.log().matches("Error accepting").count() <= logged, "{options}");
     }
 }
+
+/// Runs one attempt at a `redis` check with these fields, as a step's condition. Gives the log.
+fn condition(server: &Server, fields: &serde_json::Value, password: &str) -> String {
+    let (sandbox, mut check) = (Sandbox::new(), fields.clone());
+    check["server"] = json!({"host": "127.0.0.1", "port": server.port.number});
+    let steps = json!([{"exec": sh("true"), "when": [{"redisSession": check}]}]);
+    sandbox.hook_command(json!({"steps": steps})).env("PASSWORD", password).output().unwrap();
+    sandbox.log()
+}
+
+#[test]
+fn a_replica_has_its_role_only_once_it_is_synchronized() {
+    let (mut primary, mut replica) = (Server::new(), Server::new());
+    replica.start(&format!("{START} --replicaof 127.0.0.1 {}", primary.port.number));
+    replica.wait("redis").passes();
+    let as_role = |server: &Server, role| condition(server, &json!({"role": role}), "");
+    for role in ["Replica", "Any"] {
+        assert_has(&as_role(&replica, role), "is not met: the server is a replica that is not synchronized");
+    }
+    primary.start(&format!("{START} --repl-diskless-sync-delay 0"));
+    eventually("the synchronization", || as_role(&replica, "Replica").contains("succeeded"));
+    assert_has(&as_role(&replica, "Any"), "succeeded");
+    assert_has(&as_role(&replica, "Primary"), "is not met: the server is a replica\n");
+    assert_has(&as_role(&primary, "Primary"), "succeeded");
+    assert_has(&as_role(&primary, "Replica"), "is not met: the server is a primary");
+}
+
+#[test]
+fn a_role_that_cannot_be_asked_for_is_a_failure_and_no_password_is_logged() {
+    let tls = "--port 0 --tls-port $PORT --tls-cert-file cert.pem --tls-key-file key.pem --tls-ca-cert-file cert.pem";
+    let (secured, login) = ("--requirepass 'se cret'", json!({"role": "Primary", "password": "$(PASSWORD)"}));
+    for (options, check, password, expected) in [
+        (secured, &login, "se cret", "succeeded"),
+        (&format!("{secured} {tls} --tls-auth-clients no"), &login, "se cret", "succeeded"),
+        ("", &login, "se cret", "succeeded"),
+        (secured, &login, "se cret2", "cannot be checked: the server refuses the password"),
+        (secured, &json!({"role": "Any"}), "", "cannot be checked: the server wants a password"),
+        (secured, &json!({"password": "$(UNSET)"}), "", "cannot be checked: the container has no environment variable"),
+        ("--rename-command INFO ''", &json!({"role": "Any"}), "", "cannot be checked: the server does not answer INFO"),
+        (tls, &login, "", "cannot be checked: the server wants a client certificate"),
+    ] {
+        let mut server = Server::new();
+        server.start(&format!("{START} {options}"));
+        server.wait("redis").passes();
+        let log = condition(&server, check, password);
+        assert_has(&log, expected);
+        assert!(!log.contains("se cret"), "{log}");
+    }
+}

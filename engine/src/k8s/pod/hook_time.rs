@@ -75,11 +75,9 @@ impl HookTime {
         let most = match (&plan.own, plan.timeout_seconds) {
             // The chain's timeout is the only one that the existing hook has.
             (Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)), Some(cap)) => cap,
-            (_, cap) => known_step_seconds(plan).saturating_add(own.most).min(cap.unwrap_or(u32::MAX)),
+            (_, cap) => plan.step_seconds().saturating_add(own.most).min(cap.unwrap_or(u32::MAX)),
         };
-        let sleeps =
-            plan.steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
-        let least = sleeps.fold(if own.is_endless { most } else { own.least }, u32::saturating_add).min(most);
+        let least = plan.sleep_seconds().saturating_add(if own.is_endless { most } else { own.least }).min(most);
         Self { least, most, is_endless: own.is_endless && plan.timeout_seconds.is_none() }
     }
 
@@ -114,16 +112,7 @@ pub fn known_plan_seconds(plan: &HookPlan) -> u32 {
     HookTime::of_plan(plan, &[]).most
 }
 
-/// The sum of a plan's sleeps and timeouts.
-pub fn known_step_seconds(plan: &HookPlan) -> u32 {
-    let steps = plan.steps.iter().map(|step| match step.action {
-        Action::Sleep { seconds } => seconds,
-        _ => step.timeout_seconds.unwrap_or(0),
-    });
-    steps.fold(0, u32::saturating_add)
-}
-
-/// Whether the container has a postStart hook that takes time. The one that `markStopping` adds only removes a file.
+/// Whether the container has a postStart hook that takes time. The one that `markStopping` or `busy` adds takes none.
 pub fn has_post_start(container: &Value) -> bool {
     let hook = &container["lifecycle"]["postStart"];
     hook.is_object() && !agent_plan(hook).is_some_and(|plan| plan.is_ok_and(|plan| plan.is_empty()))

@@ -20,10 +20,8 @@ pub use self::{
         grace_seconds, has_node, images, init_containers, is_sidecar, is_windows, items, labels, long_running, name,
         seconds,
     },
-    hook_time::{
-        HookTime, agent_plan, has_post_start, known_hook_seconds, known_plan_seconds, known_step_seconds, step_fault,
-    },
-    ports::{named_port, port_number, serves_clients},
+    hook_time::{HookTime, agent_plan, has_post_start, known_hook_seconds, known_plan_seconds, step_fault},
+    ports::{declared_ports, named_port, port_number, serves_clients},
     probe::{NEVER_KILLS, PROBE_ACTIONS, ProbeKind, never_kills, probe_action, probe_allowance, probe_period},
     proxies::ProxyTrait,
     readiness::delay_guards_traffic,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fields::{items, name};
+use super::fields::{all_containers, items, name};
 
 /// The number of the container's port with this name.
 pub fn named_port(container: &Value, port: &str) -> Option<u16> {
@@ -16,6 +16,12 @@ pub fn port_number(container: &Value, port: &Value) -> Option<u16> {
         Value::String(name) => named_port(container, name),
         number => u16::try_from(number.as_u64()?).ok(),
     }
+}
+
+/// The number of each port that a container of the Pod declares.
+pub fn declared_ports(pod: &Value) -> impl Iterator<Item = u16> {
+    let declared = all_containers(pod).flat_map(|container| items(&container["ports"]));
+    declared.filter_map(|port| port_number(&Value::Null, &port["containerPort"]))
 }
 
 /// Whether clients may depend on a container's or Service's port. Its name can show that only monitoring uses it.

@@ -16,10 +16,11 @@ pub fn delay_guards_traffic(container: &Value, kind: ProbeKind) -> bool {
 }
 
 /// Takes a probe or a check. Only what is known counts: `redis-cli ping` and `mysqladmin ping` exit with 0 on an error,
-/// and a Redis that has a password does not tell the `redis` check that it is loading.
+/// and a Redis that has a password tells the `redis` check that it is loading only after a login.
 fn shows_readiness(action: &Value) -> bool {
     let command: Vec<_> = items(&action["exec"]["command"]).iter().filter_map(Value::as_str).collect();
     ["httpGet", "httpExpect", "grpc", "postgres"].iter().any(|kind| action[kind].is_object())
+        || action["redisSession"].is_object()
         || items(&action[CHECKS]).iter().any(shows_readiness)
         || script_shows_readiness(&Script::behind_wrappers(&command))
 }

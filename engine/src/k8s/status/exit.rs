@@ -1,7 +1,10 @@
 //! How one instance of a container ended, in a few bytes.
 
 use jiff::Timestamp;
-use lifecycle_plan::MESSAGE_PREFIX;
+use lifecycle_plan::{
+    MESSAGE_PREFIX,
+    busy::{FOUND_BUSY, FOUND_IDLE, GAVE_UP},
+};
 
 use super::fields::Terminated;
 use crate::base::{moment::Moment, text::one_line};
@@ -19,6 +22,8 @@ pub struct Exit {
     failures: Option<Box<str>>,
     /// What the agent wrote about drains that reached their timeout, one line for each.
     drain_timeouts: Option<Box<str>>,
+    /// What a `waitUntilIdle` step last found, if it had to wait.
+    idle_wait: Option<IdleWait>,
     /// When its preStop hook began and ended, if the agent said so. SIGTERM follows the end.
     pub(super) pre_stop: Option<(Moment, Moment)>,
 }
@@ -30,6 +35,13 @@ pub(super) enum Reason {
     NotStarted,
     Lost,
     Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum IdleWait {
+    Unfinished,
+    Succeeded,
+    GaveUp,
 }
 
 impl Exit {
@@ -53,6 +65,7 @@ impl Exit {
             },
             failures: kept(is_failure),
             drain_timeouts: kept(is_drain_timeout),
+            idle_wait: lines.clone().rev().find_map(idle_wait),
             // The kubelet may call a hook twice.
             pre_stop: lines.filter_map(pre_stop_times).reduce(|first, last| (first.0, last.1)),
         }
@@ -86,6 +99,18 @@ impl Exit {
         self.was_killed() && self.finished.plus(1) >= deadline
     }
 
+    /// Whether it was still busy when its time to stop ran out. `deadline` is the end of its Pod's grace period, and
+    /// `was_busy` is what the operator last saw.
+    pub fn cut_a_task_short(&self, deadline: Option<Moment>, was_busy: bool) -> bool {
+        match self.idle_wait {
+            Some(IdleWait::GaveUp) => true,
+            Some(IdleWait::Succeeded) => false,
+            // A worker that exits by itself after its task ends the hook too.
+            Some(IdleWait::Unfinished) => deadline.is_some_and(|deadline| self.finished.plus(1) >= deadline),
+            None => was_busy && deadline.is_some_and(|deadline| self.was_killed_at(deadline)),
+        }
+    }
+
     pub fn ended_by_signal(&self) -> bool {
         self.was_killed() || self.code == 128 + 15
     }
@@ -102,6 +127,16 @@ pub fn is_failure(line: &str) -> bool {
     }
 }
 
+fn idle_wait(line: &str) -> Option<IdleWait> {
+    let (_, finding) = line.strip_prefix("preStop step \"")?.split_once("\" ")?;
+    match finding {
+        FOUND_BUSY => Some(IdleWait::Unfinished),
+        FOUND_IDLE => Some(IdleWait::Succeeded),
+        GAVE_UP => Some(IdleWait::GaveUp),
+        _ => None,
+    }
+}
+
 fn is_drain_timeout(line: &str) -> bool {
     matches!(line.split(' ').collect::<Vec<_>>()[..], [_, "step", _, "reached", "its", "timeout", ..])
 }
@@ -109,4 +144,32 @@ fn is_drain_timeout(line: &str) -> bool {
 fn pre_stop_times(line: &str) -> Option<(Moment, Moment)> {
     let (from, to) = line.strip_prefix("preStop ran from ")?.split_once(" to ")?;
     Some((from.parse::<Timestamp>().ok()?.into(), to.parse::<Timestamp>().ok()?.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_task_is_cut_short_only_if_its_time_ran_out() {
+        let deadline = Moment::from_unix(1000);
+        for (findings, code, finished, was_busy, expected) in [
+            (&[FOUND_BUSY, GAVE_UP][..], 143, 970, false, true),
+            (&[FOUND_BUSY], 143, 1000, false, true),
+            (&[FOUND_BUSY], 0, 500, true, false),
+            (&[FOUND_BUSY, FOUND_IDLE], 137, 1000, true, false),
+            (&[], 137, 1000, true, true),
+            (&[], 137, 1000, false, false),
+            (&[], 143, 500, true, false),
+        ] {
+            let lines: Vec<_> = findings.iter().map(|it| format!("{MESSAGE_PREFIX}preStop step \"a\" {it}")).collect();
+            let end = json!({"exitCode": code, "finishedAt": Moment::from_unix(finished).to_string(), "message": lines.join("\n")});
+            let exit = Exit::of(&Terminated::deserialize(end).unwrap());
+            assert_eq!(exit.cut_a_task_short(Some(deadline), was_busy), expected, "{findings:?} {code}");
+            assert_eq!(exit.failures().count(), 0);
+        }
+    }
 }

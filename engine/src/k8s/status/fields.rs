@@ -10,6 +10,8 @@ pub struct PodStatus {
     pub phase: String,
     pub reason: String,
     pub message: String,
+    #[serde(rename = "podIP")]
+    pub pod_ip: String,
     pub start_time: Option<Moment>,
     /// 0 from a kubelet before Kubernetes 1.34.
     pub observed_generation: i64,

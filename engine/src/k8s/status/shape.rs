@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lifecycle_plan::{Action, OnFailure};
+use lifecycle_plan::{OnFailure, Step};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -44,7 +44,7 @@ pub struct ContainerShape {
     pub has_post_start: bool,
     /// The postStart steps whose failure makes the kubelet kill the container. `None` unless the agent runs the hook.
     pub fatal_post_start_steps: Option<Box<[String]>>,
-    /// Its postStart hook has no steps, and only removes the file of `markStopping`.
+    /// Its postStart hook has no steps, and is there only for `markStopping` or `busy`.
     pub has_empty_post_start: bool,
     pub agent_runs_pre_stop: bool,
     /// The part of its preStop hook that is sure to be spent asleep.
@@ -162,7 +162,7 @@ fn fatal_steps(handler: &Value) -> Option<Box<[String]>> {
 fn sleep_seconds(handler: &Value) -> u32 {
     let Some(plan) = pod::agent_plan(handler) else { return pod::HookTime::of(handler, &[]).least };
     let Ok(plan) = plan else { return 0 };
-    let sleeps = plan.steps.iter().map(|step| if let Action::Sleep { seconds } = step.action { seconds } else { 0 });
+    let sleeps = plan.steps.iter().filter_map(Step::sure_sleep);
     sleeps.fold(0, u32::saturating_add).min(plan.timeout_seconds.unwrap_or(u32::MAX))
 }
 

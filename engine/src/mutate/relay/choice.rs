@@ -36,7 +36,7 @@ pub fn choose(pod: &Value, original: &Value, pass: &Pass<'_>, notes: &mut Notes)
             Some(_) if pod::containers(pod).iter().all(|it| pod::name(it) != pod::name(container)) => {
                 skip(
                     &format!("the relay for {}", pod::name(container)),
-                    "it is a sidecar, which would outlast the relay",
+                    "it is a sidecar, and would stop later than the relay",
                 );
             }
             policy => asking.extend(policy.map(|policy| (container, policy))),
@@ -48,7 +48,7 @@ pub fn choose(pod: &Value, original: &Value, pass: &Pass<'_>, notes: &mut Notes)
         return None;
     }
     let services: Vec<_> = pass.around.services.iter().filter(|service| service.selects(pod)).collect();
-    let mut numbers = Numbers(numbers_in_use(pod));
+    let mut numbers = Numbers(pod::declared_ports(pod).collect());
     let (mut ports, mut timeout_seconds, mut is_explained) = (Vec::<Port>::new(), 0, false);
     for (container, policy) in &asking {
         for declared in items(&container["ports"]).iter().filter(|port| is_wanted(port, container, policy, &services)) {
@@ -105,11 +105,6 @@ impl Numbers {
     }
 }
 
-fn numbers_in_use(pod: &Value) -> BTreeSet<u16> {
-    let declared = pod::all_containers(pod).flat_map(|container| items(&container["ports"]));
-    declared.filter_map(|port| pod::port_number(&Value::Null, &port["containerPort"])).collect()
-}
-
 /// By default, a port to which a Service sends clients, so that one that it targets by number is reported.
 fn is_wanted(port: &Value, container: &Value, policy: &api::Relay, services: &[&Service]) -> bool {
     if let Some(names) = &policy.ports {
@@ -160,7 +155,7 @@ fn port_obstacle(
         Some(format!("the NetworkPolicy {} admits it only by number. Add `- port: {name}` to that rule", policy.name))
     } else if let Some(policy) = policies().find(|it| is_dialled_by_number && it.admits_only_by_name(name, *app)) {
         Some(format!(
-            "some clients dial its number, and the NetworkPolicy {} admits it only by name. Add `- port: {app}` to that rule",
+            "some clients connect to it by number, and the NetworkPolicy {} admits it only by name. Add `- port: {app}` to that rule",
             policy.name
         ))
     } else {

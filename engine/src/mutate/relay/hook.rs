@@ -1,7 +1,7 @@
 //! The part of an app's preStop hook that waits for the relay.
 
 use lifecycle_plan::{
-    Action, HookPlan, HttpRequest, OnFailure, OwnHook, Step,
+    Action, HookPlan, HttpRequest, OwnHook, Step,
     relay::{Port, Wait},
 };
 use serde_json::{Value, json};
@@ -22,23 +22,18 @@ pub struct Relayed<'a> {
 impl Relayed<'_> {
     /// The wait follows the first sleep, so it comes before the signals and drains that usually follow that.
     pub fn add_to(&self, steps: &mut Vec<Step>) {
-        let step = |name: &str, action, timeout_seconds| Step {
-            name: name.to_owned(),
-            action,
-            timeout_seconds,
-            retries: 0,
-            once_per_pod: false,
-            on_failure: OnFailure::Continue,
-        };
-        let sleep = steps.iter().position(|step| matches!(step.action, Action::Sleep { .. })).unwrap_or_else(|| {
+        let sleep = steps.iter().position(|step| step.sure_sleep().is_some()).unwrap_or_else(|| {
             let at = steps.iter().take_while(|step| step.action == Action::MarkStopping {}).count();
-            steps.insert(at, step("sleep", Action::Sleep { seconds: DEFAULT_SLEEP_SECONDS }, None));
+            steps.insert(at, Step::plain("sleep", Action::Sleep { seconds: DEFAULT_SLEEP_SECONDS }, None));
             at
         });
         let path = Wait { timeout_seconds: self.timeout_seconds, ..Wait::default() }.path();
         let request =
             HttpRequest { https: false, host: None, port: self.control_port, path, headers: Vec::new(), body: None };
-        steps.insert(sleep + 1, step("relay", Action::HttpGet(request), Some(self.timeout_seconds + ANSWER_SECONDS)));
+        steps.insert(
+            sleep + 1,
+            Step::plain("relay", Action::HttpGet(request), Some(self.timeout_seconds + ANSWER_SECONDS)),
+        );
         for step in steps {
             if let Action::Drain { ports, .. } = &mut step.action {
                 // Clients of a headless Service still dial the app's number.
@@ -50,16 +45,15 @@ impl Relayed<'_> {
 
     /// The same as a request of the kubelet's, if the plan has only the sleep and the wait.
     pub fn without_agent(&self, plan: &HookPlan) -> Option<(Value, Wait)> {
-        let [Step { action: Action::Sleep { seconds }, once_per_pod: false, .. }, _] = plan.steps.as_slice() else {
-            return None;
-        };
+        let [sleep, _] = plan.steps.as_slice() else { return None };
+        let seconds = sleep.native_sleep()?;
         let own_sleep_seconds = match plan.own {
             None => None,
             Some(OwnHook::Sleep { seconds }) => Some(seconds),
             Some(_) => return None,
         };
         let most = plan.timeout_seconds.unwrap_or(u32::MAX);
-        let sleep_seconds = most.min(*seconds);
+        let sleep_seconds = most.min(seconds);
         let timeout_seconds = self.timeout_seconds.min(most - sleep_seconds);
         let wait = Wait { sleep_seconds, timeout_seconds, own_sleep_seconds };
         Some((json!({"httpGet": {"path": wait.path(), "port": self.control_port}}), wait))

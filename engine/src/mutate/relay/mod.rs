@@ -63,6 +63,10 @@ impl Relay {
         Some(Self { plan, container, index: None, apps: apps(pod) })
     }
 
+    pub fn port_numbers(&self) -> impl Iterator<Item = u16> {
+        self.plan.ports.iter().map(|port| port.relay).chain([self.plan.control_port])
+    }
+
     /// Every regular container waits, since one that has no port may serve those that have. `None` for a sidecar, which
     /// stops after them anyway.
     pub fn of(&self, container: &Value, policy: Option<&crate::api::Relay>) -> Option<Relayed<'_>> {
@@ -109,9 +113,7 @@ pub fn deliver(pod: &mut Value, relay: Option<Relay>, was_there: bool, pass: &Pa
             volumes.push(json!({"name": RELAY_VOLUME, "downwardAPI": {}}));
         }
     });
-    edit::list(spec, "imagePullSecrets", |secrets| {
-        pass.request.settings.image_pull_secrets.iter().for_each(|name| edit::upsert(secrets, json!({"name": name})));
-    });
+    agent::add_pull_secrets(spec, pass.request.settings);
 }
 
 /// Gives the app's own number to the probes and hooks that must reach the app itself.

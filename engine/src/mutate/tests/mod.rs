@@ -2,6 +2,7 @@
 
 mod agent_probes;
 mod boost;
+mod busy;
 mod checks;
 mod costs;
 mod hooks;
@@ -13,6 +14,7 @@ mod private_image;
 mod probes;
 mod properties;
 mod relay;
+mod step_options;
 
 use lifecycle_plan::HookPlan;
 use serde_json::{Value, json};

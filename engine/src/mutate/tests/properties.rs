@@ -126,6 +126,9 @@ fn any_policy() -> Json {
             "{name: x, exec: {command: [x]}}",
             "httpPost: {port: web}",
             "signal: {name: QUIT}",
+            "{sleep: {seconds: 9}, when: [file: {path: x}]}",
+            "{httpGet: {port: web}, repeat: {times: 9}}",
+            "waitUntilIdle: {}",
         ]);
         some_of([
             ("existing", one_of(&["Chain", "Keep", "Replace"])),
@@ -145,6 +148,8 @@ fn any_policy() -> Json {
         ("postStart", hook()),
         ("preStop", hook()),
         ("probes", probes),
+        ("busy", one_of(&["checks: [file: {path: x}]", "gauge: {port: web, name: jobs}", "checks: []"])),
+        ("startupBoost", one_of(&["cpuLimit: '4'"])),
         ("relay", one_of(&["{}", "{ports: [web], timeoutSeconds: 7}", "ports: []"])),
     ]);
     let orderable = [&ORDINARY[..], &INIT, &["waitFor", "fetch", "migrate"]].concat();

@@ -53,11 +53,35 @@ pub fn probe(probe: &Value) -> String {
     let steps: Vec<_> = guard.before.iter().map(|step| step.name.as_str()).collect();
     let sentences = [
         Some(format!("Probe: {}, every {}s.", action(probe), pod::probe_period(probe))),
+        post_start(probe).map(|_| "It runs the postStart steps first, so that the CPU boost covers them.".to_owned()),
         (!dependencies.is_empty()).then(|| format!("No restart while {} is down.", dependencies.join(" or "))),
         guard.max_concurrent.map(|limit| format!("At most {limit} of the workload's Pods restart at once.")),
         (!steps.is_empty()).then(|| format!("Before a restart: {}.", steps.join(", then "))),
     ];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// The postStart steps that a startup probe runs.
+pub fn post_start(probe: &Value) -> Option<String> {
+    pod::AgentProbe::of(probe)?.ok()?.plan.post_start.as_ref().map(steps)
+}
+
+fn steps(plan: &plan::HookPlan) -> String {
+    plan.steps.iter().map(step).collect::<Vec<_>>().join(", then ")
+}
+
+fn step(step: &plan::Step) -> String {
+    let name = match step.action {
+        plan::Action::Sleep { seconds } if step.name == "sleep" => format!("sleep {seconds}s"),
+        _ => step.name.clone(),
+    };
+    let times = step.repeat.map(|repeat| format!(" {} times", repeat.times)).unwrap_or_default();
+    let condition = if step.when.is_empty() { String::new() } else { format!(" if {}", all(&step.when)) };
+    format!("{name}{times}{condition}")
+}
+
+fn all(checks: &[plan::Check]) -> String {
+    checks.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
 }
 
 /// What a probe or hook does.
@@ -70,21 +94,20 @@ pub fn action(handler: &Value) -> String {
     }
     if let Some(Ok(plan)) = pod::agent_plan(handler) {
         if plan.is_empty() {
-            return "remove the file of markStopping".to_owned();
+            return if plan.busy.is_some() { "start the busy checks" } else { "remove the file of markStopping" }
+                .to_owned();
         }
-        let steps = plan.steps.iter().map(|step| match step.action {
-            plan::Action::Sleep { seconds } if step.name == "sleep" => format!("sleep {seconds}s"),
-            _ => step.name.clone(),
-        });
+        let steps = plan.steps.iter().map(step);
         let own = matches!(plan.own, Some(OwnHook::Exec { .. } | OwnHook::HttpGet(_)))
             .then(|| "the existing hook".to_owned());
         return steps.chain(own).collect::<Vec<_>>().join(", then ");
     }
     if let Some(Ok(pod::AgentProbe {
-        plan: plan::ProbePlan { action: plan::ProbeAction::Checks(checks), .. }, ..
+        plan: plan::ProbePlan { action: plan::ProbeAction::Checks(checks), post_start, .. },
+        ..
     })) = pod::AgentProbe::of(handler)
     {
-        return checks.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+        return if checks.is_empty() { post_start.as_ref().map(steps).unwrap_or_default() } else { all(&checks) };
     }
     let handler = &*pod::inner_probe(handler);
     let port = |action: &Value| action["port"].as_str().map_or_else(|| action["port"].to_string(), str::to_owned);

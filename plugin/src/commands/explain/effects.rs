@@ -6,7 +6,7 @@ use lifecycle_engine::{
     k8s::pod::{self, ProbeKind, Role},
     mutate::Settings,
     policy::Policy,
-    stored::boost,
+    stored::{boost, busy},
 };
 use wildmatch::WildMatch;
 
@@ -22,13 +22,17 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
     let mut effects: Vec<String> = spec.init.iter().flat_map(|init| of_init(init, observed)).collect();
     let boosts = boost::plans(&observed.pod);
     let relay = pod::relay::plan(&observed.pod);
+    let sources = busy::sources(pod::annotation(&observed.pod, names::BUSY_SOURCES));
+    let mut extends_grace = spec.termination.is_some_and(|it| it.for_grace_period().is_some());
     for entry in spec.containers.iter().flatten() {
         let name = entry.name.as_deref().unwrap_or("*");
         let pattern = WildMatch::new(name);
         let is_named = |it: &Container| it.name == name || (it.role == Role::App && pattern.matches(it.name));
         for container in observed.containers().filter(is_named) {
             for (key, asked) in [("postStart", &entry.post_start), ("preStop", &entry.pre_stop)] {
-                effects.extend(asked.as_ref().and_then(|asked| of_hook(key, asked, container, observed)));
+                let effect = asked.as_ref().and_then(|asked| of_hook(key, asked, container, observed));
+                extends_grace |= key == "preStop" && effect.is_some();
+                effects.extend(effect);
             }
             // A pattern gives a mesh proxy only the sleep.
             let probes =
@@ -38,17 +42,19 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
             }
             let relayed = relay.iter().flat_map(|plan| &plan.ports).filter(|port| port.container == container.name);
             effects.extend(relayed.filter(|_| entry.relay.is_some()).map(|port| {
+                extends_grace = true;
                 format!("{}'s port {} through the relay ({} to {})", port.container, port.name, port.relay, port.app)
             }));
+            if let Some(source) = sources.get(container.name).filter(|_| entry.busy.is_some()) {
+                effects.push(format!("{}'s busy state from port {}", container.name, source.gauge.port));
+            }
             let asked = entry.startup_boost.map(|asked| asked.cpu_limit);
             if let Some(plan) = boosts.get(container.name).filter(|plan| Some(plan.cpu_limit) == asked) {
                 effects.push(format!("{}'s CPU boost to {}", container.name, plan.cpu_limit));
             }
         }
     }
-    if spec.termination.is_some_and(|it| it.for_grace_period().is_some())
-        || effects.iter().any(|effect| effect.contains("'s preStop") || effect.contains(" through the relay"))
-    {
+    if extends_grace {
         effects.push(format!("grace period {}s", pod::grace_seconds(&observed.pod)));
     }
     effects.dedup();
@@ -58,6 +64,7 @@ pub fn describe(policy: &Policy, observed: &Observed, settings: &Settings) -> St
             || entry.pre_stop.is_some()
             || entry.startup_boost.is_some()
             || entry.relay.is_some()
+            || entry.busy.is_some()
             || !entry.probes.as_ref().is_none_or(only_learns)
     };
     if !effects.is_empty() {
@@ -122,6 +129,9 @@ fn of_init(init: &Init, observed: &Observed) -> Vec<String> {
 }
 
 fn of_hook(key: &str, asked: &Hook, container: Container, observed: &Observed) -> Option<String> {
+    if let Some(steps) = display::post_start(&container.spec[ProbeKind::Startup.key()]).filter(|_| key == "postStart") {
+        return Some(format!("{}'s postStart, in its startup probe ({steps})", container.name));
+    }
     let handler = container.hook(key)?;
     let is_unchanged = ["the hook is not changed", "no steps are added"]
         .iter()

@@ -1,5 +1,6 @@
 //! `explain`: one screen that names the cause of a Pod's state, and the next step.
 
+mod busy;
 mod container;
 mod diagnosis;
 mod display;
@@ -52,6 +53,7 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     let pods = cluster.pods_of(reference.kind, object.clone()).await?;
     let count = pods.len();
     let waiting: Vec<_> = pods.iter().filter(|pod| eviction::is_waiting(pod)).cloned().collect();
+    let busy_pods = (count > 1).then(|| pods.iter().filter(|pod| busy::is_busy(pod)).count());
     let Some(pod) = pods.into_iter().max_by_key(problem_rank) else {
         return explain_no_pods(&cluster, reference.kind, &object, out).await;
     };
@@ -83,6 +85,8 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     section(out, "Liveness", YELLOW, liveness::describe(&observed.pod, std::time::SystemTime::now()).as_slice())?;
     let eviction = eviction::describe(&cluster, &inventory, &observed.pod, &waiting, observed.now).await;
     section(out, "Eviction", if waiting.is_empty() { PLAIN } else { YELLOW }, &eviction)?;
+    let hold = busy::hold(&cluster, &inventory, &observed).await;
+    section(out, "Busy", PLAIN, &busy::describe(&observed, hold, busy_pods))?;
     section(out, "Release", PLAIN, &migration::describe_release(&cluster, &workload).await)?;
     section(out, "Boost", PLAIN, &boost::describe(&observed))?;
     section(out, "Policies", PLAIN, &summary.lines)?;
@@ -91,20 +95,25 @@ pub async fn run(args: &Explain, scope: &Scope, out: &mut Output) -> Result<Verd
     Ok(Verdict::Pass)
 }
 
-/// Ranks a workload's Pods: not ready, stopping, ready, ended; then by restarts; then the newest.
-fn problem_rank(pod: &Value) -> (u8, i64, Option<i64>) {
+/// Ranks a workload's Pods: not ready, stopping, ready, ended; then by restarts; then by `busy`; then the newest.
+fn problem_rank(pod: &Value) -> (u8, i64, u8, Option<i64>) {
     let created = observed::time(&pod["metadata"]["creationTimestamp"]);
     let status = observed::status_of(pod);
     // An old failure, such as an eviction or a Job's first try, says less than a live or a later Pod.
     if status.has_ended() {
-        return (0, 0, created);
+        return (0, 0, 0, created);
     }
     let rank = match pod["metadata"]["deletionTimestamp"] {
         Value::Null if status.is_true("Ready") => 1,
         Value::Null => 3,
         _ => 2,
     };
-    (rank, status.container_statuses.iter().map(|container| i64::from(container.restarts())).sum(), created)
+    (
+        rank,
+        status.container_statuses.iter().map(|container| i64::from(container.restarts())).sum(),
+        busy::rank(pod),
+        created,
+    )
 }
 
 async fn node_of(cluster: &Cluster, pod: &Value) -> Node {

@@ -18,7 +18,6 @@ use super::{
     group::{Group, Notice, Work, Written},
     left_out::Inspection,
     messages,
-    pool::Pool,
     record::{Origin, PackedLabels, PodRecord},
     scope::{Matcher, PolicyMatch, Scope},
     shape::Shape,
@@ -28,7 +27,7 @@ use super::{
     trouble,
 };
 use crate::{
-    cluster::{Pod, PodEvent, Uid, WorkloadKey, report::ReportVersion},
+    cluster::{Pod, PodEvent, Pool, Uid, WorkloadKey, report::ReportVersion},
     controllers::mail::Activity,
 };
 
@@ -156,6 +155,8 @@ impl Fleet {
     /// Lets time pass. Returns at most `limit` Pods for [`Self::check_hook`], first those that have waited longest.
     pub fn advance_to(&mut self, now: Moment, limit: usize) -> Vec<HookSuspect> {
         self.now = now;
+        let behind = self.groups.all.iter().filter(|(_, group)| group.busy.is_behind && group.busy.is_due(now));
+        self.groups.changed.extend(behind.map(|(key, _)| key.clone()));
         let earlier = mem::take(&mut self.hook_checks);
         let mut due = Vec::new();
         for (uid, record) in self.pods.iter_mut().filter(|(_, record)| record.policy_match.is_some()) {
@@ -277,6 +278,7 @@ impl Fleet {
     pub fn work(&mut self, key: &WorkloadKey) -> Option<Work> {
         let group = self.groups.all.get_mut(key)?;
         let pods: Vec<_> = group.pods.iter().filter_map(|uid| self.pods.get(uid)).map(Box::as_ref).collect();
+        group.busy.update(&pods, self.now);
         let work = group.work(key, &pods, self.groups.awaited.get(key), &self.matcher.scope, &mut self.policy_lists);
         if work.is_none() {
             self.groups.all.remove(key);

@@ -19,11 +19,19 @@ use lifecycle_engine::{
 use serde_json::{Value, json};
 
 use super::{
-    history::History, left_out::Inspection, messages, pool::Pool, record::PodRecord, roster, scope::Scope, slow_start,
-    state::Stage, transition::Transition,
+    busy::BusyCounts,
+    history::History,
+    left_out::Inspection,
+    messages,
+    record::PodRecord,
+    roster,
+    scope::Scope,
+    slow_start,
+    state::{Stage, Task},
+    transition::Transition,
 };
 use crate::{
-    cluster::{Uid, WorkloadKey, hash, report::version_number},
+    cluster::{Pool, Uid, WorkloadKey, hash, report::version_number},
     controllers::{
         restarts,
         restarts::{Cohort, DeploymentState, SlowStart},
@@ -48,6 +56,7 @@ pub struct Group {
     /// Events still to publish, one for each reason.
     pub notices: Vec<Notice>,
     pub inspection: Inspection,
+    pub busy: BusyCounts,
     /// Those that matched when it last had Pods.
     policies: Arc<[PolicyId]>,
     /// The stamp hash for which stale Pods were announced.
@@ -243,7 +252,8 @@ impl Group {
         let matched =
             policy_match.map_or_else(|| scope.recall(&self.policies), |policy_match| policy_match.matched.clone());
         let revision = digest::of_text(matched.stamp().as_str());
-        let counts = count(pods);
+        let [busy, busy_unknown] = [self.busy.busy, self.busy.unknown].map(|it| (it > 0).then_some(it.into()));
+        let counts = WorkloadPods { busy, busy_unknown, ..count(pods) };
 
         let first_stale = pods.iter().filter(|pod| pod.is_stale()).map(|pod| &*pod.name).min();
         let advice = first_stale.map(|pod| {
@@ -382,6 +392,12 @@ fn summarize(
             WorkloadState::NotReady,
             explain(matched - ready, "not ready", |pod| pod.tracker.state.ready_since().is_none()),
         ),
+        WorkloadPods { busy_unknown: Some(count), .. } => (
+            WorkloadState::Ready,
+            explain(count, "counted as idle, because the operator gets no usable answer", |pod| {
+                pod.tracker.state.task == Task::Unknown
+            }),
+        ),
         _ => (WorkloadState::Ready, None),
     }
 }
@@ -457,10 +473,14 @@ pub fn merge_patch(status: &ReportStatus) -> Value {
     {
         fields[field] = fields[field].take();
     }
-    for count in ["withheldRestarts", "startupBoosts", "refusedBoosts", "replacedFirst", "replaceTimeouts"] {
+    for count in
+        ["withheldRestarts", "startupBoosts", "refusedBoosts", "replacedFirst", "replaceTimeouts", "tasksCutShort"]
+    {
         fields["counts"][count] = fields["counts"][count].take();
     }
-    fields["pods"]["replacing"] = fields["pods"]["replacing"].take();
+    for count in ["replacing", "busy", "busyUnknown"] {
+        fields["pods"][count] = fields["pods"][count].take();
+    }
     for field in ["cutShort", "unexplainedKill"] {
         fields["stop"][field] = fields["stop"][field].take();
     }

@@ -88,6 +88,7 @@ impl History {
                 }
             }
             Change::DrainTimedOut { .. } => {}
+            Change::TaskCutShort => add(self.counts().tasks_cut_short.get_or_insert(0), true),
             Change::NodeLost => add(&mut self.counts().lost_pods, true),
         }
 

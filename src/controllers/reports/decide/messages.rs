@@ -52,9 +52,13 @@ pub(super) fn incident_in(pod: &str, transition: &Transition, setup: impl FnOnce
         ),
         Change::Restarted { cause: Cause::LivenessProbe, .. } => (
             "LivenessRestart",
-            "was restarted by its liveness probe. If it was just busy, raise the probe's timeoutSeconds or \
-             failureThreshold."
-                .to_owned(),
+            if setup().checks_memory {
+                "was restarted by its liveness probe, which checks its memory. The Pod's Unhealthy Event has the figures."
+            } else {
+                "was restarted by its liveness probe. If it was just busy, raise the probe's timeoutSeconds or \
+                 failureThreshold."
+            }
+            .to_owned(),
         ),
         Change::Restarted { cause: Cause::OutOfMemory, .. } => (
             "OutOfMemory",
@@ -84,6 +88,13 @@ pub(super) fn incident_in(pod: &str, transition: &Transition, setup: impl FnOnce
                     hook.as_str()
                 ),
             },
+        ),
+        Change::TaskCutShort => (
+            "TaskCutShort",
+            "was still busy when its time to stop ran out. If tasks take longer, raise the timeoutSeconds of \
+             waitUntilIdle, or termination.shutdownSeconds. If an eviction has shortened the grace period, set \
+             busy.holdEvictionSeconds."
+                .to_owned(),
         ),
         Change::NodeLost => (
             "NodeLost",

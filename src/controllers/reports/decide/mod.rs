@@ -4,6 +4,7 @@
 //! states into [`Transition`]s, which its workload's `History` counts. The [`Fleet`] holds them all, and drafts the
 //! reports and the counts behind each policy's status.
 
+mod busy;
 pub(super) mod coverage;
 mod fleet;
 mod group;
@@ -13,7 +14,6 @@ mod learn;
 mod left_out;
 pub mod messages;
 pub mod policy_status;
-mod pool;
 mod record;
 mod roster;
 mod scope;

@@ -10,8 +10,8 @@ use lifecycle_engine::{
     policy::Stamp,
 };
 
-use super::{pool::Pool, scope::PolicyMatch, shape::Shape, state::Stage, tracker::Tracker};
-use crate::cluster::{Pod, WorkloadKey};
+use super::{scope::PolicyMatch, shape::Shape, state::Stage, tracker::Tracker};
+use crate::cluster::{Pod, Pool, WorkloadKey};
 
 #[derive(Debug)]
 pub struct PodRecord {

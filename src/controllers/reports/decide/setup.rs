@@ -14,6 +14,8 @@ pub struct Setup {
     /// The Pod is a Deployment's, and `learn.restartWhenKilled` is set.
     pub restarts_when_killed: bool,
     pub max_grace_period: Option<u32>,
+    /// A policy gives its liveness probe a `memory` check.
+    pub checks_memory: bool,
     agent_runs_post_start: bool,
 }
 
@@ -22,7 +24,8 @@ impl Setup {
         let (Some(policy_match), Some(container)) = (&pod.policy_match, container) else { return Self::default() };
         let policy = policy_match.matched.merged();
         let role = if container.role == Role::App { ContainerRole::App } else { ContainerRole::Sidecar };
-        let learn = policy.container(&container.name, role).probes.learn;
+        let probes = policy.container(&container.name, role).probes;
+        let (learn, checks) = (probes.learn, probes.liveness.iter().rev().find_map(|layer| layer.checks.as_ref()));
         let shape = pod.shape.containers.iter().find(|shape| shape.name == container.name);
         Self {
             learns_up_to: learn
@@ -31,6 +34,7 @@ impl Setup {
             restarts_when_killed: pod.key.workload.kind == "Deployment"
                 && learn.is_some_and(|learn| learn.restarts_when_killed()),
             max_grace_period: policy.termination.max_grace_period_seconds,
+            checks_memory: checks.into_iter().flatten().any(|check| check.0.memory.is_some()),
             agent_runs_post_start: shape.is_some_and(|shape| shape.fatal_post_start_steps.is_some()),
         }
     }

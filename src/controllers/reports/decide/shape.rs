@@ -9,8 +9,7 @@ use lifecycle_engine::k8s::{
 };
 use serde::Deserialize;
 
-use super::pool::Pool;
-use crate::cluster::Pod;
+use crate::cluster::{Pod, Pool};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,8 +1,9 @@
 //! A Pod's status, reduced to a few dozen bytes.
 
 use lifecycle_engine::{
-    base::moment::Moment,
+    base::{moment::Moment, names},
     k8s::status::{Condition, ContainerStatus, Exit, clamped},
+    stored::busy,
 };
 
 use super::shape::Shape;
@@ -13,6 +14,7 @@ pub struct PodState {
     pub created: Moment,
     pub stage: Stage,
     pub gated: bool,
+    pub task: Task,
     pub scheduled: Option<Moment>,
     pub initialized: Option<Moment>,
     pub readiness: Readiness,
@@ -31,6 +33,14 @@ pub enum Stage {
     /// Succeeded or failed, and not being deleted.
     Finished,
     Deleting,
+}
+
+/// What the Pod last said when the operator asked whether it is busy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    Idle,
+    Busy,
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +98,11 @@ impl PodState {
                 None => Stage::Active,
             },
             gated: status.is_gated(),
+            task: match busy::State::read(pod.annotation(names::BUSY)) {
+                None => Task::Idle,
+                Some(state) if state.is_busy() => Task::Busy,
+                Some(_) => Task::Unknown,
+            },
             scheduled: status.true_since("PodScheduled"),
             initialized: status.true_since("Initialized"),
             readiness: Readiness::of(status.condition("Ready"), status.start_time),
@@ -95,6 +110,10 @@ impl PodState {
             deletion: deletion.map(|(end, grace)| Deadline { requested: Moment::from(end).minus(grace), grace }),
             containers: containers.collect(),
         }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.containers.iter().any(ContainerState::is_running)
     }
 
     pub fn ready_since(&self) -> Option<Moment> {

@@ -10,7 +10,7 @@ use lifecycle_engine::{
 
 use super::{
     shape::{RestartPolicy, Shape},
-    state::{ContainerState, Deadline, PodState, Readiness, Run, Stage},
+    state::{ContainerState, Deadline, PodState, Readiness, Run, Stage, Task},
     transition::{Cause, Change, ContainerId, Hook, Phase, Transition},
 };
 
@@ -173,7 +173,7 @@ impl Tracker {
     }
 
     fn account_stop(&mut self, shape: &Shape) -> Option<[Option<Transition>; 2]> {
-        let deletion = self.state.deletion.filter(|_| !self.state.containers.iter().any(ContainerState::is_running))?;
+        let deletion = self.state.deletion.filter(|_| !self.state.is_running())?;
         let exits = || {
             let exits = shape.containers.iter().zip(&self.state.containers);
             exits.filter_map(|(container, now)| {
@@ -241,7 +241,12 @@ impl Step<'_> {
         for line in exit.drain_timeouts() {
             tell(Change::DrainTimedOut { detail: line.to_owned() });
         }
-        if let Some(deadline) = self.deadline().filter(|deadline| deadline.ended(exit)) {
+        let deadline = self.deadline().filter(|deadline| deadline.ended(exit));
+        let was_busy = self.pod.task == Task::Busy && self.container.role == Role::App;
+        if exit.cut_a_task_short(deadline.map(|it| it.requested.plus(it.grace)), was_busy) {
+            tell(Change::TaskCutShort);
+        }
+        if let Some(deadline) = deadline {
             if exit.was_killed_at(deadline.requested.plus(deadline.grace)) {
                 let after_sigterm = self.time_after_sigterm(exit, deadline);
                 tell(Change::KilledAtDeadline { grace: deadline.grace, after_sigterm });

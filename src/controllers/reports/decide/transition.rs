@@ -54,6 +54,8 @@ pub enum Change {
         grace: u32,
         after_sigterm: u32,
     },
+    /// It was still busy when its time to stop ran out.
+    TaskCutShort,
     NodeLost,
 }
 

@@ -32,7 +32,8 @@ const OTHER: &str = "(other)";
 /// How long a counter outlives its workload after an increase, so that a scrape still sees that.
 const LINGER: Duration = Duration::from_secs(90);
 const BUCKETS: [f64; 12] = [1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 30.0, 45.0, 60.0, 120.0, 300.0, 900.0];
-const POD_STATES: [&str; 7] = ["matched", "ready", "stale", "gated", "crash_looping", "lost", "migration_failed"];
+const POD_STATES: [&str; 9] =
+    ["matched", "ready", "stale", "gated", "crash_looping", "lost", "migration_failed", "busy", "busy_unknown"];
 const POLICY_STATES: [&str; 2] = ["current", "stale"];
 
 pub struct PodMetrics {
@@ -50,6 +51,7 @@ struct Families {
     stop: HistogramVec,
     deadline_kills: ByWorkload,
     drain_timeouts: ByWorkload,
+    tasks_cut_short: ByWorkload,
     hook_failures: ByWorkload,
     restarts: ByWorkload,
     withheld_restarts: ByWorkload,
@@ -105,6 +107,7 @@ impl PodMetrics {
                 Change::HookFailed { hook, .. } => families.hook_failures.add(&labels, Some(hook.as_str()), 1.0),
                 Change::KilledAtDeadline { .. } => families.deadline_kills.add(&labels, None, 1.0),
                 Change::DrainTimedOut { .. } => families.drain_timeouts.add(&labels, None, 1.0),
+                Change::TaskCutShort => families.tasks_cut_short.add(&labels, None, 1.0),
                 Change::CameUp { .. } | Change::CrashLooping | Change::NodeLost => {}
             }
         }
@@ -118,10 +121,20 @@ impl PodMetrics {
     }
 
     pub fn set_workload(&mut self, key: &Arc<WorkloadKey>, status: &ReportStatus) {
-        let WorkloadPods { matched, ready, stale, gated, crash_looping, lost, replacing: _ } =
+        let WorkloadPods { matched, ready, stale, gated, crash_looping, lost, replacing: _, busy, busy_unknown } =
             status.pods.unwrap_or_default();
         let failed = status.awaited_migration.as_ref().filter(|it| it.state != AwaitedState::Migrating);
-        let pods = [matched, ready, stale, gated, crash_looping, lost, failed.map_or(0, |it| it.pods)];
+        let pods = [
+            matched,
+            ready,
+            stale,
+            gated,
+            crash_looping,
+            lost,
+            failed.map_or(0, |it| it.pods),
+            busy.unwrap_or(0),
+            busy_unknown.unwrap_or(0),
+        ];
         let member = self.member(key);
         member.is_gone = false;
         let (before, labels, is_named) =
@@ -232,6 +245,11 @@ impl Families {
                 "Drain steps that reached their timeout with connections still open.",
                 None,
             )?,
+            tasks_cut_short: ByWorkload::counter(
+                "tasks_cut_short_total",
+                "Containers that were still busy when their time to stop ran out.",
+                None,
+            )?,
             hook_failures: ByWorkload::counter("hook_failures_total", "Failed hooks and steps.", Some("hook"))?,
             restarts: ByWorkload::counter("container_restarts_total", "Container restarts, by cause.", Some("cause"))?,
             withheld_restarts: ByWorkload::counter(
@@ -256,10 +274,11 @@ impl Families {
         })
     }
 
-    fn by_workload(&self) -> [&ByWorkload; 7] {
+    fn by_workload(&self) -> [&ByWorkload; 8] {
         [
             &self.deadline_kills,
             &self.drain_timeouts,
+            &self.tasks_cut_short,
             &self.hook_failures,
             &self.restarts,
             &self.withheld_restarts,
@@ -287,6 +306,7 @@ impl Families {
     fn add_workload(&self, labels: &Arc<WorkloadLabels>) {
         self.deadline_kills.add(labels, None, 0.0);
         self.drain_timeouts.add(labels, None, 0.0);
+        self.tasks_cut_short.add(labels, None, 0.0);
         for hook in Hook::ALL {
             self.hook_failures.add(labels, Some(hook.as_str()), 0.0);
         }

@@ -1,4 +1,4 @@
-//! Sharing of equal values, which is most of what keeps the fleet small.
+//! Sharing of equal values, which is most of what keeps the records of Pods small.
 
 use std::{borrow::Borrow, collections::HashSet, hash::Hash, sync::Arc};
 

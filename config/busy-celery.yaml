@@ -1,0 +1,15 @@
+# Celery stops taking tasks at SIGTERM and then finishes the ones it has. So it needs time, and no waitUntilIdle.
+apiVersion: managed-lifecycle.dev/v1alpha1
+kind: ManagedLifecycle
+metadata: {name: busy-celery}
+spec:
+  selector: {matchLabels: {app: worker}}
+  containers:
+    - busy:
+        checks:
+          - exec:
+              command: [sh, -c, 'celery -A tasks inspect active -t 8 -d "celery@$(HOSTNAME)" | grep -q time_start']
+        periodSeconds: 10
+        holdEvictionSeconds: 3600
+  termination:
+    shutdownSeconds: 3600
