@@ -6,7 +6,7 @@ HELM_ARGS :=
 SEEDS := 100000
 # `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL and PROFILE. docs/releasing.md has their defaults.
 
-.PHONY: help demo up down test lint unit simulate fuzz distcheck e2e e2e-full nodes-test upgrade-test image-volume-test bench generate dist install
+.PHONY: help demo up down test lint unit simulate fuzz distcheck e2e e2e-full nodes-test workers-test upgrade-test image-volume-test bench generate dist install
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -49,6 +49,9 @@ e2e-full: ## The same, with every fault test
 
 nodes-test: ## Drain a node and lose one, in a cluster of two nodes
 	e2e/nodes
+
+workers-test: ## Scale down, roll out and drain real workers with tasks of a minute, with and without a policy
+	SUITE=workers e2e/nodes
 
 upgrade-test: ## Upgrade from each release and roll back, under load
 	e2e/upgrade f5f3a46

@@ -16,6 +16,7 @@ pub mod pod;
 mod release;
 pub mod report;
 mod wait;
+pub mod workers;
 
 use std::path::{Path, PathBuf};
 

@@ -3,6 +3,7 @@
 
 mod boost;
 mod budget_restarts;
+mod busy;
 mod checks;
 mod corpus;
 mod evictions;
@@ -25,6 +26,7 @@ mod relay;
 mod releases;
 mod reports;
 mod rollouts;
+mod step_options;
 mod stop_reports;
 mod tenants;
 mod unapplied;

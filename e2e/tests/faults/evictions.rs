@@ -34,7 +34,9 @@ fn an_uninstall_or_turning_evictions_off_returns_the_pod() {
         until("the webhook to answer", || ns.evict(&old).is_err_and(|it| it.contains("is replaced before")));
         ns.await_phase(&old, "Replaced");
     };
-    let path = || kubectl(&["get", "validatingwebhookconfiguration", NAMESPACE, "-o=jsonpath={..service.path}"]);
+    let path = || {
+        kubectl(&["get", "mutatingwebhookconfiguration/managed-lifecycle-evictions", "-o=jsonpath={..service.path}"])
+    };
     let before = path();
     let restore = Restore::current();
     restore.apply(CHART, &[]);

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod boost;
+mod busy;
 mod certificates;
 mod chart;
 mod evictions;
