@@ -59,3 +59,28 @@ bypass_webhook() {
     '[{"op": "add", "path": "/webhooks/0/objectSelector", "value": {"matchLabels": {"none": "none"}}},
       {"op": "add", "path": "/webhooks/1/objectSelector", "value": {"matchLabels": {"none": "none"}}}]' >/dev/null
 }
+
+# fleet PODS REPLICAS [ANNOTATIONS]: Deployments, a hundred to a namespace.
+fleet() {
+  jq -n --argjson count $(($1 / $2)) --argjson replicas "$2" --argjson annotations "${3:-null}" '
+    def container($name): {name: $name, image: "example.com/app:1", env: [range(14) | {name: "SETTING_\(.)", value: ("x" * 32)}]};
+    {apiVersion: "v1", kind: "List", items: [
+      (range(0; $count; 100) | {apiVersion: "v1", kind: "Namespace", metadata: {name: "team-\(. / 100)"}}),
+      (range($count) | {app: "app-\(.)"} as $labels | {
+        apiVersion: "apps/v1", kind: "Deployment", metadata: {name: $labels.app, namespace: "team-\(. / 100 | floor)"},
+        spec: {replicas: $replicas, selector: {matchLabels: $labels}, template: {metadata: {labels: $labels, $annotations}, spec: {
+          containers: [container("proxy"), container("app") + {readinessProbe: {httpGet: {port: 8080}}}]}}}})]}'
+}
+
+# There is no kubelet, so this writes the status that one would, with an address from 10.77.0.1 upward.
+mark_ready() {
+  kubectl get pods --all-namespaces --no-headers | awk '/^team-/ { print $1 "/pods/" $2 }' |
+    jq --raw-input --raw-output --arg api "$API" '(now | floor | todate) as $now | input_line_number as $n |
+      {status: {phase: "Running", startTime: $now, podIP: "10.77.\($n / 256 | floor).\($n % 256)",
+        conditions: [("PodScheduled", "Initialized", "ContainersReady", "Ready") | {type: ., status: "True", lastTransitionTime: $now}],
+        containerStatuses: [("app", "proxy") | {name: ., image: "example.com/app:1", imageID: "", restartCount: 0,
+          ready: true, started: true, state: {running: {startedAt: $now}}}]}} as $patch |
+      if $n > 1 then "next" else empty end, "url = \($api)/api/v1/namespaces/\(.)/status", "request = PATCH", "retry = 5",
+      "header = \"Content-Type: application/merge-patch+json\"", "data = \($patch | tojson | tojson)"' |
+    fetch --no-progress-meter --parallel --parallel-max 8 --config - >/dev/null
+}

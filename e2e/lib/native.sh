@@ -184,6 +184,7 @@ clusterDNS: [$NODE_IP]
 clusterDomain: cluster.local
 resolvConf: ""
 cgroupDriver: cgroupfs
+failCgroupV1: false
 oomScoreAdj: 0
 failSwapOn: false
 maxPods: 250

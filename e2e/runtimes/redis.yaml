@@ -13,9 +13,9 @@ spec:
         - name: redis
           image: localhost/runtimes:test
           command: [redis-server, --save, "", --replicaof, primary, "6379", --repl-diskless-sync-delay, "2"]
-          args: [--requirepass, $(REDISCLI_AUTH), --masterauth, $(REDISCLI_AUTH)]
+          args: [--requirepass, $(REDISCLI_AUTH), --masterauth, $(REDISCLI_AUTH), --replica-announce-ip, $(POD_IP)]
           workingDir: /tmp
-          env: [{name: REDISCLI_AUTH, value: secret}]
+          env: [{name: REDISCLI_AUTH, value: secret}, {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]
 ---
 apiVersion: v1
 kind: Service
@@ -40,10 +40,8 @@ data:
       timeout server 1h
       timeout check 10s
       option tcp-check
-      tcp-check send "AUTH secret\r\nINFO replication\r\n"
-      tcp-check expect string connected_slaves
-      tcp-check send "ROLE\r\nQUIT\r\n"
-      tcp-check expect rstring 6..master
+      tcp-check send "AUTH secret\r\nINFO replication\r\nQUIT\r\n"
+      tcp-check expect string role:master
       server-template redis 5 "redis.$NAMESPACE.svc.cluster.local":6379 check inter 300ms rise 1 fall 1 resolvers cluster init-addr none on-marked-down shutdown-sessions
   # Adds one number after another to a set, and prints those that were acknowledged, until /tmp/stop exists.
   write.py: |

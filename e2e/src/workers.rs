@@ -76,7 +76,9 @@ impl Workers {
     /// Only the queue, so that it can be placed apart from the workers.
     pub fn new(kind: Kind, policy: Option<String>) -> Self {
         let ns = Namespace::new(&kind.file());
-        policy.into_iter().for_each(|policy| ns.apply(policy));
+        if let Some(policy) = policy {
+            ns.apply(policy);
+        }
         ns.apply_file("e2e/runtimes/workers/queue.yaml");
         ns.await_ready("redis");
         Self { ns, kind, added: Cell::new(0) }
@@ -103,7 +105,9 @@ impl Workers {
     pub fn await_working(&self, replicas: usize) -> Vec<String> {
         let pods =
             eventually(&format!("{replicas} workers"), || Some(self.staying()).filter(|it| it.len() == replicas));
-        pods.iter().for_each(|pod| drop(self.ns.await_log(pod, "worker", "ready")));
+        for pod in &pods {
+            self.ns.await_log(pod, "worker", "ready");
+        }
         pods
     }
 

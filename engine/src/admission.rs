@@ -158,7 +158,7 @@ pub fn decide_selected(
     context: Context<'_>,
     environment: Environment,
 ) -> Result<Decision, Malformed> {
-    if !mutate::fits_in_memory(pod, &matched, environment) {
+    if !mutate::fits_in_memory(pod, matched.with_rendered(pod).as_ref().unwrap_or(&matched), environment) {
         return if selecting.is_empty() {
             Ok(Decision { denials, ..Decision::default() })
         } else {
@@ -207,7 +207,8 @@ fn apply(
     context: Context<'_>,
     environment: Environment,
 ) -> Result<(Option<Mutation>, Vec<Finding>), Malformed> {
-    let policy = matched.merged();
+    let with_rendered = matched.with_rendered(pod);
+    let policy = with_rendered.as_ref().unwrap_or(matched).merged();
     let request = Request {
         policy: &policy,
         stamp: &matched.stamp(),

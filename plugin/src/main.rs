@@ -1,10 +1,11 @@
-//! `kubectl lifecycle`: suggest, verify, preview, lint, explain, timeline, wait, rerun and liveness.
+//! `kubectl lifecycle`: audit, suggest, verify, preview, render, lint, explain, timeline, wait, rerun and liveness.
 
 mod args;
 mod cluster;
 mod commands;
 mod input;
 mod inventory;
+mod junit;
 mod manifest;
 mod observed;
 mod parallel;

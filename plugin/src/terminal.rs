@@ -123,9 +123,9 @@ pub fn wrap(text: &str, indent: usize) -> Vec<String> {
     textwrap::wrap(&escape_controls(text), options).into_iter().map(Cow::into_owned).collect()
 }
 
-/// Control characters, and those that reorder the text around them.
+/// Control characters, those that reorder the text around them, and those that XML cannot hold.
 fn is_dangerous(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// The text on one line, with each character that a terminal would interpret written as its escape.

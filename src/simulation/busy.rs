@@ -64,7 +64,7 @@ pub fn disturb(world: &mut World, app: &str) {
         world.truth.workers.insert(address.to_owned(), next);
         if world.chance(0.2) {
             let cost = world.random.i32(-100..100).to_string();
-            world.truth.own_costs.insert(name(&pod).to_owned(), cost.clone());
+            world.truth.own_costs.insert(pod["metadata"]["uid"].to_string(), cost.clone());
             world.edit("pods", name(&pod), &json!({"metadata": {"annotations": {names::DELETION_COST: cost}}}));
         }
     }
@@ -74,7 +74,8 @@ pub fn disturb(world: &mut World, app: &str) {
 pub fn pod_changed(world: &World, old: &Value, new: &Value) -> Result<(), String> {
     let (pod, [before, after]) = (name(new), [old, new].map(|pod| pod::annotation(pod, names::EVICTION_HELD_SINCE)));
     promise!(before.is_none() || before == after, "the hold of {pod} begins again");
-    let is_own = pod::annotation(new, names::DELETION_COST) == world.truth.own_costs.get(pod).map(String::as_str);
+    let own_cost = world.truth.own_costs.get(&new["metadata"]["uid"].to_string());
+    let is_own = pod::annotation(new, names::DELETION_COST) == own_cost.map(String::as_str);
     let is_busy = State::read(pod::annotation(new, names::BUSY)).is_some_and(|state| state.is_busy());
     promise!(label(new, "feature") != Some("busy") || is_busy || is_own, "{pod} has lost its own deletion cost");
     Ok(())
@@ -98,7 +99,8 @@ pub fn at_rest(world: &World, app: &str) -> Result<(), String> {
     let (mut busy, mut unknown) = (0, 0);
     for pod in world.store.pods_of(app).iter().filter(|pod| is_ready(pod) && !is_deleted(pod)) {
         let expected = match worker(world, pod) {
-            _ if !is_wanted => None,
+            // A Pod that was created during an outage has not been given the policy.
+            _ if !is_wanted || pod::annotation(pod, names::BUSY_SOURCES).is_none() => None,
             Worker::Has(tasks) => (tasks > 0).then_some(tasks),
             Worker::Hangs | Worker::Babbles => Some(0),
         };

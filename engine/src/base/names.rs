@@ -20,6 +20,8 @@ pub const VERIFY_CLIENT: &str = "managed-lifecycle.dev/verify-client";
 
 /// Pod annotation: the policies that were applied to it, as a [`crate::policy::Stamp`].
 pub const POLICIES: &str = "managed-lifecycle.dev/policies";
+/// Pod annotation: the policies that `render` wrote into its template, as JSON.
+pub const RENDERED: &str = "managed-lifecycle.dev/rendered";
 /// Pod annotation: the containers that it had when it was stamped, which a reinvocation leaves alone.
 pub const CONTAINERS: &str = "managed-lifecycle.dev/containers";
 /// Pod annotation: the containers that a policy made sidecars, in a Pod with `restartPolicy: Never`.

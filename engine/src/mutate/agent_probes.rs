@@ -195,9 +195,7 @@ fn through_agent(
 /// The action as the agent would run it, unless that would lose a field or can't work.
 fn action(container: &Value, key: &str, fields: &Value) -> Option<ProbeAction> {
     let ports = &|name: &str| pod::named_port(container, name);
-    let has_only = |known: &[&str]| {
-        fields.as_object().is_some_and(|all| all.iter().all(|(key, it)| it.is_null() || known.contains(&key.as_str())))
-    };
+    let has_only = |known| pod::has_only(fields, known);
     Some(match key {
         CHECKS => ProbeAction::Checks(Vec::deserialize(fields).ok()?),
         "exec" if has_only(&["command"]) && !pod::items(&fields["command"]).is_empty() => ProbeAction::Exec {},

@@ -64,7 +64,7 @@ fn obstacle(pod: &Value, container: &Value, limit: Cpu, pass: &Pass<'_>) -> Opti
     } else if pod::is_windows(pod) {
         "Windows Pods cannot be resized"
     } else if pod["spec"]["resources"].as_object().is_some_and(|resources| !resources.is_empty()) {
-        "a Pod with spec.resources cannot be resized"
+        "the Pod has spec.resources, which limits its containers too"
     } else if boost::cpu_limit(container).is_none() {
         "it has no CPU limit to raise"
     } else if pod::is_guaranteed(pod) {

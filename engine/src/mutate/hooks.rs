@@ -118,7 +118,7 @@ fn is_mark(step: &Step) -> bool {
 
 /// A container's own `restartPolicy` overrides the Pod's. Even with `Never`, it may have rules that restart it.
 fn may_restart(container: &Value, pass: &Pass<'_>) -> bool {
-    pass.restarts_containers() || !container["restartPolicy"].is_null()
+    pass.restarts_containers() || pass.may_restart_all || !container["restartPolicy"].is_null()
 }
 
 fn set_handler(container: &mut Value, kind: HookKind, handler: Value) {

@@ -168,9 +168,20 @@ fn as_job_template(mut pod: Value, own: Option<&JobPod>) -> Value {
     let own_annotations = own.and_then(|own| own.annotations.clone()).unwrap_or_default();
     annotations.extend(own_annotations.into_iter().map(|(key, value)| (key, value.into())));
     let spec = &mut pod["spec"];
-    for key in ["schedulingGates", "readinessGates", "hostname", "subdomain"] {
+    let identity = ["hostname", "hostnameOverride", "subdomain", "evictionResponders"];
+    // In the gang of the Pods that wait for it, it would never be scheduled.
+    for key in ["schedulingGates", "readinessGates", "workloadRef", "schedulingGroup"].into_iter().chain(identity) {
         edit::remove(spec, key);
     }
+    // A rule could kill the migration and start it again, which the Job would not count.
+    edit::list(spec, "initContainers", |init| {
+        for container in init {
+            edit::remove(container, "restartPolicyRules");
+            if !pod::is_sidecar(container) {
+                edit::remove(container, "restartPolicy");
+            }
+        }
+    });
     if own_labels.is_some() {
         spec["readinessGates"] = json!([{"conditionType": names::NEVER_READY}]);
     }

@@ -29,6 +29,7 @@ pub(super) struct Pass<'a> {
     pub is_awaited: bool,
     /// Whether it can pull the agent's image.
     pub image_access: pull::Access,
+    pub may_restart_all: bool,
     pub host_pid: bool,
     pub host_network: bool,
     pub restart_policy: RestartPolicy,

@@ -104,6 +104,7 @@ impl<'a> Pass<'a> {
             is_needed: member.as_ref().is_some_and(|it| it.is_needed(request.policy, around.services)),
             is_awaited: member.is_some_and(|it| it.is_awaited(request.policy, around.services)),
             image_access: pull::access(original, request.settings),
+            may_restart_all: pod::may_restart_all(original),
             host_pid: original["spec"]["hostPID"] == true,
             host_network: original["spec"]["hostNetwork"] == true,
             restart_policy: match original["spec"]["restartPolicy"].as_str() {

@@ -36,7 +36,7 @@ pub enum Unusable {
     OnlyForPreStop,
     #[error("the agent cannot run this container's postStart hook, so the file would stay after a restart")]
     MarkWouldStay,
-    #[error("the container has no memory limit for the memory check")]
+    #[error("the container has no memory limit of its own for the memory check")]
     NoMemoryLimit,
     #[error("it has a check that this version does not know")]
     UnknownCheck,
@@ -164,9 +164,7 @@ fn drain(options: &Drain, container: &Value, pass: &Pass<'_>) -> Result<plan::Ac
 pub fn own_hook(handler: &Value, container: &Value) -> Option<OwnHook> {
     let mut actions = handler.as_object()?.iter().filter(|(_, action)| !action.is_null());
     let (kind, action) = actions.next().filter(|_| actions.next().is_none())?;
-    let has_only = |known: &[&str]| {
-        action.as_object().is_some_and(|fields| fields.keys().all(|key| known.contains(&key.as_str())))
-    };
+    let has_only = |known| pod::has_only(action, known);
     match kind.as_str() {
         "sleep" if has_only(&["seconds"]) => Some(OwnHook::Sleep { seconds: pod::seconds(&action["seconds"])? }),
         "exec" if has_only(&["command"]) => Some(OwnHook::Exec { command: Vec::deserialize(&action["command"]).ok()? }),

@@ -4,6 +4,7 @@ mod id;
 mod loaded;
 mod merge;
 mod needed;
+mod rendered;
 mod set;
 pub(crate) mod size;
 mod stamp;
@@ -18,6 +19,7 @@ pub use self::{
     loaded::{InvalidPolicy, NotUnderstood, Policy, Target},
     merge::{ContainerRole, Merged, MergedContainer, MergedHook, MergedProbes, MergedRestarts, MergedStep, NamedStep},
     needed::{Connection, Member, has_database_port},
+    rendered::MAX_RENDERED_BYTES,
     set::{Matched, PolicySet},
     stamp::Stamp,
     stored::UnusablePolicy,

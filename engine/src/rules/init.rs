@@ -44,7 +44,8 @@ fn check_init_container(pod: &PodView, container: &Container, findings: &mut Fin
         findings.add(Rule::UnboundedWait, container, field, message);
     }
     let runs_once = || {
-        pod.spec["restartPolicy"] == "Never"
+        let has_own_policy = pod::RestartRules::of(container.json).after(1) == Some(true);
+        (pod.spec["restartPolicy"] == "Never" && !has_own_policy && !pod::may_restart_all(pod.subject.pod))
             || step.is_some_and(|plan| plan::decode::<StepPlan>(plan).is_ok_and(|step| step.once_per_pod))
     };
     if let Some(message) = not_repeatable(container, &script).filter(|_| !runs_once()) {

@@ -5,7 +5,11 @@ mod proxy;
 pub mod resources;
 mod writes;
 
-use std::time::Duration;
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures::{AsyncBufReadExt, Stream, StreamExt};
@@ -113,6 +117,8 @@ pub struct Cluster {
     pub namespace: String,
     pub server: String,
     timeout: Duration,
+    /// The resources that the user may not read, by their plural.
+    forbidden: Mutex<BTreeSet<String>>,
 }
 
 impl Cluster {
@@ -150,7 +156,20 @@ impl Cluster {
     fn new(config: Config, scope: &Scope) -> Result<Self> {
         let namespace = checked_name(scope.namespace.as_ref().unwrap_or(&config.default_namespace))?.to_owned();
         let server = config.cluster_url.to_string();
-        Ok(Self { client: Client::try_from(config)?, namespace, server, timeout: scope.request_timeout })
+        let (timeout, forbidden) = (scope.request_timeout, Mutex::default());
+        Ok(Self { client: Client::try_from(config)?, namespace, server, timeout, forbidden })
+    }
+
+    pub fn forbidden(&self) -> BTreeSet<String> {
+        self.forbidden.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    async fn read(&self, resource: &ApiResource, request: http::Request<Vec<u8>>) -> Result<Value> {
+        let answer = self.answer(self.client.request(request)).await;
+        if answer.as_ref().is_err_and(|error| code(error) == Some(403)) {
+            self.forbidden.lock().unwrap_or_else(PoisonError::into_inner).insert(resource.plural.clone());
+        }
+        answer
     }
 
     async fn answer<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T> {
@@ -166,7 +185,7 @@ impl Cluster {
 
     pub async fn get(&self, resource: &ApiResource, namespace: Option<&str>, name: &str) -> Result<Option<Value>> {
         let request = request_for(resource, namespace).get(name, &GetParams::default())?;
-        match self.answer(self.client.request(request)).await {
+        match self.read(resource, request).await {
             Err(error) if code(&error) == Some(404) => Ok(None),
             answer => answer.map(Some),
         }
@@ -191,8 +210,7 @@ impl Cluster {
             Filter::Fields(fields) => params.fields(fields),
         });
         loop {
-            let mut page: Value =
-                self.answer(self.client.request(request_for(resource, namespace).list(&params)?)).await?;
+            let mut page = self.read(resource, request_for(resource, namespace).list(&params)?).await?;
             for item in page["items"].as_array_mut().into_iter().flatten() {
                 item["apiVersion"] = resource.api_version.as_str().into();
                 item["kind"] = resource.kind.as_str().into();

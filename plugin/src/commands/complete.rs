@@ -42,7 +42,7 @@ pub fn answer(words: &[String], out: &mut Output) -> Result<Verdict> {
     let pending = before.last().and_then(|word| option(command, word)).filter(|arg| arg.get_action().takes_values());
     let choices = |arg: &Arg| arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
     let candidates: Vec<String> = match pending {
-        Some(arg) if ["files", "kubeconfig"].contains(&arg.get_id().as_str()) => {
+        Some(arg) if ["files", "kubeconfig", "baseline", "write_baseline"].contains(&arg.get_id().as_str()) => {
             writeln!(out, "{COMPLETE_FILES}")?;
             return Ok(Verdict::Pass);
         }

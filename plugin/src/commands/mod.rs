@@ -1,10 +1,12 @@
 //! One module for each command.
 
+mod audit;
 pub mod complete;
 mod explain;
 mod lint;
 mod liveness;
 mod preview;
+mod render;
 mod rerun;
 mod suggest;
 mod timeline;
@@ -23,6 +25,8 @@ use crate::{
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Verdict> {
     match &args.command {
+        Command::Audit(audit) => audit::run(audit, &args.scope, out),
+        Command::Render(render) => render::run(render, &args.scope, out),
         Command::Verify(verify) => block_on(verify::run(verify, &args.scope, out)),
         Command::Suggest(suggest) => suggest::run(suggest, &args.scope, out),
         Command::Preview(preview) => preview::run(preview, &args.scope, out),

@@ -91,6 +91,12 @@ pub fn is_own_object(document: &Value) -> bool {
     document["apiVersion"].as_str().is_some_and(|version| manifest::group(version) == "kustomize.config.k8s.io")
 }
 
+/// What Kustomize and kpt give a function, and expect back.
+pub fn is_resource_list(document: &Value) -> bool {
+    document["kind"] == "ResourceList"
+        && document["apiVersion"].as_str().is_some_and(|version| manifest::group(version) == "config.kubernetes.io")
+}
+
 /// A list of JSON 6902 operations.
 pub fn is_json_patch(document: &Value) -> bool {
     let operations = items(document);

@@ -25,7 +25,7 @@ use self::{
     lines::LineMessage,
     source::Origin,
 };
-use crate::{args::Files, terminal};
+use crate::{args::Files, manifest::policy::is_policy, terminal};
 
 pub const STANDARD_INPUT: &str = "<stdin>";
 
@@ -57,6 +57,11 @@ impl Unreadable {
         self.0.is_empty()
     }
 
+    /// The first line of each problem.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|error| format!("{error:#}").lines().next().unwrap_or_default().to_owned())
+    }
+
     /// Fails with one line for each problem.
     pub fn into_result(self) -> Result<()> {
         if self.is_empty() {
@@ -70,21 +75,30 @@ pub struct Outcome {
     pub unreadable: Unreadable,
     /// A Helm chart was skipped, or a kustomization that fetches its resources.
     pub has_unrendered: bool,
+    /// The input is the `ResourceList` that Kustomize gives a function.
+    pub is_function_call: bool,
 }
 
 /// Hands each object to `accept`, in order. A `List` gives its items.
 pub fn read(files: &Files, mut accept: impl FnMut(Value, Source) -> Result<()>) -> Outcome {
-    let mut errors = Vec::new();
+    let (mut errors, mut is_function_call) = (Vec::new(), false);
     let files::Listing { inputs, has_unrendered } = files::list(files);
     for input in inputs {
-        let mut document = |value, source| errors.extend(each_object(value, source, &mut accept).err());
+        let mut document = |mut value: Value, mut source: Source| {
+            if kustomize::is_resource_list(&value) {
+                (is_function_call, source.origin.is_resource) = (true, true);
+                let config = source.part(&value, "functionConfig").filter(|_| is_policy(&value["functionConfig"]));
+                errors.extend(config.and_then(|config| accept(value["functionConfig"].take(), config).err()));
+            }
+            errors.extend(each_object(value, source, &mut accept).err());
+        };
         let read = input.and_then(|input| match input {
             Input::Standard => read_file(STANDARD_INPUT, io::stdin(), Origin::default(), &mut document),
             Input::File(path, origin) => read_path(&path, origin, &mut document),
         });
         errors.extend(read.err());
     }
-    Outcome { unreadable: Unreadable(errors), has_unrendered }
+    Outcome { unreadable: Unreadable(errors), has_unrendered, is_function_call }
 }
 
 fn each_object(mut value: Value, source: Source, accept: &mut impl FnMut(Value, Source) -> Result<()>) -> Result<()> {
@@ -127,6 +141,13 @@ fn each_object(mut value: Value, source: Source, accept: &mut impl FnMut(Value, 
     } else {
         Err(anyhow!(problem))
     }
+}
+
+/// The last document of a file that is no manifest.
+pub fn read_document(path: &std::path::Path) -> Result<Value> {
+    let mut last = Value::Null;
+    read_path(path, Origin::default(), &mut |value, _| last = value)?;
+    Ok(last)
 }
 
 /// The last document of a text.

@@ -35,6 +35,16 @@ impl Source {
         self.lines.find(object, pointer)
     }
 
+    /// Where one of the object's top-level fields was written.
+    pub(super) fn part(&self, object: &Value, key: &str) -> Option<Self> {
+        let position = object.as_object()?.keys().position(|field| field == key)?;
+        Some(Self {
+            file: Arc::clone(&self.file),
+            lines: self.lines.children.get(position)?.clone(),
+            origin: self.origin,
+        })
+    }
+
     /// `FILE:LINE` of the object's start.
     pub fn start(&self) -> String {
         format!("{}:{}", self.file, self.lines.line)

@@ -23,7 +23,7 @@ pub struct Pods {
     pub namespace: String,
     pub workload: Workload,
     pub labels: Labels,
-    pub(super) replicas: Option<u64>,
+    pub replicas: Option<u64>,
     /// The object only holds the template. `workload` is the Rollout that refers to it.
     pub(super) is_referenced: bool,
 }

@@ -1,7 +1,7 @@
 //! Fills an inventory from files.
 
 use anyhow::{Context as _, Result, anyhow};
-use lifecycle_engine::k8s::workload::Workload;
+use lifecycle_engine::{k8s::workload::Workload, policy::PolicyId};
 use serde_json::Value;
 
 use super::objects::{Extent, Inventory};
@@ -31,10 +31,19 @@ impl Inventory {
     }
 
     pub fn from_readable_files(files: &Files, scope: &Scope) -> (Self, Unreadable) {
-        let mut inventory = Self::new(scope.namespace.as_deref().unwrap_or("default"));
+        Self::from_objects(files, scope.namespace.as_deref().unwrap_or("default"), |accept| input::read(files, accept))
+    }
+
+    /// `read` hands over the objects of `files`.
+    pub fn from_objects(
+        files: &Files,
+        default_namespace: &str,
+        read: impl FnOnce(&mut dyn FnMut(Value, Source) -> Result<()>) -> input::Outcome,
+    ) -> (Self, Unreadable) {
+        let mut inventory = Self::new(default_namespace);
         inventory.extra_labels = files.namespace_labels.iter().cloned().collect();
         let (mut validator, mut references, mut unrendered) = (None, Vec::new(), UnrenderedObjects::default());
-        let input::Outcome { unreadable, has_unrendered } = input::read(files, |object, source| {
+        let input::Outcome { unreadable, has_unrendered, .. } = read(&mut |object, source| {
             if let Some((kind, name)) = custom::workload_ref(&object) {
                 references.push(Reference {
                     namespace: inventory.namespace_of(&object),
@@ -64,6 +73,11 @@ impl Inventory {
         inventory.follow(references);
         inventory.link();
         (inventory, unreadable)
+    }
+
+    /// `FILE:LINE` of a policy from a file.
+    pub fn place_of(&self, policy: &PolicyId) -> Option<String> {
+        self.written.get(policy).map(|(_, source)| source.start())
     }
 
     /// A template that a Rollout refers to is judged where it is written, as the Rollout's.

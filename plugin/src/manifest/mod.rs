@@ -3,6 +3,7 @@
 mod controllers;
 pub mod custom;
 pub mod policy;
+pub mod print;
 
 use kube::api::{ApiResource, GroupVersionKind};
 use lifecycle_engine::k8s::{

@@ -204,7 +204,9 @@ mod tests {
 
         for _ in 0..20 {
             now += Duration::from_secs(2);
-            open.iter().for_each(|question| schedule.answer(question, Err(Problem::NoAnswer), now));
+            for question in &open {
+                schedule.answer(question, Err(Problem::NoAnswer), now);
+            }
             open = schedule.start_due(now, |_| true);
         }
         add(&mut schedule, "shop", "quick", now);

@@ -148,12 +148,28 @@ async fn review(context: &Context, request: &Request) -> anyhow::Result<(Answer,
     {
         return Ok((Answer::Allow, Grace::AsAsked));
     }
-    // The Pod is asked only once, since that may take much of the time that the API server waits.
-    let is_busy = OnceCell::new();
-    (|| attempt(context, request, &is_busy)).retry(RETRIES).await
+    let known = Known::default();
+    let answer = (|| attempt(context, request, &known)).retry(RETRIES).await;
+    match (answer, known.hold.into_inner()) {
+        (Err(error), Some(hold)) => {
+            let Request { namespace, name, .. } = request;
+            tracing::warn!(namespace, name, "holding an eviction with no replacement yet: {error:#}");
+            Ok((Answer::Hold(hold), Grace::AsAsked))
+        }
+        (answer, _) => answer,
+    }
 }
 
-async fn attempt(context: &Context, request: &Request, is_busy: &OnceCell<bool>) -> anyhow::Result<(Answer, Grace)> {
+/// What one attempt leaves for the next.
+#[derive(Default)]
+struct Known {
+    /// The Pod is asked only once, since that may take much of the time that the API server waits.
+    is_busy: OnceCell<bool>,
+    /// Why the eviction waits, even if no replacement can be started.
+    hold: OnceCell<String>,
+}
+
+async fn attempt(context: &Context, request: &Request, known: &Known) -> anyhow::Result<(Answer, Grace)> {
     let Request { namespace, name, .. } = request;
     let Some(mut pod) = context.api::<Pod>(namespace).get_opt(name).await? else {
         return Ok((Answer::Allow, Grace::AsAsked));
@@ -171,7 +187,7 @@ async fn attempt(context: &Context, request: &Request, is_busy: &OnceCell<bool>)
     let Some(hold) = Hold::of(&context.caches, &pod) else {
         return Ok((replace_first(context, &pod, is_dry_run, grace_seconds).await?, Grace::AsAsked));
     };
-    let is_busy = *is_busy.get_or_init(|| hold.is_busy(context, &pod)).await;
+    let is_busy = *known.is_busy.get_or_init(|| hold.is_busy(context, &pod)).await;
     let (now, owner) = (clock::moment(), owner::controller(&pod.metadata).cloned());
     let held_until = match hold.verdict(&pod, is_busy, now) {
         hold::Verdict::Begin(_) | hold::Verdict::Continue(_) if is_dry_run => {
@@ -189,9 +205,13 @@ async fn attempt(context: &Context, request: &Request, is_busy: &OnceCell<bool>)
         }
         hold::Verdict::TimedOut | hold::Verdict::Idle => None,
     };
-    // The replacement starts meanwhile. If that fails, the next attempt tries again.
-    let replacement = replace_first(context, &pod, is_dry_run, grace_seconds).await;
-    let answer = held_until.map_or(replacement, |deadline| Ok(Answer::Hold(Notice::Held(deadline).text(&pod))))?;
+    let hold = held_until.map(|deadline| Notice::Held(deadline).text(&pod));
+    if let Some(hold) = &hold {
+        drop(known.hold.set(hold.clone()));
+    }
+    // The replacement starts meanwhile.
+    let replacement = replace_first(context, &pod, is_dry_run, grace_seconds).await?;
+    let answer = hold.map_or(replacement, Answer::Hold);
     // An idle Pod gets it too, because it may take a task before its stop signal arrives.
     Ok((answer, if hold::shortens_grace(&pod, grace_seconds) { Grace::Whole } else { Grace::AsAsked }))
 }

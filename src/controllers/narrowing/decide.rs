@@ -3,7 +3,10 @@
 //! The chart's entry `pods` takes every namespace, as it does without narrowing, and its entries `pods-N` have no rules,
 //! so they take nothing. One write moves the work from the first to the others, and so no Pod falls between them.
 
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
+use k8s_openapi::{
+    api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
 use lifecycle_engine::policy::PolicySet;
 use serde_json::{Value, json};
 
@@ -46,7 +49,9 @@ fn narrow(entries: &[MutatingWebhook], policies: &PolicySet) -> Vec<Value> {
             selector.match_expressions.get_or_insert_default().extend(namespaces.requirements());
             (selector, wide.rules.clone().unwrap_or_default())
         });
-        if entry.namespace_selector.clone().unwrap_or_default() != selector {
+        // GKE Autopilot adds to every selector. Used entries have that from the wide one, and in others it does no harm.
+        let stays_unused = rules.is_empty() && entry.rules.as_deref().unwrap_or_default().is_empty();
+        if !stays_unused && !is_same(&entry.namespace_selector.clone().unwrap_or_default(), &selector) {
             operations.push(set(at, "namespaceSelector", json!(selector)));
         }
         if entry.rules.as_deref().unwrap_or_default() != rules {
@@ -54,4 +59,12 @@ fn narrow(entries: &[MutatingWebhook], policies: &PolicySet) -> Vec<Value> {
         }
     }
     operations
+}
+
+/// Apart from the order of requirements, and repeats of one.
+fn is_same(one: &LabelSelector, other: &LabelSelector) -> bool {
+    let covers = |one: &LabelSelector, other: &LabelSelector| {
+        one.match_expressions.iter().flatten().all(|it| other.match_expressions.iter().flatten().any(|same| same == it))
+    };
+    one.match_labels == other.match_labels && covers(one, other) && covers(other, one)
 }

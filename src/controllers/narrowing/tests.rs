@@ -131,3 +131,18 @@ fn the_written_fields_are_given_up() {
     assert!(write(&mut configuration, &none) && write(&mut configuration, &none) && !write(&mut configuration, &none));
     assert_eq!(configuration["metadata"]["managedFields"], json!([{"manager": "helm"}]));
 }
+
+#[test]
+fn a_platform_that_adds_to_every_selector_starts_no_fight() {
+    let added = yaml("{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, gke-gmp-system]}");
+    let (mut configuration, policies) = (chart(), policies([json!("shop")]));
+    let wrote = [(); 3].map(|()| {
+        for entry in configuration["webhooks"].as_array_mut().unwrap() {
+            let own = entry["namespaceSelector"]["matchExpressions"].as_array().into_iter().flatten();
+            let all: Value = own.filter(|it| **it != added).chain([&added]).cloned().collect();
+            entry["namespaceSelector"]["matchExpressions"] = all;
+        }
+        write(&mut configuration, &policies)
+    });
+    assert_eq!(wrote, [true, false, false]);
+}

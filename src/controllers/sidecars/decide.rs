@@ -63,7 +63,8 @@ impl<'a> StartingPod<'a> {
 
     fn failed_sidecar(&self) -> Option<&'a str> {
         let has_failed = |status: &ContainerStatus| {
-            let keeps_crashing = status.restarts() >= MAX_RESTARTS && status.state.running.is_none();
+            let is_own_fault = status.latest_end().is_none_or(|end| !end.is_restart_of_all());
+            let keeps_crashing = status.restarts() >= MAX_RESTARTS && status.state.running.is_none() && is_own_fault;
             keeps_crashing || (self.has_used_up_its_time(status) && !status.has_started() && self.is_awaited(status))
         };
         self.sidecars.split(',').find(|name| self.status.container(name).is_some_and(has_failed))
@@ -106,6 +107,12 @@ mod tests {
             ("log,proxy", "Pending", "{name: proxy, restartCount: 3, state: {waiting: {}}}", true),
             ("proxy", "Pending", "{name: proxy, restartCount: 2, state: {waiting: {}}}", false),
             ("proxy", "Pending", "{name: proxy, restartCount: 3, state: {running: {}}}", false),
+            (
+                "proxy",
+                "Pending",
+                "{name: proxy, restartCount: 3, lastState: {terminated: {reason: RestartingAllContainers}}}",
+                false,
+            ),
             ("proxy", "Running", "{name: proxy, restartCount: 3, state: {waiting: {}}}", false),
             ("log", "Pending", "{name: proxy, restartCount: 3, state: {waiting: {}}}", false),
         ] {

@@ -10,8 +10,10 @@ mod proxies;
 mod readiness;
 pub mod relay;
 mod requests;
+mod restart;
 pub mod shell;
 
+pub(crate) use self::restart::RestartRule;
 pub use self::{
     agent_probe::{AgentProbe, CHECKS, calls_agent, inner_probe, restart_guard},
     container::{InitCommand, Role, argv, with_roles},
@@ -22,8 +24,11 @@ pub use self::{
     },
     hook_time::{HookTime, agent_plan, has_post_start, known_hook_seconds, known_plan_seconds, step_fault},
     ports::{declared_ports, named_port, port_number, serves_clients},
-    probe::{NEVER_KILLS, PROBE_ACTIONS, ProbeKind, never_kills, probe_action, probe_allowance, probe_period},
+    probe::{
+        NEVER_KILLS, PROBE_ACTIONS, ProbeKind, has_only, never_kills, probe_action, probe_allowance, probe_period,
+    },
     proxies::ProxyTrait,
     readiness::delay_guards_traffic,
     requests::{RESOURCES, effective_request, is_guaranteed, pod_level_request, quantity},
+    restart::{RestartRules, may_restart_all},
 };

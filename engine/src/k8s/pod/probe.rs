@@ -49,6 +49,12 @@ pub fn probe_action(probe: &Value) -> Option<(&'static str, &Value)> {
     PROBE_ACTIONS.into_iter().map(|key| (key, field(probe, key))).find(|(_, action)| !action.is_null())
 }
 
+/// Whether a probe's or hook's action sets no other field. Newer API servers fill in the protocol that was always used.
+pub fn has_only(action: &Value, known: &[&str]) -> bool {
+    let is_default = |key: &str, value: &Value| value.is_null() || (key == "protocol" && value == "HTTP1");
+    action.as_object().is_some_and(|all| all.iter().all(|(key, it)| known.contains(&&**key) || is_default(key, it)))
+}
+
 pub fn probe_period(probe: &Value) -> u32 {
     seconds(field(probe, "periodSeconds")).filter(|period| *period > 0).unwrap_or(10)
 }

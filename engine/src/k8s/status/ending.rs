@@ -20,6 +20,8 @@ pub enum End {
     NotStarted,
     /// The kubelet can't find it, as after a reboot.
     Lost,
+    /// A container's exit matched a `RestartAllContainers` rule.
+    RestartedWithAll,
     /// It ended by itself, or was stopped with its Pod.
     Exited,
 }
@@ -130,6 +132,7 @@ impl Ending<'_> {
         let has_exited_before_empty_hook = self.container.has_empty_post_start && !self.exit.ended_by_signal();
         match (self.exit.reason, kill) {
             (Reason::OutOfMemory, _) => End::OutOfMemory,
+            (Reason::RestartedWithAll, _) => End::RestartedWithAll,
             // The kubelet can't run a hook in a container that has already exited, and then blames the hook.
             (Reason::Other, _) if blames_post_start && has_exited_before_empty_hook => End::Exited,
             _ if blames_post_start => End::PostStartFailed,
@@ -241,6 +244,7 @@ mod tests {
             ("exitCode: 0", &[LIVENESS, STOPPING], liveness(Evidence::Event)),
             ("exitCode: 137, reason: OOMKilled", &[LIVENESS], End::OutOfMemory),
             ("exitCode: 137, reason: ContainerStatusUnknown", &[], End::Lost),
+            ("exitCode: 137, reason: RestartingAllContainers", &[], End::RestartedWithAll),
             ("exitCode: 128, reason: StartError", &[], End::NotStarted),
             ("exitCode: 0", &["FailedPostStartHook"], End::PostStartFailed),
             (&failed("fatal"), &[], End::PostStartFailed),

@@ -34,6 +34,7 @@ pub(super) enum Reason {
     OutOfMemory,
     NotStarted,
     Lost,
+    RestartedWithAll,
     Other,
 }
 
@@ -61,6 +62,7 @@ impl Exit {
                 "OOMKilled" => Reason::OutOfMemory,
                 "StartError" | "ContainerCannotRun" => Reason::NotStarted,
                 "ContainerStatusUnknown" | "Unknown" => Reason::Lost,
+                _ if end.is_restart_of_all() => Reason::RestartedWithAll,
                 _ => Reason::Other,
             },
             failures: kept(is_failure),
@@ -89,9 +91,9 @@ impl Exit {
         self.reason == Reason::OutOfMemory
     }
 
-    /// Whether it ended by SIGKILL, other than OOMKilled.
+    /// Whether it ended by SIGKILL, other than OOMKilled or for another container's restart rule.
     pub fn was_killed(&self) -> bool {
-        self.code == 128 + 9 && !self.ran_out_of_memory()
+        self.code == 128 + 9 && !matches!(self.reason, Reason::OutOfMemory | Reason::RestartedWithAll)
     }
 
     /// Whether it was killed at the end of a grace period. Times in a status are rounded down to the second.

@@ -181,6 +181,11 @@ impl Terminated {
         if self.reason.is_empty() { "Error" } else { &self.reason }
     }
 
+    /// Whether a `RestartAllContainers` rule has removed the container. Such an end has no times.
+    pub fn is_restart_of_all(&self) -> bool {
+        self.reason == "RestartingAllContainers"
+    }
+
     /// Absent for a container that could not be started. The runtime says that it started in 1970.
     pub fn started_at(&self) -> Option<Moment> {
         self.started_at.filter(|started| *started > Moment::default())

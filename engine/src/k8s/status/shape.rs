@@ -17,6 +17,7 @@ use crate::{
 pub struct ContainerSpec {
     name: String,
     pub restart_policy: String,
+    restart_policy_rules: Vec<pod::RestartRule>,
     startup_probe: Option<Probe>,
     liveness_probe: Option<Probe>,
     readiness_probe: Option<Probe>,
@@ -50,6 +51,7 @@ pub struct ContainerShape {
     /// The part of its preStop hook that is sure to be spent asleep.
     pub pre_stop_sleep: u32,
     pub pre_stop_time: PreStopTime,
+    pub restart_rules: pod::RestartRules,
 }
 
 /// How the duration of a preStop hook is known.
@@ -92,6 +94,10 @@ impl ContainerShape {
         Self {
             name: container.name.as_str().into(),
             role,
+            restart_rules: pod::RestartRules {
+                restart_policy: container.restart_policy.clone(),
+                restart_policy_rules: container.restart_policy_rules.clone(),
+            },
             startup: timing(&container.startup_probe),
             liveness: timing(&container.liveness_probe),
             readiness: timing(&container.readiness_probe),

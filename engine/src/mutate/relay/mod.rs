@@ -103,6 +103,7 @@ pub fn deliver(pod: &mut Value, relay: Option<Relay>, was_there: bool, pass: &Pa
         }
     }
     pod::relay::renumber(pod, &relay.plan, |port| port.relay);
+    resources::keep_pod_level_limits(pod, pass);
     let spec = &mut pod["spec"];
     edit::list(spec, "initContainers", |init| {
         init.insert(relay.index.unwrap_or(usize::MAX).min(init.len()), relay.container);

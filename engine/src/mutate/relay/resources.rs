@@ -28,14 +28,16 @@ fn sizes(resource: &str) -> Sizes {
 }
 
 /// The API server refuses containers that request more than `spec.resources`, which it may have set to their exact sum.
-fn shares_pods(pod: &Value, resource: &str) -> bool {
+fn has_pod_level_request(pod: &Value, resource: &str) -> bool {
     pod::pod_level_request(pod, resource).is_some()
 }
 
 pub fn obstacle(pod: &Value, pass: &Pass<'_>) -> Option<&'static str> {
     let mut bounds = pass.around.environment.limit_ranges.bounds();
     bounds
-        .any(|(resource, bounds)| shares_pods(pod, resource) && (bounds.min > 0 || bounds.max_ratio.is_some()))
+        .any(|(resource, bounds)| {
+            has_pod_level_request(pod, resource) && (bounds.min > 0 || bounds.max_ratio.is_some())
+        })
         .then_some(
             "a LimitRange demands requests of it, and the containers would request more than spec.resources allows",
         )
@@ -49,8 +51,11 @@ pub fn for_relay(pod: &Value, asked: Option<&RelayResources>, pass: &Pass<'_>) -
         edit::remove(&mut own, side);
         edit::set_unless_empty(&mut own, side, figures);
     }
-    for resource in RESOURCES.into_iter().filter(|resource| shares_pods(pod, resource)) {
-        own["requests"][resource] = "0".into();
+    for resource in RESOURCES.into_iter().filter(|resource| has_pod_level_request(pod, resource)) {
+        // If only the relay had a request, a missing request of the Pod would default to that, and not to its limit.
+        if !own["requests"][resource].is_null() {
+            own["requests"][resource] = "0".into();
+        }
     }
     let Some(asked) = asked.map(|asked| json!(asked)) else { return (own, None) };
     let mut wanted = own.clone();
@@ -82,7 +87,7 @@ fn fault(wanted: &Value, pod: &Value, pass: &Pass<'_>) -> Option<&'static str> {
             Some("a request is above its limit")
         } else if resource == "memory" && limit.is_some_and(|limit| limit < LEAST_MEMORY) {
             Some("the memory limit is under 16Mi")
-        } else if (shares_pods(pod, resource) && request > 0) || pods_limit.is_some_and(|it| most > it) {
+        } else if (has_pod_level_request(pod, resource) && request > 0) || pods_limit.is_some_and(|it| most > it) {
             Some("the Pod has spec.resources, which the relay shares")
         } else {
             (!bounds.allow(request, most)).then_some("a LimitRange would refuse the Pod")
@@ -95,10 +100,33 @@ pub fn outgrows_limit_range(pod: &Value, relay: &Value, pass: &Pass<'_>) -> bool
     pass.around.environment.limit_ranges.pod_bounds().any(|(resource, bounds)| {
         let allows = |more: Option<&Value>| {
             let all = || pod::long_running(pod).map(|it| &it["resources"]).chain(more);
-            let sum =
-                |side: &str| all().filter_map(|it| pod::quantity(&it[side][resource])).fold(0, u128::saturating_add);
+            let sum = |side: &str| {
+                let of_containers = all().filter_map(|it| pod::quantity(&it[side][resource]));
+                let own = pod::quantity(&pod["spec"]["resources"][side][resource]);
+                own.unwrap_or_else(|| of_containers.fold(0, u128::saturating_add))
+            };
             bounds.allow(sum("requests"), sum("limits").max(sum("requests")))
         };
-        pod["spec"]["resources"].is_null() && allows(None) && !allows(Some(relay))
+        allows(None) && !allows(Some(relay))
     })
+}
+
+/// From 1.37, a missing limit of the Pod is filled in after the webhooks: its request, or its containers' limits together
+/// if that is more. The relay's limit must not lift it above the request, or the Pod would no longer be Guaranteed.
+pub fn keep_pod_level_limits(pod: &mut Value, pass: &Pass<'_>) {
+    const FIRST_WITH_LATE_DEFAULTS: u32 = 37;
+    if pass.around.environment.minor_version.is_none_or(|minor| minor < FIRST_WITH_LATE_DEFAULTS) {
+        return;
+    }
+    for resource in RESOURCES {
+        let limit = |holder: &Value| pod::quantity(&holder["resources"]["limits"][resource]);
+        let request = pod["spec"]["resources"]["requests"][resource].clone();
+        let together = pod::long_running(pod).filter_map(limit).fold(0, u128::saturating_add);
+        let fits = |request| {
+            together <= request && pod::all_containers(pod).all(|it| limit(it).is_some_and(|it| it <= request))
+        };
+        if limit(&pod["spec"]).is_none() && pod::quantity(&request).is_some_and(fits) {
+            pod["spec"]["resources"]["limits"][resource] = request;
+        }
+    }
 }

@@ -10,10 +10,12 @@ mod image_volume;
 mod init;
 mod mark_stopping;
 mod neighbours;
+mod newer_kubernetes;
 mod private_image;
 mod probes;
 mod properties;
 mod relay;
+mod rendered;
 mod step_options;
 
 use lifecycle_plan::HookPlan;

@@ -227,3 +227,16 @@ fn its_resources_keep_the_pod_valid_and_in_its_class() {
         assert_eq!(outcome.notes.is_empty(), note.is_empty(), "{}", outcome.notes);
     }
 }
+
+#[test]
+fn the_relay_does_not_change_what_the_pods_own_resources_default_to() {
+    let only_limits = run(&cluster(RELAY, BY_NAME), &web("", "resources: {limits: {cpu: 1, memory: 1Gi}}"));
+    assert_eq!(only_limits.container("lifecycle-relay")["resources"], Value::Null);
+
+    let only_requests = web("resources: {limits: {memory: 1Gi}}", "resources: {requests: {memory: 1Gi}}");
+    for (minor, limit) in [(36, Value::Null), (37, json!("1Gi"))] {
+        let mut cluster = cluster(RELAY, BY_NAME);
+        cluster.environment.minor_version = Some(minor);
+        assert_eq!(run(&cluster, &only_requests).pod["spec"]["resources"]["limits"]["memory"], limit);
+    }
+}

@@ -25,7 +25,11 @@ pub fn diagnose(observed: &Observed) -> Option<Diagnosis> {
         return Some(post_start::running(observed, container, started));
     }
     let init: Vec<_> = observed.containers().filter(|container| container.role != Role::App).collect();
-    let is_initializing = observed.since("Initialized").is_none();
+    // The condition stays true while a RestartAllContainers rule runs the init containers again.
+    let is_rerun = pod::may_restart_all(&observed.pod)
+        && !observed.status.has_ended()
+        && observed.containers().all(|it| it.role != Role::App || !(it.is_running() || it.terminated().is_some()));
+    let is_initializing = observed.since("Initialized").is_none() || is_rerun;
     if let Some(done) = init.iter().position(|container| !has_let_others_start(*container)).filter(|_| is_initializing)
     {
         let mut diagnosis = of(observed, init[done]).unwrap_or_else(|| creating(observed, init[done]));
@@ -57,7 +61,8 @@ fn of(observed: &Observed, container: Container) -> Option<Diagnosis> {
         return running(observed, container);
     }
     if let Some(end) = container.terminated() {
-        let is_restarted = container.role == Role::Sidecar || observed.pod["spec"]["restartPolicy"] == "Always";
+        let by_own_rules = pod::RestartRules::of(container.spec).after(end.exit_code);
+        let is_restarted = by_own_rules.unwrap_or(observed.pod["spec"]["restartPolicy"] == "Always");
         let is_done = end.exit_code == 0 && (container.role == Role::Init || !is_restarted);
         return (!is_done).then(|| restarting(ending::diagnose(observed, container, end, false), container));
     }
@@ -76,6 +81,9 @@ fn of(observed: &Observed, container: Container) -> Option<Diagnosis> {
             let pause =
                 pause.map(|pause| format!(". The kubelet now waits {pause} before each restart")).unwrap_or_default();
             diagnosis.detail(format!("Restarts so far: {}{pause}.", container.status.restarts()))
+        }
+        ("RestartingAllContainers", Some(end)) => {
+            restarting(ending::diagnose(observed, container, end, true), container)
         }
         ("" | "ContainerCreating" | "PodInitializing", _) => creating(observed, container),
         _ => Diagnosis::new(Health::Failing, reason, format!("{} cannot be created.", subject(container)))

@@ -32,11 +32,17 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, pre
     };
     let diagnosis = match observed.why_ended(container, end) {
         End::OutOfMemory => {
-            let (limit, advice) = match container.spec["resources"]["limits"]["memory"].as_str() {
-                Some(limit) => {
+            let [own, pods] =
+                [container.spec, &observed.pod["spec"]].map(|it| it["resources"]["limits"]["memory"].as_str());
+            let (limit, advice) = match (own, pods) {
+                (None, Some(limit)) => (
+                    format!("it shares the Pod's limit of {limit}"),
+                    "Raise the Pod's memory limit, or find out what is using the memory.",
+                ),
+                (Some(limit), _) => {
                     (format!("its limit is {limit}"), "Raise its memory limit, or find out what is using the memory.")
                 }
-                None => (
+                (None, None) => (
                     "it has no memory limit".to_owned(),
                     "Set its memory request to what it uses, so that it is scheduled to a node with enough memory.",
                 ),
@@ -67,6 +73,13 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, pre
             return failing(format!("{who} disappeared from its node. This happens when the node reboots."))
                 .detail(&end.message)
                 .command(display::describe_node(observed));
+        }
+        End::RestartedWithAll => {
+            return failing(format!(
+                "{who} was stopped with all the Pod's containers, by a RestartAllContainers rule."
+            ))
+            .detail("No preStop hook runs for that, and the init containers run again.")
+            .advise("Find out why the container that has this rule in its restartPolicyRules exited.");
         }
         End::Exited => exited(),
     };

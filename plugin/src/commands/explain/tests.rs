@@ -236,3 +236,21 @@ fn a_gated_pod_is_explained_by_each_wait_that_still_holds() {
     observed.passed_waits.insert(Awaited::Service("db".into()));
     assert_eq!(phase::diagnose(&observed, &Node::NotLoaded).details, [seed]);
 }
+
+#[test]
+fn a_restart_of_all_containers_is_named_and_so_is_an_init_container_that_then_hangs() {
+    let spec = "{initContainers: [name: setup], containers: [{name: app, restartPolicy: Never,
+        restartPolicyRules: [{action: RestartAllContainers}]}]}";
+    let removed = "restartCount: 1, state: {waiting: {reason: RestartingAllContainers}},
+        lastState: {terminated: {reason: RestartingAllContainers, exitCode: 137}}";
+    let with_init = |init: &str| {
+        let conditions = "[{type: Initialized, status: 'True', lastTransitionTime: '2026-01-01T00:01:00Z'}]";
+        let status = format!(
+            "{{phase: Running, conditions: {conditions}, initContainerStatuses: [{{name: setup, {init}}}],
+            containerStatuses: [{{name: app, {removed}}}]}}"
+        );
+        diagnose(&format!("{{spec: {spec}, status: {status}}}").replace('\n', " "), &Node::NotLoaded)
+    };
+    assert!(with_init(removed).cause.contains("by a RestartAllContainers rule"));
+    assert_eq!(with_init("state: {running: {startedAt: '2026-01-01T00:05:00Z'}}").state, "Init:0/1");
+}

@@ -1,73 +1,111 @@
 //! `lint`: the rules, on files or on the cluster's workloads.
 
+mod baseline;
 pub mod live;
-mod row;
+pub mod row;
 mod sarif;
+mod text;
 
-use std::{cmp::Reverse, collections::BTreeMap, io::Write};
+use std::{collections::HashSet, io::Write};
 
 use anyhow::{Result, bail};
 use lifecycle_engine::{
     admission::Denial,
     api::{Rule, Severity},
-    k8s::pod,
-    rules::Finding,
 };
-use serde_json::Value;
 
-use self::row::Row;
+use self::{
+    baseline::Baseline,
+    row::{Row, policy_row, rows_of},
+};
 use super::verdict::Verdict;
 use crate::{
-    args::{Lint, LintFormat, Scope},
+    args::{FailOn, Lint, LintFormat, Scope},
     cluster::block_on,
-    input::Source,
-    inventory::{Entry, Evaluated, Inventory, Pods, Unmatched},
-    terminal::{self, BOLD, CYAN, DIM, Output, PLAIN, RED, YELLOW},
+    input::{Source, Unreadable},
+    inventory::{Entry, Inventory, Pods},
+    junit::{self, Case, Outcome},
+    terminal::{self, Output},
 };
 
 pub fn run(args: &Lint, scope: &Scope, out: &mut Output) -> Result<Verdict> {
-    if args.files.paths.is_empty() {
-        return check(&block_on(live::inventory(args, scope))?, args, out);
-    }
-    let (inventory, unreadable) = Inventory::from_readable_files(&args.files, scope);
-    // "No findings" would mislead where nothing could be read.
-    let verdict =
-        if inventory.is_empty() && !unreadable.is_empty() { Verdict::Fail } else { check(&inventory, args, out)? };
-    unreadable.into_result()?;
+    let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
+    let (inventory, unreadable) = if args.files.paths.is_empty() {
+        (block_on(live::inventory(args, scope))?, Unreadable::default())
+    } else {
+        Inventory::from_readable_files(&args.files, scope)
+    };
+    let mut found = find(&inventory, args)?;
     // A pipeline must not pass on workloads that were never seen.
-    let has_workload = inventory.entries.iter().any(|entry| entry.pods.is_some());
-    if inventory.has_unrendered && !has_workload && args.fail_on.includes(Severity::Error) {
-        bail!("found no workload to check; render the input first, as the warnings above say");
+    let is_unseen = inventory.has_unrendered && found.workloads.is_empty() && args.fail_on.includes(Severity::Error);
+    let is_whole = unreadable.is_empty() && !is_unseen;
+    let all = found.rows.len();
+    if let Some(baseline) = baseline {
+        let gone = baseline.remove_from(&mut found.rows);
+        if gone > 0 && is_whole {
+            let gone = terminal::count(gone, "finding");
+            terminal::note(&format!("the baseline has {gone} that the input no longer has; run --write-baseline"));
+        }
+    } else if let Some(path) = args.write_baseline.as_deref().filter(|_| is_whole) {
+        Baseline::write(path, &std::mem::take(&mut found.rows))?;
     }
-    Ok(verdict)
+    match args.output {
+        LintFormat::Junit => {
+            let errors = unreadable.lines().chain(is_unseen.then(|| UNSEEN.to_owned()));
+            junit::write("kubectl lifecycle lint", &found.cases(args.fail_on, errors), out)?;
+        }
+        // "No findings" would mislead where nothing could be read.
+        _ if inventory.is_empty() && !unreadable.is_empty() => {}
+        LintFormat::Text => text::print(&found.rows, found.workloads.len(), all - found.rows.len(), out)?,
+        LintFormat::Json => writeln!(out, "{}", terminal::json(&found.rows)?)?,
+        LintFormat::Sarif => writeln!(out, "{}", terminal::json(&sarif::log(&found.rows))?)?,
+    }
+    unreadable.into_result()?;
+    if is_unseen {
+        bail!(UNSEEN);
+    }
+    let mut severities =
+        found.rows.iter().map(|row| row.severity).chain(found.denials.first().map(|_| Severity::Error));
+    Ok(if severities.any(|severity| args.fail_on.includes(severity)) { Verdict::Fail } else { Verdict::Pass })
 }
 
-fn check(inventory: &Inventory, args: &Lint, out: &mut Output) -> Result<Verdict> {
-    let workloads = inventory.entries.iter().filter(|entry| entry.pods.is_some()).count();
+const UNSEEN: &str = "found no workload to check; render the input first, as the warnings above say";
+
+#[derive(Default)]
+struct Found {
+    rows: Vec<Row>,
+    /// Each as `NAMESPACE/KIND/NAME`.
+    workloads: Vec<String>,
+    /// The workloads whose Pods are refused for something that no rule covers, and why.
+    denials: Vec<(String, String)>,
+}
+
+fn find(inventory: &Inventory, args: &Lint) -> Result<Found> {
     // Files with no policy among them say nothing of which policies will be loaded.
     let knows_policies = args.files.paths.is_empty() || inventory.policies.iter().next().is_some();
-    let (mut rows, mut is_refused) = (Vec::new(), false);
+    let mut all = Found::default();
     // The other formats go to a program, so whoever reads the log would not see that a policy does nothing.
     let repeats_in_log = !matches!(args.output, LintFormat::Text);
     let unmatched = inventory.map_and_find_unmatched(
         |entry, evaluated| {
             Ok(evaluated.map(|(pods, evaluated)| {
-                (rows_of(entry, pods, &evaluated, &args.ignore), title(entry, pods), evaluated.decision)
+                let workload = format!("{}/{}", pods.namespace, row::workload(entry, pods, &evaluated.object));
+                (rows_of(entry, pods, &evaluated, &args.ignore), title(entry, pods), workload, evaluated.decision)
             }))
         },
         |found| {
-            let Some((found, title, decision)) = found else { return Ok(()) };
+            let Some((found, title, workload, decision)) = found else { return Ok(()) };
             let left_out = found.iter().filter(|row| repeats_in_log && row.rule == Rule::PolicyNotApplied);
             for note in decision.remarks().map(|note| &note.message).chain(left_out.map(|row| &row.message)) {
                 terminal::warn(&format!("{title}: {note}"));
             }
-            rows.extend(found);
-            // No rule covers these, but a refused Pod must still be reported.
+            all.rows.extend(found);
             for denial in decision.denials.iter().filter(|denial| !matches!(denial, Denial::Rule { .. })) {
                 let report = if knows_policies { terminal::error } else { terminal::warn };
                 report(&terminal::escape_controls(&format!("{title} would be denied: {denial}")));
-                is_refused |= knows_policies;
+                all.denials.extend(knows_policies.then(|| (workload.clone(), denial.to_string())));
             }
+            all.workloads.push(workload);
             Ok(())
         },
     )?;
@@ -75,15 +113,9 @@ fn check(inventory: &Inventory, args: &Lint, out: &mut Output) -> Result<Verdict
         if let Some(warning) = unmatched.warning().filter(|_| repeats_in_log || !unmatched.is_finding) {
             terminal::warn(&warning);
         }
-        rows.extend(unmatched.is_finding.then(|| policy_row(unmatched)));
+        all.rows.extend(unmatched.is_finding.then(|| policy_row(unmatched)));
     }
-    match args.output {
-        LintFormat::Text => print_text(&rows, workloads, out)?,
-        LintFormat::Json => writeln!(out, "{}", terminal::json(&rows)?)?,
-        LintFormat::Sarif => writeln!(out, "{}", terminal::json(&sarif::log(&rows))?)?,
-    }
-    let mut severities = rows.iter().map(|row| row.severity).chain(is_refused.then_some(Severity::Error));
-    Ok(if severities.any(|severity| args.fail_on.includes(severity)) { Verdict::Fail } else { Verdict::Pass })
+    Ok(all)
 }
 
 fn title(entry: &Entry, pods: &Pods) -> String {
@@ -91,116 +123,31 @@ fn title(entry: &Entry, pods: &Pods) -> String {
     format!("{place}: {}", pods.workload)
 }
 
-fn rows_of(entry: &Entry, pods: &Pods, evaluated: &Evaluated, ignored: &[Rule]) -> Vec<Row> {
-    let Evaluated { object, decision, .. } = evaluated;
-    let denied = decision.denials.iter().filter_map(|denial| match denial {
-        Denial::Rule { policy, finding } => Some((finding, policy)),
-        Denial::Missing(_) | Denial::NotUnderstood(_) => None,
-    });
-    // A denial is shown even if its rule is ignored, and as an error, because the Pod will be rejected.
-    let mut findings: Vec<(&Finding, _)> = denied.map(|(finding, policy)| (finding, Some(policy))).collect();
-    findings.sort_by_key(|(finding, _)| (finding.rule, &finding.pointer));
-    findings.dedup_by_key(|(finding, _)| *finding);
-    let denied: Vec<Rule> = findings.iter().map(|(finding, _)| finding.rule).collect();
-    let others = decision.findings.iter().filter(|it| !ignored.contains(&it.rule) && !denied.contains(&it.rule));
-    findings.extend(others.map(|finding| (finding, None)));
-
-    let workload = if entry.source.is_some() { pods.as_written(object) } else { pods.workload.clone() };
-    let mut rows: Vec<Row> = findings
-        .into_iter()
-        .map(|(finding, denier)| Row {
-            rule: finding.rule,
-            severity: denier.map_or(finding.rule.severity(), |_| Severity::Error),
-            kind: workload.kind.clone(),
-            name: workload.name.clone(),
-            container: finding.container.clone(),
-            file: entry.source.as_ref().map(|source| source.file.to_string()),
-            line: entry.source.as_ref().map(|source| {
-                source.line(object, &format!("{}{}", pods.kind.template, written_at(finding, &evaluated.pod)))
-            }),
-            message: denier.map_or_else(
-                || finding.message.clone(),
-                |policy| format!("{} (the policy {policy} denies such Pods)", finding.message),
-            ),
-            namespace: pods.namespace.clone(),
-        })
-        .collect();
-    rows.sort_by_key(|row| row.line);
-    rows
-}
-
-fn policy_row(Unmatched { policy, rule, place, message, .. }: &Unmatched) -> Row {
-    let rule = *rule;
-    Row {
-        rule,
-        severity: if policy.denies(rule) { Severity::Error } else { rule.severity() },
-        kind: if policy.id.namespace.is_some() { "ManagedLifecycle" } else { "ClusterManagedLifecycle" }.to_owned(),
-        name: policy.id.name.clone(),
-        container: None,
-        file: place.as_ref().map(|(file, _)| file.to_string()),
-        line: place.as_ref().map(|(_, line)| *line),
-        message: message.clone(),
-        namespace: policy.id.namespace.clone().unwrap_or_else(|| "(cluster)".to_owned()),
-    }
-}
-
-/// The finding's place in the Pod as written: policies add and move containers.
-fn written_at(finding: &Finding, written: &Value) -> String {
-    let Some(name) = &finding.container else { return finding.pointer.clone() };
-    let field = finding.pointer.splitn(5, '/').nth(4).unwrap_or_default();
-    let place = ["containers", "initContainers"].into_iter().find_map(|list| {
-        let index = pod::items(&written["spec"][list]).iter().position(|container| pod::name(container) == name)?;
-        Some(format!("/spec/{list}/{index}/{field}"))
-    });
-    place.unwrap_or_else(|| "/spec".to_owned())
-}
-
-fn print_text(rows: &[Row], workloads: usize, out: &mut Output) -> Result<()> {
-    for row in rows {
-        let place = row.file.as_ref().zip(row.line).map(|(file, line)| format!("{file}:{line}"));
-        let colour = match row.severity {
-            Severity::Error => RED,
-            Severity::Warning => YELLOW,
-            Severity::Info => CYAN,
+impl Found {
+    /// One for each finding, and one that passes for each workload that has none.
+    fn cases(&self, fail_on: FailOn, errors: impl Iterator<Item = String>) -> Vec<Case> {
+        let outcome =
+            |severity, text| if fail_on.includes(severity) { Outcome::Failed(text) } else { Outcome::Skipped(text) };
+        let findings = self.rows.iter().map(|row| Case {
+            class: format!("{}/{}/{}", row.namespace, row.kind, row.name),
+            name: row.container.as_ref().map_or_else(|| row.rule.to_string(), |name| format!("{} in {name}", row.rule)),
+            place: row.file.clone().zip(row.line),
+            outcome: outcome(row.severity, vec![format!("{}: {}: {}", row.place(), row.severity, row.message)]),
+            ..Case::default()
+        });
+        let case = |class: &str, name: &str, outcome| Case {
+            class: class.into(),
+            name: name.into(),
+            outcome,
+            ..Case::default()
         };
-        out.line(&[
-            (BOLD, format!("{}: ", place.as_ref().unwrap_or(&row.namespace))),
-            (colour, format!("{}: ", row.severity)),
-            (PLAIN, row.subject()),
-            (DIM, format!(" [{}]", row.rule)),
-        ])?;
-        for line in terminal::wrap(&row.message, 2) {
-            out.line(&[(PLAIN, "  "), (PLAIN, &line)])?;
-        }
+        let denials =
+            self.denials.iter().map(|(it, why)| case(it, "admission", outcome(Severity::Error, vec![why.clone()])));
+        let mut cases: Vec<Case> = findings.chain(denials).collect();
+        let mut listed: HashSet<String> = cases.iter().map(|case| case.class.clone()).collect();
+        let clean = self.workloads.iter().filter(|workload| listed.insert((*workload).clone()));
+        cases.extend(clean.map(|workload| case(workload, "no findings", Outcome::Passed)));
+        cases.extend(errors.map(|error| case("input", "can be read", Outcome::Error(vec![error]))));
+        cases
     }
-    if rows.is_empty() && workloads == 0 {
-        return Ok(out.line(&[(BOLD, "No workload found")])?);
-    }
-    let count = |severity| rows.iter().filter(|row| row.severity == severity).count();
-    let found = if rows.is_empty() {
-        "No findings".to_owned()
-    } else {
-        out.blank()?;
-        print_counts(rows, out)?;
-        let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-        format!(
-            "{}, {}, {} info",
-            terminal::count(errors, "error"),
-            terminal::count(warnings, "warning"),
-            count(Severity::Info)
-        )
-    };
-    Ok(out.line(&[(BOLD, format!("{found} in {}", terminal::count(workloads, "workload")))])?)
-}
-
-/// The most frequent rule first.
-fn print_counts(rows: &[Row], out: &mut Output) -> Result<()> {
-    let mut by_rule = BTreeMap::<Rule, usize>::new();
-    for row in rows {
-        *by_rule.entry(row.rule).or_default() += 1;
-    }
-    let mut counts = Vec::from_iter(by_rule);
-    counts.sort_by_key(|(_, count)| Reverse(*count));
-    let width = counts.first().map_or(0, |(_, most)| most.to_string().len());
-    Ok(counts.iter().try_for_each(|(rule, count)| out.line(&[(PLAIN, format!("{count:width$} {rule}"))]))?)
 }

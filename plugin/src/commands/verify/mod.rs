@@ -25,15 +25,29 @@ use anyhow::{Result, anyhow};
 use self::{client::ClientJob, disruption::Disruption, status_line::StatusLine, summary::Summary, target::Target};
 use super::verdict::Verdict;
 use crate::{
-    args::{Scope, TextOrJson, Verify},
+    args::{Scope, Verify, VerifyFormat},
     cluster::{
         Cluster, Filter, Reference,
         resources::{PODS, SERVICES},
     },
+    junit,
     terminal::{self, Output},
 };
 
 pub async fn run(args: &Verify, scope: &Scope, out: &mut Output) -> Result<Verdict> {
+    let summary = verify(args, scope).await;
+    match (args.output, &summary) {
+        (VerifyFormat::Junit, _) => {
+            junit::write("kubectl lifecycle verify", &[print::case(args, summary.as_ref())], out)?;
+        }
+        (VerifyFormat::Text, Ok(summary)) => print::text(summary, out)?,
+        (VerifyFormat::Json, Ok(summary)) => writeln!(out, "{}", terminal::json(summary)?)?,
+        (_, Err(_)) => {}
+    }
+    Ok(if summary?.causes.is_empty() { Verdict::Pass } else { Verdict::Fail })
+}
+
+async fn verify(args: &Verify, scope: &Scope) -> Result<Summary> {
     let reference = Reference::parse(&args.workload)?;
     target::check_kind(reference.kind)?;
     let cluster = Cluster::connect_to_write(scope).await?;
@@ -64,12 +78,7 @@ pub async fn run(args: &Verify, scope: &Scope, out: &mut Output) -> Result<Verdi
         terminal::warn(&format!("cannot remove Job {}: {error:#}. It will soon remove itself", client.name));
     }
 
-    let summary = Summary::of(&run?, &target)?;
-    match args.output {
-        TextOrJson::Text => print::text(&summary, out)?,
-        TextOrJson::Json => writeln!(out, "{}", terminal::json(&summary)?)?,
-    }
-    Ok(if summary.causes.is_empty() { Verdict::Pass } else { Verdict::Fail })
+    Summary::of(&run?, &target)
 }
 
 fn confirm(cluster: &Cluster, target: &Target, args: &Verify) -> Result<()> {

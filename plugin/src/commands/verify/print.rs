@@ -1,11 +1,37 @@
-//! The result, for people.
+//! The result, for people and as a test case.
 
 use std::io;
 
 use lifecycle_engine::api::load::FailureKind;
 
 use super::summary::{Requests, Summary};
-use crate::terminal::{self, BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED, YELLOW};
+use crate::{
+    args::Verify,
+    junit::{Case, Outcome},
+    terminal::{self, BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED, YELLOW},
+};
+
+pub fn case(args: &Verify, summary: Result<&Summary, &anyhow::Error>) -> Case {
+    let outcome = match summary {
+        Err(error) => Outcome::Error(vec![format!("{error:#}")]),
+        Ok(summary) if summary.causes.is_empty() => Outcome::Passed,
+        Ok(Summary { new, kept_alive, causes, .. }) => {
+            let (sent, failed) = (new.tally.sent + kept_alive.tally.sent, new.tally.failed + kept_alive.tally.failed);
+            let mut lines = vec![format!("{failed} of {sent} requests failed")];
+            for cause in causes {
+                lines.extend([
+                    format!("{:?}: {} failed", cause.cause, cause.failed),
+                    cause.why.clone(),
+                    cause.fix.clone(),
+                ]);
+                lines.extend(cause.policy.iter().flat_map(|policy| policy.lines()).map(str::to_owned));
+            }
+            Outcome::Failed(lines)
+        }
+    };
+    let name = format!("no request fails in {}", if args.evict { "an eviction" } else { "a rollout" });
+    Case { class: args.workload.join("/"), name, place: None, seconds: summary.map_or(0, |it| it.seconds), outcome }
+}
 
 pub fn text(summary: &Summary, out: &mut Output) -> io::Result<()> {
     let Summary { new, kept_alive, workload, url, .. } = summary;

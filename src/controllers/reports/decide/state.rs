@@ -62,6 +62,8 @@ pub struct ContainerState {
     pub run: Run,
     /// The latest instance that has ended. Boxed, since most containers have none.
     pub exit: Option<Box<Exit>>,
+    /// Its latest end was by a `RestartAllContainers` rule, which leaves no `exit`.
+    pub is_restarted_with_all: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -145,7 +147,9 @@ impl ContainerState {
         };
         // The kubelet writes an end with no time for a container that it can't find.
         let end = status.latest_end().filter(|end| end.finished_at.is_some());
-        Self { restarts: status.restarts(), run, exit: end.map(Exit::of).map(Box::new) }
+        let is_restarted_with_all =
+            status.latest_end().is_some_and(lifecycle_engine::k8s::status::Terminated::is_restart_of_all);
+        Self { restarts: status.restarts(), run, exit: end.map(Exit::of).map(Box::new), is_restarted_with_all }
     }
 
     pub fn is_running(&self) -> bool {

@@ -214,6 +214,14 @@ struct Step<'a> {
 
 impl Step<'_> {
     fn account_exit(&self, progress: &mut Progress, tell: &mut impl FnMut(Moment, Change)) {
+        if self.now.is_restarted_with_all {
+            let unseen = self.now.restarts.saturating_sub(progress.ended).min(MAX_UNSEEN_RESTARTS);
+            // A list does not say when it happened, so an earlier leader may have counted it.
+            if let Source::Watched(now) = self.source {
+                (0..unseen).for_each(|_| tell(now, Change::Restarted { cause: Cause::Exited, budget: None }));
+            }
+            progress.ended = progress.ended.max(self.now.restarts);
+        }
         let instance = self.now.ended_instance();
         let Some(exit) = self.now.exit.as_deref().filter(|_| instance >= progress.ended) else { return };
         let mut tell = |change| tell(exit.finished, change);
@@ -323,8 +331,8 @@ impl Step<'_> {
     fn deadline(&self) -> Option<Deadline> {
         self.pod.deletion.or_else(|| {
             let apps = self.shape.containers.iter().zip(&self.pod.containers).filter(|(app, _)| app.role == Role::App);
-            let done = apps.map(|(_, app)| {
-                let exit = app.exit.as_deref().filter(|exit| app.run == Run::Ended && !restarts(self.shape, exit));
+            let done = apps.map(|(shape, app)| {
+                let exit = app.exit.as_deref().filter(|it| app.run == Run::Ended && !restarts(self.shape, shape, it));
                 exit.map(|exit| exit.finished)
             });
             let requested = done.reduce(|a, b| Some(a?.max(b?)))?.filter(|_| self.container.role == Role::Sidecar)?;
@@ -333,7 +341,7 @@ impl Step<'_> {
     }
 
     fn will_restart(&self, exit: &Exit) -> bool {
-        self.pod.stage == Stage::Active && (self.container.role == Role::Sidecar || restarts(self.shape, exit))
+        self.pod.stage == Stage::Active && restarts(self.shape, self.container, exit)
     }
 }
 
@@ -361,12 +369,12 @@ fn hook_failures(ending: &Ending<'_>) -> Vec<(Hook, Option<String>)> {
     failures
 }
 
-fn restarts(shape: &Shape, exit: &Exit) -> bool {
-    match shape.restart_policy {
+fn restarts(shape: &Shape, container: &ContainerShape, exit: &Exit) -> bool {
+    container.restart_rules.after(exit.code).unwrap_or(match shape.restart_policy {
         RestartPolicy::Always => true,
         RestartPolicy::OnFailure => exit.code != 0,
         RestartPolicy::Never => false,
-    }
+    })
 }
 
 fn is_plausible_start(shape: &Shape, state: &PodState) -> bool {

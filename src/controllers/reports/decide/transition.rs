@@ -141,7 +141,7 @@ impl From<End> for Cause {
             End::PostStartFailed => Self::PostStartHook,
             End::ProbeFailed(ProbeKind::Startup, _) => Self::StartupProbe,
             End::ProbeFailed(..) => Self::LivenessProbe,
-            End::NotStarted | End::Lost | End::Exited => Self::Exited,
+            End::NotStarted | End::Lost | End::RestartedWithAll | End::Exited => Self::Exited,
         }
     }
 }

@@ -136,3 +136,18 @@ fn the_end_of_a_log_in_a_termination_message_is_no_failure() {
     let lines = edited("prestop-fails", "preStop step flush failed: exit code 1", &log);
     assert_eq!(troubles(lines.iter().filter(|line| is_pod(line))), []);
 }
+
+#[test]
+fn a_restart_of_all_containers_counts_once() {
+    let mut lines = recording("crashes");
+    let is_running = |line: &Value| line.to_string().contains(r#""running""#);
+    lines.truncate(lines.iter().position(is_running).unwrap() + 1);
+    let mut removed = lines.last().unwrap().clone();
+    removed["object"]["status"]["containerStatuses"][0] = serde_json::json!({
+        "name": "app", "restartCount": 1, "state": {"waiting": {"reason": "RestartingAllContainers"}},
+        "lastState": {"terminated": {"reason": "RestartingAllContainers", "exitCode": 137}},
+    });
+    let mut changes = changes(lines.iter().chain([&removed, &removed]));
+    changes.retain(|change| !matches!(change, Change::Reached { .. } | Change::CameUp { .. }));
+    assert_eq!(changes, [restarted(Cause::Exited, None)]);
+}
