@@ -31,3 +31,6 @@ archive() {
     tar -C "$1" --format=ustar --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX --mtime="@$SOURCE_DATE_EPOCH" \
       --null -T - -cf -
 }
+
+# image_digest OUT: the digest by which a registry knows the image, if it is copied with its digests preserved.
+image_digest() { tar -xOf "$1/managed-lifecycle-$VERSION.oci.tar" index.json | jq -r '.manifests[0].digest'; }

@@ -67,6 +67,8 @@ jobs:
     permissions:
       contents: write
       packages: write
+      # For a certificate that names this workflow, in the place of a key.
+      id-token: write
     env:
       SOURCE_URL: ${{ github.server_url }}/${{ github.repository }}
       DOWNLOAD_URL: ${{ github.server_url }}/${{ github.repository }}/releases/download/${{ github.ref_name }}
@@ -76,6 +78,8 @@ jobs:
         with: {pattern: programs-*, path: programs, merge-multiple: true}
       # An image's name must be in lower case.
       - run: echo "IMAGE_REPOSITORY=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+      - uses: dtolnay/rust-toolchain@1.95.0
+      - uses: sigstore/cosign-installer@v4.0.0
       # The runner has helm, jq and skopeo.
       - run: release/pack programs dist
       # The image goes first, so that no published file names an image that is not there.
@@ -86,6 +90,14 @@ jobs:
           skopeo login --username "$GITHUB_ACTOR" --password-stdin "${IMAGE_REPOSITORY%%/*}" <<<"$TOKEN"
           version=${GITHUB_REF_NAME#v}
           skopeo copy --all --preserve-digests "oci-archive:dist/managed-lifecycle-$version.oci.tar" "docker://$IMAGE_REPOSITORY:$version"
+      - name: Sign the image and the checksums
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          cosign login --username "$GITHUB_ACTOR" --password-stdin "${IMAGE_REPOSITORY%%/*}" <<<"$TOKEN"
+          digest=$(tar -xOf dist/*.oci.tar index.json | jq -r '.manifests[0].digest')
+          cosign sign --yes "$IMAGE_REPOSITORY@$digest"
+          cosign sign-blob --yes --bundle dist/SHA256SUMS.sigstore.json dist/SHA256SUMS
       - name: Publish the files
         env:
           GH_TOKEN: ${{ github.token }}

@@ -1,6 +1,7 @@
 //! Tests that share the installed operator, each in a namespace of its own, so that they can run at once.
 #![cfg(test)]
 
+mod audit;
 mod boost;
 mod budget_restarts;
 mod busy;

@@ -3,6 +3,7 @@
 
 mod causes;
 mod client;
+mod rendered;
 mod runtimes;
 mod shop;
 

@@ -66,7 +66,7 @@ fn shells_and_kubectl_can_complete_it() {
     assert!(complete(&["liveness", ""]).starts_with("pause\nresume\n"));
     assert_eq!(complete(&["liveness", "pause", "--f"]), "--for\n:4\n");
     assert_eq!(complete(&["lint", "--fa"]), "--fail-on\n:4\n");
-    assert_eq!(complete(&["lint", "-o", ""]), "text\njson\nsarif\n:4\n");
+    assert_eq!(complete(&["lint", "-o", ""]), "text\njson\nsarif\njunit\n:4\n");
     assert_eq!(complete(&["preview", "-f", ""]), ":0\n");
 }
 

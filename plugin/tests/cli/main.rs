@@ -1,6 +1,8 @@
 //! The plugin's commands, run as a user runs them, with no real cluster.
 #![cfg(test)]
 
+mod audit;
+mod baseline;
 mod boost;
 mod budgets;
 mod evictions;
@@ -13,6 +15,7 @@ mod policies;
 mod preview;
 mod relay;
 mod releases;
+mod render;
 mod repository;
 mod suggest;
 mod suggest_safely;
