@@ -4,9 +4,9 @@ IMAGE :=
 PLATFORMS := linux/amd64,linux/arm64
 HELM_ARGS :=
 SEEDS := 100000
-# `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL and PROFILE. docs/releasing.md has their defaults.
+# `make dist` reads IMAGE_REPOSITORY, DOWNLOAD_URL, SOURCE_URL, COSIGN_KEY and PROFILE. docs/architecture.md has their defaults.
 
-.PHONY: help demo up down test lint unit simulate fuzz distcheck e2e e2e-full nodes-test workers-test upgrade-test image-volume-test bench generate dist install
+.PHONY: help demo up down test lint unit simulate fuzz distcheck integrations docs page-test e2e e2e-full nodes-test workers-test upgrade-test image-volume-test bench generate dist reproduce install
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -22,9 +22,9 @@ up: ## Start a cluster and install the chart; `e2e/cluster run kubectl ...` reac
 down: ## Remove that cluster
 	e2e/cluster down
 
-test: ## Run lint, unit, distcheck and e2e: the checks that every change must pass
+test: ## Run lint, docs, unit, distcheck, integrations and e2e: the checks that every change must pass
 	cargo fmt --all --check
-	BESIDE_ALL='make lint distcheck && .ci/unit --build' BESIDE_FAULTS='make unit' e2e/test
+	BESIDE_ALL='make lint docs distcheck integrations && .ci/unit --build' BESIDE_FAULTS='make unit' e2e/test
 
 lint: ## Check formatting, lints, licences and the chart
 	.ci/stage lint .ci/lint
@@ -40,6 +40,15 @@ fuzz: ## Fuzz the relay's framing for an hour
 
 distcheck: ## Check the agent's size, and the scripts that pack a release
 	.ci/stage distcheck release/test
+
+integrations: ## Run the plugin through Helm 3, Helm 4, Kustomize, pre-commit and the GitHub Action's script
+	.ci/stage integrations integrations/test
+
+docs: ## Build the manual as a site in target/book, and check every link
+	.ci/stage docs .ci/docs
+
+page-test: ## Use the audit page in Chromium
+	integrations/page-test/run
 
 e2e: ## Run the tests on a real kubelet, in a cluster of their own
 	e2e/test
@@ -64,13 +73,16 @@ bench: ## Measure the figures in docs/performance.md, each beside its peer
 	@[ "$$(uname -s)" = Linux ] || { echo 'make bench needs Linux: it reads /proc and makes namespaces' >&2; exit 1; }
 	bench/all
 
-generate: ## Write the CRDs, the chart's list of their fields and docs/rules.md from the Rust code
+generate: ## Write the CRDs, the copies of their schema, and docs/rules.md from the Rust code
 	cargo run --locked --bin lifecycle-operator -- crds crds
 	cp crds/*.yaml $(CHART)/files/
-	UPDATE=1 cargo test --locked --lib -- rules known_fields
+	UPDATE=1 cargo test --locked --lib --bins -- rules known_fields policy_schema
 
 dist: ## Write a release's files to dist/, without Docker
 	release/dist
+
+reproduce: ## Build the programs of this commit twice, and compare them
+	release/reproduce
 
 install: ## Build and push IMAGE=REPOSITORY:TAG, and install it into kubectl's current cluster
 	@case '$(notdir $(IMAGE))' in *:*) ;; *) echo 'usage: make install IMAGE=REPOSITORY:TAG' >&2; exit 2;; esac

@@ -19,7 +19,7 @@ runs:
       run: |
         command -v kubectl-lifecycle >/dev/null && exit
         cd "$GITHUB_ACTION_PATH"
-        echo "hash=$(find Cargo.* crds engine plan plugin -type f -print0 | sort -z | xargs -0 cat | git hash-object --stdin)" >>"$GITHUB_OUTPUT"
+        echo "hash=$(find Cargo.* engine plan plugin -type f -print0 | sort -z | xargs -0 cat | git hash-object --stdin)" >>"$GITHUB_OUTPUT"
         echo "$RUNNER_TOOL_CACHE/kubectl-lifecycle/bin" >>"$GITHUB_PATH"
     - id: cache
       if: steps.source.outputs.hash

@@ -34,7 +34,7 @@ jobs:
       - run: sudo apt-get update -qq
       - run: make lint
       - run: make unit
-      - run: make distcheck
+      - run: make docs distcheck integrations
       - run: make e2e-full
 
   # Not part of `make lint`, which must work offline: this downloads the advisory database.

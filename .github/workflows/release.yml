@@ -48,7 +48,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 60
     steps:
-      # The plugin embeds the CRDs, and bash reads the scripts: both need their line ends unchanged.
+      # bash needs the line ends of the scripts unchanged.
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v4
       - uses: dtolnay/rust-toolchain@1.95.0

@@ -6,5 +6,7 @@ version: 0.1.0
 runtime: subprocess
 runtimeConfig:
   platformCommand:
-    - command: kubectl-lifecycle
+    - command: ${HELM_PLUGIN_DIR}/render
+    - os: windows
+      command: kubectl-lifecycle
       args: [render]

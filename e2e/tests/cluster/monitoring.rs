@@ -144,7 +144,7 @@ fn every_query_of_the_dashboard_returns_data() {
             until(&format!("{query} to rise"), || prometheus.has_data(&format!("({query}) > 0")));
         }
     }
-    let (rules, docs) = (read(RULES), read("docs/metrics.md"));
+    let (rules, docs) = (read(RULES), read("docs/reports.md"));
     let pages: Vec<_> = operator::replicas().iter().map(|replica| operator::scrape(replica).unwrap()).collect();
     for page in &pages {
         run("promtool", &["check", "metrics"]).input(page).succeed();

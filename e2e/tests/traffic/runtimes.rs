@@ -109,7 +109,7 @@ fn the_relay_closes_websockets_cleanly_and_not_all_at_once() {
 #[test]
 fn the_manual_has_the_recipes_that_are_tested() {
     let lines = |text: &str| text.lines().map(str::trim).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n");
-    let manual = lines(&read("docs/recipes.md"));
+    let manual = lines(&read("docs/rollouts.md"));
     for runtime in ["haproxy", "nginx"] {
         let app = read(format!("e2e/runtimes/{runtime}.yaml"));
         let recipe = app.split_once("The recipe begins.").unwrap().1.split_once("The recipe ends.").unwrap().0;

@@ -3,7 +3,7 @@
 #![cfg(test)]
 
 use std::{
-    sync::Barrier,
+    sync::{Barrier, Mutex},
     thread,
     time::{Duration, Instant},
 };
@@ -53,25 +53,34 @@ fn once(together: &Barrier, work: impl FnOnce()) {
 #[test]
 fn a_scale_down_removes_only_idle_pods() {
     let runs = std::env::var("RUNS").map_or(20, |runs| runs.parse().unwrap());
-    let results = compare(&format!("scale-downs of {runs} that removed no busy Pod"), 3600, |workers, _| {
-        workers.start(10);
+    // Dozens of interpreters that start at once would leave no processor time for the checks.
+    let starting = Mutex::new(());
+    let arm = |kind: Kind, policy: Option<String>| {
+        let workers = Workers::new(kind, policy);
+        let fill = |work: &dyn Fn()| {
+            let _turn = starting.lock().unwrap();
+            work();
+            workers.await_working(10);
+        };
+        fill(&|| drop(workers.start(10)));
         let is_right = |_: &usize| {
             let (busy, began) = (workers.occupy(4, TASK_SECONDS), Instant::now());
             thread::sleep(OLDEST_STATE);
             workers.scale(5);
             let staying = eventually("the scale-down", || Some(workers.staying()).filter(|pods| pods.len() == 5));
-            // Sidekiq would hand a job that it gives up to another Pod, which would then be busy in the next run.
-            for pod in busy.iter().filter(|pod| workers.kind == Kind::Sidekiq && !staying.contains(pod)) {
-                let _ = workers.ns.try_kubectl(&["delete", "pod", pod, "--grace-period=1", "--wait=false"]);
-            }
-            workers.scale(10);
-            workers.await_working(10);
+            fill(&|| workers.scale(10));
             thread::sleep(Duration::from_secs((TASK_SECONDS + 2).into()).saturating_sub(began.elapsed()));
             busy.iter().all(|pod| staying.contains(pod))
         };
         (0..runs).filter(is_right).count()
+    };
+    // With no policy, the ReplicaSet's choice does not depend on the program.
+    let (without, with) = thread::scope(|scope| {
+        let with = Kind::ALL.map(|kind| scope.spawn(move || arm(kind, Some(kind.policy(PERIOD_SECONDS, 3600)))));
+        (arm(Kind::Script, None), with.map(|arm| arm.join().unwrap()))
     });
-    assert_eq!(results.map(|[_, with]| with), [runs; 3]);
+    println!("Scale-downs of {runs} that removed no busy Pod: {without} with no policy, {with:?} for {:?} with it", Kind::ALL);
+    assert_eq!(with, [runs; 3]);
 }
 
 #[test]

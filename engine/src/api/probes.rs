@@ -37,8 +37,8 @@ pub struct Probes {
     /// change an existing probe.
     pub startup: Option<KillingProbe>,
     /// Number of seconds that the container may take to start. The container gets a startup probe that runs every
-    /// second, and the initial delay of its readiness probe is removed, unless that probe only checks for an open port.
-    /// It never gets less time to start than it had before. 0 disables the budget of a policy with lower precedence.
+    /// second, and the initial delay of its readiness probe is removed, unless that probe can pass while the app is still
+    /// loading, as tcpSocket and most commands can. It never gets less time to start than it had before. 0 disables the budget of a policy with lower precedence.
     #[schemars(range(max = MAX_SECONDS))]
     pub startup_budget_seconds: Option<u32>,
     /// Calculate the startup budget from the workload's measured start times.

@@ -168,8 +168,7 @@ fn usable_fields(
         }
     }
     check_action(container, key, &mut fields, pass, notes);
-    let checks = fields.get(CHECKS).map_or(&[][..], pod::items);
-    if key == LIVENESS && !checks.is_empty() && checks.iter().all(|check| check["memory"].is_object()) {
+    if key == LIVENESS && fields.get(CHECKS).is_some_and(pod::checks_only_memory) {
         // Kubernetes's 30 s would let a leak reach the limit first.
         for field in ["periodSeconds", "failureThreshold"] {
             fields.entry(field).or_insert(2.into());

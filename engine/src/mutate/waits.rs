@@ -39,7 +39,7 @@ pub fn usable(pod: &Value, pass: &Pass<'_>, notes: &mut Notes) -> Vec<Wait> {
         match check.planned(&|name| pod::long_running(pod).find_map(|container| pod::named_port(container, name))) {
             Err(reason) => note(format!("a wait is skipped: {reason}")),
             Ok(check) if check.subject() == Subject::Container => {
-                note(format!("a wait is skipped: {} checks work only in a hook", check.key()));
+                note(format!("a wait is skipped: {} checks work only in a hook or a probe", check.key()));
             }
             Ok(check) if check.subject().is_this_pod() && !may_listen => {
                 note(

@@ -238,7 +238,7 @@ fn check_timing(container: &Container, probes: [Option<Probe>; 3], findings: &mu
 }
 
 fn check_liveness(container: &Container, [readiness, startup, liveness]: [Option<Probe>; 3], findings: &mut Findings) {
-    let Some(liveness) = liveness else { return };
+    let Some(liveness) = liveness.filter(|probe| !pod::checks_only_memory(&probe.json[CHECKS])) else { return };
     let (allowance, field) = (liveness.allowance(), "/livenessProbe");
     let window = |probe: Probe| probe.failures() * probe.period();
     match readiness {

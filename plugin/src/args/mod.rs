@@ -80,7 +80,7 @@ Examples:
   kubectl lifecycle verify sts/db-proxy --evict --yes -o json
 
 This command changes the cluster. It runs a client in a Job, and restarts the workload or evicts one of its Pods.
-It asks first. The client sends GET requests over plain HTTP/1.1, and never retries them.
+It asks first. The client never retries a request.
 
 Exit status:
   0  No request failed

@@ -2,15 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kube::core::cel::{self, CompiledSchema, ErrorKind, Validator};
-use lifecycle_engine::k8s::pod::items;
+use kube::{
+    Resource,
+    core::cel::{self, CompiledSchema, ErrorKind, Validator},
+};
+use lifecycle_engine::{api::ManagedLifecycle, k8s::pod::items};
 use serde_json::{Map, Value, json};
 
 use super::{child_pointer, nearest, source::Fault};
 
-// Reading the generated files is several times faster than deriving them, and a test keeps them current.
-const NAMESPACED_CRD: &str = include_str!("../../../crds/managedlifecycles.yaml");
-const CLUSTER_CRD: &str = include_str!("../../../crds/clustermanagedlifecycles.yaml");
+/// The cluster policy's schema, without its descriptions. The CRD's own YAML takes ten times as long to read.
+const SCHEMA: &str = include_str!("policy-schema.json");
 
 const METADATA_FIELDS: [&str; 15] = [
     "name",
@@ -31,7 +33,7 @@ const METADATA_FIELDS: [&str; 15] = [
 ];
 
 pub struct PolicyValidator {
-    /// Each CRD is read when its kind is first met.
+    /// Each schema is read when its kind is first met.
     namespaced: Option<Value>,
     cluster: Option<Value>,
     cel: Cel,
@@ -51,44 +53,49 @@ impl PolicyValidator {
     /// Returns the policy as the API server would store it, or all that is wrong with it.
     pub fn validate(&mut self, policy: &Value) -> Result<Value, Vec<Fault>> {
         let refuse = |pointer: &str, message: String| vec![Fault { pointer: pointer.to_owned(), message }];
-        let crd = match policy["kind"].as_str() {
-            Some("ManagedLifecycle") => self.namespaced.get_or_insert_with(|| read_crd(NAMESPACED_CRD)),
-            Some("ClusterManagedLifecycle") => self.cluster.get_or_insert_with(|| read_crd(CLUSTER_CRD)),
+        let schema = match policy["kind"].as_str() {
+            Some("ManagedLifecycle") => self.namespaced.get_or_insert_with(|| with_header(own_schema(true))),
+            Some("ClusterManagedLifecycle") => self.cluster.get_or_insert_with(|| with_header(own_schema(false))),
             _ => {
                 let message =
                     format!("there is no kind {}; use ManagedLifecycle or ClusterManagedLifecycle", policy["kind"]);
                 return Err(refuse("/kind", message));
             }
         };
-        let version = &crd["spec"]["versions"][0];
-        let api_version =
-            format!("{}/{}", lifecycle_engine::base::names::GROUP, version["name"].as_str().unwrap_or_default());
-        if policy["apiVersion"] != api_version {
+        let api_version = ManagedLifecycle::api_version(&());
+        if policy["apiVersion"] != *api_version {
             return Err(refuse("/apiVersion", format!("apiVersion must be {api_version}")));
         }
-        let mut schema = version["schema"]["openAPIV3Schema"].clone();
-        for field in ["apiVersion", "kind", "status"] {
-            schema["properties"][field] = json!({});
-        }
-        schema["properties"]["metadata"] = metadata_schema();
-        schema["required"] = json!(["metadata", "spec"]);
 
         let mut stored = policy.clone();
         drop_nulls(&mut stored);
-        let stored = cel::apply_defaults(&schema, &stored);
+        let stored = cel::apply_defaults(schema, &stored);
         let mut walk = Walk { cel: None, faults: Vec::new() };
-        walk.value(&schema, &stored, "");
+        walk.value(schema, &stored, "");
         // As on the server, CEL runs only on an object of the right structure.
         if walk.faults.is_empty() {
             walk.cel = Some(&mut self.cel);
-            walk.value(&schema, &stored, "");
+            walk.value(schema, &stored, "");
         }
         if walk.faults.is_empty() { Ok(stored) } else { Err(walk.faults) }
     }
 }
 
-fn read_crd(text: &str) -> Value {
-    super::parse(text).unwrap_or_default()
+fn own_schema(is_namespaced: bool) -> Value {
+    let mut schema: Value = serde_json::from_str(SCHEMA).unwrap_or_default();
+    if let Some(fields) = schema["properties"]["spec"]["properties"].as_object_mut().filter(|_| is_namespaced) {
+        fields.shift_remove("namespaceSelector");
+    }
+    schema
+}
+
+fn with_header(mut schema: Value) -> Value {
+    for field in ["apiVersion", "kind", "status"] {
+        schema["properties"][field] = json!({});
+    }
+    schema["properties"]["metadata"] = metadata_schema();
+    schema["required"] = json!(["metadata", "spec"]);
+    schema
 }
 
 fn metadata_schema() -> Value {
@@ -264,5 +271,36 @@ impl Cel {
             _ => format!("cannot be validated without a cluster ({}): {}", error.rule, error.message),
         };
         errors.into_iter().flatten().map(describe).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn without_descriptions(value: &mut Value) {
+        if let Value::Object(fields) = value {
+            fields.retain(|key, field| key != "description" || !field.is_string());
+            fields.values_mut().for_each(without_descriptions);
+        }
+    }
+
+    fn of_crd(text: &str) -> Value {
+        let mut schema = crate::input::parse(text).unwrap()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
+        without_descriptions(&mut schema);
+        schema["properties"].as_object_mut().unwrap().shift_remove("status");
+        schema.as_object_mut().unwrap().shift_remove("title");
+        schema
+    }
+
+    #[test]
+    fn the_policy_schema_is_current() {
+        let cluster = of_crd(include_str!("../../../crds/clustermanagedlifecycles.yaml"));
+        if std::env::var_os("UPDATE").is_some() {
+            let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/input/policy-schema.json");
+            return std::fs::write(path, format!("{cluster}\n")).unwrap();
+        }
+        let namespaced = of_crd(include_str!("../../../crds/managedlifecycles.yaml"));
+        assert!([false, true].map(own_schema) == [cluster, namespaced], "it is out of date: run `make generate`");
     }
 }

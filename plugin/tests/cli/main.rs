@@ -11,6 +11,7 @@ mod input;
 mod lint;
 mod live;
 mod liveness;
+mod manual;
 mod policies;
 mod preview;
 mod relay;

@@ -1,4 +1,4 @@
-//! HTTP/1.1 requests that behave as the kubelet's do. `docs/hooks.md` lists the differences.
+//! HTTP/1.1 requests that behave as the kubelet's do. The tests have the differences.
 
 mod message;
 mod response;

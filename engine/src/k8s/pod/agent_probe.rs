@@ -11,6 +11,11 @@ use super::{fields::items, probe::ProbeKind};
 /// The action of an [`inner_probe`] that has a policy's `checks`: a list of [`plan::Check`]. No Pod has this field.
 pub const CHECKS: &str = "checks";
 
+/// Whether a probe with these [`CHECKS`] passes however slowly its app starts.
+pub fn checks_only_memory(checks: &Value) -> bool {
+    !items(checks).is_empty() && items(checks).iter().all(|check| check["memory"].is_object())
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct AgentProbe<'a> {
     pub plan: ProbePlan,

@@ -15,7 +15,7 @@ pub mod shell;
 
 pub(crate) use self::restart::RestartRule;
 pub use self::{
-    agent_probe::{AgentProbe, CHECKS, calls_agent, inner_probe, restart_guard},
+    agent_probe::{AgentProbe, CHECKS, calls_agent, checks_only_memory, inner_probe, restart_guard},
     container::{InitCommand, Role, argv, with_roles},
     fields::{
         DEFAULT_GRACE_SECONDS, Labels, all_containers, annotation, container_in_field_path, containers, field,

@@ -205,7 +205,7 @@ fn its_resources_keep_the_pod_valid_and_in_its_class() {
         ("{}", "", "", "null", ""),
         ("{}", burstable, "", small, ""),
         ("{}", guaranteed, "", "{requests: {cpu: 100m, memory: 64Mi}, limits: {cpu: 100m, memory: 64Mi}}", ""),
-        ("{}", "", "resources: {requests: {cpu: 1}}", "requests: {cpu: '0'}", ""),
+        ("{}", "resources: {requests: {cpu: 1}}", "resources: {requests: {cpu: 1}}", "requests: {cpu: '0'}", ""),
         (
             "{limits: {cpu: 1}}",
             guaranteed,

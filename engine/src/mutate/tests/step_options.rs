@@ -82,3 +82,10 @@ fn the_startup_probe_runs_the_warm_up_of_a_boosted_container() {
     assert_eq!(chained.step_names("app", "postStart"), ["httpGet"]);
     chained.assert_noted("CPU boost begins only after its postStart hook");
 }
+
+#[test]
+fn a_liveness_probe_that_checks_only_memory_needs_no_startup_probe() {
+    let policy = "containers: [probes: {liveness: {checks: [memory: {belowPercent: 90}]}}]";
+    let spec = yaml("containers: [{name: app, resources: {limits: {memory: 1Gi}}}]");
+    assert_eq!(Cluster::new(&[("shop/p", policy)]).decide(&json!({"spec": spec})).findings, []);
+}

@@ -66,7 +66,8 @@ impl Budgets {
 
 fn start_budget(container: &Value) -> Option<u32> {
     let probe = ProbeKind::Startup.of(container).or(ProbeKind::Liveness.of(container));
-    u32::try_from(pod::probe_allowance(probe.filter(|probe| !pod::never_kills(probe))?)).ok()
+    let can_kill = |it: &&Value| !pod::never_kills(it) && !pod::checks_only_memory(&pod::inner_probe(it)[pod::CHECKS]);
+    u32::try_from(pod::probe_allowance(probe.filter(can_kill)?)).ok()
 }
 
 impl Evidence {

@@ -157,7 +157,7 @@ fn accepts(shell: &[&str], script: &str) -> Option<bool> {
     Some(output.status.success() && !says_error)
 }
 
-/// `SCRIPTS=20000` with `--nocapture` gives the figures in docs/architecture.md.
+/// `SCRIPTS=20000` with `--nocapture` gives the figures in docs/performance.md.
 #[test]
 fn a_syntax_error_is_one_for_every_installed_shell() {
     let count = std::env::var("SCRIPTS").map_or(300, |count| count.parse().unwrap());

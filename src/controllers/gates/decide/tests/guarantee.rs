@@ -1,4 +1,4 @@
-//! Each line of "The guarantee" in `docs/init.md`.
+//! Each line of "The guarantee" in `docs/migrations.md`.
 
 use lifecycle_engine::api::record::MigrationState::{Blocked, Failed, Running, Succeeded};
 
