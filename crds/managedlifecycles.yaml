@@ -4434,9 +4434,9 @@ spec:
                           description: >-
                             Number of seconds that the container may take to start. The container gets a
                             startup probe that runs every second, and the initial delay of its readiness probe
-                            is removed, unless that probe only checks for an open port. It never gets less
-                            time to start than it had before. 0 disables the budget of a policy with lower
-                            precedence.
+                            is removed, unless that probe can pass while the app is still loading, as
+                            tcpSocket and most commands can. It never gets less time to start than it had before. 0
+                            disables the budget of a policy with lower precedence.
                           maximum: 86400.0
                           minimum: 0.0
                           type: integer

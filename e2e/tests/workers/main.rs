@@ -15,8 +15,8 @@ use e2e::{
 
 const TASK_SECONDS: u32 = 60;
 const PERIOD_SECONDS: u32 = 10;
-/// The age that the manual gives for the operator's knowledge: two periods, and the time that the checks take.
-const OLDEST_STATE: Duration = Duration::from_secs(2 * PERIOD_SECONDS as u64 + 5);
+/// The age that the manual gives for the operator's knowledge: two periods, and at most one for the checks.
+const OLDEST_STATE: Duration = Duration::from_secs(3 * PERIOD_SECONDS as u64);
 
 /// Runs `arm` for each kind with no policy and with one, all at once, and prints the results. Gives them in those pairs.
 fn compare<T: Send + std::fmt::Debug>(
@@ -79,7 +79,10 @@ fn a_scale_down_removes_only_idle_pods() {
         let with = Kind::ALL.map(|kind| scope.spawn(move || arm(kind, Some(kind.policy(PERIOD_SECONDS, 3600)))));
         (arm(Kind::Script, None), with.map(|arm| arm.join().unwrap()))
     });
-    println!("Scale-downs of {runs} that removed no busy Pod: {without} with no policy, {with:?} for {:?} with it", Kind::ALL);
+    println!(
+        "Scale-downs of {runs} that removed no busy Pod: {without} with no policy, {with:?} for {:?} with it",
+        Kind::ALL
+    );
     assert_eq!(with, [runs; 3]);
 }
 

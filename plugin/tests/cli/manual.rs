@@ -13,7 +13,8 @@ fn blocks(language: &str) -> Vec<(String, String)> {
     let mut blocks = Vec::new();
     for page in pages {
         let text = fs::read_to_string(&page).unwrap();
-        let own = text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+        let own =
+            text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
         blocks.extend(own.map(|block| (page.file_stem().unwrap().to_string_lossy().to_lowercase(), block.to_owned())));
     }
     assert!(blocks.len() > 10, "{blocks:?}");
@@ -23,7 +24,8 @@ fn blocks(language: &str) -> Vec<(String, String)> {
 #[test]
 fn each_policy_is_valid() {
     // A block that starts with a file's name is for another tool.
-    let names_a_file = |block: &str| block.lines().next().is_some_and(|line| line.starts_with("# ") && line.contains("ml"));
+    let names_a_file =
+        |block: &str| block.lines().next().is_some_and(|line| line.starts_with("# ") && line.contains("ml"));
     let blocks = blocks("yaml").into_iter().filter(|(_, block)| !names_a_file(block));
     let documents = blocks.enumerate().flat_map(|(at, (page, block))| {
         let documents: Vec<Value> = serde_saphyr::from_multiple(&block).unwrap_or_else(|error| panic!("{page}: {error}"));

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use lifecycle_engine::{
-    api::{LifecycleReport, report::ReportStatus},
+    api::{LifecycleReport, Rule, report::ReportStatus},
     k8s::{
         pod::{self, ProbeKind, Role},
         status::{End, Exit},
@@ -143,6 +143,13 @@ impl Evidence {
         for (incident, times) in seen.report.iter().flat_map(|it| it.counts).filter(|(_, times)| *times > 0) {
             let evidence = all.entry(incident).or_insert_with(|| Cause::Observed(incident).summary().to_owned());
             *evidence = format!("{evidence} The workload's report counts {times}.");
+        }
+        // These follow from another problem, and would get the wrong fix.
+        if all.contains_key(&Incident::KilledWhileStarting) || all.contains_key(&Incident::PostStartFailed) {
+            all.remove(&Incident::CrashLoop);
+        }
+        if audited.problems.iter().any(|problem| problem.cause == Cause::Rule(Rule::PrestopExceedsGrace)) {
+            all.remove(&Incident::PreStopFailed);
         }
         audited.problems.extend(all.into_iter().map(|(incident, evidence)| Problem {
             cause: Cause::Observed(incident),
