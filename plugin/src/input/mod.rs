@@ -151,6 +151,7 @@ pub fn read_document(path: &std::path::Path) -> Result<Value> {
 }
 
 /// The last document of a text.
+#[cfg(test)]
 pub fn parse(text: &str) -> Option<Value> {
     let mut last = None;
     let keep = |value, _| {
