@@ -22,7 +22,6 @@ pub use self::source::Source;
 use self::{
     file::{read_file, read_path},
     files::Input,
-    lines::LineMessage,
     source::Origin,
 };
 use crate::{args::Files, manifest::policy::is_policy, terminal};
@@ -158,5 +157,5 @@ pub fn parse(text: &str) -> Option<Value> {
         last = Some(value);
         Ok(())
     };
-    yaml::read::<LineMessage>(text, keep).ok().and(last)
+    yaml::read::<lines::LineMessage>(text, keep).ok().and(last)
 }
