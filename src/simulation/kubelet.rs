@@ -31,7 +31,7 @@ pub fn tick(world: &mut World) {
             "Pending" => {
                 let mut patch = start(world, &pod, &Value::Null);
                 patch["status"]["podIP"] =
-                    format!("fd00::{:x}:{:x}", world.store.version >> 16, world.store.version & 0xffff).into();
+                    format!("fd00::1:{:x}:{:x}", world.store.version >> 16, world.store.version & 0xffff).into();
                 patch
             }
             "Running" if is_due && pod["spec"]["restartPolicy"] == "Never" => end_migration(world, &pod),
