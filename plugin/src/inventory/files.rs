@@ -10,7 +10,7 @@ use crate::{
     input::{self, Source, Unreadable, kustomize, schema::PolicyValidator, unrendered::UnrenderedObjects},
     manifest::{
         self, Kind, custom,
-        policy::{decode_policy, is_policy},
+        policy::{decode_valid_policy, is_policy},
     },
     terminal,
 };
@@ -101,7 +101,7 @@ impl Inventory {
             anyhow!(lines.collect::<Vec<_>>().join("\n"))
         })?;
         stored["metadata"]["namespace"] = self.namespace_of(&object).into();
-        let policy = decode_policy(stored).with_context(|| source.start())?;
+        let policy = decode_valid_policy(&stored).with_context(|| source.start())?;
         let (id, place) = (&policy.id, source.start());
         if let Some((_, earlier)) = self.written.insert(id.clone(), (object, source)) {
             let earlier = earlier.start();
