@@ -3,8 +3,10 @@
 use std::{num::NonZero, sync::mpsc, thread};
 
 const MAX_WORKERS: usize = 8;
-/// Results that a worker may have waiting, which bounds the memory.
-const AHEAD: usize = 4;
+/// Handing over each result by itself would spend a tenth of the time on waking threads.
+const MAX_BATCH: usize = 8;
+/// Batches that a worker may have waiting, which bounds the memory.
+const AHEAD: usize = 3;
 /// As the main thread has: values may be deeply nested.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -18,18 +20,20 @@ pub fn map<T: Sync, R: Send, E>(
     if workers <= 1 {
         return items.iter().try_for_each(|item| accept(work(item)));
     }
+    let batches = items.chunks((items.len() / (workers * MAX_BATCH)).clamp(1, MAX_BATCH));
+    let work = |batch: &[T]| batch.iter().map(&work).collect::<Vec<_>>();
     thread::scope(|scope| {
         let start = |first| {
             let (sender, receiver) = mpsc::sync_channel(AHEAD);
-            let (share, work) = (items.iter().skip(first).step_by(workers), &work);
+            let (share, work) = (batches.clone().skip(first).step_by(workers), &work);
             let run = move || share.map(work).all(|result| sender.send(result).is_ok());
             drop(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run));
             receiver
         };
         let receivers: Vec<_> = (0..workers).map(start).collect();
         // Where a worker could not be started, its share is done here.
-        let mut turns = items.iter().zip(receivers.iter().cycle());
-        turns.try_for_each(|(item, receiver)| accept(receiver.recv().unwrap_or_else(|_| work(item))))
+        let turns = batches.clone().zip(receivers.iter().cycle());
+        turns.flat_map(|(batch, receiver)| receiver.recv().unwrap_or_else(|_| work(batch))).try_for_each(accept)
     })
 }
 

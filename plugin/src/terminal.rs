@@ -106,8 +106,11 @@ pub fn error(message: &str) {
 }
 
 fn report(style: Style, label: &str, message: &str) {
+    static COLOUR: LazyLock<ColorChoice> = LazyLock::new(|| anstream::AutoStream::choice(&io::stderr()));
+    let style = if *COLOUR == ColorChoice::Never { PLAIN } else { style };
     // With standard error gone, the error cannot be reported.
-    let _ = anstream::stderr().write_all(format!("{style}{label}:{style:#} {}\n", escape_controls(message)).as_bytes());
+    let line = format!("{style}{label}:{style:#} {}\n", escape_controls(message));
+    let _ = anstream::AutoStream::new(io::stderr(), *COLOUR).write_all(line.as_bytes());
 }
 
 /// Prose in lines that fit beside `indent`. Piped output keeps whole lines, for grep, unless `COLUMNS` is set.
