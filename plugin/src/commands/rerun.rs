@@ -9,10 +9,10 @@ use lifecycle_engine::{
         report::{ReleaseStatus, StepStatus},
     },
     base::names,
-    k8s::workload::Workload,
+    k8s::{pod::items, workload::Workload},
 };
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::verdict::Verdict;
 use crate::{
@@ -49,7 +49,7 @@ pub async fn run(args: &Rerun, scope: &Scope, out: &mut Output) -> Result<Verdic
     cluster.patch(&REPORTS, &workload.report_name(), &patch, false).await?;
     let began = Instant::now();
     loop {
-        let now = read(&cluster, &workload).await?;
+        let now = release_in(&read(&cluster, &workload).await?);
         ensure!(now.template_hash == release.template_hash, "{workload} has changed to another revision meanwhile");
         let started =
             now.steps.iter().flatten().filter(|it| steps.iter().any(|old| old.name == it.name && old.job != it.job));
@@ -69,21 +69,35 @@ pub async fn run(args: &Rerun, scope: &Scope, out: &mut Output) -> Result<Verdic
     }
 }
 
-async fn read(cluster: &Cluster, workload: &Workload) -> Result<ReleaseStatus> {
+/// The status of the workload's report.
+async fn read(cluster: &Cluster, workload: &Workload) -> Result<Value> {
     let report = cluster.get(&REPORTS, Some(&cluster.namespace), &workload.report_name()).await?;
-    Ok(report.and_then(|report| ReleaseStatus::deserialize(&report["status"]).ok()).unwrap_or_default())
+    Ok(report.unwrap_or_default()["status"].take())
+}
+
+fn release_in(status: &Value) -> ReleaseStatus {
+    ReleaseStatus::deserialize(status).unwrap_or_default()
+}
+
+/// A failure is recorded, and its Event tells the user to run this command, a moment before the steps show it.
+fn steps_are_behind(status: &Value) -> bool {
+    let mut failed = items(&status["gates"]["migrations"]).iter().filter(|it| it["state"] == "Failed");
+    let running = || items(&status["steps"]).iter().filter(|it| it["state"] == "Running");
+    failed.any(|record| running().any(|step| step["job"] == record["job"]))
 }
 
 async fn current_release(cluster: &Cluster, reference: &Reference) -> Result<(Workload, ReleaseStatus)> {
     let (workload, began) = (Workload::new(reference.kind.name, &reference.name), Instant::now());
     loop {
         let generation = cluster.require(reference).await?["metadata"]["generation"].as_i64();
-        let release = read(cluster, &workload).await?;
+        let status = read(cluster, &workload).await?;
+        let release = release_in(&status);
         ensure!(
             release.conditions.is_some(),
             "the report of {workload} shows no migration, and no step after the rollout"
         );
-        if release.workload_generation.is_none_or(|reported| Some(reported) == generation) {
+        if release.workload_generation.is_none_or(|reported| Some(reported) == generation) && !steps_are_behind(&status)
+        {
             return Ok((workload, release));
         }
         ensure!(
@@ -126,6 +140,15 @@ fn choose<'a>(steps: &'a [StepStatus], named: Option<&str>, workload: &Workload)
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn steps_are_behind_only_while_they_show_the_failed_job_as_running() {
+        let with = |job| {
+            let gates = json!({"migrations": [{"job": "first", "state": "Failed"}]});
+            steps_are_behind(&json!({"gates": gates, "steps": [{"job": job, "state": "Running"}]}))
+        };
+        assert_eq!(["first", "second"].map(with), [true, false]);
+    }
 
     #[test]
     fn the_default_is_the_failed_step_or_else_every_migration() {

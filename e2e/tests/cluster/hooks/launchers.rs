@@ -90,7 +90,10 @@ fn celery_and_nginx_behind_a_shell_and_node_behind_npm_stop_gracefully() {
                 let follower = Follower::start(ns, name, started);
                 delete(ns, &[name]);
                 let log = follower.finish();
-                assert_in_order(&log, &[&format!("sends {signal} to {program} (PID "), stopped]);
+                // The agent names the process only after it has sent the signal, so the app's line may come first.
+                for line in [&format!("sends {signal} to {program} (PID "), stopped] {
+                    assert_in_order(&log, &[&format!("started: signal {signal}"), line]);
+                }
                 assert!(log.matches(" sends ").count() == 1 && !log.contains("(PID 1)"), "{log}");
             });
         }
