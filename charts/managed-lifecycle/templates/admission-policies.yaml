@@ -88,12 +88,25 @@ spec:
     - name: spec-has-changed
       expression: oldObject == null || object.spec != oldObject.spec
   variables:
-    - name: spec
-      expression: dyn(object.spec)
+    {{- $known := .Files.Get "files/known-fields.json" }}
+    {{- $depth := 0 }}
+    {{- range keys (fromJson $known) }}{{ $depth = max $depth (len (splitList "." .)) }}{{ end }}
+    - name: known
+      expression: |
+        {{- $known | trim | nindent 8 }}
+    {{- /* CEL has no recursion, so the same code is written for each level. Code for each path would be simpler, but the
+    time to compile an expression grows with the square of its size, and a busy API server would time out. */}}
     - name: unknown
       expression: |
-        (object.kind == 'ManagedLifecycle' && 'namespaceSelector' in variables.spec ? ', unknown field "spec.namespaceSelector"' : '')
-        + {{ .Files.Get "files/unknown-fields.cel" | trim | indent 8 | trim }}
+        (object.kind == 'ManagedLifecycle' && 'namespaceSelector' in dyn(object.spec) ? ', unknown field "spec.namespaceSelector"' : '')
+        + ['spec'].map(path, [dyn(object.spec)].map(value,
+        {{- range until (int (sub $depth 1)) }}
+          value.map(key, !(key in variables.known[path]) ? ', unknown field "' + path + '.' + key + '"' :
+            [path + '.' + key + (type(value[key]) == list ? '[]' : '')].map(path, path in variables.known && value[key] != null,
+              (type(value[key]) == list ? value[key] : [value[key]]).map(value,
+        {{- end }}
+          value.map(key, !(key in variables.known[path]), ', unknown field "' + path + '.' + key + '"').join()
+        {{ repeat (int (sub $depth 1)) ").join()).join()).join()" }}).join()).join()
   validations:
     - expression: variables.unknown == ''
       messageExpression: variables.unknown.substring(2)

@@ -44,6 +44,13 @@ fn a_bad_policy_is_refused_with_its_fix() {
         (container("probes: {learn: {minSeconds: 9, maxSeconds: 3}}"), "lower it"),
         (container("name: 'web?'"), "* is the only wildcard"),
         (container("prestop: {}"), "unknown field \"spec.containers[].prestop\""),
+        (container("{postStart: null, preStop: {steps: [drain: {quiet: 1}]}}"), "preStop.steps[].drain.quiet\""),
+        (
+            container(
+                "probes: {restarts: {before: [waitFor: {httpGet: {port: 1, httpHeaders: [{name: a, value: b, c: d}]}}]}}",
+            ),
+            "unknown field \"spec.containers[].probes.restarts.before[].waitFor.httpGet.httpHeaders[].c\"",
+        ),
         (init("waitFor: [{service: {name: a}, dns: {name: b}}]"), "put each dependency in a separate list item"),
         (init("steps: [{name: a, image: x, env: [{name: A, valueFrom: {}}]}]"), "a variable can have only one source"),
         (
