@@ -7,8 +7,9 @@ spec:
   containers:
     - busy:
         checks:
+          # If Celery does not answer, the sleep lets the check time out. That gives no result, where a failure means idle.
           - exec:
-              command: [sh, -c, 'celery -A tasks inspect active -t 8 -d "celery@$(HOSTNAME)" | grep -q time_start']
+              command: [sh, -c, '(celery -A tasks inspect active -t 8 -d "celery@$(HOSTNAME)" || sleep 600) | grep time_start']
         periodSeconds: 10
         holdEvictionSeconds: 3600
   termination:

@@ -35,6 +35,7 @@ use crate::{
         clock,
         controller::{Controller, Next},
         events::pod_reference,
+        memory::release_memory,
         queue::Queue,
         recovery::lock,
         writer::Writer,
@@ -45,6 +46,8 @@ use crate::{
 const ROUND: Duration = Duration::from_millis(100);
 /// The longest that a new Pod waits for a round.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Each question and each write frees its buffers, which the allocator would keep.
+const BETWEEN_RELEASES: Duration = Duration::from_millis(500);
 /// At most 200 writes a second, however many Pods change at once.
 const BETWEEN_WRITES: Duration = Duration::from_millis(5);
 
@@ -91,10 +94,14 @@ impl Controller for Busy {
 
     async fn follow(&self) {
         lock(&self.schedule).forget_questions();
-        let mut open = FuturesUnordered::new();
+        let (mut open, mut released) = (FuturesUnordered::new(), Instant::now());
         loop {
             let (now, policies) = (Instant::now(), self.context.caches.policies());
             let due = lock(&self.schedule).start_due(now, |namespace| is_wanted(&policies, namespace));
+            if !due.is_empty() && now >= released + BETWEEN_RELEASES {
+                release_memory();
+                released = now;
+            }
             open.extend(due.into_iter().map(|question| Box::pin(self.ask(question))));
             let next_due = lock(&self.schedule).next_due();
             let mut pause = pin!(async {
