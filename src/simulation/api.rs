@@ -153,7 +153,7 @@ fn changed(world: &mut World, call: &Call, old: &Value) -> Result<Option<Value>,
         return Err(CONFLICT);
     }
     if call.subresource.as_deref() == Some("eviction") && !may_evict(world, old) {
-        world.truth.refused_evictions.push(Instant::now());
+        world.truth.refused_evictions.push((call.name.clone(), Instant::now()));
         return Err((429, "TooManyRequests"));
     }
     if is_deletion && call.resource == "pods" && new["metadata"]["deletionTimestamp"].is_null() {

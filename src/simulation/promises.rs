@@ -17,6 +17,7 @@ use super::{
 
 /// Of both kinds of policy, namespaces, Services, LimitRanges, NetworkPolicies, reports, the webhook configuration and unscheduled Pods.
 const WATCHES_WITH_NO_POLICY: usize = 9;
+/// For each Pod.
 const EVICTIONS_IN_20_SECONDS: usize = 12;
 
 macro_rules! promise {
@@ -35,7 +36,8 @@ fn holder(world: &World) -> Value {
 pub fn when_sent(world: &World, call: &Call) -> Result<(), String> {
     promise!(!(call.is_leaders && call.is_write()) || holder(world) == call.replica, "a deposed leader writes: {call}");
     if call.subresource.as_deref() == Some("eviction") {
-        let recent = world.truth.refused_evictions.iter().filter(|at| at.elapsed() < Duration::from_secs(20)).count();
+        let is_recent = |(pod, at): &&(_, Instant)| *pod == call.name && at.elapsed() < Duration::from_secs(20);
+        let recent = world.truth.refused_evictions.iter().filter(is_recent).count();
         promise!(world.fault_rate.is_some() || recent < EVICTIONS_IN_20_SECONDS, "a blocked eviction is polled");
     }
     Ok(())

@@ -60,8 +60,8 @@ pub struct Truth {
     /// When each Pod's kubelet takes its next step.
     pub due: BTreeMap<String, Instant>,
     pub budget_blocks_until: Option<Instant>,
-    /// When the operator's evictions were refused.
-    pub refused_evictions: Vec<Instant>,
+    /// Which Pod the operator was not allowed to evict, and when.
+    pub refused_evictions: Vec<(Option<String>, Instant)>,
     /// By the Pod's address. Any other Pod is idle.
     pub workers: BTreeMap<String, Worker>,
     /// The deletion cost that a user last gave each Pod.
