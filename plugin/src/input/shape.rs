@@ -159,11 +159,12 @@ impl Fault {
 
 fn check_value(value: &Value, shape: Shape, key: &str) -> Result<(), Fault> {
     let each = |items: &[Value], shape| {
+        let each_item = format!("each item of {key}");
         items.iter().enumerate().try_for_each(|(index, item)| {
             let checked = if item.is_null() && matches!(shape, Mapping(_)) {
                 Err(Fault::here(format!("an item of {key} is empty; check the indentation below its dash")))
             } else {
-                check_value(item, shape, &format!("each item of {key}"))
+                check_value(item, shape, &each_item)
             };
             checked.map_err(|fault| fault.within(&index.to_string()))
         })
