@@ -7,7 +7,7 @@ spec:
   containers:
     - busy:
         checks:
-          # If Celery does not answer, the sleep lets the check time out. That gives no result, where a failure means idle.
+          # If Celery does not answer, the sleep makes the check time out. A failed check would mark the Pod as idle.
           - exec:
               command: [sh, -c, '(celery -A tasks inspect active -t 8 -d "celery@$(HOSTNAME)" || sleep 600) | grep time_start']
         periodSeconds: 10

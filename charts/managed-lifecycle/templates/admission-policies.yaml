@@ -94,8 +94,8 @@ spec:
     - name: known
       expression: |
         {{- $known | trim | nindent 8 }}
-    {{- /* CEL has no recursion, so the same code is written for each level. Code for each path would be simpler, but the
-    time to compile an expression grows with the square of its size, and a busy API server would time out. */}}
+    {{- /* CEL has no recursion, so the same code is written for each level. Code for each path would be simpler, but it
+    takes so long to compile that an install can time out. */}}
     - name: unknown
       expression: |
         (object.kind == 'ManagedLifecycle' && 'namespaceSelector' in dyn(object.spec) ? ', unknown field "spec.namespaceSelector"' : '')
