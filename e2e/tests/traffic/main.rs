@@ -17,9 +17,26 @@ fn run_verify(ns: &Namespace, arguments: &[&str]) -> Finished {
     plugin(ns, &[&["verify", "--yes", RATE], arguments].concat()).finish()
 }
 
-/// The result in JSON, whose verdict must agree with the exit status.
+/// Very rarely, one connection gets no answer in the test cluster while no Pod is stopping. Such a run is repeated once.
 #[track_caller]
 fn verify(ns: &Namespace, arguments: &[&str]) -> Value {
+    let result = verify_once(ns, arguments);
+    let is_one_failure = result["new"]["failed"]
+        .as_u64()
+        .zip(result["keptAlive"]["failed"].as_u64())
+        .is_some_and(|(new, kept)| new + kept == 1);
+    if is_one_failure
+        && result["causes"][0]["why"].as_str().is_some_and(|why| why.starts_with("Attempts to connect got no answer"))
+    {
+        eprintln!("repeating this run: {result:#}");
+        return verify_once(ns, arguments);
+    }
+    result
+}
+
+/// The result in JSON, whose verdict must agree with the exit status.
+#[track_caller]
+fn verify_once(ns: &Namespace, arguments: &[&str]) -> Value {
     let ran = run_verify(ns, &[arguments, &["-o", "json"]].concat());
     let result: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"));
     assert_eq!(ran.code, Some(i32::from(result["verdict"] == "Failed")), "{result:#}");

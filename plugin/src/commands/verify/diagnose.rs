@@ -3,7 +3,7 @@
 //! A Service does not tell which Pod got a request, so this goes by time. The hard case is a rolling update, where an
 //! old Pod is deleted at the very moment that a new one becomes Ready.
 
-use lifecycle_engine::api::load::{Connection, Failure, Millis};
+use lifecycle_engine::api::load::{Connection, Failure, FailureKind, Millis};
 use serde::Serialize;
 
 use super::history::{PodHistory, SECOND};
@@ -61,6 +61,11 @@ pub fn place_behind_proxy<'a>(failures: &[Failure], histories: &'a [PodHistory])
         }
     }
     placed
+}
+
+/// The attempt to connect was neither accepted nor refused.
+pub fn is_unanswered(failure: Failure) -> bool {
+    failure.connection == Connection::NotMade && failure.kind == FailureKind::Timeout
 }
 
 struct FailureContext<'a> {
@@ -134,6 +139,9 @@ impl<'a> CandidatePods<'a> {
         let is_reused = connection == Connection::Reused;
         // A starting app answers with errors, but does not break connections.
         let young = self.young.filter(|_| kind.is_answer() || !is_reused);
+        // A port that is not open yet refuses. So silence, from a Pod that has passed a probe, proves nothing by itself.
+        let young =
+            young.filter(|young| starts_badly || !young.setup.has_readiness_probe || !is_unanswered(self.failure));
         let is_young_likelier = |old: &PodHistory| {
             let is_running = old.exited.is_none_or(|exited| sent < exited);
             // kube-proxy usually needs at most a second.

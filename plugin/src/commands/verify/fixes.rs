@@ -7,7 +7,7 @@ use lifecycle_engine::{
 use serde_json::Value;
 
 use super::{
-    diagnose::{Cause, DiagnosedFailure},
+    diagnose::{Cause, DiagnosedFailure, is_unanswered},
     disruption::Disruption,
     history::{SECOND, Setup},
     target::{self, Target},
@@ -36,6 +36,11 @@ pub fn advise(cause: Cause, placed: &[DiagnosedFailure], target: &Target, slowes
         Cause::KilledAtDeadline => killed(placed, &setup, slowest),
         Cause::NoReadyPod => no_ready_pod(target),
         Cause::KeptAliveClosed => kept_alive_closed(&setup, target),
+        Cause::Unknown if placed.iter().all(|it| is_unanswered(it.failure)) => Advice {
+            why: "Attempts to connect got no answer, and no stopping Pod explains that.".to_owned(),
+            fix: "Check the network between the Pods, and whether the app accepts connections fast enough.".to_owned(),
+            policy: None,
+        },
         Cause::Unknown => Advice {
             why: "No Pod was starting or stopping in a way that explains these failures.".to_owned(),
             fix: "Read the app's log. It may have crashed, or had too few Pods for the load.".to_owned(),

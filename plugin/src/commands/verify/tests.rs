@@ -66,6 +66,8 @@ fn each_failure_is_placed_by_its_time() {
     let reset = |connection, sent, ended| vec![failure(connection, FailureKind::Reset, sent, ended)];
     let errors = (10_000..18_000).step_by(500).map(|at| failure(Reused, FailureKind::ServerError, at, at)).collect();
     let killed = PodHistory { was_killed: true, ..old(5, 18_000) };
+    let unanswered = || vec![failure(Connection::NotMade, FailureKind::Timeout, 11_500, 16_500)];
+    let also_refused = [refused(10_000, 11_000), unanswered()].concat();
     for (case, histories, failures, expected) in [
         ("no hook", [old(0, 10_000), new(9950, true)], refused(10_000, 11_000), &[StoppedWhileRouted][..]),
         ("no hook, a slow exit", [old(0, 30_000), new(9950, true)], refused(10_000, 11_000), &[StoppedWhileRouted]),
@@ -75,6 +77,8 @@ fn each_failure_is_placed_by_its_time() {
         ("a cut request", [old(5, 15_000), new(9950, true)], reset(Fresh, 9000, 15_300), &[StoppedWhileRouted]),
         ("no probe", [old(5, 15_000), new(9950, false)], refused(10_000, 19_000), &[ReadyTooEarly]),
         ("a wrong probe", [old(5, 15_000), new(9950, true)], refused(10_000, 11_000), &[ReadyTooEarly]),
+        ("a lost connection", [old(5, 15_000), new(9950, true)], unanswered(), &[Unknown]),
+        ("one among refusals", [old(5, 15_000), new(9950, true)], also_refused, &[ReadyTooEarly]),
         ("errors while starting", [old(5, 30_000), new(9950, true)], errors, &[ReadyTooEarly]),
         ("both", [old(0, 10_000), new(9950, false)], refused(10_000, 19_000), &[StoppedWhileRouted, ReadyTooEarly]),
         ("killed", [killed, new(9950, true)], reset(Reused, 17_500, 18_400), &[KilledAtDeadline]),
