@@ -12,6 +12,7 @@ pub mod memory;
 pub mod metrics;
 pub mod queue;
 pub mod recovery;
+mod refusals;
 pub mod term;
 pub mod write;
 pub mod writer;

@@ -1,5 +1,7 @@
 //! One change to the cluster, as a value. None can be built without a precondition.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use hyper::Request;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -40,6 +42,18 @@ enum Verb {
     Post(Value),
     Patch(Patch<Value>),
     Delete,
+}
+
+/// Equal for requests that ask for the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Fingerprint(u64);
+
+impl Fingerprint {
+    pub fn of(request: &Request<Vec<u8>>) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (request.method(), request.uri(), request.body()).hash(&mut hasher);
+        Self(hasher.finish())
+    }
 }
 
 impl Subject {

@@ -3,17 +3,20 @@
 use std::{
     collections::HashSet,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use futures::{StreamExt, TryFutureExt, stream};
 use kube::{Client, core::Status};
 use serde::{Deserialize, de::DeserializeOwned};
+use tokio::time::Instant;
 
 use super::{
     client::{is_gone, is_transient},
     recovery::lock,
+    refusals::Refusals,
     term::{Claim, Term},
-    write::{Subject, Write},
+    write::{Fingerprint, Subject, Write},
 };
 
 /// Far more writes than a watch can lag behind.
@@ -26,6 +29,7 @@ pub struct Writer {
     /// The versions that this writer has replaced. A view shows such a version until its watch catches up. A write
     /// that is decided on it would conflict, so it is not sent.
     replaced: Arc<Mutex<HashSet<Subject>>>,
+    refusals: Arc<Mutex<Refusals>>,
 }
 
 /// The API server's answer.
@@ -51,7 +55,7 @@ pub enum WriteError {
 impl Writer {
     /// For what every replica does, and for cleaning up after the last one.
     pub fn without_lease(client: Client) -> Self {
-        Self { client, term: None, replaced: Arc::default() }
+        Self { client, term: None, replaced: Arc::default(), refusals: Arc::default() }
     }
 
     pub(super) fn for_term(client: Client, term: Arc<Term>) -> Self {
@@ -66,7 +70,7 @@ impl Writer {
             Some(term) => Some(term.begin_write().ok_or(WriteError::Deposed)?),
             None => None,
         };
-        let written = Written(self.client.request_text(write.request()?).await?);
+        let written = Written(self.send(write).await?);
         if write.subject.read_version().is_some_and(|read| written.version().is_some_and(|new| new != read)) {
             let mut replaced = lock(&self.replaced);
             if replaced.len() >= MAX_REPLACED {
@@ -75,6 +79,28 @@ impl Writer {
             replaced.insert(write.subject.clone());
         }
         Ok(written)
+    }
+
+    /// During the pause after a refusal, the same write gets the same answer without a request.
+    async fn send(&self, write: &Write) -> kube::Result<String> {
+        let request = write.request()?;
+        let fingerprint = Fingerprint::of(&request);
+        if let Some((status, _)) = lock(&self.refusals).standing(fingerprint, Instant::now()) {
+            return Err(kube::Error::Api(status.clone().into()));
+        }
+        let answer = self.client.request_text(request).await;
+        if let Err(kube::Error::Api(status)) = &answer
+            && is_refusal(status)
+        {
+            lock(&self.refusals).add(fingerprint, status.clone(), Instant::now());
+        }
+        answer
+    }
+
+    /// The time until this write would be sent again, if it has just been refused.
+    pub fn pause_left(&self, write: &Write) -> Option<Duration> {
+        let fingerprint = Fingerprint::of(&write.request().ok()?);
+        lock(&self.refusals).standing(fingerprint, Instant::now()).map(|(_, left)| left)
     }
 
     /// For a write that has nothing left to do if its object is gone. Returns whether it was made.
@@ -156,6 +182,11 @@ impl From<kube::Error> for WriteError {
     }
 }
 
+/// A conflict is none: it ends when a watch catches up.
+fn is_refusal(status: &Status) -> bool {
+    (400..500).contains(&status.code) && status.code != 409 && !is_gone(status)
+}
+
 impl WriteError {
     /// Whether it only calls for a new decision, and is no fault.
     pub fn is_routine(&self) -> bool {
@@ -177,5 +208,52 @@ pub fn unless_gone<T>(result: Result<T, WriteError>) -> Result<Option<T>, WriteE
     match result {
         Err(WriteError::Gone) => Ok(None),
         other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use hyper::Response;
+    use kube::client::Body;
+    use serde_json::json;
+    use tokio::time::sleep;
+
+    use super::*;
+
+    /// The milliseconds at which requests arrive, if each Pod's eviction is wanted ten times a second.
+    async fn requests(code: u16, pods: &[&str]) -> Vec<u128> {
+        let (arrived, began) = (Arc::new(Mutex::new(Vec::new())), Instant::now());
+        let log = arrived.clone();
+        let service = tower::service_fn(move |_| {
+            lock(&log).push(began.elapsed().as_millis());
+            let status = json!({"status": "Failure", "code": code, "message": "no"}).to_string().into_bytes();
+            async move { Ok::<_, Infallible>(Response::builder().status(code).body(Body::from(status)).unwrap()) }
+        });
+        let (writer, mut errors) = (Writer::without_lease(Client::new(service, "shop")), HashSet::new());
+        for _ in 0..120 {
+            for pod in pods {
+                errors.insert(writer.write(&Write::evict("shop", pod, "1", None)).await.err().unwrap().to_string());
+            }
+            sleep(Duration::from_millis(100)).await;
+        }
+        assert_eq!(errors.len(), 1, "{errors:?}");
+        lock(&arrived).clone()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_refused_write_has_pauses_of_its_own_that_grow_to_a_limit() {
+        for code in [403, 422, 429] {
+            assert_eq!(requests(code, &["a"]).await, [0, 500, 1500, 3500, 7500, 11_500]);
+        }
+        assert_eq!(requests(429, &["a", "b"]).await[..4], [0, 0, 500, 500]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_conflict_or_a_fault_of_the_server_is_no_refusal() {
+        for code in [404, 409, 500] {
+            assert_eq!(requests(code, &["a"]).await.len(), 120);
+        }
     }
 }

@@ -1,30 +1,25 @@
 //! Takes the steps that have been decided for one Deployment.
 
-use std::sync::Mutex;
-
 use anyhow::Context as _;
 use lifecycle_engine::stored::eviction::Phase;
-use tokio::time::Instant;
 
 use super::{
     decide::{Reason, Step},
     member::timeout_of,
     notices::{self, Notice},
-    refusals::Refusals,
     replacement,
     snapshot::Snapshot,
 };
 use crate::{
-    cluster::{Pod, Uid, WorkloadKey},
+    cluster::{Pod, WorkloadKey},
     controllers::{context::Context, mail::Activity},
-    runtime::{clock, metrics::Replacement, queue::Queue, recovery::lock, write::Write, writer::WriteError},
+    runtime::{clock, metrics::Replacement, queue::Queue, write::Write, writer::WriteError},
 };
 
 pub struct Turn<'a> {
     pub context: &'a Context,
     pub key: &'a WorkloadKey,
     pub snapshot: &'a Snapshot,
-    pub refusals: &'a Mutex<Refusals>,
     pub queue: &'a Queue<WorkloadKey>,
 }
 
@@ -88,15 +83,14 @@ impl Turn<'_> {
 
     /// An evicted Pod goes in no other way, so budgets always hold.
     async fn evict(&self, pod: &Pod) -> anyhow::Result<bool> {
-        let (now, uid) = (clock::moment(), Uid::of(&pod.metadata));
-        if let Some(pause) = lock(self.refusals).pause_left(uid, Instant::now()) {
+        let now = clock::moment();
+        let evict = Write::evict(pod.namespace(), pod.name(), pod.uid(), pod.request(now).grace_period_seconds);
+        if let Some(pause) = self.context.writer.pause_left(&evict) {
             self.queue.add_after(self.key.clone(), pause);
             return Ok(false);
         }
-        let evict = Write::evict(pod.namespace(), pod.name(), pod.uid(), pod.request(now).grace_period_seconds);
         match self.write(&evict).await {
             Err(WriteError::Failed(kube::Error::Api(status))) if status.code == 429 => {
-                lock(self.refusals).add(uid, Instant::now());
                 // A budget counts the replacement a moment later than we do, so a first refusal is no news.
                 let is_news = pod.phase() != Some(Phase::Replacing) && !status.message.contains(notices::IS_BUSY);
                 if is_news && !self.snapshot.scene(now).has_just_gained_a_pod() {

@@ -14,7 +14,6 @@ mod decide;
 mod hold;
 mod member;
 mod notices;
-mod refusals;
 pub mod registration;
 mod replacement;
 mod snapshot;
@@ -22,7 +21,7 @@ mod snapshot;
 mod tests;
 pub mod webhook;
 
-use std::{collections::BTreeSet, sync::Mutex, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use kube::Client;
 
@@ -31,7 +30,6 @@ use self::{
     decide::Step,
     hold::Hold,
     member::timeout_of,
-    refusals::Refusals,
     snapshot::{Snapshot, Source},
 };
 use super::context::Context;
@@ -57,7 +55,6 @@ pub struct Evictions {
     context: Context,
     /// The Pods that wait, and the replacements.
     labelled: Table<Labelled>,
-    refusals: Mutex<Refusals>,
     queue: Queue<WorkloadKey>,
 }
 
@@ -122,8 +119,7 @@ impl Controller for Evictions {
         let seconds = scene.seconds_until_change(timeout_of).map_or(POLL_SECONDS, |it| it.min(POLL_SECONDS));
         self.queue.add_after(key.clone(), Duration::from_secs(seconds.into()));
 
-        let turn =
-            Turn { context: &self.context, key, snapshot: &snapshot, refusals: &self.refusals, queue: &self.queue };
+        let turn = Turn { context: &self.context, key, snapshot: &snapshot, queue: &self.queue };
         let mut results = Vec::new();
         for (pod, step) in scene.steps(timeout_of) {
             results.push(turn.take(pod, step).await);
@@ -139,7 +135,7 @@ impl Controller for Evictions {
 
 impl Evictions {
     pub fn new(context: Context) -> Self {
-        Self { context, labelled: Table::default(), refusals: Mutex::default(), queue: Queue::default() }
+        Self { context, labelled: Table::default(), queue: Queue::default() }
     }
 
     fn labelled_pods(&self, key: &WorkloadKey) -> Vec<String> {
