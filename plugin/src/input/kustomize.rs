@@ -107,7 +107,8 @@ pub fn is_json_patch(document: &Value) -> bool {
 pub fn has_directive(value: &Value) -> bool {
     match value {
         Value::Object(fields) => {
-            fields.iter().any(|(key, value)| DIRECTIVES.iter().any(|it| key.starts_with(it)) || has_directive(value))
+            let is_directive = |key: &str| key.starts_with('$') && DIRECTIVES.iter().any(|it| key.starts_with(it));
+            fields.iter().any(|(key, value)| is_directive(key) || has_directive(value))
         }
         Value::Array(items) => items.iter().any(has_directive),
         _ => false,

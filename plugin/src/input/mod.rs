@@ -35,15 +35,16 @@ pub fn child_pointer(parent: &str, key: &str) -> String {
 
 /// The known word that `word` most likely misspells.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
-    let letters = |text: &str| text.bytes().fold(0_u32, |set, byte| set | 1 << (byte & 31));
-    let own_letters = letters(&word);
+    let letters = |text: &str| text.chars().fold(0_u32, |set, letter| set | 1 << (u32::from(letter) & 31));
+    let (length, own_letters) = (word.chars().count(), letters(word));
     let scored = known.into_iter().filter_map(|known| {
         let most = (known.len() / 4).clamp(1, 3);
-        // Most words are ruled out by their length or their letters, which is far cheaper. An edit brings in one letter at most.
-        let can_be_near =
-            known.len().abs_diff(word.len()) <= most && (letters(known) & !own_letters).count_ones() as usize <= most;
-        let distance = can_be_near.then(|| strsim::osa_distance(&word, &known.to_lowercase()))?;
+        // Most words are ruled out by their length or their letters, which is far cheaper. An edit brings in one letter
+        // at most, and takes out one.
+        let is_few = |letters: u32| letters.count_ones() as usize <= most;
+        let has_its_letters = |letters: u32| is_few(letters & !own_letters) && is_few(own_letters & !letters);
+        let can_be_near = known.len().abs_diff(length) <= most && has_its_letters(letters(known));
+        let distance = can_be_near.then(|| strsim::osa_distance(&word.to_lowercase(), &known.to_lowercase()))?;
         (distance <= most).then_some((distance, known))
     });
     scored.min().map(|(_, known)| known)
