@@ -19,21 +19,24 @@ pub const DRAIN: &str = include_str!("../../e2e/manifests/policies/drain.yaml");
 const FULL: &str = include_str!("../../e2e/manifests/policies/full.yaml");
 
 /// Each arm's namespace and title. The first is the baseline.
-const ARMS: [(&str, &str); 8] = [
+const ARMS: [(&str, &str); 11] = [
     ("none", "no admission"),
     ("unmatched", "our webhook, no policy"),
     ("map", "built-in policy, as an apply"),
     ("map-json", "built-in policy, as a JSON patch"),
-    ("floor-sleep", "a fixed answer, a sleep"),
+    ("floor-sleep", "fixed: only a sleep, on the node"),
+    ("floor-drain", "fixed: its patch, on the node"),
+    ("floor-drain-pods", "fixed: its patch, in Pods"),
     ("drain", "drain.yaml"),
-    ("floor-full", "a fixed answer, full.yaml's patch"),
+    ("floor-full", "fixed: its patch, on the node"),
+    ("floor-full-pods", "fixed: its patch, in Pods"),
     ("full", "full.yaml"),
 ];
 const MUTATING: Range<usize> = 2..ARMS.len();
 const BUILT_IN_ARMS: [usize; 2] = [2, 3];
-/// Each comes right after its fixed answer.
-const DRAIN_ARM: usize = 5;
-const FULL_ARM: usize = 7;
+/// Each comes right after its two fixed answers.
+const DRAIN_ARM: usize = 7;
+const FULL_ARM: usize = 10;
 
 type Samples = [Vec<Duration>; ARMS.len()];
 
@@ -76,16 +79,20 @@ pub async fn run(api: &Api) -> Result<()> {
     apply_policy(api, "full", FULL).await?;
     let untouched = api.post(&pods_of("none"), &pod(), true).await?;
     anyhow::ensure!(!untouched.contains("preStop"), "the baseline is mutated");
-    floor::start(api, "floor-sleep", floor::sleep_patch()).await?;
-    floor::start(api, "floor-full", floor::patch_of(FULL, &serde_json::from_str(&untouched)?)?).await?;
+    floor::start_on_node(api, "floor-sleep", floor::sleep_patch()).await?;
+    for (arm, policy) in [(DRAIN_ARM, DRAIN), (FULL_ARM, FULL)] {
+        let patch = floor::patch_of(policy, &serde_json::from_str(&untouched)?)?;
+        floor::start_on_node(api, ARMS[arm - 2].0, patch.clone()).await?;
+        floor::start_in_pods(api, ARMS[arm - 1].0, patch).await?;
+    }
     for (namespace, _) in &ARMS[MUTATING] {
         api.await_mark(namespace, &pod(), "preStop").await?;
     }
     let pods = ARMS.map(|_| pod());
     measure(api, &pods, Load { rounds: 200, ..ONE_CLIENT }).await?;
     let alone = report("One client, 2,000 dry runs an arm", measure(api, &pods, ONE_CLIENT).await?);
-    let crowd = Load { clients: 200, batch: 1000, rounds: ARMS.len(), dry_run: true };
-    report("200 clients, 8,000 dry runs an arm", measure(api, &pods, crowd).await?);
+    let crowd = Load { clients: 200, batch: 500, rounds: ARMS.len(), dry_run: true };
+    report("200 clients, 5,500 dry runs an arm", measure(api, &pods, crowd).await?);
     let among = among_many_policies(api, &pods).await?;
     println!(
         "drain.yaml among 1,000 policies costs {:.2} times what it does alone, each relative to no admission\n",
@@ -187,11 +194,13 @@ fn report(title: &str, samples: Samples) -> [f64; ARMS.len()] {
     let ratios = figures.map(|(median, _)| median / base_median);
     let [apply, json] = BUILT_IN_ARMS;
     let faster = if ratios[json] < ratios[apply] { json } else { apply };
-    println!(
-        "  drain.yaml takes {:.2} times its fixed answer, and full.yaml {:.2} times its own",
-        ratios[DRAIN_ARM] / ratios[DRAIN_ARM - 1],
-        ratios[FULL_ARM] / ratios[FULL_ARM - 1]
-    );
+    for arm in [DRAIN_ARM, FULL_ARM] {
+        let [in_pods, on_node] = [1, 2].map(|before| ratios[arm] / ratios[arm - before]);
+        println!(
+            "  {} takes {in_pods:.2} times its fixed answer in Pods, and {on_node:.2} times that on the node",
+            ARMS[arm].1
+        );
+    }
     println!("  drain.yaml takes {:.2} times the faster {}", ratios[DRAIN_ARM] / ratios[faster], ARMS[faster].1);
     ratios
 }

@@ -20,8 +20,13 @@ const POLICIES: &str = "/apis/managed-lifecycle.dev/v1alpha1";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let api = Api(Client::try_default().await?);
     let only: Vec<_> = std::env::args().skip(1).collect();
+    if let [command, server] = only.as_slice()
+        && command == "serve"
+    {
+        return serde_json::from_str::<floor::Server>(server)?.serve_in_pod().await;
+    }
+    let api = Api(Client::try_default().await?);
     let wanted = |name: &str| only.is_empty() || only.iter().any(|chosen| chosen == name);
     if wanted("admission") {
         admission::run(&api).await?;
