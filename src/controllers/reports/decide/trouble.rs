@@ -36,7 +36,7 @@ pub fn reason(pod: &PodRecord, now: Moment, is_in_post_start: bool) -> Option<Po
         return Some(PodReason::Dependency);
     }
     if pod.tracker.is_crash_looping()
-        || containers(pod).any(|(shape, it)| shape.role != Role::Init && keeps_restarting(it, now))
+        || containers(pod).any(|(shape, it)| shape.role != Role::Init && keeps_restarting(it, state.created, now))
     {
         return Some(PodReason::Restarting);
     }
@@ -88,15 +88,21 @@ fn is_late(pod: &PodRecord, now: Moment) -> bool {
 }
 
 /// A container that a probe kills is seldom seen in back-off, and its Pod can be Ready nearly all the time.
-fn keeps_restarting(container: &ContainerState, now: Moment) -> bool {
-    // From the second restart on, the run that ended last lay between two restarts.
-    container.exit.as_deref().filter(|exit| container.restarts >= 2 && exit.lifetime() < STABLE_SECONDS).is_some_and(
-        |exit| {
-            // It has recovered once it has clearly outlived that run. A back-off in between is no sign of health.
-            let since = if let Run::Running { since, .. } = container.run { since } else { exit.finished };
-            now.since(since) < (2 * exit.lifetime() + 10).min(STABLE_SECONDS)
-        },
-    )
+fn keeps_restarting(container: &ContainerState, created: Moment, now: Moment) -> bool {
+    let running_since = if let Run::Running { since, .. } = container.run { Some(since) } else { None };
+    let (lifetime, since) = match container.exit.as_deref() {
+        // From the second restart on, the run that ended last lay between two restarts.
+        _ if container.restarts < 2 => return false,
+        Some(exit) => (exit.lifetime(), running_since.unwrap_or(exit.finished)),
+        // Such an end has no times, so the mean of all runs stands for the last one.
+        None if container.is_restarted_with_all => {
+            let since = running_since.unwrap_or(now);
+            (since.since(created) / container.restarts, since)
+        }
+        None => return false,
+    };
+    // It has recovered once it has clearly outlived that run. A back-off in between is no sign of health.
+    lifetime < STABLE_SECONDS && now.since(since) < (2 * lifetime + 10).min(STABLE_SECONDS)
 }
 
 fn obstacle(shape: &ContainerShape, container: &ContainerState) -> Option<PodReason> {

@@ -60,6 +60,23 @@ fn a_ready_pod_that_keeps_restarting_is_in_a_crash_loop_until_it_has_lasted() {
 }
 
 #[test]
+fn so_is_a_pod_whose_containers_are_all_restarted_again_and_again() {
+    let restarted = |restarts: u32, since: u32| {
+        let app = json!({
+            "name": "app", "ready": true, "started": true, "restartCount": restarts, "state": running(since),
+            "lastState": {"terminated": {"reason": "RestartingAllContainers", "exitCode": 137}},
+        });
+        fleet_with(&json!({"containers": [{"name": "app"}]}), &json!({"containerStatuses": [app]}), true)
+    };
+    let mut fleet = restarted(3, 90);
+    assert_eq!(shown(&mut fleet, 100), (WorkloadState::CrashLooping, Some(PodReason::Restarting)));
+    assert_eq!(shown(&mut fleet, 170), (WorkloadState::Ready, None));
+    for (restarts, since) in [(1, 30), (3, 9000)] {
+        assert_eq!(shown(&mut restarted(restarts, since), since + 1), (WorkloadState::Ready, None));
+    }
+}
+
+#[test]
 fn a_pod_that_stays_not_ready_gets_a_reason() {
     let waiting = |reason| json!({"waiting": {"reason": reason}});
     let done = json!({"terminated": {"exitCode": 0}});
