@@ -137,6 +137,13 @@ impl Users {
         if let Some(app) = world.random.choice(&self.crowd).filter(|_| world.chance(0.5)) {
             releases::disturb(&mut world, app, &Feature::Migrations.policy());
         }
+        // Other controllers write to Pods too, which outdates the writes that are on their way.
+        if self.features.contains(&Feature::Evictions) && world.chance(0.3) {
+            let (pods, mark) = (world.store.pods_of("evicted"), world.store.version.to_string());
+            if let Some(pod) = world.random.choice(&pods) {
+                world.edit("pods", name(pod), &json!({"metadata": {"annotations": {"example.com/seen": mark}}}));
+            }
+        }
         for feature in &self.features {
             if !world.chance(0.1) {
                 continue;
