@@ -16,6 +16,9 @@ use serde_json::Value;
 use super::look::{Look, Rolling};
 use crate::{manifest, observed};
 
+/// From the chart's admission policy for migrations.
+const GUARD_REFUSAL: &str = "the managed-lifecycle operator did not answer";
+
 /// Each has what to tell the user.
 #[derive(Debug)]
 pub enum Standing {
@@ -103,9 +106,16 @@ fn of_rollout(Rolling { kind, object, new_pods }: &Rolling) -> Standing {
     let refusal =
         pod::items(&status["conditions"]).iter().find(|it| it["type"] == "ReplicaFailure" && it["status"] == "True");
     let refusal = refusal.map(|it| {
-        Standing::Blocked(format!("{name} cannot create a Pod: {}", observed::text(&it["message"])), Culprit::None)
+        let message = format!("{name} cannot create a Pod: {}", observed::text(&it["message"]));
+        if is_operator_down(&message) { Standing::Waiting(message) } else { Standing::Blocked(message, Culprit::None) }
     });
     new_pods.iter().filter_map(of_pod).chain(refusal).min_by_key(Standing::rank).unwrap_or(missing)
+}
+
+/// The release goes on when the operator is back, so a pipeline must not take it for failed and roll it back.
+fn is_operator_down(refusal: &str) -> bool {
+    let webhook = refusal.split_once("failed calling webhook \"").and_then(|(_, rest)| rest.split('"').next());
+    refusal.contains(GUARD_REFUSAL) || webhook.is_some_and(|name| name.ends_with(".managed-lifecycle.dev"))
 }
 
 /// `None` if the Pod may still start.
@@ -180,6 +190,23 @@ mod tests {
             let release = Some(release(generation, migrated, rolled_out));
             let found = format!("{:?}", judge(&Look { own: rolling(1, "[]"), followers: Vec::new(), release }));
             assert!(found.starts_with(expected), "{generation} {migrated} {rolled_out}: {found}");
+        }
+    }
+
+    #[test]
+    fn a_pod_that_is_refused_only_while_the_operator_is_down_is_waited_for() {
+        let chart = include_str!("../../../../charts/managed-lifecycle/templates/admission-policies.yaml");
+        for (refusal, expected) in [
+            (chart.lines().find(|line| line.contains("when the operator is back")).unwrap(), "Waiting"),
+            (r#"failed calling webhook "required.managed-lifecycle.dev": no endpoints available"#, "Waiting"),
+            (r#"admission webhook "pods.managed-lifecycle.dev" denied the request"#, "Blocked"),
+            (r#"failed calling webhook "mesh.example.com": no endpoints available"#, "Blocked"),
+        ] {
+            let mut own = rolling(0, "[]");
+            own.object["status"]["conditions"] =
+                json!([{"type": "ReplicaFailure", "status": "True", "message": refusal}]);
+            let found = format!("{:?}", judge(&Look { own, ..Look::default() }));
+            assert!(found.starts_with(expected) && found.contains("cannot create a Pod"), "{found}");
         }
     }
 

@@ -107,7 +107,8 @@ async fn evidence(cluster: &Cluster, culprit: &Culprit) -> explain::Evidence {
 }
 
 fn print_failure(out: &mut Output, Ending { workload, message, evidence, .. }: &Ending) -> Result<()> {
-    out.line(&[(RED, format!("{workload}: {message}"))])?;
+    let is_named = message.strip_prefix(workload).is_some_and(|rest| rest.starts_with([':', ' ']));
+    out.line(&[(RED, if is_named { message.clone() } else { format!("{workload}: {message}") })])?;
     for cause in &evidence.causes {
         out.line(&[(PLAIN, cause)])?;
     }
