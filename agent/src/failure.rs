@@ -29,7 +29,7 @@ pub enum Failure {
     StillRunning,
     #[error("the file has not been modified in the last {0}s")]
     OldFile(u32),
-    #[error("the container uses {} MiB of its limit of {} MiB ({}%), without the page cache", .used >> 20, .limit >> 20, u128::from(*.used) * 100 / u128::from(*.limit))]
+    #[error("the container uses {} {} {} MiB ({}%), without the page cache", .used >> 20, lifecycle_plan::OVER_MEMORY, .limit >> 20, u128::from(*.used) * 100 / u128::from(*.limit))]
     MemoryUsed { used: u64, limit: u64 },
     #[error(transparent)]
     Unusable(#[from] Unusable),

@@ -23,6 +23,9 @@ use crate::{
 /// Event.
 pub const RESTART_WITHHELD: &str = "restart withheld";
 
+/// In the output of a probe whose `memory` check has failed.
+pub const OVER_MEMORY: &str = "MiB of its limit of";
+
 /// The timeout of the `unlessDown` checks, which run in parallel.
 pub const UNLESS_DOWN_SECONDS: u32 = 5;
 /// The longest that one attempt of a startup probe waits for a dependency that is down.

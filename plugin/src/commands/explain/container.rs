@@ -4,6 +4,7 @@ use lifecycle_engine::k8s::{
     pod::{self, ProbeKind, Role},
     status::Terminated,
 };
+use lifecycle_plan::RESTART_WITHHELD;
 use serde_json::Value;
 
 use super::{
@@ -220,7 +221,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         probe(ProbeKind::Liveness).zip(failure(ProbeKind::Liveness)).filter(|(probe, event)| is_fresh(probe, event))
     {
         let failures = liveness["failureThreshold"].as_u64().and_then(|it| it.try_into().ok()).unwrap_or(3);
-        let is_withheld = event.message.contains(lifecycle_plan::RESTART_WITHHELD);
+        let is_withheld = event.message.contains(RESTART_WITHHELD);
         let (outlook, advice) = if is_withheld {
             let advice = "Fix the dependency that the message names.".to_owned();
             (", but is not restarted while a check of unlessDown fails".to_owned(), advice)
@@ -262,16 +263,23 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             if event.is_some() { (Health::Failing, "is failing") } else { (Health::Waiting, "has not passed") };
         let cause =
             format!("{} {verb} its readiness probe, so Services do not send traffic to the Pod.", subject(container));
-        Diagnosis::new(health, "Running, not ready", cause)
+        let diagnosis = Diagnosis::new(health, "Running, not ready", cause)
             .detail(display::probe(readiness))
-            .detail(event.map_or("", |event| &event.message))
-            .advise(format!(
-                "The container started {} ago. If it should be ready by now, check that it responds on the probe's \
+            .detail(event.map_or("", |event| &event.message));
+        // The kubelet drops Events of a Pod that has many, and then only the log shows a withheld restart.
+        let withheld = format!("If the log says `{RESTART_WITHHELD}`, fix the dependency that it names.");
+        has_unless_down(container).then_some(withheld).into_iter().fold(diagnosis, Diagnosis::advise).advise(format!(
+            "The container started {} ago. If it should be ready by now, check that it responds on the probe's \
                  port and path. It must listen on the Pod's IP, not only on localhost.",
-                duration(age)
-            ))
+            duration(age)
+        ))
     };
     Some(with_history(diagnosis))
+}
+
+fn has_unless_down(container: Container) -> bool {
+    let probe = pod::AgentProbe::of(&container.spec[ProbeKind::Liveness.key()]).and_then(Result::ok);
+    probe.and_then(|it| it.plan.restarts).is_some_and(|guard| !guard.unless_down.is_empty())
 }
 
 /// A container that a probe has killed since this time is reported as running until it has exited.

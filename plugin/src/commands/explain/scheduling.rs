@@ -61,7 +61,10 @@ fn gated(observed: &Observed, gates: &[&str]) -> Diagnosis {
                     "Start the dependency that the Pod is waiting for. The operator then releases the Pod.",
                 )
             };
-            let command = format!("kubectl -n {} get endpointslices,jobs", observed.namespace());
+            // All else is about a migration, which may belong to another workload.
+            let is_wait = holds.iter().any(|event| event.awaited().is_some());
+            let kinds = if is_wait { "endpointslices,jobs" } else { "deployments,statefulsets,lifecyclereports" };
+            let command = format!("kubectl -n {} get {kinds}", observed.namespace());
             let diagnosis = holds.iter().fold(diagnosis, |diagnosis, event| diagnosis.detail(&event.message));
             Diagnosis { health, ..diagnosis }.advise(advice).command(command)
         }

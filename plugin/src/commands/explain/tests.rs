@@ -195,6 +195,26 @@ fn a_probes_failures_are_told_of_the_run_that_they_belong_to() {
 }
 
 #[test]
+fn the_advice_for_a_probe_fits_what_it_checks() {
+    let advice = |failure: &str| {
+        let mut pod = pod("spec: {containers: [{name: app, readinessProbe: {tcpSocket: {port: 80}}}]}");
+        let plan = json!({
+            "v": 2, "probe": "liveness", "action": {"tcpSocket": {"port": 80}}, "timeoutSeconds": 1,
+            "restarts": {"failureThreshold": 3, "unlessDown": [{"dns": {"name": "db"}}]},
+        });
+        let command = json!([lifecycle_plan::PROBE_PATH, "probe", plan.to_string()]);
+        pod["spec"]["containers"][0]["livenessProbe"] = json!({"exec": {"command": command}});
+        pod["status"]["containerStatuses"] = json!([{"name": "app", "state": {"running": {"startedAt": at(0)}}}]);
+        let events = [kubelet_event(30, "Unhealthy", failure)];
+        phase::diagnose(&Observed::new(pod, &events, at(31).as_second()), &Node::NotLoaded).advice.remove(0)
+    };
+    let memory = advice("Liveness probe failed: the container uses 235 MiB of its limit of 256 MiB");
+    assert!(memory.contains("what is using the memory"), "{memory}");
+    assert!(advice("Liveness probe failed: refused").contains("why it does not respond"));
+    assert!(advice("Readiness probe failed: refused").contains("fix the dependency"));
+}
+
+#[test]
 fn a_network_wait_that_has_passed_is_not_blamed() {
     let wait = |name| json!({"dns": {"name": name}, "timeoutSeconds": 9, "onFailure": "Fail"});
     let plan = json!({"v": 1, "waits": [wait("db"), wait("db2")]}).to_string();

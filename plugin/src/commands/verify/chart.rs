@@ -39,7 +39,7 @@ pub fn draw(run: &Run) -> Vec<Line> {
         line
     };
     let mut pods: Vec<&PodHistory> =
-        run.histories.all.iter().filter(|it| it.is_own && it.gone.is_none_or(|gone| gone > from)).collect();
+        run.histories.all.iter().filter(|it| it.is_own && it.exited_by().is_none_or(|end| end > from)).collect();
     // Each old Pod comes next to the new one that replaced it.
     pods.sort_by_key(|history| if history.seen > run.disrupted { history.seen } else { history.deleted.unwrap_or(0) });
     let mut lines: Vec<Line> = pods
