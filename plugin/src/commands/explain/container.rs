@@ -242,9 +242,14 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
             ..before
         });
     }
-    let readiness = probe(ProbeKind::Readiness)?;
+    Some(with_history(not_ready(observed, container, age, failure(ProbeKind::Readiness))?))
+}
+
+/// `event` is the latest failure of its readiness probe. `None` if it has no such probe.
+fn not_ready(observed: &Observed, container: Container, age: i64, event: Option<&Event>) -> Option<Diagnosis> {
+    let readiness = ProbeKind::Readiness.of(container.spec)?;
     let delay = readiness["initialDelaySeconds"].as_i64().unwrap_or_default();
-    let diagnosis = if age < delay {
+    Some(if age < delay {
         let cause = format!(
             "{} has a readiness probe with an initial delay of {delay}s. The first probe runs in {}.",
             subject(container),
@@ -258,7 +263,6 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
         Diagnosis::new(Health::Waiting, "Running, not ready", cause)
             .advise(format!("Wait for the delay to end. {later}"))
     } else {
-        let event = failure(ProbeKind::Readiness);
         let (health, verb) =
             if event.is_some() { (Health::Failing, "is failing") } else { (Health::Waiting, "has not passed") };
         let cause =
@@ -273,8 +277,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
                  port and path. It must listen on the Pod's IP, not only on localhost.",
             duration(age)
         ))
-    };
-    Some(with_history(diagnosis))
+    })
 }
 
 fn has_unless_down(container: Container) -> bool {
