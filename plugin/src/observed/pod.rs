@@ -209,6 +209,11 @@ impl Observed {
     pub fn events_of(&self, container: &str, reason: &str) -> impl Iterator<Item = &Event> {
         self.events().filter(move |event| event.reason == reason && event.container.as_deref() == Some(container))
     }
+
+    /// The latest Event about a failure of this probe.
+    pub fn probe_failure(&self, container: &str, kind: pod::ProbeKind) -> Option<&Event> {
+        self.events_of(container, "Unhealthy").find(|event| event.message.to_lowercase().starts_with(kind.name()))
+    }
 }
 
 impl<'a> Container<'a> {

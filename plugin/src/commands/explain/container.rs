@@ -183,7 +183,7 @@ fn running(observed: &Observed, container: Container) -> Option<Diagnosis> {
     let probe = |kind: ProbeKind| kind.of(container.spec);
     // Times are whole seconds, and a restart often takes less. An Event of that second is about the previous run.
     let first_own = since + i64::from(container.status.restarts() > 0);
-    let failure = |kind| ending::probe_failure(observed, container, kind).filter(|event| event.last >= first_own);
+    let failure = |kind| observed.probe_failure(container.name, kind).filter(|event| event.last >= first_own);
     let with_history = |diagnosis: Diagnosis| {
         let diagnosis =
             diagnosis.detail(before().map(|before| format!("Previous run: {}", before.cause)).unwrap_or_default());
@@ -297,7 +297,7 @@ fn being_restarted(observed: &Observed, container: Container, since: i64) -> Opt
     );
     let diagnosis = Diagnosis::new(Health::Failing, "Running, restarting", cause)
         .detail(display::probe(&container.spec[kind.key()]))
-        .detail(ending::probe_failure(observed, container, kind).map_or("", |event| &event.message));
+        .detail(observed.probe_failure(container.name, kind).map_or("", |event| &event.message));
     Some(diagnosis.advise(slow_start::advice(observed, container, kind)))
 }
 

@@ -1,7 +1,7 @@
 //! Explains why one instance of a container ended.
 
 use lifecycle_engine::k8s::{
-    pod::{self, ProbeKind, Role},
+    pod::{self, Role},
     status::{End, Evidence, Terminated},
 };
 use lifecycle_plan::MESSAGE_PREFIX;
@@ -12,7 +12,7 @@ use super::{
     log, slow_start,
 };
 use crate::{
-    observed::{Container, Event, Observed},
+    observed::{Container, Observed},
     terminal::duration,
 };
 
@@ -55,7 +55,7 @@ pub fn diagnose(observed: &Observed, container: Container, end: &Terminated, pre
             let cause = format!("{who} failed its {} probe, and the kubelet killed it{lived}.", kind.name());
             Diagnosis::new(Health::Failing, "Unhealthy", cause)
                 .detail(display::probe(&container.spec[kind.key()]))
-                .detail(probe_failure(observed, container, kind).map_or("", |event| &event.message))
+                .detail(observed.probe_failure(container.name, kind).map_or("", |event| &event.message))
                 .advise(advice)
         }
         End::ProbeFailed(kind, Evidence::Timing) => {
@@ -118,10 +118,6 @@ pub fn post_start_failed(observed: &Observed, container: Container, end: &Termin
         )
     };
     diagnosis.command(display::logs(observed, container, previous))
-}
-
-pub fn probe_failure<'a>(observed: &'a Observed, container: Container<'a>, kind: ProbeKind) -> Option<&'a Event> {
-    observed.events_of(container.name, "Unhealthy").find(|event| event.message.to_lowercase().starts_with(kind.name()))
 }
 
 fn exit_code(code: i32, container: Container) -> (&'static str, &'static str) {

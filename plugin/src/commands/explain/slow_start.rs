@@ -13,7 +13,6 @@ use lifecycle_engine::{
 };
 use lifecycle_plan::OVER_MEMORY;
 
-use super::ending::probe_failure;
 use crate::{
     manifest::POD,
     observed::{Container, Observed},
@@ -37,7 +36,7 @@ pub fn learning(observed: &Observed, matched: &Matched, settings: &Settings) -> 
 
 /// For a container that fails its startup probe, or its liveness probe.
 pub fn advice(observed: &Observed, container: Container, kind: ProbeKind) -> String {
-    if probe_failure(observed, container, kind).is_some_and(|event| event.message.contains(OVER_MEMORY)) {
+    if observed.probe_failure(container.name, kind).is_some_and(|event| event.message.contains(OVER_MEMORY)) {
         return "Find out what is using the memory, or raise the container's memory limit.".to_owned();
     }
     let startup = ProbeKind::Startup.of(container.spec);
