@@ -3,9 +3,9 @@
 
 mod causes;
 mod client;
+mod migrations;
 mod rendered;
 mod runtimes;
-mod shop;
 
 use e2e::{Finished, Namespace, plugin};
 use serde_json::Value;

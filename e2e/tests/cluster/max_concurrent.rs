@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use e2e::{
-    Namespace, assert_contains, consistently,
+    Namespace, PATIENCE, assert_contains, consistently, eventually_within,
     liveness::{Endpoints, break_all, has_recovered, pause, web, web_with_threshold},
     operator, plugin, pod,
     report::{await_status, policy},
@@ -39,7 +39,10 @@ fn six_broken_replicas_restart_two_at_a_time() {
     await_delays(&ns, 6);
 
     break_all(&ns);
-    until("all six to restart", || ns.list("pods", "").iter().all(has_recovered));
+    // Three waves take much of the usual patience.
+    eventually_within(2 * PATIENCE, "all six to restart", || {
+        ns.list("pods", "").iter().all(has_recovered).then_some(())
+    });
     until("the pauses to end", || ns.list("pods", "").iter().all(|pod| pause(pod).is_null()));
     assert_eq!(endpoints.fewest(), 4);
     assert_eq!(ns.list("pods", "").iter().map(|pod| pod::restarts(pod, "app")).collect::<Vec<_>>(), [1; 6]);
