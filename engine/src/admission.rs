@@ -1,6 +1,6 @@
 //! The whole decision on one new Pod: match, mutate, judge. The webhook, `preview`, `lint` and the reports share it.
 
-use std::{collections::BTreeSet, fmt, iter::repeat};
+use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
@@ -350,15 +350,11 @@ impl Decision {
 /// Whether applying `own` again would try to change `mutated`. kubectl leaves alone what the file doesn't mention.
 fn changes_own_fields(own: &Value, mutated: &Value) -> bool {
     match (own, mutated) {
-        (Value::Object(fields), Value::Object(now)) => {
-            fields.iter().zip(now.iter().map(Some).chain(repeat(None))).any(|((key, value), beside)| {
-                // Most fields keep their place, which saves hashing the key.
-                let now = beside.filter(|(other, _)| *other == key).map_or_else(|| &mutated[key], |(_, now)| now);
-                // The API server has filled in this default, so the file is unlikely to set it.
-                let is_default = key == "terminationGracePeriodSeconds" && value == pod::DEFAULT_GRACE_SECONDS;
-                !is_default && changes_own_fields(value, now)
-            })
-        }
+        (Value::Object(fields), Value::Object(_)) => fields.iter().any(|(key, value)| {
+            // The API server has filled in this default, so the file is unlikely to set it.
+            let is_default = key == "terminationGracePeriodSeconds" && value == pod::DEFAULT_GRACE_SECONDS;
+            !is_default && changes_own_fields(value, &mutated[key])
+        }),
         (Value::Array(items), Value::Array(now)) if items.iter().all(|item| item["name"].is_string()) => {
             // Each named item must still be there, in the same order.
             let mut later = now.iter();
