@@ -42,3 +42,19 @@ impl Refusals {
         self.0.get(&write).filter(|it| now < it.paused_until).map(|it| (&*it.status, it.paused_until - now))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::write::Write;
+
+    #[test]
+    fn an_old_refusal_is_forgotten() {
+        let (mut refusals, now) = (Refusals::default(), Instant::now());
+        for (pod, at) in [("a", now), ("b", now + LONGEST_PAUSE + FORGET_AFTER)] {
+            let request = Write::evict("shop", pod, "1", None).request().unwrap();
+            refusals.add(Fingerprint::of(&request), Box::default(), at);
+        }
+        assert_eq!(refusals.0.len(), 1);
+    }
+}
