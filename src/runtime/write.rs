@@ -44,7 +44,7 @@ enum Verb {
     Delete,
 }
 
-/// Equal for requests that ask for the same.
+/// Equal for requests with the same method, path and body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Fingerprint(u64);
 

@@ -182,7 +182,7 @@ impl From<kube::Error> for WriteError {
     }
 }
 
-/// A conflict is none: it ends when a watch catches up.
+/// A conflict is not a refusal: it ends when a watch catches up.
 fn is_refusal(status: &Status) -> bool {
     (400..500).contains(&status.code) && status.code != 409 && !is_gone(status)
 }

@@ -267,14 +267,17 @@ fn not_ready(observed: &Observed, container: Container, age: i64, event: Option<
             if event.is_some() { (Health::Failing, "is failing") } else { (Health::Waiting, "has not passed") };
         let cause =
             format!("{} {verb} its readiness probe, so Services do not send traffic to the Pod.", subject(container));
-        let diagnosis = Diagnosis::new(health, "Running, not ready", cause)
+        let mut diagnosis = Diagnosis::new(health, "Running, not ready", cause)
             .detail(display::probe(readiness))
             .detail(event.map_or("", |event| &event.message));
         // The kubelet drops Events of a Pod that has many, and then only the log shows a withheld restart.
-        let withheld = format!("If the log says `{RESTART_WITHHELD}`, fix the dependency that it names.");
-        has_unless_down(container).then_some(withheld).into_iter().fold(diagnosis, Diagnosis::advise).advise(format!(
+        if has_unless_down(container) {
+            diagnosis =
+                diagnosis.advise(format!("If the log says `{RESTART_WITHHELD}`, fix the dependency that it names."));
+        }
+        diagnosis.advise(format!(
             "The container started {} ago. If it should be ready by now, check that it responds on the probe's \
-                 port and path. It must listen on the Pod's IP, not only on localhost.",
+             port and path. It must listen on the Pod's IP, not only on localhost.",
             duration(age)
         ))
     })

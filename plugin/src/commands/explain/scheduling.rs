@@ -61,7 +61,7 @@ fn gated(observed: &Observed, gates: &[&str]) -> Diagnosis {
                     "Start the dependency that the Pod is waiting for. The operator then releases the Pod.",
                 )
             };
-            // All else is about a migration, which may belong to another workload.
+            // A Pod that waits for no Service or Job waits for a migration, which may belong to another workload.
             let is_wait = holds.iter().any(|event| event.awaited().is_some());
             let kinds = if is_wait { "endpointslices,jobs" } else { "deployments,statefulsets,lifecyclereports" };
             let command = format!("kubectl -n {} get {kinds}", observed.namespace());

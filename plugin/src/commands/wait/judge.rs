@@ -5,6 +5,7 @@ use lifecycle_engine::{
         record::MigrationState,
         report::{ReleaseReason, ReleaseStatus},
     },
+    base::names,
     k8s::{
         pod,
         status::ContainerStatus,
@@ -115,7 +116,8 @@ fn of_rollout(Rolling { kind, object, new_pods }: &Rolling) -> Standing {
 /// The release goes on when the operator is back, so a pipeline must not take it for failed and roll it back.
 fn is_operator_down(refusal: &str) -> bool {
     let webhook = refusal.split_once("failed calling webhook \"").and_then(|(_, rest)| rest.split('"').next());
-    refusal.contains(GUARD_REFUSAL) || webhook.is_some_and(|name| name.ends_with(".managed-lifecycle.dev"))
+    refusal.contains(GUARD_REFUSAL)
+        || webhook.is_some_and(|name| name.strip_suffix(names::GROUP).is_some_and(|it| it.ends_with('.')))
 }
 
 /// `None` if the Pod may still start.

@@ -60,7 +60,7 @@ fn a_ready_pod_that_keeps_restarting_is_in_a_crash_loop_until_it_has_lasted() {
 }
 
 #[test]
-fn so_is_a_pod_whose_containers_are_all_restarted_again_and_again() {
+fn repeated_restarts_of_all_containers_are_a_crash_loop() {
     let restarted = |restarts: u32, since: u32| {
         let app = json!({
             "name": "app", "ready": true, "started": true, "restartCount": restarts, "state": running(since),
