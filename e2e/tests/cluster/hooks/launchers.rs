@@ -63,7 +63,7 @@ fn celery_and_nginx_behind_a_shell_and_node_behind_npm_stop_gracefully() {
         ),
         (
             "nginx",
-            &["sh", "-c", "nginx -e stderr -c /app/nginx.conf"],
+            &["sh", "-c", "nginx -e stderr -c /app/nginx.conf 2>&1"],
             "SIGQUIT",
             "start worker",
             "nginx",
@@ -90,10 +90,8 @@ fn celery_and_nginx_behind_a_shell_and_node_behind_npm_stop_gracefully() {
                 let follower = Follower::start(ns, name, started);
                 delete(ns, &[name]);
                 let log = follower.finish();
-                // The agent names the process only after it has sent the signal, so the app's line may come first.
-                for line in [&format!("sends {signal} to {program} (PID "), stopped] {
-                    assert_in_order(&log, &[&format!("started: signal {signal}"), line]);
-                }
+                let sent = format!("sends {signal} to {program} (PID ");
+                assert_in_order(&log, &[&format!("started: signal {signal}"), &sent, stopped]);
                 assert!(log.matches(" sends ").count() == 1 && !log.contains("(PID 1)"), "{log}");
             });
         }

@@ -104,6 +104,7 @@ pub fn message(termination: &Value) -> &str {
     termination["message"].as_str().unwrap_or_default()
 }
 
+/// A container's log keeps the order only within one stream, and the agent writes to the standard output.
 #[track_caller]
 pub fn assert_in_order(log: &str, parts: &[&str]) {
     parts.iter().fold(log, |rest, part| {
