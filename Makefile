@@ -24,7 +24,7 @@ down: ## Remove that cluster
 
 test: ## Run lint, docs, unit, distcheck, integrations and e2e: the checks that every change must pass
 	cargo fmt --all --check
-	BESIDE_ALL='make lint docs distcheck integrations && .ci/unit --begin' BESIDE_FAULTS='.ci/unit --finish' e2e/test
+	BESIDE_ALL='make lint docs distcheck integrations && .ci/unit --untimed' BESIDE_FAULTS='.ci/unit --timed' e2e/test
 
 lint: ## Check formatting, lints, licences and the chart
 	.ci/stage lint .ci/lint
