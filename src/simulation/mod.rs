@@ -29,6 +29,10 @@ use tokio::time::{Instant, sleep};
 use self::{replica::Replicas, users::Users, world::Shared};
 use crate::runtime::clock;
 
+/// As in the operator. The system's allocator took a third of a seed's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SEEDS_IN_CI: u64 = 200;
 /// A long run goes on after a failure, so that one run finds several faults.
 const MOST_FAILURES: u64 = 20;
