@@ -27,7 +27,8 @@ fn a_new_leader_continues_the_waves_and_with_none_every_pause_expires() {
     until("the first wave", || waiting().len() == 4);
     own(&["delete", "pod", first_leader["metadata"]["name"].as_str().unwrap(), "--wait=false"]);
     until("the next leader to begin the second wave", || waiting().len() == 2);
-    assert_eq!(endpoints.fewest(), 4);
+    // The two Pods of one wave need not be down at the same moment.
+    assert!(matches!(endpoints.fewest(), 4 | 5), "{} endpoints were left", endpoints.fewest());
     operator::kill(&operator::leader());
     let _outage = Outage::begin();
 
