@@ -29,7 +29,7 @@ use tokio::time::{Instant, sleep};
 use self::{replica::Replicas, users::Users, world::Shared};
 use crate::runtime::clock;
 
-/// As in the operator. The system's allocator took a third of a seed's time.
+/// As in the operator. The system's allocator took a quarter of a seed's time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -29,7 +29,7 @@ macro_rules! promise {
 }
 pub(super) use promise;
 
-fn holder(world: &World) -> Value {
+pub fn holder(world: &World) -> Value {
     world.store.get("leases", INSTALLATION).unwrap_or_default()["spec"]["holderIdentity"].clone()
 }
 

@@ -7,7 +7,11 @@ use axum::Router;
 use lifecycle_engine::mutate::Settings;
 use tokio::{sync::Notify, task::JoinSet, time::Instant};
 
-use super::{network, world::Shared};
+use super::{
+    network,
+    promises::{self, promise},
+    world::Shared,
+};
 use crate::{
     cluster::Caches,
     controllers::{self, context::Context, evictions},
@@ -24,6 +28,8 @@ struct Replica {
     stop: Arc<Notify>,
     is_stopping: bool,
     webhook: Router,
+    /// All that lasts from one term to the next.
+    context: Context,
 }
 
 pub struct Replicas {
@@ -38,12 +44,16 @@ impl Replicas {
         Self { world: world.clone(), narrows, started: 0, running: Vec::new() }
     }
 
-    /// Replaces those that have been stopped or killed. None may end by itself.
+    /// Replaces those that have been stopped or killed. None may end by itself, or keep work from a term that has ended.
     pub fn keep_running(&mut self) -> Result<(), String> {
         for at in (0..self.running.len()).rev() {
             if self.running[at].tasks.try_join_next().is_some() && !self.running.remove(at).is_stopping {
                 return Err("a replica has ended, and its webhook with it".to_owned());
             }
+        }
+        let holder = promises::holder(&self.world.lock());
+        for Replica { name, context, .. } in self.running.iter().filter(|it| holder != it.name) {
+            promise!(context.mail.to_reports.take().0.is_empty(), "mail of {name} outlives its term");
         }
         while self.running.len() < 2 {
             self.started += 1;
@@ -74,11 +84,11 @@ impl Replicas {
         let path = Arc::new(ArcSwapOption::from_pointee(EVICTION_PATH.to_owned()));
         let webhook = evictions::webhook::routes(context.clone(), path);
         let (mut tasks, stop) = (JoinSet::new(), Arc::new(Notify::new()));
-        let (followed, stopped) = (installation.clone(), stop.clone());
+        let (followed, stopped, own) = (installation.clone(), stop.clone(), context.clone());
         tasks.spawn(write_events);
         tasks.spawn(async move { Box::pin(caches.follow(&followed)).await });
-        tasks.spawn(async move { drop(Box::pin(controllers::run(&context, &installation, stopped.notified())).await) });
-        Replica { name, tasks, stop, is_stopping: false, webhook }
+        tasks.spawn(async move { drop(Box::pin(controllers::run(&own, &installation, stopped.notified())).await) });
+        Replica { name, tasks, stop, is_stopping: false, webhook, context }
     }
 
     pub fn any_webhook(&self) -> Option<Router> {
