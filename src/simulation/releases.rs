@@ -31,6 +31,11 @@ fn release_of(store: &Store, deployment: &str) -> u32 {
     release(&store.get("deployments", deployment).unwrap()["spec"]["template"])
 }
 
+fn has_replica_set(store: &Store, app: &str, number: u32) -> bool {
+    let sets = store.all("replicasets");
+    sets.iter().map(|set| &set["spec"]["template"]).any(|it| (app_of(it), release(it)) == (app, number))
+}
+
 fn set_release(world: &mut World, deployment: &str, number: u32) {
     let mut template = world.store.get("deployments", deployment).unwrap()["spec"]["template"].clone();
     template["spec"]["containers"][0]["image"] = format!("{}:{number}", app_of(&template)).into();
@@ -60,13 +65,8 @@ pub fn disturb(world: &mut World, app: &str, policy: &Value) {
         return world.create("managedlifecycles", policy.clone());
     }
     match action {
-        0 | 1 if number > 1 => {
-            // A release that never had a ReplicaSet is a new revision.
-            let sets = world.store.all("replicasets");
-            let mut templates = sets.iter().map(|set| &set["spec"]["template"]);
-            world.truth.may_repeat |= !templates.any(|it| (app_of(it), release(it)) == (app, number - 1));
-            set_release(world, app, number - 1);
-        }
+        // A release that never had a ReplicaSet would be the newest revision, whatever its number.
+        0 | 1 if has_replica_set(&world.store, app, number - 1) => set_release(world, app, number - 1),
         2 => drop(world.put("cluster", "lifecyclereports", &report, None)),
         3 | 4 => {
             world.truth.may_repeat = true;

@@ -13,6 +13,7 @@ use super::{
 use crate::testing::{Cluster, policy};
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
+const HISTORY: &str = "deployment.kubernetes.io/revision-history";
 
 pub fn tick(world: &mut World) {
     world.store.all("deployments").iter().for_each(|deployment| roll_out(world, deployment));
@@ -79,13 +80,13 @@ fn roll_out(world: &mut World, deployment: &Value) {
     let (current, mut sets) = (format!("{app}-{hash}"), owned(&world.store, "replicasets", deployment));
     let latest = pod::annotation(deployment, REVISION).map_or(0, |number| number.parse().unwrap());
     let revision = json!({REVISION: (latest + 1u32).to_string()});
-    if sets
-        .iter()
-        .any(|it| name(it) == current && pod::annotation(it, REVISION) != pod::annotation(deployment, REVISION))
-    {
-        world.edit("replicasets", &current, &json!({"metadata": {"annotations": revision}}));
+    let own = sets.iter().find(|it| name(it) == current);
+    if let Some(own) = own.filter(|it| pod::annotation(it, REVISION) != pod::annotation(deployment, REVISION)) {
+        let earlier: Vec<_> = [HISTORY, REVISION].into_iter().filter_map(|key| pod::annotation(own, key)).collect();
+        let annotations = json!({REVISION: revision[REVISION], HISTORY: earlier.join(",")});
+        world.edit("replicasets", &current, &json!({"metadata": {"annotations": annotations}}));
         return world.edit("deployments", app, &json!({"metadata": {"annotations": revision}}));
-    } else if sets.iter().all(|it| name(it) != current) {
+    } else if own.is_none() {
         let mut spec = spec.clone();
         spec["template"]["metadata"]["labels"]["pod-template-hash"] = hash.into();
         let (labels, owners) = (&spec["template"]["metadata"]["labels"], owner("apps/v1", "Deployment", deployment));

@@ -31,6 +31,9 @@ use crate::{
 
 /// On a ReplicaSet, the number of its latest rollout. On a Deployment, that of the ReplicaSet that it wants.
 const ROLLOUT_NUMBERS: [&str; 2] = ["deployment.kubernetes.io/revision", "rollout.argoproj.io/revision"];
+/// On a ReplicaSet that has been rolled back to, its earlier numbers, oldest first and separated by commas.
+const EARLIER_NUMBERS: [&str; 2] =
+    ["deployment.kubernetes.io/revision-history", "rollout.argoproj.io/revision-history"];
 /// The kinds that the operator may read.
 const BUILT_IN: [&str; 4] = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"];
 
@@ -74,9 +77,10 @@ impl<'a> Revision<'a> {
         self.object.created()
     }
 
-    /// A rollback changes the number, so that decides only between revisions that were created in the same second.
+    /// A rollback changes the number, and only a ReplicaSet keeps its first one. So that decides only between revisions
+    /// that were created in the same second.
     pub fn age_order(&self) -> (Timestamp, Option<u64>) {
-        (self.created(), self.number)
+        (self.created(), annotated_number(self.object, EARLIER_NUMBERS).or(self.number))
     }
 
     fn of_replica_set(object: &'a Object) -> Self {
@@ -224,7 +228,12 @@ fn selector(object: &Object) -> Option<Selector> {
 }
 
 fn rollout_number(object: &Object) -> Option<u64> {
-    ROLLOUT_NUMBERS.iter().find_map(|key| object.metadata.annotations.as_ref()?.get(*key)?.parse().ok())
+    annotated_number(object, ROLLOUT_NUMBERS)
+}
+
+/// The first, if the annotation has several.
+fn annotated_number(object: &Object, keys: [&str; 2]) -> Option<u64> {
+    keys.iter().find_map(|key| object.metadata.annotations.as_ref()?.get(*key)?.split(',').next()?.parse().ok())
 }
 
 /// Whether a ReplicaSet's template is this one of its Deployment.

@@ -58,15 +58,19 @@ impl Pass<'_> {
         let jobs =
             source.revisions().filter_map(|it| Some((it.age_order(), self.plan_by_name(source, it, name).ok()?.job)));
         let jobs: Vec<_> = jobs.collect();
-        let went_back = |job: &MigrationJob| {
-            let with_image = || jobs.iter().filter(|(_, it)| it.run.image == job.run.image).map(|(age, _)| *age);
-            with_image().any(|other| other < place) && with_image().all(|other| other != place)
-        };
         // The record outlasts the revision, and a change of the step.
-        let mut successes = (source.runs.migrations.iter())
-            .filter(|it| it.policy == own.run.policy && it.step == step && it.state == MigrationState::Succeeded)
-            .filter(|entry| !jobs.iter().any(|(_, job)| job.run.is_covered_by(entry) && went_back(job)));
-        if successes.any(|entry| entry.replica_set_created.as_ref().is_some_and(|it| it.0 > created)) {
+        let recorded = || {
+            let entries = source.runs.migrations.iter().filter(|it| it.policy == own.run.policy && it.step == step);
+            entries.filter_map(|entry| Some((entry.replica_set_created.as_ref()?.0, entry)))
+        };
+        let went_back = |image: &str| {
+            let with_image = || jobs.iter().filter(|(_, it)| it.run.image == image).map(|(age, _)| *age);
+            let was_run_earlier = recorded().any(|(ran_for, entry)| ran_for < created && entry.image == image);
+            (was_run_earlier || with_image().any(|other| other < place)) && with_image().all(|other| other != place)
+        };
+        let mut successes =
+            recorded().filter(|(ran_for, it)| *ran_for > created && it.state == MigrationState::Succeeded);
+        if successes.any(|(_, entry)| !went_back(&entry.image)) {
             return Newer::Succeeded;
         }
         let (older, newer): (Vec<_>, Vec<_>) = jobs.iter().partition(|(age, _)| *age <= place);
@@ -79,7 +83,7 @@ impl Pass<'_> {
             };
             let view = self.state.jobs.find(&job.name).map(|view| &view.state);
             (is_newer && !job.run.is_same(&own.run)).then(|| match (entry.map(|entry| entry.state), view) {
-                (Some(MigrationState::Succeeded), _) if went_back(job) => Newer::WentBack,
+                (Some(MigrationState::Succeeded), _) if went_back(&job.run.image) => Newer::WentBack,
                 (Some(MigrationState::Succeeded), _) => Newer::Succeeded,
                 (_, Some(JobState::Failed { .. })) | (Some(MigrationState::Failed | MigrationState::Running), None) => {
                     Newer::Failed

@@ -146,7 +146,11 @@ impl Shop {
         let numbers = self.1.values().filter_map(|it| it.metadata.annotations.as_ref()?.get(ROLLOUT_NUMBER));
         let next = (numbers.map(|number| number.parse::<u32>().unwrap()).max().unwrap_or(0) + 1).to_string();
         let replica_set = self.replica_set(&format!("{deployment}-{hash}"));
-        replica_set.metadata.annotations = typed(json!({ROLLOUT_NUMBER: next}));
+        let annotations = replica_set.metadata.annotations.get_or_insert_default();
+        if let Some(earlier) = annotations.insert(ROLLOUT_NUMBER.to_owned(), next.clone()) {
+            let history = annotations.entry(format!("{ROLLOUT_NUMBER}-history"));
+            history.and_modify(|list| list.extend([",", &earlier])).or_insert(earlier);
+        }
         let template = replica_set.template().clone();
         self.deployment(deployment).metadata.annotations = typed(json!({ROLLOUT_NUMBER: next}));
         self.deployment(deployment).spec["template"] = template;

@@ -87,14 +87,48 @@ fn a_newer_replica_set_has_begun_with_its_first_step() {
 
 #[test]
 fn a_newer_success_with_an_older_image_does_not_stand_for_this_migration() {
-    let (mut shop, _) = Shop::migrated();
-    shop.0.pods.clear();
+    for pruned in [&[][..], &["web-1"], &["web-3"], &["web-1", "web-3"]] {
+        let (mut shop, _) = Shop::migrated();
+        shop.0.pods.clear();
+        shop.roll_out("web", "2", "{name: app, image: 'app:2'}");
+        let gated = std::mem::take(&mut shop.0.pods);
+        shop.roll_out("web", "3", "{name: app, image: 'app:1', env: [{name: DEBUG, value: '1'}]}");
+        shop.record(&shop.next_job(), Succeeded);
+        shop.0.pods = gated;
+        assert_eq!(shop.decide().summary(), "web-2: Waiting");
+        shop.make_wanted("web", "2");
+        shop.1.retain(|name, _| !pruned.contains(&name.as_str()));
+        assert_eq!(shop.decide().summary(), "start web/migrate", "without {pruned:?}");
+    }
+}
+
+/// `web-1` and then `web-2`, each with a gated Pod.
+fn created_in_one_second() -> Shop {
+    let (mut shop, _) = Shop::migrating();
     shop.roll_out("web", "2", "{name: app, image: 'app:2'}");
-    let gated = std::mem::take(&mut shop.0.pods);
-    shop.roll_out("web", "3", "{name: app, image: 'app:1', env: [{name: DEBUG, value: '1'}]}");
+    shop.replica_set("web-2").metadata.creation_timestamp =
+        shop.replica_set("web-1").metadata.creation_timestamp.clone();
+    shop
+}
+
+#[test]
+fn a_rollback_does_not_make_the_older_of_one_second_the_newer() {
+    let mut shop = created_in_one_second();
+    let older = shop.0.pods.remove(0);
     shop.record(&shop.next_job(), Succeeded);
-    shop.0.pods = gated;
-    assert_eq!(shop.decide().summary(), "web-2: Waiting");
-    shop.make_wanted("web", "2");
+    shop.0.pods = vec![older];
+    for hash in ["1", "2", "1"] {
+        shop.make_wanted("web", hash);
+    }
+    assert_eq!(shop.decide().summary(), "release web-1, web: MigrationSuperseded");
+}
+
+#[test]
+fn a_rollback_does_not_let_the_newer_of_one_second_start_on_the_older_schema() {
+    let mut shop = created_in_one_second();
+    shop.make_wanted("web", "1");
+    let newer = shop.0.pods.remove(1);
+    shop.record(&shop.next_job(), Succeeded);
+    shop.0.pods = vec![newer];
     assert_eq!(shop.decide().summary(), "start web/migrate");
 }
