@@ -151,7 +151,7 @@ pub fn guard_written(world: &World, guard: &Value) -> Result<(), String> {
     Ok(())
 }
 
-pub fn job_created(world: &World, job: &Value) -> Result<(), String> {
+pub fn job_created(world: &mut World, job: &Value) -> Result<(), String> {
     let (lock, template) = (label(job, names::MIGRATION), &job["spec"]["template"]);
     let jobs = world.store.all("jobs").into_iter().filter(|it| label(it, names::MIGRATION) == lock && !is_finished(it));
     let pods = world.store.all("pods");
@@ -159,10 +159,13 @@ pub fn job_created(world: &World, job: &Value) -> Result<(), String> {
     promise!(jobs.count() == 1 && !pods.iter().any(|pod| runs(pod)), "{} runs beside another migration", name(job));
     let (app, number) = (app_of(template), release(template));
     let is_after = pod::name(&template["spec"]["containers"][0]) == AFTER;
+    let run = (app.to_owned(), number);
+    // After a rollback to a release whose migration has failed.
+    let is_retry = !is_after && !world.truth.tried.insert(run.clone()) && !world.truth.migrated.contains(&run);
     let done = if is_after { &world.truth.contracted } else { &world.truth.migrated };
     let latest = done.iter().filter(|(it, _)| it == app).map(|(_, number)| *number).max();
     promise!(
-        world.truth.may_repeat || latest < Some(number),
+        world.truth.may_repeat || is_retry || latest < Some(number),
         "release {number} of {app} runs again, or after a newer one"
     );
     let is_old = |pod: &Value| has_migration(pod) && app_of(pod) == app && release(pod) < number && !is_gated(pod);

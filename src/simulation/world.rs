@@ -49,6 +49,8 @@ pub struct LateWrite {
 pub struct Truth {
     /// The app and release of each migration that has run to its end.
     pub migrated: BTreeSet<(String, u32)>,
+    /// Likewise, for those that have had a Job.
+    pub tried: BTreeSet<(String, u32)>,
     /// Likewise, for the step after a rollout.
     pub contracted: BTreeSet<(String, u32)>,
     /// Likewise, for the Pods that were admitted while their policy was deleted.

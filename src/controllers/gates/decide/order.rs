@@ -1,4 +1,4 @@
-//! An old revision never migrates after a newer one has begun to.
+//! An old revision migrates after a newer one only if the workload has gone back to it, and its schema is in doubt.
 
 use std::collections::BTreeSet;
 
@@ -43,6 +43,7 @@ impl Pass<'_> {
         });
         match others.fold(self.newer_runs(source, revision, own, &own.run.step), Newer::max) {
             Newer::NotBegun => Turn::Migrate,
+            Newer::Succeeded if self.is_failed_and_wanted(source, revision, own) => Turn::Migrate,
             Newer::Succeeded => Turn::Start("a newer revision has been migrated"),
             _ if revision.is_serving => Turn::Start("it is already serving, and a newer revision has begun to migrate"),
             Newer::Failed | Newer::WentBack if revision.is_wanted => Turn::Migrate,
@@ -50,6 +51,12 @@ impl Pass<'_> {
             Newer::Failed => Turn::Wait("has not succeeded"),
             Newer::Running => Turn::Wait("is running"),
         }
+    }
+
+    /// The revision that replaced a failed one may have been a fix, but also an older version that is new here.
+    fn is_failed_and_wanted(&self, source: &Source<'_>, revision: Revision<'_>, own: &MigrationJob) -> bool {
+        let has_run = revision.is_serving || self.state.is_known_to_run(&source.workload, revision.hash);
+        revision.is_wanted && !has_run && source.entry(own).is_some_and(|it| it.state == MigrationState::Failed)
     }
 
     fn newer_runs(&self, source: &Source<'_>, revision: Revision<'_>, own: &MigrationJob, step: &str) -> Newer {

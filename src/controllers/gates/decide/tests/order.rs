@@ -1,4 +1,4 @@
-//! An old ReplicaSet never migrates after a newer one has begun to.
+//! What an old ReplicaSet may do after a newer one has begun to migrate.
 
 use lifecycle_engine::api::record::MigrationState::{Blocked, Failed, Running, Succeeded};
 
@@ -100,6 +100,26 @@ fn a_newer_success_with_an_older_image_does_not_stand_for_this_migration() {
         shop.1.retain(|name, _| !pruned.contains(&name.as_str()));
         assert_eq!(shop.decide().summary(), "start web/migrate", "without {pruned:?}");
     }
+}
+
+#[test]
+fn a_rollback_to_a_failed_revision_needs_its_own_migration() {
+    let decide = |change: fn(&mut Shop, &MigrationJob)| {
+        let (mut shop, older) = Shop::migrating();
+        shop.record(&older, Failed);
+        let gated = std::mem::take(&mut shop.0.pods);
+        shop.roll_out("web", "2", "{name: app, image: 'app:0'}");
+        shop.record(&shop.next_job(), Succeeded);
+        shop.0.pods = gated;
+        shop.make_wanted("web", "1");
+        change(&mut shop, &older);
+        shop.decide().summary()
+    };
+    assert_eq!(decide(|shop, job| shop.set_job(job, failed("BackoffLimitExceeded"), true)), "web-1: MigrationFailed");
+    assert_eq!(decide(|_, _| ()), "start web/migrate");
+    let starts = "release web-1, web: MigrationSuperseded";
+    assert_eq!(decide(|shop, _| shop.replica_set("web-1").status = json!({"readyReplicas": 1})), starts);
+    assert_eq!(decide(|shop, _| shop.make_wanted("web", "2")), starts);
 }
 
 /// `web-1` and then `web-2`, each with a gated Pod.

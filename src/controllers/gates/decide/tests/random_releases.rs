@@ -187,8 +187,8 @@ impl World {
         assert!(self.running.is_none(), "two Jobs run at once");
         assert!(!self.succeeded.contains(&release), "{release} migrates again");
         for newer in self.begun.iter().filter(|it| self.age(**it) > self.age(release)) {
-            let was_rolled_back = !self.succeeded.contains(newer) && self.wanted == Some(release);
-            assert!(was_rolled_back, "{release} migrates after {newer}");
+            let one_has_failed = !self.succeeded.contains(newer) || self.begun.contains(&release);
+            assert!(one_has_failed && self.wanted == Some(release), "{release} migrates after {newer}");
         }
     }
 }
