@@ -215,12 +215,14 @@ pub fn unless_gone<T>(result: Result<T, WriteError>) -> Result<Option<T>, WriteE
 mod tests {
     use std::convert::Infallible;
 
-    use hyper::Response;
+    use hyper::{Method, Request, Response};
+    use k8s_openapi::api::{batch::v1::Job, coordination::v1::Lease};
     use kube::client::Body;
     use serde_json::json;
     use tokio::time::sleep;
 
     use super::*;
+    use crate::runtime::installation::Installation;
 
     /// The milliseconds at which requests arrive, if each Pod's eviction is wanted ten times a second.
     async fn requests(code: u16, pods: &[&str]) -> Vec<u128> {
@@ -255,5 +257,49 @@ mod tests {
         for code in [404, 409, 500] {
             assert_eq!(requests(code, &["a"]).await.len(), 120);
         }
+    }
+
+    /// The writer of a new term. Its API server keeps the Lease, and breaks the connection of every other request.
+    fn leader(lease: &Arc<Mutex<Lease>>) -> Writer {
+        let stored = lease.clone();
+        let service = tower::service_fn(move |request: Request<Body>| {
+            let stored = stored.clone();
+            async move {
+                let (head, body) = request.into_parts();
+                anyhow::ensure!(head.uri.path().contains("/leases/"), "the connection was reset");
+                if head.method == Method::PUT {
+                    let sent = serde_json::from_slice(&body.collect_bytes().await?)?;
+                    *lock(&stored) = sent;
+                }
+                Ok(Response::new(Body::from(serde_json::to_vec(&*lock(&stored))?)))
+            }
+        });
+        let (client, [namespace, name, replica]) =
+            (Client::new(service, "shop"), ["shop", "lease", "me"].map(String::from));
+        let installation = Installation { client: client.clone(), namespace, name, replica };
+        Writer::for_term(client, Arc::new(Term::new(installation, &lock(lease), Instant::now())))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_unanswered_creation_excludes_the_rest_of_its_set_until_it_is_listed() {
+        let held = json!({"metadata": {"name": "lease"}, "spec": {"holderIdentity": "me"}});
+        let lease = Arc::new(Mutex::new(serde_json::from_value(held).unwrap()));
+        let is_sent = async |writer: &Writer, set, name| {
+            let write = Write::create::<Job>("shop", json!({"metadata": {"name": name}}));
+            match writer.create_exclusive(set, &write).await.err().unwrap() {
+                WriteError::Claimed => false,
+                WriteError::Failed(_) => true,
+                error => panic!("{error}"),
+            }
+        };
+        let first = leader(&lease);
+        assert!(is_sent(&first, "orders", "a").await);
+        assert!(!is_sent(&first, "orders", "b").await);
+        assert!(is_sent(&first, "billing", "c").await);
+
+        let next = leader(&lease);
+        assert!(!is_sent(&next, "orders", "b").await);
+        next.listed_exclusive("orders", |name| name == "a");
+        assert!(is_sent(&next, "orders", "b").await);
     }
 }
