@@ -87,6 +87,25 @@ fn a_failed_migration_leaves_old_pods_serving_and_is_retried_by_deleting_its_job
 }
 
 #[test]
+fn a_revision_whose_migration_failed_starts_neither_with_the_next_one_nor_by_a_rollback() {
+    let ns = Namespace::new("migrate-undo");
+    ns.start_db();
+    ns.apply(migrating("get http://db/status/$(RELEASE)", ""));
+    let mut web = deployment("web", 2);
+    web["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] = "500".into();
+    ns.apply(web);
+    ns.await_migration("web", "Failed");
+
+    release(&ns, "200");
+    ns.await_rollout("deployment/web");
+    ns.kubectl(&["rollout", "undo", "deployment/web"]);
+    ns.await_event(&ns.await_gated("web", 1)[0], "MigrationFailed");
+    assert_eq!(ns.get("deployment/web")["status"]["availableReplicas"], 2);
+    assert_eq!(ns.db_requests(), ["status/500", "status/200"]);
+    assert!(ns.list("events", "").iter().all(|event| event["reason"] != "MigrationSuperseded"));
+}
+
+#[test]
 fn a_migration_that_hangs_is_cut_at_its_deadline_keeps_its_log_and_blocks_no_rollback() {
     let ns = Namespace::new("migrate-hang");
     ns.apply(migrating("say locking then sleep $(RELEASE)", "timeoutSeconds: 20"));

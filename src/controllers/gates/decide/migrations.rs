@@ -91,9 +91,10 @@ impl<'a> Pass<'a> {
             });
         }
         let is_rerun = revision.is_wanted && job.run.reruns.is_some();
-        let waits_for = match if is_rerun { Turn::Migrate } else { self.turn_of(source, revision, job) } {
+        let waits_for = match if is_rerun { Turn::Migrate } else { self.turn_of(source, revision, job, demand) } {
             Turn::Migrate => None,
             Turn::Wait(state) => Some(state),
+            Turn::GiveWay => return Ok(no_longer_wanted()),
             Turn::Start(why) => {
                 let name = revision.object.name();
                 let note = format!("The Pods of {name} start without their {}, because {why}.", job.run.title());
@@ -113,9 +114,7 @@ impl<'a> Pass<'a> {
             Demand::Survey => is_rerun || self.is_owed(source, revision, job),
         };
         Ok(match waits_for {
-            _ if !is_needed && demand == Demand::OwnPod => {
-                Gate::closed(Notice::normal("Waiting", "The Pod's revision is no longer wanted.".to_owned()))
-            }
+            _ if !is_needed && demand == Demand::OwnPod => no_longer_wanted(),
             _ if !is_needed => Gate::NotNeeded,
             Some(state) => {
                 let note = format!(
@@ -221,6 +220,10 @@ impl<'a> Pass<'a> {
             self.decision.events.push(event);
         }
     }
+}
+
+fn no_longer_wanted() -> Gate {
+    Gate::closed(Notice::normal("Waiting", "The Pod's revision is no longer wanted.".to_owned()))
 }
 
 pub fn unreadable(step: &str) -> Gate {

@@ -6,7 +6,7 @@ use lifecycle_engine::api::record::{Migration, MigrationState};
 
 use super::{
     lineage::Revision,
-    pass::Pass,
+    pass::{Demand, Pass},
     source::{Source, StepName},
 };
 use crate::controllers::gates::{jobs::MigrationJob, objects::JobState};
@@ -29,10 +29,18 @@ pub enum Turn {
     /// With the reason.
     Start(&'static str),
     Wait(&'static str),
+    /// They stay gated until their controller has replaced them.
+    GiveWay,
 }
 
 impl Pass<'_> {
-    pub(super) fn turn_of(&self, source: &Source<'_>, revision: Revision<'_>, own: &MigrationJob) -> Turn {
+    pub(super) fn turn_of(
+        &self,
+        source: &Source<'_>,
+        revision: Revision<'_>,
+        own: &MigrationJob,
+        demand: Demand,
+    ) -> Turn {
         // A newer revision has begun with any step of the policy, but only this step's success replaces this step.
         let is_other =
             |it: &&Migration| it.policy == own.run.policy && it.step != own.run.step && it.after_rollout.is_none();
@@ -41,9 +49,13 @@ impl Pass<'_> {
             Newer::Succeeded => Newer::Failed,
             other => other,
         });
+        let has_run = revision.is_serving || self.state.is_known_to_run(&source.workload, revision.hash);
+        let has_only_failed = !has_run && source.entry(own).is_some_and(|it| it.state == MigrationState::Failed);
         match others.fold(self.newer_runs(source, revision, own, &own.run.step), Newer::max) {
             Newer::NotBegun => Turn::Migrate,
-            Newer::Succeeded if self.is_failed_and_wanted(source, revision, own) => Turn::Migrate,
+            // The newer revision may be a fix, but also an older version that is new to this workload.
+            Newer::Succeeded if has_only_failed && revision.is_wanted => Turn::Migrate,
+            Newer::Succeeded if has_only_failed && demand == Demand::OwnPod => Turn::GiveWay,
             Newer::Succeeded => Turn::Start("a newer revision has been migrated"),
             _ if revision.is_serving => Turn::Start("it is already serving, and a newer revision has begun to migrate"),
             Newer::Failed | Newer::WentBack if revision.is_wanted => Turn::Migrate,
@@ -51,12 +63,6 @@ impl Pass<'_> {
             Newer::Failed => Turn::Wait("has not succeeded"),
             Newer::Running => Turn::Wait("is running"),
         }
-    }
-
-    /// The revision that replaced a failed one may have been a fix, but also an older version that is new here.
-    fn is_failed_and_wanted(&self, source: &Source<'_>, revision: Revision<'_>, own: &MigrationJob) -> bool {
-        let has_run = revision.is_serving || self.state.is_known_to_run(&source.workload, revision.hash);
-        revision.is_wanted && !has_run && source.entry(own).is_some_and(|it| it.state == MigrationState::Failed)
     }
 
     fn newer_runs(&self, source: &Source<'_>, revision: Revision<'_>, own: &MigrationJob, step: &str) -> Newer {

@@ -103,7 +103,7 @@ fn a_newer_success_with_an_older_image_does_not_stand_for_this_migration() {
 }
 
 #[test]
-fn a_rollback_to_a_failed_revision_needs_its_own_migration() {
+fn the_pods_of_a_failed_revision_need_its_own_migration() {
     let decide = |change: fn(&mut Shop, &MigrationJob)| {
         let (mut shop, older) = Shop::migrating();
         shop.record(&older, Failed);
@@ -119,7 +119,7 @@ fn a_rollback_to_a_failed_revision_needs_its_own_migration() {
     assert_eq!(decide(|_, _| ()), "start web/migrate");
     let starts = "release web-1, web: MigrationSuperseded";
     assert_eq!(decide(|shop, _| shop.replica_set("web-1").status = json!({"readyReplicas": 1})), starts);
-    assert_eq!(decide(|shop, _| shop.make_wanted("web", "2")), starts);
+    assert_eq!(decide(|shop, _| shop.make_wanted("web", "2")), "web-1: Waiting");
 }
 
 /// `web-1` and then `web-2`, each with a gated Pod.
