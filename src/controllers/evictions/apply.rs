@@ -24,18 +24,20 @@ pub struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    /// Whether that has evicted the Pod.
+    /// Whether the next step is due at once. After an eviction the ReplicaSet creates a Pod of its own, and a hand-over
+    /// removes that before it starts.
     pub async fn take(&self, pod: &Pod, step: Step) -> anyhow::Result<bool> {
         match step {
             Step::CreateReplacement => self.create_replacement(pod).await?,
-            Step::Evict => {
-                // The label comes first: it is what makes the webhook allow the eviction.
+            // The label comes first: it is what makes the webhook allow the eviction. Its write may be slow, and the
+            // replacement may go meanwhile, so the eviction needs a new decision.
+            Step::Evict if pod.phase() != Some(Phase::Replaced) => {
                 if self.set_phase(pod, Phase::Replaced).await? {
                     self.announce(pod, &Notice::Replaced, Replacement::Ready);
                 }
-                return self.evict(pod).await;
+                return Ok(true);
             }
-            Step::EvictWithoutReplacement => return self.evict(pod).await,
+            Step::Evict | Step::EvictWithoutReplacement => return self.evict(pod).await,
             Step::WaitAgain => _ = self.set_phase(pod, Phase::Replacing).await?,
             Step::TimeOut => {
                 if self.set_phase(pod, Phase::TimedOut).await? {
@@ -91,9 +93,8 @@ impl Turn<'_> {
         }
         match self.write(&evict).await {
             Err(WriteError::Failed(kube::Error::Api(status))) if status.code == 429 => {
-                // A budget counts the replacement a moment later than we do, so a first refusal is no news.
-                let is_news = pod.phase() != Some(Phase::Replacing) && !status.message.contains(notices::IS_BUSY);
-                if is_news && !self.snapshot.scene(now).has_just_gained_a_pod() {
+                // A budget counts the replacement a moment later than we do, so an early refusal is no news.
+                if !status.message.contains(notices::IS_BUSY) && !self.snapshot.scene(now).has_just_gained_a_pod() {
                     self.publish(pod, &Notice::Blocked(&status.message));
                 }
                 Ok(false)

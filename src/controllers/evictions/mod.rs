@@ -124,8 +124,7 @@ impl Controller for Evictions {
         for (pod, step) in scene.steps(timeout_of) {
             results.push(turn.take(pod, step).await);
         }
-        if results.iter().any(|is_evicted| matches!(is_evicted, Ok(true))) {
-            // The ReplicaSet now creates a Pod of its own. A hand-over at once removes that before it starts.
+        if results.iter().any(|is_next_due| matches!(is_next_due, Ok(true))) {
             self.queue.add(key.clone());
         }
         let next = if results.is_empty() { Next::Idle } else { Next::BackOff };
