@@ -1,6 +1,6 @@
 //! The little that the gate controller keeps of Pods, EndpointSlices, Jobs, guards and workloads.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
@@ -250,6 +250,15 @@ impl Guard {
             owners: stored.owner_references().to_vec(),
             spec: GuardSpec::deserialize(&stored.spec).unwrap_or_default(),
         })
+    }
+
+    /// The workloads that have a revision here, but not in the later guard.
+    pub fn delisted_in(&self, later: &Self) -> Vec<Workload> {
+        let kept: HashMap<_, _> = later.spec.workloads.iter().map(|it| (&it.workload, &it.revisions)).collect();
+        let is_kept = |workload, hash| kept.get(workload).is_some_and(|revisions| revisions.contains(hash));
+        let delisted =
+            self.spec.workloads.iter().filter(|it| !it.revisions.iter().all(|hash| is_kept(&it.workload, hash)));
+        delisted.filter_map(|it| Workload::parse(&it.workload)).collect()
     }
 }
 

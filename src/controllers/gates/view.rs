@@ -258,15 +258,23 @@ impl View for Gates {
     }
 
     fn guard(&self, change: &Change<Raw<MigrationGuard>>) {
-        let owners = |key: &Key| self.guards.get(&key.namespace, &key.name).map(|guard| guard.owners.clone());
-        let before = change.object().and_then(|guard| owners(&Key::of(guard)));
+        let cached = |key: &Key| self.guards.get(&key.namespace, &key.name);
+        let before = change.object().and_then(|guard| cached(&Key::of(guard)));
         for key in self.guards.apply(change, Guard::of) {
-            // Only a survey finds the revisions that a new guard must list. And if a policy has been made again, the
-            // records have gone with the old one.
-            if owners(&key).is_none_or(|now| before.as_ref().is_some_and(|before| *before != now))
-                && let Some(known) = lock(&self.memory).workloads.get_mut(&key.namespace)
-            {
-                known.changed.extend(known.rosters.keys().cloned());
+            let now = cached(&key);
+            if let Some(known) = lock(&self.memory).workloads.get_mut(&key.namespace) {
+                match (&before, &now) {
+                    (None, Some(_)) => {}
+                    // A workload may have settled while the cache still showed its revision as listed.
+                    (Some(before), Some(now)) if before.owners == now.owners => {
+                        known
+                            .changed
+                            .extend(before.delisted_in(now).into_iter().filter(|it| known.rosters.contains_key(it)));
+                    }
+                    // Only a survey finds the revisions that a new guard must list. And if a policy has been made again,
+                    // the records have gone with the old one.
+                    _ => known.changed.extend(known.rosters.keys().cloned()),
+                }
             }
             self.look_soon(&key.namespace);
         }

@@ -60,3 +60,18 @@ fn a_revision_is_listed_once_it_has_migrated_or_if_it_served_before_the_step() {
     (shop.0.rosters, shop.0.surveys, shop.0.pods) = Default::default();
     assert_eq!(revisions(&mut shop), Value::Null, "the workload is gone");
 }
+
+#[test]
+fn a_workload_is_delisted_when_it_loses_a_revision_and_not_when_it_gains_one() {
+    let guard =
+        |workloads: &str| Guard { spec: typed(json!({"rules": [], "workloads": yaml(workloads)})), ..Guard::default() };
+    let before = guard("[{workload: Deployment/web, revisions: [a, b]}]");
+    let web = vec![Workload::new("Deployment", "web")];
+    for (later, expected) in [
+        ("[{workload: Deployment/web, revisions: [a, b, c]}]", Vec::new()),
+        ("[{workload: Deployment/web, revisions: [a, c]}]", web.clone()),
+        ("[{workload: Deployment/api, revisions: [a, b]}]", web),
+    ] {
+        assert_eq!(before.delisted_in(&guard(later)), expected, "{later}");
+    }
+}
