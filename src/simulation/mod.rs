@@ -117,6 +117,19 @@ fn every_promise_holds() {
     assert_eq!(failures.into_inner(), 0, "seeds have failed. To see the history of one, run: make simulate SEED=N");
 }
 
+/// A change to the simulation's random choices gives these other histories. Then only `make simulate` finds such cases.
+#[test]
+fn seeds_with_rare_races_keep_their_promises() {
+    for (seed, race) in [
+        (1035, "a Job is created late, beside the next one"),
+        (9341, "a rollback between two ReplicaSets of one second"),
+        (61_706, "a replacement goes while the old Pod's label is being written"),
+        (64_066, "a rerun ends while the watch of guards is silent"),
+    ] {
+        assert_eq!(simulate(seed, false).1, Ok(()), "seed {seed}: {race}");
+    }
+}
+
 #[test]
 fn a_seed_always_has_the_same_history() {
     for seed in 0..4 {
