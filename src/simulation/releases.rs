@@ -66,7 +66,10 @@ pub fn disturb(world: &mut World, app: &str, policy: &Value) {
     }
     match action {
         // A release that never had a ReplicaSet would be the newest revision, whatever its number.
-        0 | 1 if has_replica_set(&world.store, app, number - 1) => set_release(world, app, number - 1),
+        0 | 1 if has_replica_set(&world.store, app, number - 1) => {
+            world.truth.rolled_back_to.insert((app.to_owned(), number - 1));
+            set_release(world, app, number - 1);
+        }
         2 => drop(world.put("cluster", "lifecyclereports", &report, None)),
         3 | 4 => {
             world.truth.may_repeat = true;
@@ -161,7 +164,8 @@ pub fn job_created(world: &mut World, job: &Value) -> Result<(), String> {
     let is_after = pod::name(&template["spec"]["containers"][0]) == AFTER;
     let run = (app.to_owned(), number);
     // After a rollback to a release whose migration has failed.
-    let is_retry = !is_after && !world.truth.tried.insert(run.clone()) && !world.truth.migrated.contains(&run);
+    let was_tried = !is_after && !world.truth.tried.insert(run.clone());
+    let is_retry = was_tried && world.truth.rolled_back_to.contains(&run) && !world.truth.migrated.contains(&run);
     let done = if is_after { &world.truth.contracted } else { &world.truth.migrated };
     let latest = done.iter().filter(|(it, _)| it == app).map(|(_, number)| *number).max();
     promise!(

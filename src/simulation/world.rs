@@ -51,6 +51,8 @@ pub struct Truth {
     pub migrated: BTreeSet<(String, u32)>,
     /// Likewise, for those that have had a Job.
     pub tried: BTreeSet<(String, u32)>,
+    /// Likewise, for those that users have rolled back to.
+    pub rolled_back_to: BTreeSet<(String, u32)>,
     /// Likewise, for the step after a rollout.
     pub contracted: BTreeSet<(String, u32)>,
     /// Likewise, for the Pods that were admitted while their policy was deleted.

@@ -153,7 +153,6 @@ fn a_step_that_mounts_a_pods_own_claim_is_an_init_container_and_says_so() {
 fn an_argo_rollout_gets_one_job_for_each_replica_set() {
     let ns = started("argo");
     e2e::kubectl(&["apply", "-f", "e2e/manifests/argo-rollout-crd.yaml"]);
-    e2e::kubectl(&["wait", "--for=condition=Established", "crd/rollouts.argoproj.io"]);
     let mut rollout = deployment("web", 2);
     (rollout["apiVersion"], rollout["kind"]) = ("argoproj.io/v1alpha1".into(), "Rollout".into());
     until("the kind", || {

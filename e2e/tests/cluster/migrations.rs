@@ -61,14 +61,20 @@ fn two_deployments_take_turns_and_the_jobs_pod_joins_no_service() {
     assert!(pods.iter().all(|pod| pod["metadata"]["labels"]["app"].is_null()));
 }
 
-#[test]
-fn a_failed_migration_leaves_old_pods_serving_and_is_retried_by_deleting_its_job() {
-    let ns = Namespace::new("migrate-fail");
+/// Two replicas of `web`, whose release is the HTTP status that its migration gets from the database.
+fn with_release_as_status(name: &str, first_release: &str) -> Namespace {
+    let ns = Namespace::new(name);
     ns.start_db();
     ns.apply(migrating("get http://db/status/$(RELEASE)", ""));
     let mut web = deployment("web", 2);
-    web["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] = "200".into();
+    web["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] = first_release.into();
     ns.apply(web);
+    ns
+}
+
+#[test]
+fn a_failed_migration_leaves_old_pods_serving_and_is_retried_by_deleting_its_job() {
+    let ns = with_release_as_status("migrate-fail", "200");
     ns.await_rollout("deployment/web");
 
     release(&ns, "500");
@@ -88,12 +94,7 @@ fn a_failed_migration_leaves_old_pods_serving_and_is_retried_by_deleting_its_job
 
 #[test]
 fn a_revision_whose_migration_failed_starts_neither_with_the_next_one_nor_by_a_rollback() {
-    let ns = Namespace::new("migrate-undo");
-    ns.start_db();
-    ns.apply(migrating("get http://db/status/$(RELEASE)", ""));
-    let mut web = deployment("web", 2);
-    web["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] = "500".into();
-    ns.apply(web);
+    let ns = with_release_as_status("migrate-undo", "500");
     ns.await_migration("web", "Failed");
 
     release(&ns, "200");

@@ -29,9 +29,7 @@ impl Turn<'_> {
     pub async fn take(&self, pod: &Pod, step: Step) -> anyhow::Result<bool> {
         match step {
             Step::CreateReplacement => self.create_replacement(pod).await?,
-            // The label comes first: it is what makes the webhook allow the eviction. Its write may be slow, and the
-            // replacement may go meanwhile, so the eviction needs a new decision.
-            Step::Evict if pod.phase() != Some(Phase::Replaced) => {
+            Step::LetGo => {
                 if self.set_phase(pod, Phase::Replaced).await? {
                     self.announce(pod, &Notice::Replaced, Replacement::Ready);
                 }

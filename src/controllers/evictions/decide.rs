@@ -60,9 +60,11 @@ pub struct Wanted {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     CreateReplacement,
-    /// The Deployment can do without the Pod.
+    /// The Deployment can do without the Pod, so label it: the label makes the webhook allow the eviction.
+    LetGo,
+    /// This is a step of its own, because the replacement may be lost while the label is written.
     Evict,
-    /// It could, but has lost a Pod since.
+    /// The Deployment could do without the Pod, but has lost another since.
     WaitAgain,
     TimeOut,
     EvictWithoutReplacement,
@@ -151,13 +153,14 @@ impl<'a> Scene<'a> {
         let deadline = request.deadline(timeout);
         let replacement = self.extra().find(|it| it.replaces(pod));
         let last_attempt = self.held_until.get(pod.name()).map_or(deadline, |until| deadline.max(*until));
+        let leave = if phase == Phase::Replaced { Step::Evict } else { Step::LetGo };
         if self.now >= last_attempt.plus(RETRY_SECONDS) {
             stop(Reason::NotEvicted)
         } else if replacement.is_some_and(|it| self.is_available(it)) {
-            Some(Step::Evict)
+            Some(leave)
         } else if *surplus > 0 {
             *surplus -= usize::from(self.is_available(pod));
-            Some(Step::Evict)
+            Some(leave)
         } else if self.now >= deadline {
             if phase == Phase::TimedOut {
                 request.repeated.then_some(Step::EvictWithoutReplacement)

@@ -98,7 +98,8 @@ fn a_pod_goes_once_its_replacement_is_available_and_the_replacement_is_then_hand
     assert_eq!(steps(&with(None)[..1], 10), [("old", Step::CreateReplacement)]);
     assert_eq!(steps(&with(None), 10), []);
     let both = with(Some(5));
-    assert_eq!(steps(&both, 10), [("old", Step::Evict)]);
+    assert_eq!(steps(&both, 10), [("old", Step::LetGo)]);
+    assert_eq!(steps(&[waiting("old", Phase::Replaced), replacing("old", Some(5))], 10), [("old", Step::Evict)]);
     assert_eq!(steps(&both[1..], 10), [("for-old", Step::HandOver)]);
     let slow = Scene {
         wanted: Some(Wanted { replicas: 1, min_ready_seconds: 6, max_surge: 1, max_unavailable: 0 }),
@@ -111,7 +112,7 @@ fn a_pod_goes_once_its_replacement_is_available_and_the_replacement_is_then_hand
 #[test]
 fn a_deployment_that_lacks_pods_does_not_hold_up_a_pod_that_has_its_replacement() {
     let pods = [waiting("old", Phase::Replacing), replacing("old", Some(5)), pod("stuck", None)];
-    assert_eq!(named(&scene(&pods, 2, 1, 10), Some(TIMEOUT)), [("old", Step::Evict)]);
+    assert_eq!(named(&scene(&pods, 2, 1, 10), Some(TIMEOUT)), [("old", Step::LetGo)]);
 }
 
 #[test]
@@ -223,7 +224,7 @@ proptest! {
         prop_assert!(extra + count(Step::CreateReplacement) <= extra.max(surge as usize));
         let ready: Vec<_> = pods.iter().filter(|pod| pod.ready_since().is_some()).collect();
         let before = ready.iter().filter(|pod| pod.holder().is_none()).count();
-        prop_assert!(ready.len() - count(Step::Evict) >= before.min(replicas as usize));
+        prop_assert!(ready.len() - count(Step::LetGo) >= before.min(replicas as usize));
         prop_assert_eq!(count(Step::Discard), 0);
     }
 }

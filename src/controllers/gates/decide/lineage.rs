@@ -77,8 +77,8 @@ impl<'a> Revision<'a> {
         self.object.created()
     }
 
-    /// A rollback changes the number, and only a ReplicaSet keeps its first one. So that decides only between revisions
-    /// that were created in the same second.
+    /// Oldest first. Creation times have whole seconds, so a revision's first rollout number breaks a tie. The number
+    /// alone will not do: a rollback gives a new one, and only a ReplicaSet remembers those that it had before.
     pub fn age_order(&self) -> (Timestamp, Option<u64>) {
         (self.created(), annotated_number(self.object, EARLIER_NUMBERS).or(self.number))
     }
