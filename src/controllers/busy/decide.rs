@@ -54,9 +54,9 @@ impl Marks {
     /// and two controllers never take turns in overwriting it.
     pub fn update(&self, reading: Reading, now: Timestamp) -> Option<Update> {
         let (level, problem) = (reading.unwrap_or(0), reading.err());
-        let stored = self.state.map_or((0, false), |state| (state.level, state.problem.is_some()));
+        let stored = self.state.map_or((0, None), |state| (state.level, state.problem));
         let is_idle = reading == IDLE;
-        if stored == (level, problem.is_some()) && self.state.is_none() == is_idle {
+        if stored == (level, problem) && self.state.is_none() == is_idle {
             return None;
         }
         let is_ours = |state: &State| state.cost.is_some() && state.cost == self.cost;
@@ -108,7 +108,7 @@ mod tests {
             let mut pod = pod(own);
             let readings = [IDLE, Ok(1), Ok(1), Ok(3), Err(Problem::Refused), Err(Problem::TooLong), Ok(1), IDLE, IDLE];
             let writes = readings.map(|reading| tell(&mut pod, reading, 0));
-            assert_eq!(writes, [false, true, false, true, true, false, true, true, false]);
+            assert_eq!(writes, [false, true, false, true, true, true, true, true, false]);
             assert_eq!((pod.cost, pod.state), (own, None));
         }
     }

@@ -34,6 +34,8 @@ struct Row {
     /// `None` until it has answered, or has failed often enough.
     reading: Option<Reading>,
     failures: u8,
+    /// The latest reading, and how many times in a row it has come.
+    streak: (Reading, u8),
     is_slow: bool,
     is_open: bool,
     due: Instant,
@@ -91,7 +93,18 @@ impl Schedule {
             let share = u32::try_from(hash(marks.uid).get() % 1000).unwrap_or(0);
             let spread = target.as_ref().filter(|_| is_listed).map(|(_, it)| period(it) * share / 1000);
             let due = now + spread.unwrap_or_default();
-            Row { marks, target, is_ready, listing, reading: None, failures: 0, is_slow: false, is_open: false, due }
+            Row {
+                marks,
+                target,
+                is_ready,
+                listing,
+                reading: None,
+                failures: 0,
+                streak: (IDLE, 0),
+                is_slow: false,
+                is_open: false,
+                due,
+            }
         };
         self.rows.insert(key.clone(), Box::new(row));
         is_stopped.then_some(key)
@@ -149,7 +162,10 @@ impl Schedule {
         let Some(row) = self.rows.get_mut(&question.key).filter(|row| row.marks.uid == question.uid) else { return };
         (row.is_open, row.is_slow) = (false, now - question.asked >= SLOW);
         row.failures = if reading.is_ok() { 0 } else { row.failures.saturating_add(1) };
-        if reading.is_ok() || row.failures >= FAILURES_TO_GIVE_UP {
+        row.streak = (reading, if reading == row.streak.0 { row.streak.1.saturating_add(1) } else { 1 });
+        // One cause replaces another only if it lasts. A Pod whose cause keeps changing would be written in each period.
+        let failures = if matches!(row.reading, Some(Err(_))) { row.streak.1 } else { row.failures };
+        if reading.is_ok() || failures >= FAILURES_TO_GIVE_UP {
             // An app that is starting or stopping is expected to give no answer.
             row.reading = Some(if row.is_ready { reading } else { reading.or(IDLE) });
         }
@@ -180,18 +196,31 @@ mod tests {
         schedule.apply(&Change::Applied(serde_json::from_value(pod).unwrap()), now);
     }
 
-    #[test]
-    fn a_pod_keeps_its_state_until_the_third_failure_in_a_row() {
-        let (mut schedule, mut now, failed) = (Schedule::default(), Instant::now(), Err(Problem::NoAnswer));
+    /// What counts for a Pod after each of its answers.
+    fn seen_after<const N: usize>(answers: [Reading; N]) -> [Option<Reading>; N] {
+        let (mut schedule, mut now) = (Schedule::default(), Instant::now());
         add(&mut schedule, "shop", "a", now);
-        let seen = [failed, Ok(2), failed, failed, Ok(2), failed, failed, failed, IDLE].map(|reading| {
+        answers.map(|reading| {
             let [question] = &schedule.start_due(now, |_| true)[..] else { panic!("it is not due") };
             schedule.answer(question, reading, now);
             now += PERIOD;
             assert!(schedule.start_due(now - Duration::from_millis(1), |_| true).is_empty());
             schedule.get(&question.key, true).map(|(_, reading)| reading)
-        });
+        })
+    }
+
+    #[test]
+    fn a_pod_keeps_its_state_until_the_third_failure_in_a_row() {
+        let failed = Err(Problem::NoAnswer);
+        let seen = seen_after([failed, Ok(2), failed, failed, Ok(2), failed, failed, failed, IDLE]);
         assert_eq!((seen[0], &seen[1..7], &seen[7..]), (None, &[Some(Ok(2)); 6][..], &[Some(failed), Some(IDLE)][..]));
+    }
+
+    #[test]
+    fn a_cause_replaces_another_once_it_has_come_three_times_in_a_row() {
+        let (slow, empty) = (Err(Problem::NoAnswer), Err(Problem::NoMetric));
+        let seen = seen_after([empty, empty, slow, empty, slow, empty, empty, empty]);
+        assert_eq!((&seen[2..7], seen[7]), (&[Some(slow); 5][..], Some(empty)));
     }
 
     #[test]
