@@ -21,7 +21,7 @@ use super::{
     client::ClientJob,
     disruption::Disruption,
     history::{self, PodHistory, SECOND},
-    recording::Run,
+    recording::{Run, check_baseline},
     status_line::StatusLine,
     target::{self, Target},
 };
@@ -33,6 +33,8 @@ use crate::{
 
 const POLL: Duration = Duration::from_millis(250);
 const BASELINE: Millis = 3 * SECOND;
+/// A short stall of the client's node spoils one baseline. A rate that is too high spoils them all.
+const BASELINE_REPEATS: usize = 2;
 /// Proxies may follow a change of Pods this late.
 const ROUTING_DELAY: Millis = 2 * SECOND;
 /// For a workload that is not ready at the start, and for an eviction that is refused while nothing else happens.
@@ -187,7 +189,14 @@ impl Experiment<'_> {
                 measure().await;
             }
         }
-        super::recording::check_baseline(&self.run.borrow(), self.target)
+        let check = || check_baseline(&self.run.borrow(), self.target);
+        for _ in 0..BASELINE_REPEATS {
+            // With no failures, only the pace can be at fault.
+            if self.run.borrow().failures.is_empty() && check().is_err() {
+                measure().await;
+            }
+        }
+        check()
     }
 
     /// Waits until every request that was sent before `time` has ended.
