@@ -295,11 +295,11 @@ down() {
   if pid=$(leader); then
     kill -KILL "$pid"
     while [[ -e /proc/$pid ]]; do sleep 0.1; done
-    sleep 0.5
   fi
   if [[ -f $STATE/cgroups ]]; then
     while read -r dir; do
-      [[ ! -d $dir ]] || find "$dir" -depth -type d -exec rmdir {} +
+      # The parent of PID 1 leaves the cgroup a moment after it.
+      [[ ! -d $dir ]] || await "the removal of $dir" find "$dir" -depth -type d -exec rmdir {} +
     done <"$STATE/cgroups"
   fi
   remove_state

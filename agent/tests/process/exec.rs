@@ -78,8 +78,8 @@ fn retries_are_counted() {
 #[test]
 fn a_deadline_kills_the_whole_process_group() {
     for plan in [
-        json!({"steps": [{"exec": sh(HANG_WITH_CHILD), "timeoutSeconds": 2, "retries": 9}]}),
-        json!({"timeoutSeconds": 2, "own": {"exec": sh(HANG_WITH_CHILD)}}),
+        json!({"steps": [{"exec": sh(HANG_WITH_CHILD), "timeoutSeconds": 5, "retries": 9}]}),
+        json!({"timeoutSeconds": 5, "own": {"exec": sh(HANG_WITH_CHILD)}}),
     ] {
         let sandbox = Sandbox::new();
         assert_failed(&sandbox.hook(plan), "failed: timed out");

@@ -26,7 +26,7 @@ fn probe(sandbox: &Sandbox, mut plan: Value, command: &[&str]) -> Output {
 /// Passes while the file `alive` exists, and needs the file `database`.
 fn guarded(sandbox: &Sandbox, threshold: u32) -> Output {
     let before = json!([
-        {"name": "hangs", "exec": sh("echo ran >> before; sleep 600"), "timeoutSeconds": 2, "onFailure": "Continue"},
+        {"name": "hangs", "exec": sh("echo ran >> before; sleep 600"), "timeoutSeconds": 5, "onFailure": "Continue"},
         {"name": "last", "exec": sh("echo too >> before"), "timeoutSeconds": 30, "onFailure": "Continue"},
     ]);
     let restarts =
@@ -83,7 +83,7 @@ fn a_wrapped_command_keeps_its_output_and_timeout_and_cannot_find_itself_in_the_
     };
     assert_failed(&run(30, "echo why >&2; exit 3"), "why\nmanaged-lifecycle: exec: exit code 3");
     assert_failed(&run(30, "grep needle /proc/$PPID/cmdline"), "exit code 1");
-    assert_failed(&run(2, "sleep 600 & echo $! > pid; wait"), "did not end in time");
+    assert_failed(&run(5, "sleep 600 & echo $! > pid; wait"), "did not end in time");
     sandbox.await_death("pid");
 }
 

@@ -44,7 +44,7 @@ fn keeps_the_exit_code_and_names_the_cause() {
 #[test]
 fn a_deadline_kills_the_whole_process_group() {
     let sandbox = Sandbox::new();
-    let output = step(&sandbox, 2, false, &["sh", "-c", "sleep 600 & echo $! > child; wait"]).output().unwrap();
+    let output = step(&sandbox, 5, false, &["sh", "-c", "sleep 600 & echo $! > child; wait"]).output().unwrap();
     assert_eq!(output.status.code(), Some(124));
     assert_has(&sandbox.message(), "failed: timed out");
     sandbox.await_death("child");

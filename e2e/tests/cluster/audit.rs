@@ -29,7 +29,10 @@ fn a_viewer_sees_what_happened_and_what_could_not_be_read() {
         (is_killed && named(&page, "checkout")?["start"].is_object()).then_some(page)
     });
     let checkout = named(&page, "checkout").unwrap();
-    assert!(checkout["start"]["seconds"].as_u64() >= Some(3) && checkout["start"]["budgetSeconds"] == 60, "{checkout}");
+    let pod = &ns.list("pods", "app=checkout")[0];
+    let took = e2e::seconds(&e2e::pod::condition(pod, "ContainersReady")["lastTransitionTime"])
+        - e2e::seconds(&e2e::pod::status(pod, "checkout")["state"]["running"]["startedAt"]);
+    assert!(checkout["start"]["seconds"] == took && checkout["start"]["budgetSeconds"] == 60, "{checkout}");
     assert_eq!(checkout["problems"], json!([]));
     assert_eq!([&page["totals"]["workloads"], &page["totals"]["byHarm"]["blocksDrains"]], [5, 1]);
     assert!(page["notRead"].to_string().contains("clustermanagedlifecycles"), "{}", page["notRead"]);

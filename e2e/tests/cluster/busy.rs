@@ -123,10 +123,10 @@ fn a_gauge_ranks_pods_nonsense_is_reported_and_no_mark_outlasts_the_policy() {
     };
     assert!(cost(2, 0) < cost(0, 1) && cost(0, 1) < cost(1, 5));
     ns.await_event(&pods[2], "BusyUnknown: The operator cannot tell whether the Pod is busy");
-    assert_contains(
-        &explain(&ns, "deploy/worker"),
-        "jobs_running at :9090/metrics, but the answer has no metric of that name",
-    );
+    until("explain to name the cause", || {
+        explain(&ns, "deploy/worker")
+            .contains("jobs_running at :9090/metrics, but the answer has no metric of that name")
+    });
 
     let versions =
         || ns.list("pods", WORKER).iter().map(|pod| pod["metadata"]["resourceVersion"].clone()).collect::<Vec<_>>();
@@ -150,6 +150,7 @@ fn the_replacement_of_a_busy_pod_starts_while_its_eviction_waits() {
     ns.await_rollout("deployment/worker");
     let old = &ns.await_pods(WORKER, 1)[0];
     say(&ns, old, "jobs_running 1");
+    ns.await_object(&format!("pod/{old}"), "its level", |pod| state(pod)["level"] == 1);
     await_refusal(&ns, old);
     ns.await_phase(old, "Replaced");
     consistently(Duration::from_secs(3), "the busy Pod stays", || {

@@ -72,12 +72,14 @@ fn an_idle_pod_goes_as_soon_as_its_sleep_ends() {
     let followers = MANAGED.map(|name| Follower::start(&ns, name, "listening"));
     assert_eq!(ns.get("pod/private-pids")["spec"]["terminationGracePeriodSeconds"], 30 + 5 + 60);
 
+    // A log line gets its time when it is read, which may be late. So the sleep counts from the deletion.
+    let deleted = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
     delete(&ns, &MANAGED);
     for (name, follower) in MANAGED.into_iter().zip(followers) {
         let log = follower.finish();
         assert_in_order(&log, &["\"sleep\" succeeded", "\"drain\" succeeded", "SIGTERM"]);
         assert!(!log.contains("is waiting"), "{log}");
-        assert!(time_of(&log, "SIGTERM") - time_of(&log, "\"sleep\" started") > 4.0, "{log}");
+        assert!(time_of(&log, "SIGTERM") - deleted >= 5.0, "{log}");
         ns.await_gone(&format!("pod/{name}"));
     }
 }

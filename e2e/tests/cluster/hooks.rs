@@ -172,7 +172,7 @@ fn endless_output_fills_neither_memory_nor_disk() {
     let ns = restricted("flood");
     ns.apply(sample(
         "post-start-command",
-        &[("/app, announce, \"$(POD_NAME)\"", "/fixture, flood"), ("Seconds: 10", "Seconds: 4")],
+        &[("/app, announce, \"$(POD_NAME)\"", "/fixture, flood"), ("Seconds: 10", "Seconds: 7")],
     ));
     let limits = json!({"limits": {"memory": "32Mi", "cpu": "300m"}, "requests": {"cpu": "10m"}});
     ns.apply_all(MANAGED.map(|name| with(app(name, "serve"), "resources", limits.clone())));

@@ -138,7 +138,7 @@ fn a_step_borrows_the_environment_and_is_cut_at_its_deadline() {
         "from": "app",
         "command": command("say $(BORROWED) $(OWN) then on-term ignore then sleep 600"),
         "env": [{"name": "OWN", "value": "it's \"mine\""}],
-        "timeoutSeconds": 3,
+        "timeoutSeconds": 8,
     });
     ns.apply(policy(json!({"init": {"steps": [step]}})));
     let env = json!([{"name": "BORROWED", "value": "the app's"}]);

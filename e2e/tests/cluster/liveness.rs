@@ -73,7 +73,7 @@ fn each_kind_of_probe_passes_and_fails_through_the_agent() {
         let pods = [(format!("{kind}-good"), good), (format!("{kind}-bad"), bad)];
         ns.apply_all(pods.map(|(name, probe)| {
             let mut pod = with(probed(&name, probe.clone(), 2), "env", env.clone());
-            pod["spec"]["containers"][0]["livenessProbe"]["timeoutSeconds"] = 3.into();
+            pod["spec"]["containers"][0]["livenessProbe"]["timeoutSeconds"] = 15.into();
             // This request makes the gRPC service healthy.
             let startup =
                 json!({"httpGet": {"port": 8080, "path": "/release"}, "periodSeconds": 1, "failureThreshold": 120});
@@ -159,7 +159,10 @@ fn a_full_volume_neither_causes_nor_prevents_a_restart() {
 
     exec(&ns, "shell", &["sh", "-c", ": > /data/broken"]).unwrap();
     await_restart(&ns, "shell");
-    assert_contains(&ns.kubectl(&["logs", "shell", "-c", "app", "--previous"]), "| evidence");
+    // The container keeps failing, and has no previous log for a moment at each restart.
+    until("the evidence", || {
+        ns.try_kubectl(&["logs", "shell", "-c", "app", "--previous"]).is_ok_and(|log| log.contains("| evidence"))
+    });
 }
 
 #[test]

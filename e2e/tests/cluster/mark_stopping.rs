@@ -31,8 +31,8 @@ fn a_liveness_kill_marks_only_its_container_and_only_until_the_restart() {
     other["ports"] = json!([{"containerPort": 9090}]);
     other["securityContext"]["runAsUser"] = 13000.into();
     two["spec"]["containers"].as_array_mut().unwrap().push(other);
-    let probe = json!({"httpGet": {"port": "http", "path": "/ready"}, "periodSeconds": 1, "failureThreshold": 5});
-    ns.apply(with(two, "livenessProbe", probe));
+    let probe = |failures: u32| json!({"httpGet": {"port": "http", "path": "/ready"}, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": failures});
+    ns.apply(with(with(two, "livenessProbe", probe(5)), "startupProbe", probe(120)));
     let created = ns.await_ready(POD);
     assert_eq!(created["spec"]["terminationGracePeriodSeconds"], 30 + 1 + 30);
     assert_eq!([is_marked(&ns, "app"), is_marked(&ns, "other")], [Some(false); 2]);

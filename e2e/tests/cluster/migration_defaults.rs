@@ -112,6 +112,7 @@ fn a_typo_in_from_and_then_a_deleted_policy_hold_the_pod_until_it_is_deleted() {
     assert!(linted.code == Some(1) && linted.stdout.contains("migration-cannot-run"), "{linted:?}");
 
     ns.kubectl(&["delete", "mlc/web"]);
+    e2e::operator::await_policies("ManagedLifecycle");
     assert_contains(&ns.await_event(held, "MigrationRemoved"), "delete the Pod");
     assert_eq!(gates(&ns.get(&format!("pod/{held}"))), [GATE]);
     ns.kubectl(&["delete", "pod", held]);

@@ -147,7 +147,9 @@ fn a_policy_can_deny_a_pod_that_waits_for_its_own_service() {
     ns.kubectl(&["create", "service", "clusterip", "web", "--tcp=80:8080"]);
     let waits = json!({"waitFor": [{"service": {"name": "web"}}]});
     ns.apply(policy("own", json!({"init": waits, "rules": {"deny": ["wait-for-own-service"]}})));
-    assert_contains(&ns.dry_run(pod::fixture("web", "web", "serve")).unwrap_err(), "denies wait-for-own-service");
+    let refusal =
+        e2e::eventually("the webhook to know the Service", || ns.dry_run(pod::fixture("web", "web", "serve")).err());
+    assert_contains(&refusal, "denies wait-for-own-service");
     assert!(ns.dry_run(pod::fixture("other", "other", "serve")).is_ok());
 }
 

@@ -40,9 +40,11 @@ fn a_step_runs_after_the_last_old_pod_and_its_failure_fails_the_pipeline_but_hol
     let (code, ending) = wait(&ns, "deploy/web", &[]);
     assert!(code == Some(1) && ending["log"].to_string().contains("500"), "{ending}");
     assert_contains(&ending["message"].to_string(), "post-rollout step contract failed");
-    let mut requests = ns.db_requests().split_off(2);
-    requests[1..3].sort();
-    assert_eq!(requests, ["expand-2", "web-1-stops", "worker-1-stops", "status/500"]);
+    // The worker's image is unchanged, so its new Pod need not wait for `expand`.
+    let requests = ns.db_requests().split_off(2);
+    let without = |one: &str| requests.iter().filter(|it| *it != one).cloned().collect::<Vec<_>>();
+    assert_eq!(without("worker-1-stops"), ["expand-2", "web-1-stops", "status/500"]);
+    assert!(requests[..3].iter().any(|it| it == "worker-1-stops"), "{requests:?}");
     until("the report", || ns.kubectl(&["get", "lcr/deployment-web"]).contains("MigrationFailed"));
     assert_contains(&plugin(&ns, &["explain", "deploy/web"]).succeed(), "contract failed");
     ns.kubectl(&["scale", "deployment/web", "--replicas=2"]);

@@ -111,6 +111,7 @@ fn a_failed_release_shows_everywhere_and_leaves_the_old_one_working() {
     until("both reports", || {
         ["deployment-web", "deployment-worker"].iter().all(|it| shown(it).contains("MigrationFailed"))
     });
+    ns.await_event(&ns.await_gated("worker", 1)[0], "MigrationFailed");
     let explained = plugin(&ns, &["explain", "deploy/worker"]).succeed();
     for part in [&format!("waits for the Job {job}"), "failed: ", "follows the migration migrate of Deployment web"] {
         assert_contains(&explained, part);
@@ -172,6 +173,7 @@ fn the_release_that_is_served_when_the_policy_comes_needs_no_job() {
         report["status"]["gates"]["releases"][0]["migrated"] == json!([FIXTURE])
     });
     ns.kubectl(&["scale", "deployment/web", "--replicas=0"]);
+    ns.await_pods("app=web", 0);
     ns.kubectl(&["rollout", "resume", "deployment/web"]);
     ns.apply(worker(1));
     ns.await_rollout("deployment/worker");

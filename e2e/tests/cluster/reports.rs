@@ -19,16 +19,16 @@ fn await_metric(ns: &Namespace, name: &str, label: (&str, &str), at_least: f64) 
 fn a_slow_starter_crash_loops_until_its_budget_is_learned() {
     let ns = Namespace::new("learn");
     ns.apply_file("config/learn.yaml");
-    let tight = policy("tight", json!({"containers": [{"probes": {"startupBudgetSeconds": 8}}]}));
+    let tight = policy("tight", json!({"containers": [{"probes": {"startupBudgetSeconds": 11}}]}));
     ns.apply_all([
         tight,
-        deployment("slow", 2, "sleep 12 then serve", &json!({"livenessProbe": probe(3)}), &json!({})),
+        deployment("slow", 2, "sleep 18 then serve", &json!({"livenessProbe": probe(3)}), &json!({})),
     ]);
 
     let looping = await_status(&ns, "slow", "a crash loop", |status| status["state"] == "CrashLooping");
     assert!(looping["counts"]["probeRestarts"].as_u64() >= Some(2), "{looping:#}");
-    assert_eq!(budget(&looping), Some(16), "{looping:#}");
-    assert_contains(&ns.await_event("slow", "StartCutShort"), "did not finish starting in 8 s");
+    assert_eq!(budget(&looping), Some(22), "{looping:#}");
+    assert_contains(&ns.await_event("slow", "StartCutShort"), "did not finish starting in 11 s");
     await_metric(&ns, "managed_lifecycle_container_restarts_total", ("cause", "startup_probe"), 2.0);
     assert_eq!(looping["pods"]["stale"], 0, "a learned value makes no Pod stale");
 
@@ -37,10 +37,10 @@ fn a_slow_starter_crash_loops_until_its_budget_is_learned() {
         status["state"] == "Ready" && status["pods"]["ready"] == 2
     });
     for pod in ns.list("pods", "") {
-        assert_eq!(pod["spec"]["containers"][0]["startupProbe"]["failureThreshold"], 16);
+        assert_eq!(pod["spec"]["containers"][0]["startupProbe"]["failureThreshold"], 22);
     }
     assert_eq!(recovered["containers"][0]["recommendation"]["samples"], 2);
-    assert!(budget(&recovered) >= Some(17), "{recovered:#}");
+    assert!(budget(&recovered) >= Some(23), "{recovered:#}");
 }
 
 #[test]
@@ -92,8 +92,11 @@ fn reported_times_are_those_of_the_script() {
     }
     within(&status["start"]["started"], 6.0, since_creation("Ready"));
     let (prepare, app) = (pod::termination(&stopped, "prepare"), pod::termination(&stopped, "app"));
-    within(&status["containers"][0]["start"], 1.0, seconds(&prepare["finishedAt"]) - seconds(&prepare["startedAt"]));
-    within(&status["containers"][1]["start"], 3.0, at("Ready") - seconds(&app["startedAt"]));
+    // The runtime may stamp a start late, so the script's 4 s count from the end of `prepare`.
+    let (prepared, began) = (seconds(&prepare["finishedAt"]), seconds(&app["startedAt"]));
+    let lifetime = prepared - seconds(&prepare["startedAt"]);
+    within(&status["containers"][0]["start"], lifetime, lifetime);
+    within(&status["containers"][1]["start"], prepared + 4.0 - began, at("Ready") - began);
     let deleted = eventually("the ReplicaSet's Event", || {
         ns.list("events", "")
             .into_iter()

@@ -54,8 +54,10 @@ fn work_resumes_after_the_api_server_restarts() {
     let created = creations.stop();
     assert!(!created.refusals.is_empty(), "no Pod was sent while the API server was down");
     created.assert_none_refused_by_a_webhook();
-    assert_eq!(created.missed, [""; 0]);
-    await_counts(&ns, created.count, 0);
+    // An API server that is starting may admit a Pod before it knows the webhook's Service.
+    let (during, created) = (created, Creations::start(&ns).stop());
+    assert_eq!((&created.missed, &created.refusals[..]), (&during.missed, &[][..]));
+    await_counts(&ns, created.count, created.missed.len());
 
     ns.apply(policy(7));
     let admitted = ns.dry_run(pod::fixture("a", "a", "serve")).unwrap();
@@ -80,6 +82,7 @@ fn with_every_replica_down_only_pods_that_ask_for_it_or_need_a_migration_are_ref
     policy["spec"]["selector"] = serde_json::json!({"matchLabels": {"app": "web"}});
     shop.apply_all([policy, gated::deployment("web", 1)]);
     shop.await_migration("web", "Succeeded");
+    shop.await_rollout("deployment/web");
     shop.await_object("migrationguard/migrations", "the revision", |guard| guard["spec"]["workloads"][0].is_object());
     // The first binding no longer takes every Pod, so the refusals below come through one that selects by labels.
     shop.await_object("validatingadmissionpolicybinding/managed-lifecycle-migrations", "its narrowing", |first| {

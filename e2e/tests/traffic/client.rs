@@ -25,6 +25,9 @@ fn assert_no_verdict(ns: &Namespace, arguments: &[&str], why: &str) {
     let ran = run_verify(ns, &[&["deploy/web"], arguments].concat());
     assert_eq!((ran.code, ran.stdout.as_str()), (Some(2), ""), "{ran:#?}");
     assert_contains(&ran.stderr, why);
+    if ran.stderr.contains("It will soon remove itself") {
+        until("the client to go", || is_clean(ns));
+    }
     assert!(is_clean(ns));
     assert_eq!(ns.get("deploy/web")["metadata"]["generation"], 1, "it was restarted");
 }

@@ -12,12 +12,13 @@ use serde_json::Value;
 
 /// Low enough for several tests to share two cores.
 const RATE: &str = "--rate=40";
+/// Very rarely, one connection gets no answer in the test cluster while no Pod is stopping. Such a run is repeated once.
+const UNANSWERED: &str = "Attempts to connect got no answer";
 
 fn run_verify(ns: &Namespace, arguments: &[&str]) -> Finished {
     plugin(ns, &[&["verify", "--yes", RATE], arguments].concat()).finish()
 }
 
-/// Very rarely, one connection gets no answer in the test cluster while no Pod is stopping. Such a run is repeated once.
 #[track_caller]
 fn verify(ns: &Namespace, arguments: &[&str]) -> Value {
     let result = verify_once(ns, arguments);
@@ -25,9 +26,7 @@ fn verify(ns: &Namespace, arguments: &[&str]) -> Value {
         .as_u64()
         .zip(result["keptAlive"]["failed"].as_u64())
         .is_some_and(|(new, kept)| new + kept == 1);
-    if is_one_failure
-        && result["causes"][0]["why"].as_str().is_some_and(|why| why.starts_with("Attempts to connect got no answer"))
-    {
+    if is_one_failure && result["causes"][0]["why"].as_str().is_some_and(|why| why.starts_with(UNANSWERED)) {
         eprintln!("repeating this run: {result:#}");
         return verify_once(ns, arguments);
     }

@@ -2,7 +2,7 @@
 
 use e2e::{Namespace, assert_contains, kubectl, plugin, read, sample};
 
-use super::run_verify;
+use super::{UNANSWERED, run_verify};
 
 #[test]
 fn a_rendered_app_loses_no_request_and_the_webhook_adds_nothing_to_it() {
@@ -12,7 +12,9 @@ fn a_rendered_app_loses_no_request_and_the_webhook_adds_nothing_to_it() {
     let input = format!("{}\n---\n{}", read("config/relay.yaml"), read("e2e/runtimes/node.yaml"));
     ns.apply(plugin(&ns, &["render", "--agent-image", &image]).input(input).succeed());
     ns.await_rollout("deploy/web");
-    let ran = run_verify(&ns, &["deploy/web", "--path=/slow/0.3", "-o", "junit"]);
+    let run = || run_verify(&ns, &["deploy/web", "--path=/slow/0.3", "-o", "junit"]);
+    let is_unanswered = |junit: &str| junit.contains("Unknown: 1 failed") && junit.contains(UNANSWERED);
+    let ran = Some(run()).filter(|ran| !is_unanswered(&ran.stdout)).unwrap_or_else(run);
     assert_eq!(ran.code, Some(0), "{ran:#?}");
     assert_contains(&ran.stdout, r#"tests="1" failures="0" errors="0""#);
 

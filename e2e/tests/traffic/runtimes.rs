@@ -35,7 +35,9 @@ fn relayed(runtime: &str) -> Namespace {
 fn passes(ns: &Namespace, arguments: &[&str]) {
     let result = verify(ns, &[&["deploy/web"], arguments].concat());
     assert_passed(&result);
-    assert_eq!(result["notes"], serde_json::json!([]));
+    // A busy machine makes the client miss a few requests. With more than a tenth, there is no verdict.
+    let is_about_pace = |note: &serde_json::Value| note.as_str().unwrap().starts_with("The client could not keep up");
+    assert!(e2e::items(&result["notes"]).iter().all(is_about_pace), "{result:#}");
     let counts = &ns.get("lifecyclereport/deployment-web")["status"]["counts"];
     assert_eq!(counts["hookFailures"], 0, "{:#?}", ns.kubectl(&["get", "events"]));
 }

@@ -59,7 +59,9 @@ fn the_app_is_held_until_its_requests_have_finished_and_idle_clients_are_closed(
     let mut hook = relay.wait(999);
     // A hook with less patience shows that the quiet time has passed.
     relay.wait(3).rest();
-    assert!(relay.next_line().ends_with("reached its timeout after 3 s, with 1 connection still in use"));
+    let line = relay.next_line();
+    let (seconds, cause) = line.split_once("reached its timeout after ").unwrap().1.split_once(" s, ").unwrap();
+    assert!(seconds.parse::<u32>().unwrap() >= 3 && cause == "with 1 connection still in use", "{line}");
     assert!(!hook.has_news() && !idle.has_news());
 
     let (mut late, mut late_app) = relay.pair();

@@ -22,9 +22,10 @@ fn a_watch_follows_a_pod_from_its_gate_to_its_kill() {
     let ns = Namespace::new("timeline");
     let container = "lifecycle: {preStop: {sleep: {seconds: 2}}}, \
                      readinessProbe: {exec: {command: [cat, /tmp/up]}, periodSeconds: 1, timeoutSeconds: 9}";
+    // The runtime stamps a start late on a busy machine, so both sleeps are longer than what is asked of them below.
     let spec = "schedulingGates: [{name: example.com/hold}], terminationGracePeriodSeconds: 5, \
-                initContainers: [{name: migrate, image: BUSYBOX, command: [sleep, '3']}]";
-    ns.apply(shell_pod("web", "trap '' TERM; sleep 2; touch /tmp/up", container, spec));
+                initContainers: [{name: migrate, image: BUSYBOX, command: [sleep, '7']}]";
+    ns.apply(shell_pod("web", "trap '' TERM; sleep 5; touch /tmp/up", container, spec));
 
     let mut watch = plugin(&ns, &["timeline", "-w", "web"]).into_command().stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
