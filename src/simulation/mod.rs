@@ -125,6 +125,7 @@ fn seeds_with_rare_races_keep_their_promises() {
         (9341, "a rollback between two ReplicaSets of one second"),
         (61_706, "a replacement goes while the old Pod's label is being written"),
         (64_066, "a rerun ends while the watch of guards is silent"),
+        (76_764, "a replacement goes while the eviction is on its way"),
     ] {
         assert_eq!(simulate(seed, false).1, Ok(()), "seed {seed}: {race}");
     }

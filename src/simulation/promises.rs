@@ -51,7 +51,7 @@ pub fn after_write(world: &mut World, call: &Call, Revision { old, new, .. }: &R
         promise!(version <= call.sent_at, "a write replaces a version that it was not decided on: {call}");
     }
     match (call.resource.as_str(), old, new) {
-        ("pods", Some(old), Some(new)) => pod_changed(world, old, new)?,
+        ("pods", Some(old), Some(new)) => pod_changed(world, call, old, new)?,
         ("jobs", None, Some(job)) => releases::job_created(world, job)?,
         ("migrationguards", _, Some(guard)) => releases::guard_written(world, guard)?,
         (BINDINGS, _, _) => releases::binding_written(world)?,
@@ -75,7 +75,7 @@ pub fn after_write(world: &mut World, call: &Call, Revision { old, new, .. }: &R
     Ok(())
 }
 
-fn pod_changed(world: &World, old: &Value, new: &Value) -> Result<(), String> {
+fn pod_changed(world: &World, call: &Call, old: &Value, new: &Value) -> Result<(), String> {
     let (pod, app, feature) = (name(new), label(new, "app").unwrap_or_default(), label(new, "feature"));
     busy::pod_changed(world, old, new)?;
     if is_gated(old) && !is_gated(new) {
@@ -92,7 +92,7 @@ fn pod_changed(world: &World, old: &Value, new: &Value) -> Result<(), String> {
             pod::annotation(it, names::REPLACES) == new["metadata"]["uid"].as_str() && is_true(it, "Ready")
         };
         let is_covered = world.store.pods_of(app).iter().any(|it| is_ready(it))
-            || world.store.all("pods").iter().any(|it| was_replacement(it));
+            || world.store.all_since("pods", call.sent_at).iter().any(|it| was_replacement(it));
         promise!(is_covered, "{pod} goes, and nothing else serves");
     }
     Ok(())

@@ -49,6 +49,13 @@ impl Store {
         self.collections.get(resource).into_iter().flat_map(|it| it.objects.values().cloned()).collect()
     }
 
+    /// The objects as they are now, and as they were before each change since that version.
+    pub fn all_since(&self, resource: &str, version: u64) -> Vec<Object> {
+        let revisions = self.collections.get(resource).into_iter().flat_map(|it| &it.revisions);
+        let earlier = revisions.filter(|it| it.version > version).filter_map(|it| it.old.clone());
+        earlier.chain(self.all(resource)).collect()
+    }
+
     /// The Pods with this `app` label that are not being deleted.
     pub fn pods_of(&self, app: &str) -> Vec<Object> {
         self.all("pods").into_iter().filter(|pod| label(pod, "app") == Some(app) && !is_deleted(pod)).collect()
