@@ -12,21 +12,20 @@ use serde_json::Value;
 
 /// Low enough for several tests to share two cores.
 const RATE: &str = "--rate=40";
-/// Very rarely, one connection gets no answer in the test cluster while no Pod is stopping. Such a run is repeated once.
-const UNANSWERED: &str = "Attempts to connect got no answer";
 
 fn run_verify(ns: &Namespace, arguments: &[&str]) -> Finished {
     plugin(ns, &[&["verify", "--yes", RATE], arguments].concat()).finish()
 }
 
+/// Very rarely, one connection gets no answer in the test cluster, even while no Pod is stopping. Such a run is repeated
+/// once. A Pod that stops too early fails more requests than that, and does so again.
 #[track_caller]
 fn verify(ns: &Namespace, arguments: &[&str]) -> Value {
     let result = verify_once(ns, arguments);
-    let is_one_failure = result["new"]["failed"]
-        .as_u64()
-        .zip(result["keptAlive"]["failed"].as_u64())
-        .is_some_and(|(new, kept)| new + kept == 1);
-    if is_one_failure && result["causes"][0]["why"].as_str().is_some_and(|why| why.starts_with(UNANSWERED)) {
+    let total = |count: &str| -> u64 {
+        ["new", "keptAlive"].iter().map(|client| result[client].pointer(count).unwrap().as_u64().unwrap()).sum()
+    };
+    if total("/failed") == 1 && total("/kinds/timeout") == 1 {
         eprintln!("repeating this run: {result:#}");
         return verify_once(ns, arguments);
     }

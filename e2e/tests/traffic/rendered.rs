@@ -2,7 +2,7 @@
 
 use e2e::{Namespace, assert_contains, kubectl, plugin, read, sample};
 
-use super::{UNANSWERED, run_verify};
+use super::run_verify;
 
 #[test]
 fn a_rendered_app_loses_no_request_and_the_webhook_adds_nothing_to_it() {
@@ -13,8 +13,8 @@ fn a_rendered_app_loses_no_request_and_the_webhook_adds_nothing_to_it() {
     ns.apply(plugin(&ns, &["render", "--agent-image", &image]).input(input).succeed());
     ns.await_rollout("deploy/web");
     let run = || run_verify(&ns, &["deploy/web", "--path=/slow/0.3", "-o", "junit"]);
-    let is_unanswered = |junit: &str| junit.contains("Unknown: 1 failed") && junit.contains(UNANSWERED);
-    let ran = Some(run()).filter(|ran| !is_unanswered(&ran.stdout)).unwrap_or_else(run);
+    // As in `verify`, but JUnit does not say how a request failed.
+    let ran = Some(run()).filter(|ran| !ran.stdout.contains(r#"message="1 of "#)).unwrap_or_else(run);
     assert_eq!(ran.code, Some(0), "{ran:#?}");
     assert_contains(&ran.stdout, r#"tests="1" failures="0" errors="0""#);
 
