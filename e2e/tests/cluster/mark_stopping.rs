@@ -31,7 +31,9 @@ fn a_liveness_kill_marks_only_its_container_and_only_until_the_restart() {
     other["ports"] = json!([{"containerPort": 9090}]);
     other["securityContext"]["runAsUser"] = 13000.into();
     two["spec"]["containers"].as_array_mut().unwrap().push(other);
-    let probe = |failures: u32| json!({"httpGet": {"port": "http", "path": "/ready"}, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": failures});
+    let get = json!({"port": "http", "path": "/ready"});
+    let probe =
+        |failures: u32| json!({"httpGet": get, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": failures});
     ns.apply(with(with(two, "livenessProbe", probe(5)), "startupProbe", probe(120)));
     let created = ns.await_ready(POD);
     assert_eq!(created["spec"]["terminationGracePeriodSeconds"], 30 + 1 + 30);

@@ -163,7 +163,7 @@ impl Schedule {
         (row.is_open, row.is_slow) = (false, now - question.asked >= SLOW);
         row.failures = if reading.is_ok() { 0 } else { row.failures.saturating_add(1) };
         row.streak = (reading, if reading == row.streak.0 { row.streak.1.saturating_add(1) } else { 1 });
-        // One cause replaces another only if it lasts. A Pod whose cause keeps changing would be written in each period.
+        // One cause replaces another only if it lasts. Otherwise a changing cause would cost a write in each period.
         let failures = if matches!(row.reading, Some(Err(_))) { row.streak.1 } else { row.failures };
         if reading.is_ok() || failures >= FAILURES_TO_GIVE_UP {
             // An app that is starting or stopping is expected to give no answer.

@@ -63,7 +63,7 @@ fn repeated_waits_do_not_get_the_host_blocked() {
 #[test]
 fn probes_cost_the_server_nothing() {
     let mut server = mariadb();
-    // That load is logged from a thread of its own, at any time.
+    // MariaDB loads its buffer pool in the background, and may log that at any time.
     start(&mut server, "BY 'secret'", "--innodb-buffer-pool-load-at-startup=OFF");
     let status = "mariadb --no-defaults -S socket -uapp -psecret -Ne \"SHOW GLOBAL STATUS WHERE Variable_name RLIKE \
                   '^(Aborted_connects|Access_denied|Connection_errors)' AND Value > 0\"";
