@@ -6,6 +6,7 @@ pub mod boost;
 mod command;
 mod creations;
 pub mod eviction;
+mod follower;
 pub mod gated;
 pub mod liveness;
 mod load;
@@ -22,6 +23,7 @@ use std::path::{Path, PathBuf};
 
 pub use command::{Finished, Run, cluster, helm, kubectl, run, try_kubectl};
 pub use creations::{Created, Creations};
+pub use follower::Follower;
 pub use load::{Load, RequestCounts};
 pub use namespace::Namespace;
 pub use plugin::{PLUGIN, plugin};

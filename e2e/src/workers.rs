@@ -1,15 +1,11 @@
 //! Real workers with a queue, for the tests of `busy`.
 
-use std::{
-    cell::Cell,
-    io::{BufRead, BufReader, Read},
-    process::Stdio,
-};
+use std::cell::Cell;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::{Namespace, PATIENCE, documents, eventually, eventually_within, eviction::name, read, sample};
+use crate::{Follower, Namespace, PATIENCE, documents, eventually, eventually_within, eviction::name, read, sample};
 
 pub const WORKER: &str = "app=worker";
 
@@ -175,24 +171,11 @@ pub fn roll_out_redis(ns: &Namespace) -> (String, Vec<String>) {
     ns.await_rollout("statefulset/redis");
     ns.await_log("redis-2", "redis", "Finished with success");
     ns.await_log("primary", "writer", "writing");
-    let logs = std::thread::scope(|scope| {
-        let follow = |pod| {
-            let mut command = ns.command(&["logs", "--follow", pod, "-c", "redis"]).into_command();
-            let mut kubectl = command.stdout(Stdio::piped()).spawn().unwrap();
-            let (mut output, mut log) = (BufReader::new(kubectl.stdout.take().unwrap()), String::new());
-            // The first line shows that it follows the old Pod, and not the next one of that name.
-            assert!(output.read_line(&mut log).unwrap() > 0, "{pod} has no log");
-            scope.spawn(move || {
-                output.read_to_string(&mut log).unwrap();
-                assert!(kubectl.wait().unwrap().success());
-                log
-            })
-        };
-        let logs = ["redis-0", "redis-1", "redis-2"].map(follow);
-        ns.kubectl(&["rollout", "restart", "statefulset/redis"]);
-        ns.await_rollout("statefulset/redis");
-        logs.map(|log| log.join().unwrap()).to_vec()
-    });
+    let followers =
+        ["redis-0", "redis-1", "redis-2"].map(|pod| Follower::of_container(ns, pod, "redis", "Ready to accept"));
+    ns.kubectl(&["rollout", "restart", "statefulset/redis"]);
+    ns.await_rollout("statefulset/redis");
+    let logs = followers.map(Follower::finish).to_vec();
     ns.kubectl(&["exec", "primary", "-c", "writer", "--", "touch", "/tmp/stop"]);
     (ns.await_log("primary", "writer", "lost=").lines().last().unwrap().to_owned(), logs)
 }

@@ -1,17 +1,10 @@
-//! Pods for the tests of the agent, and logs that outlive them.
+//! Pods for the tests of the agent.
 //!
 //! Each Pod is a scratch image run as non-root with a read-only root, in a `restricted` namespace. Under a policy there
 //! are two of them, one with `shareProcessNamespace`; beside them runs a native one that no policy touches.
 
-use std::{
-    io::{BufRead, BufReader},
-    process::{Child, Stdio},
-    sync::mpsc::{self, Receiver, RecvTimeoutError},
-    thread,
-};
-
-pub use e2e::sample;
-use e2e::{Namespace, PATIENCE, pod, seconds};
+pub use e2e::{Follower, sample};
+use e2e::{Namespace, pod, seconds};
 use serde_json::{Value, json};
 
 pub const MANAGED: [&str; 2] = ["private-pids", "shared-pids"];
@@ -117,55 +110,4 @@ pub fn assert_in_order(log: &str, parts: &[&str]) {
 pub fn time_of(log: &str, text: &str) -> f64 {
     let line = log.lines().find(|line| line.contains(text)).unwrap_or_else(|| panic!("{text:?} is not in:\n{log}"));
     seconds(&line.split(' ').next().into())
-}
-
-/// `kubectl logs --follow --timestamps`, which sees a container's last lines before its Pod is gone.
-pub struct Follower {
-    kubectl: Child,
-    lines: Receiver<String>,
-    log: String,
-}
-
-impl Follower {
-    /// Returns once the container has logged `text`.
-    pub fn start(ns: &Namespace, pod: &str, text: &str) -> Self {
-        ns.await_ready(pod);
-        let mut command = ns.command(&["logs", pod, "-c", "app", "--follow", "--timestamps"]).into_command();
-        let mut kubectl = command.stdout(Stdio::piped()).spawn().unwrap();
-        let (stdout, (sender, lines)) = (kubectl.stdout.take().unwrap(), mpsc::channel());
-        thread::spawn(move || {
-            BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-        });
-        let mut follower = Self { kubectl, lines, log: String::new() };
-        follower.await_text(text);
-        follower
-    }
-
-    pub fn await_text(&mut self, text: &str) {
-        while !self.log.contains(text) {
-            assert!(self.read_line(), "the log ended without {text:?}:\n{}", self.log);
-        }
-    }
-
-    /// The whole log, once the container has exited.
-    pub fn finish(mut self) -> String {
-        while self.read_line() {}
-        self.log.clone()
-    }
-
-    fn read_line(&mut self) -> bool {
-        match self.lines.recv_timeout(PATIENCE) {
-            Ok(line) => self.log.extend([&line, "\n"]),
-            Err(RecvTimeoutError::Disconnected) => return false,
-            Err(RecvTimeoutError::Timeout) => panic!("the log has stalled:\n{}", self.log),
-        }
-        true
-    }
-}
-
-impl Drop for Follower {
-    fn drop(&mut self) {
-        let _ = self.kubectl.kill();
-        let _ = self.kubectl.wait();
-    }
 }
