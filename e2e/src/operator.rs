@@ -20,6 +20,11 @@ pub fn replicas() -> Vec<Value> {
     api::list(NAMESPACE, "pods", "").into_iter().filter(serves).collect()
 }
 
+pub fn image() -> String {
+    let path = "jsonpath={.spec.template.spec.containers[0].image}";
+    kubectl(&["-n", NAMESPACE, "get", "deployment", NAMESPACE, "-o", path])
+}
+
 /// The replica that holds the Lease, once one that takes requests does.
 pub fn leader() -> Value {
     eventually("a leader", || {

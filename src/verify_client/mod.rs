@@ -3,6 +3,7 @@
 mod ledger;
 mod line;
 mod pace;
+mod ports;
 mod request;
 #[cfg(test)]
 mod tests;

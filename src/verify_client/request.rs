@@ -4,7 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::VecDeque,
     io,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow};
@@ -32,13 +32,29 @@ pub enum Outcome {
     NotSent,
 }
 
+struct Open {
+    line: Line,
+    local_port: u16,
+}
+
+/// How far a request has come.
+#[derive(Clone, Copy)]
+struct Attempt {
+    connection: Connection,
+    local_port: Option<u16>,
+}
+
+impl Attempt {
+    const NOT_MADE: Self = Self { connection: Connection::NotMade, local_port: None };
+}
+
 pub struct Sender {
     pub transport: Transport,
     message: Message,
     expected: RefCell<Vec<Statuses>>,
     timeout: Duration,
     /// The one that has been idle longest comes first.
-    idle: RefCell<VecDeque<Line>>,
+    idle: RefCell<VecDeque<Open>>,
     /// Pooled connections that carry a request now.
     busy: Cell<usize>,
     pool_size: usize,
@@ -70,11 +86,11 @@ impl Sender {
     }
 
     pub async fn request(&self, client: Client) -> Outcome {
-        let mut connection = Connection::NotMade;
+        let mut attempt = Attempt::NOT_MADE;
         let is_pooled = client == Client::KeptAlive;
-        let line = is_pooled.then(|| self.take_idle()).flatten();
+        let idle = is_pooled.then(|| self.take_idle()).flatten();
         self.busy.set(self.busy.get() + usize::from(is_pooled));
-        let ended = timeout(self.timeout, self.exchange(client, line, &mut connection)).await;
+        let ended = timeout(self.timeout, self.exchange(client, idle, &mut attempt)).await;
         self.busy.set(self.busy.get() - usize::from(is_pooled));
         let status = if let Ok(Ok(status)) = ended { Some(status) } else { None };
         let (kind, error) = match ended {
@@ -89,7 +105,10 @@ impl Sender {
             Ok(Err(Broken::Exchange(error))) => (FailureKind::Reset, error.root_cause().to_string()),
             Err(_) => (FailureKind::Timeout, format!("no response after {} s", self.timeout.as_secs())),
         };
-        Outcome::Failed { connection, kind, error, status }
+        if let (Some(port), None) = (attempt.local_port, status) {
+            self.transport.ports.avoid(port, Instant::now());
+        }
+        Outcome::Failed { connection: attempt.connection, kind, error, status }
     }
 
     fn is_expected(&self, status: u16) -> bool {
@@ -101,40 +120,40 @@ impl Sender {
     }
 
     /// None while the pool is to grow.
-    fn take_idle(&self) -> Option<Line> {
+    fn take_idle(&self) -> Option<Open> {
         let mut idle = self.idle.borrow_mut();
         while idle.len() + self.busy.get() >= self.pool_size {
-            if let Some(line) = Some(idle.pop_front()?).filter(|line| !line.is_closed()) {
-                return Some(line);
+            if let Some(open) = Some(idle.pop_front()?).filter(|open| !open.line.is_closed()) {
+                return Some(open);
             }
         }
         None
     }
 
-    async fn exchange(&self, client: Client, idle: Option<Line>, connection: &mut Connection) -> Result<u16, Broken> {
-        if let Some(line) = idle {
-            *connection = Connection::Reused;
-            if let Some(status) = self.send(client, line).await? {
+    async fn exchange(&self, client: Client, idle: Option<Open>, attempt: &mut Attempt) -> Result<u16, Broken> {
+        if let Some(open) = idle {
+            *attempt = Attempt { connection: Connection::Reused, local_port: Some(open.local_port) };
+            if let Some(status) = self.send(client, open).await? {
                 return Ok(status);
             }
         }
-        *connection = Connection::NotMade;
-        let stream = self.transport.connect().await.map_err(Broken::Connect)?;
-        *connection = Connection::Fresh;
+        *attempt = Attempt::NOT_MADE;
+        let (stream, local_port) = self.transport.connect().await.map_err(Broken::Connect)?;
+        *attempt = Attempt { connection: Connection::Fresh, local_port: Some(local_port) };
         let stream = self.transport.secure(stream).await.map_err(anyhow::Error::from)?;
         let line = Line::open(stream, &self.message, client).await?;
         Ok(self
-            .send(client, line)
+            .send(client, Open { line, local_port })
             .await?
             .ok_or_else(|| anyhow!("the connection was closed before its first request"))?)
     }
 
-    async fn send(&self, client: Client, mut line: Line) -> Result<Option<u16>> {
-        let status = line.send(&self.message, client).await?;
-        if status.is_some() && client == Client::KeptAlive && !line.is_closed() {
-            self.idle.borrow_mut().push_back(line);
+    async fn send(&self, client: Client, mut open: Open) -> Result<Option<u16>> {
+        let status = open.line.send(&self.message, client).await?;
+        if status.is_some() && client == Client::KeptAlive && !open.line.is_closed() {
+            self.idle.borrow_mut().push_back(open);
         } else {
-            line.close();
+            open.line.close();
         }
         Ok(status)
     }

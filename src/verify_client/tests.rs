@@ -4,6 +4,7 @@ use std::{
     collections::BTreeSet,
     io::{BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
+    sync::atomic::{AtomicU16, Ordering},
     thread,
 };
 
@@ -86,6 +87,23 @@ fn each_kind_of_failure_is_told_apart() {
     only(|_, stream| !say(stream, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut"), 60, FailureKind::Reset);
     // The requests go on although none is answered.
     only(|_, _| true, 1, FailureKind::Timeout);
+}
+
+#[tokio::test]
+async fn the_port_of_a_request_is_avoided_only_if_it_got_no_answer() {
+    static LOCAL_PORT: AtomicU16 = AtomicU16::new(0);
+    fn note(stream: &TcpStream) -> &TcpStream {
+        LOCAL_PORT.store(stream.peer_addr().unwrap().port(), Ordering::SeqCst);
+        stream
+    }
+    let is_avoided = async |answer| {
+        let sender = Sender::new(&plan(serve(answer))).unwrap();
+        sender.transport.look_up().await;
+        LocalSet::new().run_until(sender.request(Client::New)).await;
+        sender.transport.ports.is_avoided(LOCAL_PORT.load(Ordering::SeqCst), std::time::Instant::now())
+    };
+    assert!(is_avoided(|_, stream| !say(note(stream), "HTTP/1.1 2")).await);
+    assert!(!is_avoided(|_, stream| say(note(stream), &OK.replace("200", "503"))).await);
 }
 
 #[test]

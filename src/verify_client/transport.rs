@@ -26,6 +26,8 @@ use tokio::{
 };
 use tokio_rustls::TlsConnector;
 
+use super::ports::Ports;
+
 /// A SYN to a Pod that has gone may get no answer at all.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -37,6 +39,7 @@ pub struct Transport {
     host: (String, u16),
     addresses: RefCell<io::Result<Vec<SocketAddr>>>,
     turn: Cell<usize>,
+    pub ports: Ports,
     tls: Option<(TlsConnector, ServerName<'static>)>,
 }
 
@@ -46,6 +49,7 @@ impl Transport {
             host: (plan.host.clone(), plan.port),
             addresses: RefCell::new(Ok(Vec::new())),
             turn: Cell::new(0),
+            ports: Ports::default(),
             tls: plan.tls.as_ref().map(|tls| connector(tls, plan.protocol)).transpose()?,
         })
     }
@@ -55,16 +59,17 @@ impl Transport {
         *self.addresses.borrow_mut() = found;
     }
 
-    pub async fn connect(&self) -> io::Result<TcpStream> {
+    /// Gives the connection and its local port.
+    pub async fn connect(&self) -> io::Result<(TcpStream, u16)> {
         let turn = self.turn.replace(self.turn.get().wrapping_add(1));
         let address = match &*self.addresses.borrow() {
             Ok(addresses) if !addresses.is_empty() => addresses[turn % addresses.len()],
             Ok(_) => return Err(io::Error::other(format!("{} has no address", self.host.0))),
             Err(error) => return Err(io::Error::other(format!("{}: {error}", self.host.0))),
         };
-        let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
+        let (stream, port) = timeout(CONNECT_TIMEOUT, self.ports.connect(address)).await??;
         stream.set_nodelay(true)?;
-        Ok(stream)
+        Ok((stream, port))
     }
 
     pub async fn secure(&self, stream: TcpStream) -> io::Result<Stream> {

@@ -1,13 +1,16 @@
-//! The client Pod: where it can run, and that it never stays behind.
+//! The client Pod: where it can run, that it never stays behind, and that it causes no failures itself.
 
-use std::process::{Child, Stdio};
+use std::{
+    process::{Child, Stdio},
+    time::Duration,
+};
 
-use e2e::{FIXTURE, Namespace, assert_contains, items, plugin, until};
+use e2e::{FIXTURE, Namespace, assert_contains, eventually_within, items, operator, plugin, until};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     causes::{pod_spec, web},
@@ -82,4 +85,36 @@ fn the_client_runs_in_a_restricted_namespace_and_goes_however_the_plugin_ends() 
     plugin.kill().unwrap();
     plugin.wait().unwrap();
     until("Kubernetes to remove the client", || is_clean(&ns));
+}
+
+#[test]
+fn requests_stop_failing_once_a_pod_that_has_gone_has_left_the_service() {
+    let ns = Namespace::new("gone-endpoint");
+    ns.apply_all(web(|_| {}));
+    ns.await_rollout("deploy/web");
+    let gone = ns.list("pods", "app=web").remove(0);
+    ns.kubectl(&["delete", "pod", gone["metadata"]["name"].as_str().unwrap()]);
+    ns.apply(json!({
+        "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "addressType": "IPv4",
+        "metadata": {"name": "gone", "labels": {"kubernetes.io/service-name": "web"}},
+        "endpoints": [{"addresses": [gone["status"]["podIP"]]}], "ports": [{"name": "", "port": 8080}],
+    }));
+    let plan = json!({
+        "host": "web", "port": 80, "path": "/", "headers": [], "rate": 40, "clients": ["new"], "timeoutSeconds": 15,
+    });
+    // With so few ports, each comes round again within seconds.
+    let few_ports = json!({"name": "net.ipv4.ip_local_port_range", "value": "40000 41000"});
+    ns.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "client"}, "spec": {
+        "securityContext": {"sysctls": [few_ports]},
+        "containers": [{"name": "client", "image": operator::image(), "args": ["load", plan.to_string()]}],
+    }}));
+    ns.await_log("client", "client", r#""connection":"notMade""#);
+    ns.kubectl(&["delete", "endpointslice/gone"]);
+    // Conntrack would forget the Pod by itself after two minutes.
+    eventually_within(Duration::from_mins(1), "5 s without a failure", || {
+        let log = ns.logs("client", "client");
+        let lines: Vec<Value> = log.lines().filter_map(|line| line.parse().ok()).collect();
+        let last_failed = lines.iter().flat_map(|line| items(&line["failures"])).filter_map(|it| it["sent"].as_i64());
+        (lines.last()?["settled"].as_i64()? > last_failed.max()? + 5000).then_some(())
+    });
 }

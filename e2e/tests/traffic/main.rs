@@ -17,24 +17,9 @@ fn run_verify(ns: &Namespace, arguments: &[&str]) -> Finished {
     plugin(ns, &[&["verify", "--yes", RATE], arguments].concat()).finish()
 }
 
-/// Very rarely, one connection gets no answer in the test cluster, even while no Pod is stopping. Such a run is repeated
-/// once. A Pod that stops too early fails more requests than that, and does so again.
-#[track_caller]
-fn verify(ns: &Namespace, arguments: &[&str]) -> Value {
-    let result = verify_once(ns, arguments);
-    let total = |count: &str| -> u64 {
-        ["new", "keptAlive"].iter().map(|client| result[client].pointer(count).unwrap().as_u64().unwrap()).sum()
-    };
-    if total("/failed") == 1 && total("/kinds/timeout") == 1 {
-        eprintln!("repeating this run: {result:#}");
-        return verify_once(ns, arguments);
-    }
-    result
-}
-
 /// The result in JSON, whose verdict must agree with the exit status.
 #[track_caller]
-fn verify_once(ns: &Namespace, arguments: &[&str]) -> Value {
+fn verify(ns: &Namespace, arguments: &[&str]) -> Value {
     let ran = run_verify(ns, &[arguments, &["-o", "json"]].concat());
     let result: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"));
     assert_eq!(ran.code, Some(i32::from(result["verdict"] == "Failed")), "{result:#}");

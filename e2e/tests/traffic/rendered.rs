@@ -1,20 +1,16 @@
 //! Manifests from `kubectl lifecycle render`, in a namespace that has no policy.
 
-use e2e::{Namespace, assert_contains, kubectl, plugin, read, sample};
+use e2e::{Namespace, assert_contains, operator, plugin, read, sample};
 
 use super::run_verify;
 
 #[test]
 fn a_rendered_app_loses_no_request_and_the_webhook_adds_nothing_to_it() {
     let ns = Namespace::new("rendered");
-    let path = "jsonpath={.spec.template.spec.containers[0].image}";
-    let image = kubectl(&["-n", "managed-lifecycle", "get", "deployment/managed-lifecycle", "-o", path]);
     let input = format!("{}\n---\n{}", read("config/relay.yaml"), read("e2e/runtimes/node.yaml"));
-    ns.apply(plugin(&ns, &["render", "--agent-image", &image]).input(input).succeed());
+    ns.apply(plugin(&ns, &["render", "--agent-image", &operator::image()]).input(input).succeed());
     ns.await_rollout("deploy/web");
-    let run = || run_verify(&ns, &["deploy/web", "--path=/slow/0.3", "-o", "junit"]);
-    // As in `verify`, but JUnit does not say how a request failed.
-    let ran = Some(run()).filter(|ran| !ran.stdout.contains(r#"message="1 of "#)).unwrap_or_else(run);
+    let ran = run_verify(&ns, &["deploy/web", "--path=/slow/0.3", "-o", "junit"]);
     assert_eq!(ran.code, Some(0), "{ran:#?}");
     assert_contains(&ran.stdout, r#"tests="1" failures="0" errors="0""#);
 
