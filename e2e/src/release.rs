@@ -26,6 +26,12 @@ impl Restore {
         let upgrade = ["upgrade", "--install", NAMESPACE, chart, "-n", NAMESPACE, "--reset-values", "--values=-"];
         run("helm", &[&upgrade, arguments].concat()).input(&self.values).succeed();
     }
+
+    /// The chart's manifests with the saved values and then `arguments`.
+    pub fn template(&self, arguments: &[&str]) -> String {
+        let template = ["template", NAMESPACE, CHART, "-n", NAMESPACE, "--values=-"];
+        run("helm", &[&template, arguments].concat()).input(&self.values).succeed()
+    }
 }
 
 impl Drop for Restore {

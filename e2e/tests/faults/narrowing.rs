@@ -1,7 +1,7 @@
 //! The chart value `webhook.onlyNamespacesWithPolicies`.
 
 use e2e::{
-    Creations, Namespace, assert_contains, helm, kubectl,
+    Creations, Namespace, assert_contains, kubectl,
     operator::{self, CHART, NAMESPACE},
     pod, run, until,
 };
@@ -67,9 +67,9 @@ fn a_narrowed_webhook_misses_no_pod_of_a_ready_policy_and_sees_no_other() {
     for way in ["--server-side=false", "--server-side=true"] {
         restore.apply(CHART, &[NARROWED[0], NARROWED[1], way]);
     }
-    let template = ["template", NAMESPACE, CHART, "-n", NAMESPACE, "--show-only=templates/webhook.yaml"];
+    let manifest = restore.template(&[NARROWED[0], NARROWED[1], "--show-only=templates/webhook.yaml"]);
     let apply = ["apply", "--server-side", "--field-manager=gitops", "--dry-run=server", "-o=json", "-f", "-"];
-    let applied = run("kubectl", &apply).input(helm(&[&template[..], &NARROWED].concat())).succeed();
+    let applied = run("kubectl", &apply).input(manifest).succeed();
     assert_eq!(serde_json::from_str::<Value>(&applied).unwrap()["metadata"]["generation"].to_string(), before);
     assert_eq!(generation(), before);
     creations.stop().assert_none_refused_or_missed();
