@@ -44,6 +44,7 @@ impl Follower {
     /// The whole log, once the container has exited.
     pub fn finish(mut self) -> String {
         while self.read_line() {}
+        assert!(self.kubectl.wait().unwrap().success(), "kubectl logs failed after:\n{}", self.log);
         self.log.clone()
     }
 
