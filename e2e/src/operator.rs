@@ -20,9 +20,9 @@ pub fn replicas() -> Vec<Value> {
     api::list(NAMESPACE, "pods", "").into_iter().filter(serves).collect()
 }
 
+/// The image that the leader runs.
 pub fn image() -> String {
-    let path = "jsonpath={.spec.template.spec.containers[0].image}";
-    kubectl(&["-n", NAMESPACE, "get", "deployment", NAMESPACE, "-o", path])
+    leader()["spec"]["containers"][0]["image"].as_str().unwrap().to_owned()
 }
 
 /// The replica that holds the Lease, once one that takes requests does.

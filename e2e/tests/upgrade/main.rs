@@ -45,10 +45,6 @@ impl Unchanged {
     }
 }
 
-fn operator_image() -> Value {
-    operator::leader()["spec"]["containers"][0]["image"].take()
-}
-
 /// Restarts the container of `counted`, and waits for the report to add that to the earlier restarts.
 fn restart_once_more(ns: &Namespace, total: u32) {
     let name = ns.list("pods", "app=counted")[0]["metadata"]["name"].as_str().unwrap().to_owned();
@@ -137,7 +133,7 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
     start_shop(&ns);
     stream.apply(policy("all", json!({"containers": [{"preStop": {"steps": [{"sleep": {"seconds": 1}}]}}]})));
     restart_once_more(&ns, 1);
-    let (before, released_image) = (Unchanged::read(&ns), operator_image());
+    let (before, released_image) = (Unchanged::read(&ns), operator::image());
     assert_eq!(ns.db_requests(), ["migrate"; 4]);
     let (load, creations) = (Load::start(&ns, "http://api/"), Creations::start(&stream));
 
@@ -146,7 +142,7 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
         .input(values)
         .succeed();
     operator::settle();
-    assert_ne!(operator_image(), released_image);
+    assert_ne!(operator::image(), released_image);
     restart_once_more(&ns, 2);
     release_api(&ns, &["rollout", "restart"]);
     scale_others(&ns);
@@ -166,7 +162,7 @@ fn an_upgrade_and_a_rollback_restart_rerun_lose_and_miss_nothing() {
 
     helm(&["rollback", NAMESPACE, "1", "-n", NAMESPACE, "--wait"]);
     operator::settle();
-    assert_eq!(operator_image(), released_image);
+    assert_eq!(operator::image(), released_image);
     restart_once_more(&ns, 3);
     release_api(&ns, &["rollout", "restart"]);
     assert_eq!(ns.db_requests().len(), 7, "the revision that this version recorded ran again");
