@@ -1,7 +1,7 @@
-//! Connections from local ports that no broken connection has used lately.
+//! Opens connections, and avoids the local ports of connections that failed recently.
 //!
-//! A node remembers which Pod got each connection to a Service, by the client's address and port. If the connection does
-//! not end in good order, that record stays for minutes. The next connection from the same port then goes to the same
+//! A node remembers which Pod got each connection to a Service, by the client's address and port. If the connection is
+//! not closed properly, that record stays for minutes. The next connection from the same port then goes to the same
 //! Pod, even if that Pod has gone. So one fault, even from before the run, would fail more requests later.
 
 use std::{
@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 
 /// Linux repeats the last packets of a connection for up to 100 s, and conntrack keeps its record for 120 s more.
 const AVOID_FOR: Duration = Duration::from_mins(4);
-/// After this many ports, one that should be avoided is better than none.
+/// The last try keeps its port, even if that port is being avoided.
 const TRIES: usize = 64;
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl Ports {
         error.map_or(Ok((stream, port)), Err)
     }
 
-    /// The kernel chooses the port as it does for any client, which is only when the first packet is sent.
+    /// The kernel chooses the port when it sends the first packet. So the only way to get another port is to start again.
     fn begin(&self, server: SocketAddr) -> io::Result<(TcpStream, u16)> {
         let mut tries = 0;
         loop {

@@ -32,7 +32,7 @@ pub enum Outcome {
     NotSent,
 }
 
-struct Open {
+struct OpenLine {
     line: Line,
     local_port: u16,
 }
@@ -54,7 +54,7 @@ pub struct Sender {
     expected: RefCell<Vec<Statuses>>,
     timeout: Duration,
     /// The one that has been idle longest comes first.
-    idle: RefCell<VecDeque<Open>>,
+    idle: RefCell<VecDeque<OpenLine>>,
     /// Pooled connections that carry a request now.
     busy: Cell<usize>,
     pool_size: usize,
@@ -120,7 +120,7 @@ impl Sender {
     }
 
     /// None while the pool is to grow.
-    fn take_idle(&self) -> Option<Open> {
+    fn take_idle(&self) -> Option<OpenLine> {
         let mut idle = self.idle.borrow_mut();
         while idle.len() + self.busy.get() >= self.pool_size {
             if let Some(open) = Some(idle.pop_front()?).filter(|open| !open.line.is_closed()) {
@@ -130,7 +130,7 @@ impl Sender {
         None
     }
 
-    async fn exchange(&self, client: Client, idle: Option<Open>, attempt: &mut Attempt) -> Result<u16, Broken> {
+    async fn exchange(&self, client: Client, idle: Option<OpenLine>, attempt: &mut Attempt) -> Result<u16, Broken> {
         if let Some(open) = idle {
             *attempt = Attempt { connection: Connection::Reused, local_port: Some(open.local_port) };
             if let Some(status) = self.send(client, open).await? {
@@ -143,12 +143,12 @@ impl Sender {
         let stream = self.transport.secure(stream).await.map_err(anyhow::Error::from)?;
         let line = Line::open(stream, &self.message, client).await?;
         Ok(self
-            .send(client, Open { line, local_port })
+            .send(client, OpenLine { line, local_port })
             .await?
             .ok_or_else(|| anyhow!("the connection was closed before its first request"))?)
     }
 
-    async fn send(&self, client: Client, mut open: Open) -> Result<Option<u16>> {
+    async fn send(&self, client: Client, mut open: OpenLine) -> Result<Option<u16>> {
         let status = open.line.send(&self.message, client).await?;
         if status.is_some() && client == Client::KeptAlive && !open.line.is_closed() {
             self.idle.borrow_mut().push_back(open);

@@ -102,7 +102,7 @@ fn requests_stop_failing_once_a_pod_that_has_gone_has_left_the_service() {
     let plan = json!({
         "host": "web", "port": 80, "path": "/", "headers": [], "rate": 40, "clients": ["new"], "timeoutSeconds": 15,
     });
-    // With so few ports, each comes round again within seconds.
+    // With so few ports, the kernel reuses each one within seconds.
     let few_ports = json!({"name": "net.ipv4.ip_local_port_range", "value": "40000 41000"});
     ns.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "client"}, "spec": {
         "securityContext": {"sysctls": [few_ports]},
